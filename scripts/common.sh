@@ -1,0 +1,20 @@
+# Shared by the set-up scripts.
+
+cache="${XDG_CACHE_HOME:-$HOME/.cache}/substate"
+
+fail() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+install_packages() {
+  command -v apt-get >/dev/null || fail "install your system's equivalent of: $*"
+  local as_root=()
+  [ "$(id -u)" = 0 ] || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+}
+
+has_libclang() {
+  [ -n "${LIBCLANG_PATH:-}" ] || [ -n "$(find /usr/lib /usr/lib64 -maxdepth 3 -name 'libclang.so*' -print -quit 2>/dev/null)" ]
+}
