@@ -1,0 +1,27 @@
+//! Runs one message on a read-only state and returns its effects.
+//!
+//! Recording, replay and every analysis go through [`Executor`]. They differ only in the [`State`]
+//! behind it. This is the one crate that names revm's generics.
+//!
+//! An executor keeps its buffers between runs and stays on the thread that made it.
+
+mod capture;
+mod code;
+mod database;
+mod effects;
+mod environment;
+mod executor;
+mod machine;
+mod state;
+
+pub use capture::Capture;
+pub use code::Code;
+pub use database::{DatabaseState, StateDatabase};
+pub use effects::Effects;
+pub use environment::{block_env, message_of, spec_id, tx_env};
+pub use executor::{ExecutionError, Executor};
+pub use revm;
+pub use state::{State, StateError};
+
+/// The version of revm that executes transactions.
+pub const REVM_VERSION: &str = "43.0.3";

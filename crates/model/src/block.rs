@@ -1,0 +1,157 @@
+use crate::{AccountWrite, Fork, Input, Substate, substate::contracts};
+use alloy_primitives::{Address, B256, U128, U256};
+use serde::{Deserialize, Serialize};
+
+/// The values and rules that all transactions of a block share.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BlockEnv {
+    /// The answer to `CHAINID`.
+    pub chain_id: u64,
+    /// The EVM rules in force.
+    pub fork: Fork,
+    /// The block's height.
+    pub number: u64,
+    /// Seconds since the Unix epoch.
+    pub timestamp: u64,
+    /// Who receives the fees.
+    pub coinbase: Address,
+    /// The block's gas limit.
+    pub gas_limit: u64,
+    /// Zero from the Merge on.
+    pub difficulty: U256,
+    /// From the Merge on.
+    pub prev_randao: Option<B256>,
+    /// From London on.
+    pub base_fee: Option<u64>,
+    /// From Cancun on.
+    pub excess_blob_gas: Option<u64>,
+    /// The price of blob gas under the schedule in force, from Cancun on.
+    pub blob_base_fee: Option<U128>,
+}
+
+/// One recorded block: the unit of storage.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BlockRecord {
+    /// What its transactions share.
+    pub env: BlockEnv,
+    /// The block's hash.
+    pub hash: B256,
+    /// Its parent's hash.
+    pub parent_hash: B256,
+    /// How much the recording proved.
+    pub verification: Verification,
+    /// In block order.
+    pub transactions: Vec<Substate>,
+    /// Changes outside transactions, in the order in which they happened.
+    pub system: Vec<SystemStep>,
+    /// Code that never ran in this block, and that the source did not have.
+    pub unknown_code: Vec<B256>,
+}
+
+impl BlockRecord {
+    /// The gas that its transactions used.
+    pub fn gas_used(&self) -> u64 {
+        self.transactions.iter().fold(0, |sum, tx| sum.saturating_add(tx.output.gas_used))
+    }
+
+    /// What each transaction and known system step read and wrote, in the order of execution.
+    pub fn transitions(&self) -> impl Iterator<Item = (&Input, &[AccountWrite])> {
+        let system = |early: bool| {
+            (self.system.iter())
+                .filter(move |step| step.kind.precedes_transactions() == early)
+                .filter_map(|step| step.effect.as_ref())
+                .map(|effect| (&effect.input, effect.writes.as_slice()))
+        };
+        let transactions = self.transactions.iter().map(|tx| (&tx.input, &tx.output.writes[..]));
+        system(true).chain(transactions).chain(system(false))
+    }
+
+    /// The hashes of the code that belongs with this block, with repeats.
+    pub fn code_hashes(&self) -> impl Iterator<Item = B256> + '_ {
+        self.transitions()
+            .flat_map(|(input, writes)| contracts(input, writes))
+            .map(|(_, hash)| hash)
+            .filter(|hash| !self.unknown_code.contains(hash))
+    }
+}
+
+/// What a block was checked against when it was recorded, from the weakest to the strongest.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::FromRepr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[repr(u8)]
+pub enum Verification {
+    /// Nothing but the word of whoever made the record.
+    #[default]
+    Imported = 0,
+    /// The header's gas used and logs bloom.
+    GasAndBloom = 1,
+    /// Also the header's receipts root.
+    ReceiptsRoot = 2,
+    /// Also every value read, by Merkle proof against the parent's state root.
+    StateProofs = 3,
+    /// Also the block's own state root.
+    StateRoot = 4,
+}
+
+/// A change that the protocol makes outside any transaction.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SystemStep {
+    /// Which rule made it.
+    pub kind: SystemKind,
+    /// `None` where it happened but the source could not vouch for the state involved.
+    pub effect: Option<SystemEffect>,
+}
+
+/// The state that a [`SystemStep`] read and wrote.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SystemEffect {
+    /// The state that it read.
+    pub input: Input,
+    /// The accounts that changed, by ascending address.
+    pub writes: Vec<AccountWrite>,
+}
+
+/// The rules that change state outside transactions.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::FromRepr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[repr(u8)]
+pub enum SystemKind {
+    /// The DAO fork's transfer (EIP-779).
+    DaoTransfer = 0,
+    /// The parent beacon block's root is stored (EIP-4788).
+    BeaconRoot = 1,
+    /// The parent's hash is stored (EIP-2935).
+    ParentHash = 2,
+    /// Block and ommer rewards.
+    Rewards = 3,
+    /// Withdrawals from the beacon chain (EIP-4895).
+    Withdrawals = 4,
+    /// Withdrawal requests are dequeued (EIP-7002).
+    WithdrawalRequests = 5,
+    /// Consolidation requests are dequeued (EIP-7251).
+    ConsolidationRequests = 6,
+}
+
+impl SystemKind {
+    /// Whether it happens before the first transaction, and not after the last.
+    pub const fn precedes_transactions(self) -> bool {
+        matches!(self, Self::DaoTransfer | Self::BeaconRoot | Self::ParentHash)
+    }
+}

@@ -1,0 +1,25 @@
+//! The vocabulary of the whole product: substates, chain rules, selections and differences.
+//!
+//! Everything here is plain data. Nothing reads a disk, runs an EVM or starts a thread.
+
+mod block;
+mod difference;
+mod fork;
+mod message;
+mod ranges;
+mod rules;
+mod selection;
+mod state;
+mod substate;
+mod tx_list;
+
+pub use block::{BlockEnv, BlockRecord, SystemEffect, SystemKind, SystemStep, Verification};
+pub use difference::{Difference, differences};
+pub use fork::{Fork, UnknownFork};
+pub use message::{Authorization, Message};
+pub use ranges::{BlockRange, BlockRanges, RangeError};
+pub use rules::{Activation, BlobLimits, BombDelay, Chain, ChainRules};
+pub use selection::{Selection, TxKind, TxPosition, TxRef, TxRefError};
+pub use state::{Account, AccountRead, AccountWrite, AncestorHash, Input, Slot, StateKey};
+pub use substate::{Output, Status, Substate};
+pub use tx_list::{TxListError, parse_tx_list};

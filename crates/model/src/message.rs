@@ -1,0 +1,65 @@
+use alloy_eips::eip2930::AccessListItem;
+use alloy_primitives::{Address, B256, Bytes, U128, U256};
+use serde::{Deserialize, Serialize};
+
+/// A transaction as the EVM sees it: the sender in place of the signature.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Message {
+    /// The EIP-2718 type, 0 to 4.
+    #[serde(rename = "type")]
+    pub tx_type: u8,
+    /// `None` for a legacy transaction signed without EIP-155.
+    pub chain_id: Option<u64>,
+    /// The sender.
+    pub from: Address,
+    /// The recipient; `None` creates a contract.
+    pub to: Option<Address>,
+    /// The sender's nonce.
+    pub nonce: u64,
+    /// Wei sent.
+    pub value: U256,
+    /// Call data, or init code.
+    pub data: Bytes,
+    /// The most gas that it may use.
+    pub gas_limit: u64,
+    /// The fee cap; the gas price for types 0 and 1.
+    pub max_fee_per_gas: U128,
+    /// The tip cap, from type 2 on.
+    pub max_priority_fee_per_gas: Option<U128>,
+    /// Addresses and slots that start warm (EIP-2930).
+    pub access_list: Vec<AccessListItem>,
+    /// Versioned hashes of the blobs (EIP-4844).
+    pub blob_hashes: Vec<B256>,
+    /// The blob fee cap; zero unless the type is 3.
+    pub max_fee_per_blob_gas: U128,
+    /// Delegations to set (EIP-7702).
+    pub authorizations: Vec<Authorization>,
+}
+
+impl Message {
+    /// The price that the sender pays for each unit of gas.
+    pub fn gas_price(&self, base_fee: u64) -> U128 {
+        self.max_priority_fee_per_gas.map_or(self.max_fee_per_gas, |tip| {
+            self.max_fee_per_gas.min(tip.saturating_add(U128::from(base_fee)))
+        })
+    }
+}
+
+/// One signed entry of an EIP-7702 authorization list.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Authorization {
+    /// The chain that it is valid on; zero for all.
+    pub chain_id: U256,
+    /// The account to delegate to.
+    pub address: Address,
+    /// The authority's nonce.
+    pub nonce: u64,
+    /// The signer; `None` if the signature is invalid, which voids only this entry.
+    pub authority: Option<Address>,
+    /// Signature parity.
+    pub y_parity: u8,
+    /// Signature r.
+    pub r: U256,
+    /// Signature s.
+    pub s: U256,
+}

@@ -1,0 +1,118 @@
+use crate::Fork;
+use alloy_eips::eip7840::BlobParams;
+use alloy_primitives::{Address, B256, U256};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// One chain: what tells it from all others, and its rules.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Chain {
+    /// The name of a public network.
+    pub name: Option<String>,
+    /// The hash of its first block. Test chains share chain ids, so the id is not enough.
+    pub genesis_hash: B256,
+    /// Its fork schedule.
+    pub rules: ChainRules,
+}
+
+impl fmt::Display for Chain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.name {
+            Some(name) => f.write_str(name),
+            None => write!(f, "chain {} with genesis {}", self.rules.chain_id, self.genesis_hash),
+        }
+    }
+}
+
+/// When each rule of a chain takes effect.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChainRules {
+    /// The EIP-155 chain id.
+    pub chain_id: u64,
+    /// The forks after Frontier, oldest first.
+    pub forks: Vec<(Fork, Activation)>,
+    /// The first block whose transactions may be signed with a chain id.
+    pub eip155_block: Option<u64>,
+    /// The block of the DAO transfer.
+    pub dao_block: Option<u64>,
+    /// Delays of the difficulty bomb, oldest first.
+    pub bomb_delays: Vec<BombDelay>,
+    /// The total difficulty at which proof of work ends.
+    pub terminal_total_difficulty: Option<U256>,
+    /// Blob limits, oldest first.
+    pub blob_schedule: Vec<BlobLimits>,
+    /// The contract whose logs are deposit requests (EIP-6110).
+    pub deposit_contract: Address,
+}
+
+impl ChainRules {
+    /// The fork of a block. A block is proof of stake when its difficulty is zero.
+    pub fn fork_at(&self, number: u64, timestamp: u64, is_proof_of_stake: bool) -> Fork {
+        let active = self.forks.iter().take_while(|(_, activation)| match *activation {
+            Activation::Block(first) => number >= first,
+            Activation::Merge => is_proof_of_stake,
+            Activation::Timestamp(first) => timestamp >= first,
+        });
+        active.last().map_or(Fork::Frontier, |(fork, _)| *fork)
+    }
+
+    /// How many blocks the difficulty bomb is set back at `number`.
+    pub fn bomb_delay(&self, number: u64) -> u64 {
+        self.bomb_delays.iter().rfind(|bomb| number >= bomb.block).map_or(0, |bomb| bomb.delay)
+    }
+
+    /// The blob limits and pricing of a block; `None` before Cancun.
+    pub fn blob_params(&self, fork: Fork, timestamp: u64) -> Option<BlobParams> {
+        let defaults = match fork {
+            _ if fork >= Fork::Osaka => BlobParams::osaka(),
+            Fork::Prague => BlobParams::prague(),
+            Fork::Cancun => BlobParams::cancun(),
+            _ => return None,
+        };
+        let scheduled = self.blob_schedule.iter().rfind(|limits| timestamp >= limits.timestamp);
+        Some(scheduled.map_or(defaults, |limits| BlobParams {
+            target_blob_count: limits.target,
+            max_blob_count: limits.max,
+            update_fraction: limits.update_fraction.into(),
+            max_blobs_per_tx: match fork >= Fork::Osaka {
+                true => defaults.max_blobs_per_tx,
+                false => limits.max,
+            },
+            ..defaults
+        }))
+    }
+}
+
+/// What starts a fork.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activation {
+    /// Reaching this height.
+    Block(u64),
+    /// The first block of zero difficulty.
+    Merge,
+    /// Reaching this time.
+    Timestamp(u64),
+}
+
+/// From `block` on, the difficulty bomb acts as if the chain were `delay` blocks shorter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BombDelay {
+    /// The first block that it applies to.
+    pub block: u64,
+    /// In blocks.
+    pub delay: u64,
+}
+
+/// One entry of the blob schedule (EIP-7840).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BlobLimits {
+    /// When it takes effect.
+    pub timestamp: u64,
+    /// Blobs in a block at which the price holds still.
+    pub target: u64,
+    /// The most blobs in a block.
+    pub max: u64,
+    /// How slowly the price moves.
+    pub update_fraction: u64,
+}

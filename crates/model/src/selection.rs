@@ -1,0 +1,101 @@
+use crate::{BlockRanges, Substate, ranges::parse_number};
+use alloy_primitives::{Address, B256};
+use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+use std::{fmt, str::FromStr};
+
+/// Which transactions to work on: those that meet every condition given.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Selection {
+    /// In one of these blocks.
+    pub blocks: Option<BlockRanges>,
+    /// One of these transactions.
+    pub tx: Vec<TxRef>,
+    /// Reaching one of these contracts, at any depth.
+    pub address: Vec<Address>,
+    /// Of one of these kinds.
+    pub kind: Vec<TxKind>,
+    /// At most this many of the transactions that meet the other conditions, drawn at random.
+    pub sample: Option<u64>,
+    /// Decides which ones the sample has.
+    pub seed: u64,
+    /// Whether a closed range may hold blocks that are not recorded.
+    pub allow_gaps: bool,
+}
+
+impl Selection {
+    /// Whether a substate meets the conditions on its content: `address` and `kind`.
+    pub fn admits(&self, substate: &Substate) -> bool {
+        (self.kind.is_empty() || self.kind.contains(&substate.kind()))
+            && (self.address.is_empty()
+                || substate.contracts().any(|(address, _)| self.address.contains(&address)))
+    }
+}
+
+/// What a transaction does at its outermost level.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum TxKind {
+    /// Its recipient has code.
+    Call,
+    /// It has no recipient.
+    Create,
+    /// Its recipient has no code.
+    Transfer,
+}
+
+/// Where a transaction stands in the chain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TxPosition {
+    /// The block's number.
+    pub block: u64,
+    /// The position in the block, from zero.
+    pub index: u32,
+}
+
+impl fmt::Display for TxPosition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.block, self.index)
+    }
+}
+
+/// A transaction as users name it: by hash, or as `BLOCK:INDEX`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
+pub enum TxRef {
+    /// By hash.
+    Hash(B256),
+    /// By place.
+    Position(TxPosition),
+}
+
+impl fmt::Display for TxRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Hash(hash) => hash.fmt(f),
+            Self::Position(position) => position.fmt(f),
+        }
+    }
+}
+
+impl FromStr for TxRef {
+    type Err = TxRefError;
+
+    fn from_str(text: &str) -> Result<Self, TxRefError> {
+        let text = text.trim();
+        let parsed = match text.split_once(':') {
+            Some((block, index)) => (parse_number(block).ok().zip(index.trim().parse().ok()))
+                .map(|(block, index)| Self::Position(TxPosition { block, index })),
+            None => text.to_ascii_lowercase().parse().ok().map(Self::Hash),
+        };
+        parsed.ok_or_else(|| TxRefError(text.chars().take(100).collect()))
+    }
+}
+
+/// Text that names no transaction.
+#[derive(Debug, thiserror::Error)]
+#[error("`{}` is neither a transaction hash (0x and 64 hex digits) nor BLOCK:INDEX", .0.escape_debug())]
+pub struct TxRefError(String);
