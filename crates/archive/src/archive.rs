@@ -1,0 +1,230 @@
+use crate::{
+    ArchiveError, BlockSummary, DecodeError, Item, Totals,
+    catalog::{self, CHAIN_KEY, REMOVAL_PREFIX},
+    code::CodeReader,
+    decode_block, folder, index,
+    store::{Store, Table},
+};
+use alloy_primitives::{Address, B256, Bytes};
+use serde::{Deserialize, Serialize};
+use std::{path::Path, sync::Arc};
+use substate_model::{BlockRange, BlockRanges, BlockRecord, Chain, Fork, TxPosition, TxRef};
+
+/// Read access to an archive, as it was when opened or at the last [`Archive::catch_up`].
+#[derive(Clone, Debug)]
+pub struct Archive {
+    pub(crate) store: Arc<Store>,
+    pub(crate) code: Arc<CodeReader>,
+}
+
+/// Bytes on disk. What a writer has not yet flushed counts only in `total`.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Sizes {
+    /// The blocks' records.
+    pub substates: u64,
+    /// Contract code.
+    pub code: u64,
+    /// The indexes and the block summaries.
+    pub indexes: u64,
+    /// The world state of an import from genesis. Replay does not need it.
+    pub state: u64,
+    /// Every file of the database.
+    pub total: u64,
+}
+
+impl Archive {
+    /// Opens the archive in `path`, whether or not a writer has it, and changes nothing there.
+    pub fn open(path: &Path) -> Result<Self, ArchiveError> {
+        folder::open_for_reading(path).map(Self::over)
+    }
+
+    pub(crate) fn over(store: Store) -> Self {
+        Self { store: Arc::new(store), code: Arc::new(CodeReader::new()) }
+    }
+
+    /// Takes in what a writer in another process has committed since.
+    pub fn catch_up(&self) -> Result<(), ArchiveError> {
+        (self.store.rocks().map_or(Ok(()), |rocks| rocks.catch_up()))
+            .map_err(|source| ArchiveError::Read { item: Table::Meta.any_row(), source })
+    }
+
+    /// The chain that it records; `None` until something is stored.
+    pub fn chain(&self) -> Result<Option<Chain>, ArchiveError> {
+        catalog::read_json(&self.store, CHAIN_KEY)
+    }
+
+    /// The blocks that it holds, empty ones included.
+    pub fn ranges(&self) -> Result<BlockRanges, ArchiveError> {
+        catalog::read_ranges(&self.store)
+    }
+
+    /// Sums by fork and verification level, oldest fork first.
+    pub fn totals(&self) -> Result<Vec<Totals>, ArchiveError> {
+        catalog::read_totals(&self.store)
+    }
+
+    /// The lowest block taken out by each write that removed any, from write `since` on.
+    ///
+    /// Work that spans a reorganisation can tell from this whether its blocks were affected.
+    pub fn removals(&self, since: u64) -> Result<Vec<u64>, ArchiveError> {
+        let rows = catalog::numbered_rows(&self.store, REMOVAL_PREFIX, since);
+        rows.map(|row| row.map(|(_, lowest)| lowest)).collect()
+    }
+
+    /// The summary of a block, if it is held.
+    pub fn summary(&self, number: u64) -> Result<Option<BlockSummary>, ArchiveError> {
+        let key = number.to_be_bytes();
+        self.store.get(Table::Summaries, &key, |row| BlockSummary::decode(&key, row))
+    }
+
+    /// The summary of a block that must be held.
+    pub fn held_summary(&self, number: u64) -> Result<BlockSummary, ArchiveError> {
+        self.summary(number)?.ok_or(ArchiveError::Missing(Item::Block(number)))
+    }
+
+    /// The summaries of a range that must be held whole, so that a lost block is never passed over.
+    pub fn all_summaries(
+        &self,
+        range: BlockRange,
+    ) -> impl Iterator<Item = Result<BlockSummary, ArchiveError>> + '_ {
+        let mut stored = self.summaries(range);
+        range.numbers().map(move |number| {
+            let summary = stored.next().transpose()?.filter(|summary| summary.number == number);
+            summary.ok_or(ArchiveError::Missing(Item::Block(number)))
+        })
+    }
+
+    /// Whether it has a transaction at this place.
+    pub fn holds(&self, position: TxPosition) -> Result<bool, ArchiveError> {
+        Ok(self
+            .summary(position.block)?
+            .is_some_and(|b| u64::from(position.index) < b.transactions))
+    }
+
+    /// The summaries of the blocks held in `range`, ascending.
+    pub fn summaries(
+        &self,
+        range: BlockRange,
+    ) -> impl Iterator<Item = Result<BlockSummary, ArchiveError>> + Send + '_ {
+        (self.store.scan(Table::Summaries, Vec::new(), range.first.to_be_bytes().to_vec()))
+            .map(|row| {
+                let (key, row) = row?;
+                BlockSummary::decode(&key, &row).map_err(Table::Summaries.item(&key).corrupt())
+            })
+            .take_while(move |summary| !summary.as_ref().is_ok_and(|s| s.number > range.last))
+    }
+
+    /// The first held block of `fork` or a later one.
+    pub fn first_block_from(&self, fork: Fork) -> Result<Option<BlockSummary>, ArchiveError> {
+        let (mut low, mut high) =
+            (0, self.ranges()?.last().map_or(0, |last| last.saturating_add(1)));
+        let next_held = |from| self.summaries(BlockRange::starting_at(from)).next().transpose();
+        while low < high {
+            let middle = low + (high - low) / 2;
+            match next_held(middle)? {
+                Some(block) if block.fork < fork => low = block.number + 1,
+                _ => high = middle,
+            }
+        }
+        next_held(low)
+    }
+
+    /// Reads and decodes a block that is held.
+    pub fn block(&self, number: u64) -> Result<BlockRecord, ArchiveError> {
+        self.sized_block(number).map(|(block, _)| block)
+    }
+
+    pub(crate) fn sized_block(&self, number: u64) -> Result<(BlockRecord, usize), ArchiveError> {
+        let block = self.store.get(Table::Blocks, &number.to_be_bytes(), |row| {
+            let block = decode_block(row)?;
+            let is_in_place = block.env.number == number;
+            is_in_place.then_some((block, row.len())).ok_or(DecodeError::Invalid("block number"))
+        })?;
+        block.ok_or(ArchiveError::Missing(Item::Block(number)))
+    }
+
+    /// A contract's code.
+    pub fn code(&self, hash: B256) -> Result<Bytes, ArchiveError> {
+        self.code.read(&self.store, hash).map(|unpacked| unpacked.code)
+    }
+
+    /// The block that holds a transaction, and the transaction's place in it.
+    pub fn find(&self, tx: TxRef) -> Result<Option<(BlockRecord, TxPosition)>, ArchiveError> {
+        match tx {
+            TxRef::Position(position) => self
+                .holds(position)?
+                .then(|| Ok((self.block(position.block)?, position)))
+                .transpose(),
+            TxRef::Hash(hash) => {
+                for number in self.blocks_near_hash(hash) {
+                    let block = self.block(number?)?;
+                    if let Some(index) = block.transactions.iter().position(|tx| tx.hash == hash) {
+                        let position = TxPosition { block: block.env.number, index: index as u32 };
+                        return Ok(Some((block, position)));
+                    }
+                }
+                Ok(None)
+            }
+        }
+    }
+
+    /// The blocks that may hold a transaction with this hash: nearly always one, or none.
+    pub fn blocks_near_hash(
+        &self,
+        hash: B256,
+    ) -> impl Iterator<Item = Result<u64, ArchiveError>> + '_ {
+        self.indexed(Table::Transactions, index::transaction_prefix(hash), Vec::new())
+    }
+
+    /// The blocks from `first` on in which a transaction may have reached a contract, ascending.
+    pub fn blocks_near_contract(
+        &self,
+        address: Address,
+        first: u64,
+    ) -> impl Iterator<Item = Result<u64, ArchiveError>> + Send + '_ {
+        self.indexed(
+            Table::Contracts,
+            index::contract_prefix(address),
+            index::contract_key(address, first),
+        )
+    }
+
+    fn indexed(
+        &self,
+        table: Table,
+        prefix: Vec<u8>,
+        start: Vec<u8>,
+    ) -> impl Iterator<Item = Result<u64, ArchiveError>> + Send + '_ {
+        let rows = self.store.scan(table, prefix, start);
+        rows.map(move |row| row.map(|(key, _)| index::block_of(table, &key)))
+    }
+
+    /// A row of the world state that an import from genesis keeps.
+    pub fn state_row(&self, key: &[u8]) -> Result<Option<Vec<u8>>, ArchiveError> {
+        self.store.get(Table::State, key, |row| Ok(row.to_vec()))
+    }
+
+    /// The rows of that world state whose keys begin with `prefix`, in order.
+    pub fn state_rows(
+        &self,
+        prefix: Vec<u8>,
+    ) -> impl Iterator<Item = Result<(Vec<u8>, Vec<u8>), ArchiveError>> + '_ {
+        self.store.scan(Table::State, prefix, Vec::new())
+    }
+
+    /// What it takes on disk.
+    pub fn sizes(&self) -> Sizes {
+        let Some(rocks) = self.store.rocks() else { return Sizes::default() };
+        let bytes = |table| rocks.property(table, "rocksdb.live-sst-files-size");
+        Sizes {
+            substates: bytes(Table::Blocks),
+            code: bytes(Table::Code),
+            indexes: [Table::Summaries, Table::Transactions, Table::Contracts]
+                .map(bytes)
+                .iter()
+                .sum(),
+            state: bytes(Table::State),
+            total: rocks.folder_bytes(),
+        }
+    }
+}

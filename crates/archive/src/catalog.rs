@@ -1,0 +1,213 @@
+//! What the archive holds, known without decoding a block: a summary of each, the ranges, totals.
+
+use crate::{
+    ArchiveError, DecodeError, EncodedBlock,
+    codec::{Cursor, put_varint},
+    store::{Batch, Store, Table},
+};
+use alloy_primitives::B256;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use std::collections::BTreeMap;
+use substate_model::{BlockRange, BlockRanges, Fork, Verification};
+
+pub(crate) const CHAIN_KEY: &[u8] = b"chain";
+const TOTALS_KEY: &[u8] = b"totals";
+const RANGE_PREFIX: &[u8] = b"range/";
+pub(crate) const REMOVAL_PREFIX: &[u8] = b"removal/";
+
+/// The few facts about a block that planning and linking need.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct BlockSummary {
+    /// Its height.
+    pub number: u64,
+    /// Its hash.
+    pub hash: B256,
+    /// Its rules.
+    pub fork: Fork,
+    /// How much the recording proved.
+    pub verification: Verification,
+    /// How many transactions it has.
+    pub transactions: u64,
+    /// The gas that they used.
+    pub gas: u64,
+    /// Its encoded size, without code.
+    pub bytes: u64,
+}
+
+impl BlockSummary {
+    pub(crate) fn of(block: &EncodedBlock) -> Self {
+        Self::new(block.record(), block.bytes().len())
+    }
+
+    pub(crate) fn new(record: &substate_model::BlockRecord, bytes: usize) -> Self {
+        Self {
+            number: record.env.number,
+            hash: record.hash,
+            fork: record.env.fork,
+            verification: record.verification,
+            transactions: record.transactions.len() as u64,
+            gas: record.gas_used(),
+            bytes: bytes as u64,
+        }
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        let mut row = [&self.hash[..], &[self.fork as u8, self.verification as u8]].concat();
+        for number in [self.transactions, self.gas, self.bytes] {
+            put_varint(&mut row, number);
+        }
+        row
+    }
+
+    pub(crate) fn decode(key: &[u8], row: &[u8]) -> Result<Self, DecodeError> {
+        let mut row = Cursor(row);
+        Ok(Self {
+            number: big_endian(key)?,
+            hash: row.fixed()?,
+            fork: Fork::from_repr(row.byte()?).ok_or(DecodeError::Invalid("fork"))?,
+            verification: Verification::from_repr(row.byte()?)
+                .ok_or(DecodeError::Invalid("verification level"))?,
+            transactions: row.varint()?,
+            gas: row.varint()?,
+            bytes: row.varint()?,
+        })
+    }
+}
+
+/// Sums over the blocks of one fork at one verification level.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Totals {
+    /// The blocks' rules.
+    pub fork: Fork,
+    /// How much their recording proved.
+    pub verification: Verification,
+    /// How many they are.
+    pub blocks: u64,
+    /// Their transactions.
+    pub transactions: u64,
+    /// The gas that those used.
+    pub gas: u64,
+    /// Their encoded size, without code.
+    pub bytes: u64,
+}
+
+/// Adds a block to a list of totals, or with `sign` at -1 takes it out.
+pub(crate) fn tally(totals: &mut Vec<Totals>, block: &BlockSummary, sign: i64) {
+    let &BlockSummary { fork, verification, .. } = block;
+    let found = totals.binary_search_by_key(&(fork, verification), |t| (t.fork, t.verification));
+    let position = found.unwrap_or_else(|position| {
+        totals.insert(position, Totals { fork, verification, ..Totals::default() });
+        position
+    });
+    let Totals { blocks, transactions, gas, bytes, .. } = &mut totals[position];
+    for (sum, amount) in
+        [(blocks, 1), (transactions, block.transactions), (gas, block.gas), (bytes, block.bytes)]
+    {
+        *sum = sum.wrapping_add(amount.wrapping_mul(sign as u64));
+    }
+    totals.retain(|totals| totals.blocks > 0);
+}
+
+/// The writer's copy of the ranges and totals. Each change goes into the batch of its block.
+#[derive(Debug)]
+pub(crate) struct Catalog {
+    /// From the first block of each range to its last.
+    ranges: BTreeMap<u64, u64>,
+    totals: Vec<Totals>,
+}
+
+impl Catalog {
+    pub(crate) fn load(store: &Store) -> Result<Self, ArchiveError> {
+        let ranges = read_ranges(store)?.as_slice().iter().map(|r| (r.first, r.last)).collect();
+        Ok(Self { ranges, totals: read_totals(store)? })
+    }
+
+    pub(crate) fn add(&mut self, block: &BlockSummary, batch: &mut Batch) {
+        let number = block.number;
+        let first =
+            number.checked_sub(1).and_then(|n| self.range_of(n)).map_or(number, |r| r.first);
+        let last = number.checked_add(1).and_then(|n| self.take_range(n, batch)).unwrap_or(number);
+        self.put_range(first, last, batch);
+        batch.put(Table::Summaries, number.to_be_bytes(), &block.encode());
+        self.tally(block, 1, batch);
+    }
+
+    pub(crate) fn remove(&mut self, block: &BlockSummary, batch: &mut Batch) {
+        let number = block.number;
+        if let Some(BlockRange { first, last }) = self.range_of(number) {
+            self.take_range(first, batch);
+            if first < number {
+                self.put_range(first, number - 1, batch);
+            }
+            if number < last {
+                self.put_range(number + 1, last, batch);
+            }
+        }
+        batch.delete(Table::Summaries, number.to_be_bytes());
+        self.tally(block, -1, batch);
+    }
+
+    fn range_of(&self, number: u64) -> Option<BlockRange> {
+        let (&first, &last) = self.ranges.range(..=number).next_back()?;
+        (number <= last).then_some(BlockRange { first, last })
+    }
+
+    fn put_range(&mut self, first: u64, last: u64, batch: &mut Batch) {
+        self.ranges.insert(first, last);
+        batch.put(Table::Meta, numbered_key(RANGE_PREFIX, first), &last.to_be_bytes());
+    }
+
+    fn take_range(&mut self, first: u64, batch: &mut Batch) -> Option<u64> {
+        let last = self.ranges.remove(&first)?;
+        batch.delete(Table::Meta, numbered_key(RANGE_PREFIX, first));
+        Some(last)
+    }
+
+    fn tally(&mut self, block: &BlockSummary, sign: i64, batch: &mut Batch) {
+        tally(&mut self.totals, block, sign);
+        put_json(batch, TOTALS_KEY, &self.totals);
+    }
+}
+
+pub(crate) fn read_ranges(store: &Store) -> Result<BlockRanges, ArchiveError> {
+    let rows = numbered_rows(store, RANGE_PREFIX, 0);
+    rows.map(|row| row.map(|(first, last)| BlockRange { first, last: last.max(first) })).collect()
+}
+
+pub(crate) fn read_totals(store: &Store) -> Result<Vec<Totals>, ArchiveError> {
+    Ok(read_json(store, TOTALS_KEY)?.unwrap_or_default())
+}
+
+pub(crate) fn numbered_key(prefix: &[u8], number: u64) -> Vec<u8> {
+    [prefix, &number.to_be_bytes()].concat()
+}
+
+/// The rows from number to number under a prefix, from `start` on.
+pub(crate) fn numbered_rows<'a>(
+    store: &'a Store,
+    prefix: &'a [u8],
+    start: u64,
+) -> impl Iterator<Item = Result<(u64, u64), ArchiveError>> + 'a {
+    store.scan(Table::Meta, prefix.to_vec(), numbered_key(prefix, start)).map(|row| {
+        let (key, value) = row?;
+        (big_endian(&key[prefix.len()..]).and_then(|number| Ok((number, big_endian(&value)?))))
+            .map_err(Table::Meta.any_row().corrupt())
+    })
+}
+
+fn big_endian(bytes: &[u8]) -> Result<u64, DecodeError> {
+    bytes.try_into().map(u64::from_be_bytes).map_err(|_| DecodeError::Invalid("number"))
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(
+    store: &Store,
+    key: &[u8],
+) -> Result<Option<T>, ArchiveError> {
+    store.get(Table::Meta, key, |row| {
+        serde_json::from_slice(row).map_err(|_| DecodeError::Invalid("JSON value"))
+    })
+}
+
+pub(crate) fn put_json(batch: &mut Batch, key: &[u8], value: &impl Serialize) {
+    batch.put(Table::Meta, key, &serde_json::to_vec(value).expect("plain data serialises"));
+}

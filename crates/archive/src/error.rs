@@ -1,0 +1,68 @@
+use crate::{DecodeError, FORMAT_VERSION};
+use alloy_primitives::B256;
+use std::{fmt, io, path::PathBuf};
+
+/// An archive that cannot be opened, read or written as asked.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say what each variant means")]
+pub enum ArchiveError {
+    #[error("there is no archive at {0}; `substate record` or `substate demo` makes one")]
+    NotFound(PathBuf),
+    #[error("{0} is not a substate archive, and is not an empty folder either")]
+    NotAnArchive(PathBuf),
+    #[error("{path} has archive format {found}, and this program reads format {FORMAT_VERSION}")]
+    UnknownVersion { path: PathBuf, found: String },
+    #[error("{0} is locked: another process is writing to it")]
+    Locked(PathBuf),
+    #[error("cannot use {path}")]
+    Io { path: PathBuf, source: io::Error },
+    #[error("cannot open the database in {path}")]
+    Open { path: PathBuf, source: rocksdb::Error },
+    #[error("cannot read {item}")]
+    Read { item: Item, source: rocksdb::Error },
+    #[error("cannot write to the archive")]
+    Write(#[source] rocksdb::Error),
+    #[error("{item} is corrupt")]
+    Corrupt { item: Item, source: DecodeError },
+    #[error("{0} is missing from the archive")]
+    Missing(Item),
+    #[error("block {number} cannot be stored")]
+    Unencodable { number: u64, source: DecodeError },
+    #[error("the archive holds {stored}, and these blocks are of {offered}")]
+    OtherChain { stored: String, offered: String },
+    #[error(
+        "block {number}: the archive's block {height} has {field} {stored}, which conflicts with {offered}"
+    )]
+    Conflict { number: u64, height: u64, field: &'static str, stored: B256, offered: B256 },
+    #[error(
+        "block {number} was recorded under {stored}, and the rules given would make it {offered}"
+    )]
+    OtherRules { number: u64, stored: substate_model::Fork, offered: substate_model::Fork },
+}
+
+/// A stored thing, as errors name it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Item {
+    /// A block's record or its summary.
+    Block(u64),
+    /// A contract's code.
+    Code(B256),
+    /// A row of the named table.
+    Row(&'static str),
+}
+
+impl Item {
+    pub(crate) fn corrupt(self) -> impl FnOnce(DecodeError) -> ArchiveError {
+        move |source| ArchiveError::Corrupt { item: self, source }
+    }
+}
+
+impl fmt::Display for Item {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Block(number) => write!(f, "block {number}"),
+            Self::Code(hash) => write!(f, "code {hash}"),
+            Self::Row(table) => write!(f, "a row of the {table} table"),
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! Encoding, storage and indexes of substates. `docs/archive-format.md` describes the bytes.
+//!
+//! One process holds the [`Writer`]; any number open an [`Archive`] beside it. An `Archive` is
+//! cheap to clone and is shared between threads.
+
+mod archive;
+mod catalog;
+mod code;
+mod codec;
+mod compression;
+mod error;
+mod folder;
+mod index;
+mod store;
+mod verify;
+mod writer;
+
+pub use archive::{Archive, Sizes};
+pub use catalog::{BlockSummary, Totals};
+pub use codec::{DecodeError, EncodedBlock, decode_block};
+pub use error::{ArchiveError, Item};
+pub use folder::FORMAT_VERSION;
+pub use verify::{Verifier, VerifyReport};
+pub use writer::{Write, Writer};

@@ -1,0 +1,136 @@
+//! Ordered tables of checksummed rows, in RocksDB or in memory.
+
+mod rocks;
+mod table;
+
+pub(crate) use table::{Batch, Table};
+
+use crate::ArchiveError;
+use parking_lot::RwLock;
+use rocks::Rocks;
+use std::{collections::BTreeMap, ops::Bound, path::Path};
+use strum::VariantArray;
+
+pub(crate) type Row = (Vec<u8>, Vec<u8>);
+
+#[derive(Debug)]
+pub(crate) enum Store {
+    Rocks(Rocks),
+    /// For archives that last milliseconds: creating a RocksDB database takes several.
+    Memory(RwLock<Vec<BTreeMap<Vec<u8>, Vec<u8>>>>),
+}
+
+impl Store {
+    pub(crate) fn in_memory() -> Self {
+        Self::Memory(RwLock::new(vec![BTreeMap::new(); Table::VARIANTS.len()]))
+    }
+
+    pub(crate) fn open_primary(path: &Path, create: bool) -> Result<Self, ArchiveError> {
+        Self::opened(path, Rocks::open_primary(path, create))
+    }
+
+    pub(crate) fn open_secondary(path: &Path) -> Result<Self, ArchiveError> {
+        Self::opened(path, Rocks::open_secondary(path))
+    }
+
+    fn opened(path: &Path, rocks: Result<Rocks, rocksdb::Error>) -> Result<Self, ArchiveError> {
+        rocks.map(Self::Rocks).map_err(|source| ArchiveError::Open { path: path.into(), source })
+    }
+
+    pub(crate) const fn rocks(&self) -> Option<&Rocks> {
+        match self {
+            Self::Rocks(rocks) => Some(rocks),
+            Self::Memory(_) => None,
+        }
+    }
+
+    /// Hands a row's value to `decode` without copying it.
+    pub(crate) fn get<T>(
+        &self,
+        table: Table,
+        key: &[u8],
+        decode: impl FnOnce(&[u8]) -> Result<T, crate::DecodeError>,
+    ) -> Result<Option<T>, ArchiveError> {
+        let open = |sealed: &[u8]| {
+            table.unseal(key, sealed).and_then(decode).map_err(table.item(key).corrupt())
+        };
+        match self {
+            Self::Rocks(rocks) => (rocks.get(table, key))
+                .map_err(|source| ArchiveError::Read { item: table.item(key), source })?
+                .map(|sealed| open(&sealed)),
+            Self::Memory(tables) => {
+                tables.read()[table as usize].get(key).map(|sealed| open(sealed))
+            }
+        }
+        .transpose()
+    }
+
+    pub(crate) fn contains(&self, table: Table, key: &[u8]) -> Result<bool, ArchiveError> {
+        Ok(self.get(table, key, |_| Ok(()))?.is_some())
+    }
+
+    /// The rows from `start` on whose keys begin with `prefix`, in order.
+    ///
+    /// Rows are fetched in growing pages, so that a scan that lasts days pins no files.
+    pub(crate) fn scan(
+        &self,
+        table: Table,
+        prefix: Vec<u8>,
+        start: Vec<u8>,
+    ) -> impl Iterator<Item = Result<Row, ArchiveError>> + Send + '_ {
+        let mut next = Some(start.max(prefix.clone()));
+        let mut limit = 4;
+        let pages = std::iter::from_fn(move || {
+            let start = next.take()?;
+            limit = (limit * 4).min(1024);
+            let rows = match self.page(table, &prefix, &start, limit) {
+                Ok(rows) => rows,
+                Err(error) => return Some(vec![Err(error)]),
+            };
+            next = rows.get(limit - 1).map(|(key, _)| [key, &[0][..]].concat());
+            let open = |(key, mut value): Row| {
+                let length = table.unseal(&key, &value).map_err(table.item(&key).corrupt())?.len();
+                value.truncate(length);
+                Ok((key, value))
+            };
+            Some(rows.into_iter().map(open).collect())
+        });
+        pages.flatten()
+    }
+
+    fn page(
+        &self,
+        table: Table,
+        prefix: &[u8],
+        start: &[u8],
+        limit: usize,
+    ) -> Result<Vec<Row>, ArchiveError> {
+        match self {
+            Self::Rocks(rocks) => (rocks.page(table, prefix, start, limit))
+                .map_err(|source| ArchiveError::Read { item: table.any_row(), source }),
+            Self::Memory(tables) => Ok(tables.read()[table as usize]
+                .range::<[u8], _>((Bound::Included(start), Bound::Unbounded))
+                .take_while(|(key, _)| key.starts_with(prefix))
+                .take(limit)
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect()),
+        }
+    }
+
+    /// Applies the whole batch, or none of it.
+    pub(crate) fn write(&self, batch: Batch) -> Result<(), ArchiveError> {
+        match self {
+            Self::Rocks(rocks) => rocks.write(batch).map_err(ArchiveError::Write),
+            Self::Memory(tables) => {
+                let mut tables = tables.write();
+                for (table, key, value) in batch {
+                    match value {
+                        Some(value) => tables[table as usize].insert(key, value),
+                        None => tables[table as usize].remove(&key),
+                    };
+                }
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,104 @@
+use crate::{DecodeError, Item};
+use alloy_primitives::B256;
+
+/// The column families.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    serde::Serialize,
+    serde::Deserialize,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Table {
+    /// The chain, the ranges held and running totals.
+    #[strum(serialize = "default")]
+    Meta,
+    Blocks,
+    Summaries,
+    Code,
+    Transactions,
+    Contracts,
+    /// The world state of an import from genesis, in the recorder's own layout.
+    State,
+}
+
+impl Table {
+    pub(crate) fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// What a row is, for errors.
+    pub(crate) fn item(self, key: &[u8]) -> Item {
+        let named = match self {
+            Self::Blocks | Self::Summaries => {
+                key.try_into().ok().map(u64::from_be_bytes).map(Item::Block)
+            }
+            Self::Code => B256::try_from(key).ok().map(Item::Code),
+            _ => None,
+        };
+        named.unwrap_or_else(|| self.any_row())
+    }
+
+    pub(crate) fn any_row(self) -> Item {
+        Item::Row(self.name())
+    }
+
+    /// Index rows are all key, and whatever they point to is checked when it is read.
+    const fn is_sealed(self) -> bool {
+        !matches!(self, Self::Transactions | Self::Contracts)
+    }
+
+    /// Checks a stored value against its trailing checksum, and returns it without.
+    pub(super) fn unseal<'a>(self, key: &[u8], sealed: &'a [u8]) -> Result<&'a [u8], DecodeError> {
+        if !self.is_sealed() {
+            return Ok(sealed);
+        }
+        match sealed.split_last_chunk() {
+            Some((value, stored)) if *stored == checksum(key, value) => Ok(value),
+            _ => Err(DecodeError::Checksum),
+        }
+    }
+}
+
+/// Covers the key too, so that an intact value under the wrong key is caught.
+fn checksum(key: &[u8], value: &[u8]) -> [u8; 4] {
+    let mut crc = crc32fast::Hasher::new();
+    crc.update(key);
+    crc.update(value);
+    crc.finalize().to_le_bytes()
+}
+
+type Change = (Table, Vec<u8>, Option<Vec<u8>>);
+
+/// Changes to be applied together, in order.
+#[derive(Debug, Default)]
+pub(crate) struct Batch(Vec<Change>);
+
+impl Batch {
+    pub(crate) fn put(&mut self, table: Table, key: impl Into<Vec<u8>>, value: &[u8]) {
+        let key = key.into();
+        let sealed = match table.is_sealed() {
+            true => [value, &checksum(&key, value)].concat(),
+            false => value.to_vec(),
+        };
+        self.0.push((table, key, Some(sealed)));
+    }
+
+    pub(crate) fn delete(&mut self, table: Table, key: impl Into<Vec<u8>>) {
+        self.0.push((table, key.into(), None));
+    }
+}
+
+impl IntoIterator for Batch {
+    type Item = Change;
+    type IntoIter = std::vec::IntoIter<Change>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}

@@ -1,0 +1,195 @@
+//! Checking every stored byte, in steps short enough to report on, cancel and resume.
+
+use crate::{Archive, ArchiveError, BlockSummary, Totals, catalog::tally, index, store::Table};
+use alloy_primitives::{B256, keccak256, map::B256Set};
+use serde::{Deserialize, Serialize};
+use std::error::Error;
+use substate_model::{BlockRange, BlockRanges};
+
+/// How many faults a report spells out.
+const LISTED_FAULTS: usize = 100;
+const ROWS_PER_STEP: usize = 1024;
+/// Checked row by row once the blocks are done.
+const TABLES: [Table; 6] = [
+    Table::Code,
+    Table::Summaries,
+    Table::Transactions,
+    Table::Contracts,
+    Table::State,
+    Table::Meta,
+];
+
+/// What a [`Verifier`] found.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct VerifyReport {
+    /// Blocks checked.
+    pub blocks: u64,
+    /// Transactions in the blocks that could be read.
+    pub transactions: u64,
+    /// Contracts whose code was checked against its hash.
+    pub contracts: u64,
+    /// How many things are wrong.
+    pub fault_count: u64,
+    /// The first hundred of them.
+    pub faults: Vec<String>,
+}
+
+/// A check of the blocks that an archive held when the check began, and of all other tables.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Verifier {
+    blocks_left: Vec<BlockRange>,
+    block_count: u64,
+    stored_totals: Vec<Totals>,
+    found_totals: Vec<Totals>,
+    /// A position in [`TABLES`], and the next key there.
+    next_row: (usize, Vec<u8>),
+    /// What it has found so far.
+    pub report: VerifyReport,
+}
+
+impl Verifier {
+    /// Starts at the first block.
+    pub fn new(archive: &Archive) -> Result<Self, ArchiveError> {
+        archive.chain()?;
+        let ranges = archive.ranges()?;
+        Ok(Self {
+            blocks_left: ranges.as_slice().iter().rev().copied().collect(),
+            block_count: ranges.count(),
+            stored_totals: archive.totals()?,
+            found_totals: Vec::new(),
+            next_row: (0, Vec::new()),
+            report: VerifyReport::default(),
+        })
+    }
+
+    /// How many blocks it checks in all.
+    pub const fn block_count(&self) -> u64 {
+        self.block_count
+    }
+
+    /// Does a few milliseconds of the work. `false` once there is none left.
+    pub fn step(&mut self, archive: &Archive) -> bool {
+        if let Some(BlockRange { first, last }) = self.blocks_left.pop() {
+            self.blocks_left.extend((first < last).then(|| BlockRange { first: first + 1, last }));
+            self.report.blocks += 1;
+            if let Err(error) = self.check_block(archive, first) {
+                self.note(&error);
+            }
+            let is_clean_end = self.blocks_left.is_empty() && self.report.fault_count == 0;
+            if is_clean_end && !same_content(&self.stored_totals, &self.found_totals) {
+                self.fault("the stored totals differ from the sums over the blocks".to_owned());
+            }
+        } else if let Some(table) = TABLES.get(self.next_row.0) {
+            let start = std::mem::take(&mut self.next_row.1);
+            match self.check_rows(archive, *table, start) {
+                Some(next) => self.next_row.1 = next,
+                None => self.next_row.0 += 1,
+            }
+        }
+        !self.blocks_left.is_empty() || self.next_row.0 < TABLES.len()
+    }
+
+    fn check_block(&mut self, archive: &Archive, number: u64) -> Result<(), ArchiveError> {
+        let (block, bytes) = archive.sized_block(number)?;
+        let summary = BlockSummary::new(&block, bytes);
+        tally(&mut self.found_totals, &summary, 1);
+        self.report.transactions += summary.transactions;
+
+        if archive.summary(number)? != Some(summary) {
+            self.fault(format!("block {number} differs from its summary"));
+        }
+        let parent = number.checked_sub(1).map(|parent| archive.summary(parent)).transpose()?;
+        if parent.flatten().is_some_and(|parent| parent.hash != block.parent_hash) {
+            self.fault(format!("block {number} is not the child of the block before it"));
+        }
+        for (table, key) in index::keys(&block) {
+            if !archive.store.contains(table, &key)? {
+                self.fault(format!("block {number} lacks an entry in the {} index", table.name()));
+            }
+        }
+        let mut seen = B256Set::default();
+        for hash in block.code_hashes().filter(|hash| seen.insert(*hash)) {
+            if let Err(error) = archive.code(hash) {
+                self.fault(format!("block {number} needs code that cannot be read: {error}"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the key to go on from. Reading a row checks its checksum.
+    fn check_rows(&mut self, archive: &Archive, table: Table, start: Vec<u8>) -> Option<Vec<u8>> {
+        let mut keys = Vec::new();
+        let mut next = None;
+        for row in archive.store.scan(table, Vec::new(), start) {
+            match row {
+                Ok((key, _)) if keys.len() == ROWS_PER_STEP => {
+                    next = Some(key);
+                    break;
+                }
+                Ok((key, _)) => keys.push(key),
+                Err(error) => self.note(&error),
+            }
+        }
+        // Read after the rows, so that it covers whatever a writer has added meanwhile.
+        let held = archive.ranges().inspect_err(|error| self.note(error)).ok()?;
+        for key in keys {
+            if let Err(error) = self.check_row(archive, &held, table, &key) {
+                self.note(&error);
+            }
+        }
+        next
+    }
+
+    fn check_row(
+        &mut self,
+        archive: &Archive,
+        held: &BlockRanges,
+        table: Table,
+        key: &[u8],
+    ) -> Result<(), ArchiveError> {
+        match table {
+            Table::Code => {
+                self.report.contracts += 1;
+                let hash = B256::try_from(key).unwrap_or_default();
+                if keccak256(archive.code(hash)?) != hash {
+                    self.fault(format!("code {hash} does not have that hash"));
+                }
+            }
+            Table::Summaries | Table::Transactions | Table::Contracts => {
+                let number = index::block_of(table, key);
+                if !held.contains(number) {
+                    self.fault(format!(
+                        "the {} table names block {number}, which is not held",
+                        table.name()
+                    ));
+                }
+            }
+            Table::Meta | Table::Blocks | Table::State => {}
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, error: &ArchiveError) {
+        self.fault(
+            error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}")),
+        );
+    }
+
+    fn fault(&mut self, fault: String) {
+        self.report.fault_count += 1;
+        if self.report.faults.len() < LISTED_FAULTS {
+            self.report.faults.push(fault);
+        }
+    }
+}
+
+/// A writer may record a block again at a higher level meanwhile, which changes only its size.
+fn same_content(stored: &[Totals], found: &[Totals]) -> bool {
+    let sums = |totals: &[Totals]| {
+        let add = |sum: [u64; 3], t: &Totals| {
+            [sum[0] + t.blocks, sum[1] + t.transactions, sum[2].wrapping_add(t.gas)]
+        };
+        totals.iter().fold([0; 3], add)
+    };
+    sums(stored) == sums(found)
+}

@@ -1,0 +1,244 @@
+use crate::{
+    Archive, ArchiveError, BlockSummary, EncodedBlock, Item,
+    catalog::{self, CHAIN_KEY, Catalog, REMOVAL_PREFIX},
+    code::{CodePacker, Unpacked},
+    folder, index,
+    store::{Batch, Store, Table},
+};
+use alloy_primitives::{B256, Bytes, map::B256Map};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::File,
+    path::Path,
+};
+use substate_model::{Chain, Fork};
+
+/// The one handle that can change an archive.
+#[derive(Debug)]
+pub struct Writer {
+    archive: Archive,
+    chain: Chain,
+    is_chain_stored: bool,
+    /// Absent during a write, and after one that did not commit.
+    catalog: Option<Catalog>,
+    packer: CodePacker,
+    /// Declared last, so that the database is closed before another writer may open it.
+    _lock: Option<File>,
+}
+
+impl Writer {
+    /// Opens the archive in `path` for blocks of `chain`, creating it if the folder is new or empty.
+    pub fn open(path: &Path, chain: Chain) -> Result<Self, ArchiveError> {
+        let (store, lock) = folder::open_for_writing(path)?;
+        let mut writer = Self::over(store, chain, Some(lock));
+        if let Some(stored) = writer.archive.chain()? {
+            writer.check_chain(&stored)?;
+            writer.is_chain_stored = stored == writer.chain;
+        }
+        Ok(writer)
+    }
+
+    /// A new archive that has the same encoding and indexes, and no folder.
+    pub fn in_memory(chain: Chain) -> Self {
+        Self::over(Store::in_memory(), chain, None)
+    }
+
+    fn over(store: Store, chain: Chain, lock: Option<File>) -> Self {
+        let (archive, packer) = (Archive::over(store), CodePacker::default());
+        Self { archive, chain, is_chain_stored: false, catalog: None, packer, _lock: lock }
+    }
+
+    /// A chain may schedule further forks, but not change the fork of a block that is recorded.
+    fn check_chain(&self, stored: &Chain) -> Result<(), ArchiveError> {
+        let identity = |chain: &Chain| (chain.genesis_hash, chain.rules.chain_id);
+        if identity(stored) != identity(&self.chain) {
+            let (stored, offered) = (stored.to_string(), self.chain.to_string());
+            return Err(ArchiveError::OtherChain { stored, offered });
+        }
+        if stored.rules == self.chain.rules {
+            return Ok(());
+        }
+        let mut edges: BTreeSet<_> = self.archive.ranges()?.last().into_iter().collect();
+        for fork in Fork::ALL {
+            let first = self.archive.first_block_from(*fork)?.map(|block| block.number);
+            edges.extend(first.into_iter().flat_map(|first| [first.saturating_sub(1), first]));
+        }
+        for number in edges {
+            if self.archive.summary(number)?.is_some() {
+                let env = self.archive.block(number)?.env;
+                let offered =
+                    self.chain.rules.fork_at(number, env.timestamp, env.difficulty.is_zero());
+                if offered != env.fork {
+                    return Err(ArchiveError::OtherRules { number, stored: env.fork, offered });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Read access that sees every commit at once.
+    pub const fn archive(&self) -> &Archive {
+        &self.archive
+    }
+
+    /// The chain that it accepts blocks of.
+    pub const fn chain(&self) -> &Chain {
+        &self.chain
+    }
+
+    /// Starts a set of changes that take effect together, or not at all.
+    pub fn begin(&mut self) -> Result<Write<'_>, ArchiveError> {
+        let catalog = self.catalog.take().map_or_else(|| Catalog::load(&self.archive.store), Ok)?;
+        let (batch, summaries, code) = Default::default();
+        Ok(Write { writer: self, catalog, batch, summaries, code, lowest_removed: None })
+    }
+
+    /// Makes all commits durable against a power cut, and the archive quick to open.
+    pub fn flush(&self) -> Result<(), ArchiveError> {
+        self.archive
+            .store
+            .rocks()
+            .map_or(Ok(()), |rocks| rocks.flush().map_err(ArchiveError::Write))
+    }
+}
+
+/// Changes that have not been committed. Dropping it discards them.
+#[derive(Debug)]
+pub struct Write<'a> {
+    writer: &'a mut Writer,
+    catalog: Catalog,
+    batch: Batch,
+    /// The blocks that this write adds or removes.
+    summaries: BTreeMap<u64, Option<BlockSummary>>,
+    /// The code that this write adds.
+    code: B256Map<Unpacked>,
+    lowest_removed: Option<u64>,
+}
+
+impl Write<'_> {
+    /// Adds a block with its index entries, and whatever code of it is new.
+    ///
+    /// It must agree with the blocks held at, before and after its height. It replaces an earlier
+    /// record of the same block.
+    pub fn put_block(
+        &mut self,
+        block: &EncodedBlock,
+        code: impl Fn(B256) -> Option<Bytes>,
+    ) -> Result<(), ArchiveError> {
+        let record = block.record();
+        let number = record.env.number;
+        self.check_links(number, record.hash, record.parent_hash)?;
+        if self.summary(number)?.is_some() {
+            self.take_out(number)?;
+        }
+
+        // In order of first use, so that the same blocks always give the same bytes.
+        let mut seen = alloy_primitives::map::B256Set::default();
+        for hash in record.code_hashes().filter(|hash| seen.insert(*hash)) {
+            self.put_code(hash, || code(hash))?;
+        }
+        self.batch.put(Table::Blocks, number.to_be_bytes(), block.bytes());
+        for (table, key) in index::keys(record) {
+            self.batch.put(table, key, &[]);
+        }
+        let summary = BlockSummary::of(block);
+        self.catalog.add(&summary, &mut self.batch);
+        self.summaries.insert(number, Some(summary));
+        Ok(())
+    }
+
+    /// Refuses a block that is not on the branch that the archive holds around its height.
+    pub fn check_links(
+        &self,
+        number: u64,
+        hash: B256,
+        parent_hash: B256,
+    ) -> Result<(), ArchiveError> {
+        let require = |height, field, stored, offered| match stored == offered {
+            true => Ok(()),
+            false => Err(ArchiveError::Conflict { number, height, field, stored, offered }),
+        };
+        if let Some(same) = self.summary(number)? {
+            require(number, "hash", same.hash, hash)?;
+        }
+        if let Some(height) = number.checked_sub(1)
+            && let Some(parent) = self.summary(height)?
+        {
+            require(height, "hash", parent.hash, parent_hash)?;
+        }
+        if let Some(height) = number.checked_add(1).filter(|n| !self.summaries.contains_key(n))
+            && self.summary(height)?.is_some()
+        {
+            require(height, "parent hash", self.writer.archive.block(height)?.parent_hash, hash)?;
+        }
+        Ok(())
+    }
+
+    /// Takes out a committed block and its index entries. Its code stays, as others may use it.
+    pub fn remove_block(&mut self, number: u64) -> Result<(), ArchiveError> {
+        self.lowest_removed = Some(self.lowest_removed.map_or(number, |lowest| lowest.min(number)));
+        self.take_out(number)
+    }
+
+    fn take_out(&mut self, number: u64) -> Result<(), ArchiveError> {
+        let (record, bytes) = self.writer.archive.sized_block(number)?;
+        self.batch.delete(Table::Blocks, number.to_be_bytes());
+        for (table, key) in index::keys(&record) {
+            self.batch.delete(table, key);
+        }
+        self.catalog.remove(&BlockSummary::new(&record, bytes), &mut self.batch);
+        self.summaries.insert(number, None);
+        Ok(())
+    }
+
+    /// Adds code unless it is there. `code` is asked only if it is not.
+    pub fn put_code(
+        &mut self,
+        hash: B256,
+        code: impl FnOnce() -> Option<Bytes>,
+    ) -> Result<(), ArchiveError> {
+        let Writer { archive, packer, .. } = &mut *self.writer;
+        if self.code.contains_key(&hash) || archive.code.contains(&archive.store, hash)? {
+            return Ok(());
+        }
+        let code = code().ok_or(ArchiveError::Missing(Item::Code(hash)))?;
+        let (row, unpacked) = packer.pack(hash, code, |base| {
+            self.code.get(&base).cloned().or_else(|| archive.code.read(&archive.store, base).ok())
+        });
+        self.batch.put(Table::Code, hash.to_vec(), &row);
+        self.code.insert(hash, unpacked);
+        Ok(())
+    }
+
+    /// Sets a row of the world state, or with `None` deletes it.
+    pub fn put_state(&mut self, key: Vec<u8>, value: Option<&[u8]>) {
+        match value {
+            Some(value) => self.batch.put(Table::State, key, value),
+            None => self.batch.delete(Table::State, key),
+        }
+    }
+
+    /// Applies everything in one write, which survives the death of the process.
+    pub fn commit(mut self) -> Result<(), ArchiveError> {
+        let writer = self.writer;
+        if !writer.is_chain_stored {
+            catalog::put_json(&mut self.batch, CHAIN_KEY, &writer.chain);
+        }
+        if let Some(lowest) = self.lowest_removed {
+            let count = writer.archive.removals(0)?.len() as u64;
+            let key = catalog::numbered_key(REMOVAL_PREFIX, count);
+            self.batch.put(Table::Meta, key, &lowest.to_be_bytes());
+        }
+        writer.archive.store.write(self.batch)?;
+        writer.archive.code.remember(self.code);
+        writer.is_chain_stored = true;
+        writer.catalog = Some(self.catalog);
+        Ok(())
+    }
+
+    fn summary(&self, number: u64) -> Result<Option<BlockSummary>, ArchiveError> {
+        self.summaries
+            .get(&number)
+            .map_or_else(|| self.writer.archive.summary(number), |own| Ok(*own))
+    }
+}
