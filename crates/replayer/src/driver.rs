@@ -1,0 +1,188 @@
+use crate::{
+    Analysis, CodeCache, Merge, Plan, ReplayError, Subject, map_in_order, plan::check_cancel,
+    thread_pool,
+};
+use itertools::Itertools;
+use rayon::ThreadPool;
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, num::NonZeroUsize, sync::atomic::AtomicBool};
+use substate_archive::{Archive, ArchiveError, BlockSummary};
+use substate_evm::Executor;
+use substate_model::Verification;
+
+/// A chunk is a millisecond or two of work: small enough to share out evenly.
+const CHUNK_WEIGHT: u64 = 10_000_000;
+const CHUNK_BLOCKS: usize = 1024;
+const CHUNKS_AHEAD: usize = 8;
+
+/// An archive with the workers and the code cache that runs on it share.
+#[derive(Debug)]
+pub struct Replayer {
+    archive: Archive,
+    code: CodeCache,
+    pool: ThreadPool,
+}
+
+/// What a run has covered, whatever its analysis.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Coverage {
+    /// Blocks with a selected transaction.
+    pub blocks: u64,
+    /// Transactions run.
+    pub transactions: u64,
+    /// The gas that they used on chain.
+    pub gas: u64,
+    /// Those transactions by how much their recording proved. A result proves no more.
+    pub verification: BTreeMap<Verification, u64>,
+}
+
+/// All that a run has found before `next_block`. It can go on from here.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Checkpoint<Summary> {
+    /// The first block that is not accounted for.
+    pub next_block: u64,
+    /// The part of the plan's weight that is done.
+    pub weight: u64,
+    /// Whether the analysis has asked to stop.
+    pub stopped: bool,
+    /// What has been run.
+    pub coverage: Coverage,
+    /// What the analysis has made of it.
+    pub summary: Summary,
+}
+
+impl Replayer {
+    /// Starts the workers.
+    pub fn new(archive: Archive, workers: NonZeroUsize) -> Result<Self, ReplayError> {
+        let pool = thread_pool("replay", workers.get())?;
+        Ok(Self { code: CodeCache::new(archive.clone()), archive, pool })
+    }
+
+    /// The archive that it reads.
+    pub const fn archive(&self) -> &Archive {
+        &self.archive
+    }
+
+    /// The code that its runs have loaded.
+    pub const fn code(&self) -> &CodeCache {
+        &self.code
+    }
+
+    /// Runs the rest of a plan, advancing `checkpoint`, which stays valid if the run ends early.
+    ///
+    /// After each chunk, `observe` gets the checkpoint and that chunk's rows, in block order.
+    pub fn run<A: Analysis, E: From<ReplayError>>(
+        &self,
+        analysis: &A,
+        plan: &Plan,
+        checkpoint: &mut Checkpoint<A::Summary>,
+        cancel: &AtomicBool,
+        mut observe: impl FnMut(&Checkpoint<A::Summary>, Vec<A::Row>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let chunks =
+            plan.blocks(checkpoint.next_block).batching(|blocks| next_chunk(blocks).transpose());
+        let fold = |chunk: Result<Vec<_>, _>| self.fold(analysis, plan, &chunk?, cancel);
+        map_in_order(&self.pool, CHUNKS_AHEAD, chunks, fold, |results| {
+            while !checkpoint.stopped
+                && let Some(result) = results.next()
+            {
+                let (part, rows) = result?;
+                checkpoint.merge(part);
+                observe(checkpoint, rows)?;
+            }
+            match checkpoint.coverage.transactions {
+                0 => Err(ReplayError::NothingSelected.into()),
+                _ => Ok(()),
+            }
+        })
+    }
+
+    #[expect(clippy::type_complexity, reason = "a pair of the analysis's own two types")]
+    fn fold<A: Analysis>(
+        &self,
+        analysis: &A,
+        plan: &Plan,
+        chunk: &[BlockSummary],
+        cancel: &AtomicBool,
+    ) -> Result<(Checkpoint<A::Summary>, Vec<A::Row>), ReplayError> {
+        let (mut part, mut rows) = (Checkpoint::default(), Vec::new());
+        Executor::with_local(|executor| {
+            for summary in chunk {
+                check_cancel(cancel)?;
+                part.next_block = summary.number.saturating_add(1);
+                part.weight = part.weight.saturating_add(Plan::weight(summary));
+                if summary.transactions == 0 {
+                    continue;
+                }
+                let block = self.archive.block(summary.number)?;
+                let (rows_before, mut gas) = (rows.len(), 0u64);
+                for (index, substate) in plan.transactions(&block) {
+                    check_cancel(cancel)?;
+                    let subject = Subject { env: &block.env, index, substate, code: &self.code };
+                    let step = (analysis.analyze(subject, executor, &mut part.summary)).map_err(
+                        |source| ReplayError::State { position: subject.position(), source },
+                    )?;
+                    rows.push(step.row);
+                    gas = gas.saturating_add(substate.output.gas_used);
+                    if step.stop {
+                        part.stopped = true;
+                        break;
+                    }
+                }
+                part.coverage.add_block(block.verification, (rows.len() - rows_before) as u64, gas);
+                if part.stopped {
+                    break;
+                }
+            }
+            Ok((part, rows))
+        })
+    }
+}
+
+fn next_chunk(
+    blocks: &mut impl Iterator<Item = Result<BlockSummary, ArchiveError>>,
+) -> Result<Option<Vec<BlockSummary>>, ArchiveError> {
+    let (mut chunk, mut weight) = (Vec::new(), 0u64);
+    while weight < CHUNK_WEIGHT
+        && chunk.len() < CHUNK_BLOCKS
+        && let Some(block) = blocks.next().transpose()?
+    {
+        weight = weight.saturating_add(Plan::weight(&block));
+        chunk.push(block);
+    }
+    Ok((!chunk.is_empty()).then_some(chunk))
+}
+
+impl Coverage {
+    fn add_block(&mut self, verification: Verification, transactions: u64, gas: u64) {
+        if transactions > 0 {
+            self.merge(Self {
+                blocks: 1,
+                transactions,
+                gas,
+                verification: [(verification, transactions)].into(),
+            });
+        }
+    }
+}
+
+impl Merge for Coverage {
+    fn merge(&mut self, later: Self) {
+        self.blocks += later.blocks;
+        self.transactions += later.transactions;
+        self.gas = self.gas.saturating_add(later.gas);
+        for (level, transactions) in later.verification {
+            *self.verification.entry(level).or_default() += transactions;
+        }
+    }
+}
+
+impl<Summary: Merge> Merge for Checkpoint<Summary> {
+    fn merge(&mut self, later: Self) {
+        self.next_block = later.next_block;
+        self.weight = self.weight.saturating_add(later.weight);
+        self.stopped |= later.stopped;
+        self.coverage.merge(later.coverage);
+        self.summary.merge(later.summary);
+    }
+}

@@ -1,0 +1,24 @@
+//! Drives a selection of substates through an analysis on all cores, and checks replays for equality.
+//!
+//! An [`Analysis`] is a fold over substates. [`Replayer::run`] cuts a [`Plan`] into chunks of
+//! blocks, folds each on a rayon worker, and merges the results in block order on the calling
+//! thread. So no result depends on the number of workers, and every merge is a valid checkpoint.
+
+mod analysis;
+mod code_cache;
+mod driver;
+mod equality;
+mod error;
+mod in_order;
+mod plan;
+mod recorded_state;
+mod sample;
+
+pub use analysis::{Analysis, Merge, Step, Subject};
+pub use code_cache::CodeCache;
+pub use driver::{Checkpoint, Coverage, Replayer};
+pub use equality::{Equality, EqualityRow, EqualitySummary, Mismatch, check};
+pub use error::ReplayError;
+pub use in_order::{map_in_order, thread_pool};
+pub use plan::Plan;
+pub use recorded_state::{CodeSource, RecordedState};
