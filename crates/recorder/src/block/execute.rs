@@ -1,0 +1,187 @@
+//! The one block routine.
+
+use super::{Prepared, receipts::Receipts, system};
+use crate::{BlockFault, error::require, world::World};
+use alloy_consensus::Header;
+use alloy_eips::{eip6110::DEPOSIT_REQUEST_TYPE, eip7685::Requests};
+use alloy_evm::eth::eip6110::accumulate_deposits_from_logs;
+use alloy_primitives::{B256, Bloom, map::B256Map};
+use std::time::{Duration, Instant};
+use substate_evm::{Capture, Code, Executor, State, StateError};
+use substate_model::{
+    BlockRecord, ChainRules, Fork, Status, Substate, SystemEffect, SystemKind, SystemStep,
+    Verification,
+};
+
+/// A block's record, and what its header should say. `None` stands where the world cannot tell.
+#[derive(Debug)]
+pub(crate) struct Executed {
+    pub(crate) record: BlockRecord,
+    /// All the code that the record names.
+    pub(crate) code: B256Map<Code>,
+    pub(crate) gas_used: u64,
+    pub(crate) bloom: Bloom,
+    pub(crate) receipts_root: Option<B256>,
+    pub(crate) requests_hash: Option<B256>,
+    pub(crate) state_root: Option<B256>,
+    /// The time that state roots took.
+    pub(crate) state_root_time: Duration,
+}
+
+/// Executes a block on `world`, which it leaves at the end of the block, or anywhere on an error.
+pub(crate) fn execute(
+    rules: &ChainRules,
+    block: &Prepared,
+    world: &mut dyn World,
+) -> Result<Executed, BlockFault> {
+    Executor::with_local(|executor| {
+        let record = BlockRecord {
+            env: block.env.clone(),
+            hash: block.header.hash(),
+            parent_hash: block.header.parent_hash,
+            transactions: Vec::with_capacity(block.transactions.len()),
+            ..BlockRecord::default()
+        };
+        let (receipts, state_root_time) = Default::default();
+        let world = Capture::new(world as &mut dyn World);
+        Run { rules, block, executor, world, record, receipts, requests: None, state_root_time }
+            .run()
+    })
+}
+
+struct Run<'a> {
+    rules: &'a ChainRules,
+    block: &'a Prepared,
+    executor: &'a mut Executor,
+    world: Capture<&'a mut dyn World>,
+    record: BlockRecord,
+    receipts: Receipts,
+    /// `None` before Prague, and once a step that returns requests is unknown.
+    requests: Option<Requests>,
+    state_root_time: Duration,
+}
+
+impl Run<'_> {
+    fn run(mut self) -> Result<Executed, BlockFault> {
+        let (early, late): (Vec<_>, _) =
+            system::steps(self.rules, self.block).partition(|kind| kind.precedes_transactions());
+        early.into_iter().try_for_each(|kind| self.system_step(kind))?;
+        (0..self.block.transactions.len()).try_for_each(|index| self.transaction(index))?;
+        if self.block.env.fork >= Fork::Prague {
+            self.requests = Some(self.deposit_requests()?);
+        }
+        late.into_iter().try_for_each(|kind| self.system_step(kind))?;
+
+        Ok(Executed {
+            state_root: self.state_root()?,
+            code: self.gather_code()?,
+            record: self.record,
+            gas_used: self.receipts.gas_used,
+            bloom: self.receipts.bloom,
+            receipts_root: self.receipts.root(),
+            requests_hash: self.requests.map(|requests| requests.requests_hash()),
+            state_root_time: self.state_root_time,
+        })
+    }
+
+    fn transaction(&mut self, index: usize) -> Result<(), BlockFault> {
+        let (env, &(hash, ref message)) = (&self.block.env, &self.block.transactions[index]);
+        let (wanted, left) = (message.gas_limit, env.gas_limit - self.receipts.gas_used);
+        require!(
+            wanted <= left,
+            "transaction {index} ({hash}) wants {wanted} gas, and {left} is left"
+        );
+
+        let effects = (self.executor.transact(env, message, &mut self.world))
+            .map_err(|source| BlockFault::Transaction { index, hash, source: source.into() })?;
+        let input = self.world.take_input();
+        self.world.state.apply(&effects.output.writes, effects.new_code)?;
+
+        let substate = Substate { hash, message: message.clone(), input, output: effects.output };
+        let state_root = if env.fork < Fork::Byzantium { self.state_root()? } else { None };
+        self.receipts.push(&substate, env.fork, state_root);
+        self.record.transactions.push(substate);
+        Ok(())
+    }
+
+    fn system_step(&mut self, kind: SystemKind) -> Result<(), BlockFault> {
+        let effects = system::run(kind, self.block, &mut self.world, self.executor)
+            .map_err(|source| BlockFault::System { kind, source: source.into() })?;
+        let input = self.world.take_input();
+        let world = &mut self.world.state;
+        let effects =
+            effects.filter(|_| input.accounts.iter().all(|read| world.vouches_for(read.address)));
+
+        match (system::request_type(kind), &effects, &mut self.requests) {
+            (Some(request_type), Some(effects), Some(requests)) => {
+                let contract = system::contract(kind).and_then(|at| input.get(at)?.account?.code());
+                require!(contract.is_some(), "the contract for {kind} has no code");
+                require!(effects.output.status == Status::Success, "the call for {kind} failed");
+                requests.push_request_with_type(request_type, effects.output.return_data.clone());
+            }
+            (Some(_), None, requests) => *requests = None,
+            _ => {}
+        }
+        let effect = effects.map(|effects| {
+            world.apply(&effects.output.writes, effects.new_code)?;
+            Ok::<_, StateError>(SystemEffect { input, writes: effects.output.writes })
+        });
+        self.record.system.push(SystemStep { kind, effect: effect.transpose()? });
+        Ok(())
+    }
+
+    fn deposit_requests(&self) -> Result<Requests, BlockFault> {
+        let logs = self.record.transactions.iter().flat_map(|substate| &substate.output.logs);
+        let (mut deposits, mut requests) = (Vec::new(), Requests::default());
+        accumulate_deposits_from_logs(self.rules.deposit_contract, logs, &mut deposits)
+            .map_err(|error| BlockFault::Rule(error.to_string()))?;
+        requests.push_request_with_type(DEPOSIT_REQUEST_TYPE, deposits);
+        Ok(requests)
+    }
+
+    fn state_root(&mut self) -> Result<Option<B256>, StateError> {
+        let start = Instant::now();
+        let root = self.world.state.root();
+        self.state_root_time += start.elapsed();
+        root
+    }
+
+    /// Code that never ran is kept too where the source has it: a what-if run may reach it.
+    fn gather_code(&mut self) -> Result<B256Map<Code>, StateError> {
+        let (mut code, mut unknown) = (B256Map::default(), Vec::new());
+        for hash in self.record.code_hashes() {
+            if !code.contains_key(&hash) && !unknown.contains(&hash) {
+                match self.world.code(hash) {
+                    Ok(found) => drop(code.insert(hash, found)),
+                    Err(StateError::Unknown(_)) => unknown.push(hash),
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        self.record.unknown_code = unknown;
+        Ok(code)
+    }
+}
+
+impl Executed {
+    /// Compares all that is known with the header, and notes in the record how much that was.
+    pub(crate) fn check(&mut self, header: &Header) -> Result<(), BlockFault> {
+        BlockFault::compare("gasUsed", header.gas_used, self.gas_used)?;
+        BlockFault::compare("logsBloom", header.logs_bloom, self.bloom)?;
+        for (field, stated, computed) in [
+            ("receiptsRoot", Some(header.receipts_root), self.receipts_root),
+            ("requestsHash", header.requests_hash, self.requests_hash),
+            ("stateRoot", Some(header.state_root), self.state_root),
+        ] {
+            stated.zip(computed).map_or(Ok(()), |(a, b)| BlockFault::compare(field, a, b))?;
+        }
+        self.record.verification = match (self.state_root, self.receipts_root) {
+            (Some(_), _) => Verification::StateRoot,
+            (None, Some(_)) if self.record.env.fork >= Fork::Byzantium => {
+                Verification::ReceiptsRoot
+            }
+            _ => Verification::GasAndBloom,
+        };
+        Ok(())
+    }
+}

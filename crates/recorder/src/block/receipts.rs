@@ -1,0 +1,41 @@
+use alloy_consensus::{Eip658Value, Receipt, ReceiptWithBloom};
+use alloy_primitives::{B256, Bloom, logs_bloom};
+use alloy_rlp::Encodable;
+use substate_model::{Fork, Status, Substate};
+
+/// A block's receipts, as far as its header commits to them.
+#[derive(Debug, Default)]
+pub(crate) struct Receipts {
+    pub(crate) gas_used: u64,
+    pub(crate) bloom: Bloom,
+    encoded: Vec<Vec<u8>>,
+    lacks_state_roots: bool,
+}
+
+impl Receipts {
+    /// Before Byzantium a receipt holds the state root after its transaction, and no status.
+    pub(crate) fn push(&mut self, substate: &Substate, fork: Fork, state_root: Option<B256>) {
+        let output = &substate.output;
+        let logs_bloom = logs_bloom(&output.logs);
+        self.gas_used += output.gas_used;
+        self.bloom |= logs_bloom;
+        self.lacks_state_roots |= fork < Fork::Byzantium && state_root.is_none();
+
+        let status = Eip658Value::Eip658(output.status == Status::Success);
+        let receipt = Receipt {
+            status: state_root.map_or(status, Eip658Value::PostState),
+            cumulative_gas_used: self.gas_used,
+            logs: output.logs.iter().collect(),
+        };
+        let mut encoded = Vec::with_capacity(512);
+        encoded.extend(Some(substate.message.tx_type).filter(|tx_type| *tx_type != 0));
+        ReceiptWithBloom { receipt, logs_bloom }.encode(&mut encoded);
+        self.encoded.push(encoded);
+    }
+
+    /// `None` where the receipts need state roots that the world could not give.
+    pub(crate) fn root(&self) -> Option<B256> {
+        (!self.lacks_state_roots)
+            .then(|| alloy_trie::root::ordered_trie_root_encoded(&self.encoded))
+    }
+}

@@ -1,0 +1,107 @@
+//! Recording block bundles. Each stands alone, so they execute side by side.
+
+use crate::{
+    BlockFault, RecordError, Recorder,
+    block::execute,
+    recorder::Checked,
+    source::{Bundle, BundleState},
+    world::Prestate,
+};
+use alloy_primitives::B256;
+use std::path::{Path, PathBuf};
+use substate_archive::Archive;
+use substate_model::{BlockRanges, ChainRules, Verification};
+use substate_replayer::{map_in_order, thread_pool};
+
+enum Outcome {
+    Checked(Box<Checked>),
+    Held(u64, B256),
+    NotSelected,
+}
+
+impl Recorder<'_> {
+    /// Records the bundles in `files`, or those of them whose block is among `blocks`.
+    pub fn record_bundles(
+        &mut self,
+        files: &[PathBuf],
+        blocks: Option<&BlockRanges>,
+    ) -> Result<(), RecordError> {
+        let (archive, rules) = (self.writer.archive().clone(), self.writer.chain().rules.clone());
+        let pool = thread_pool("bundle", self.workers.get())?;
+        let process = |path: &PathBuf| process(path, &archive, &rules, blocks);
+        map_in_order(&pool, 2, files.iter(), process, |outcomes| {
+            for (done, (path, outcome)) in (1..).zip(files.iter().zip(outcomes)) {
+                self.check_cancel()?;
+                self.summary.fraction = Some(f64::from(done) / files.len() as f64);
+                match outcome.map_err(RecordError::in_file(path))? {
+                    Outcome::Checked(block) => {
+                        let record = block.record();
+                        // The same block may have come earlier in this very run.
+                        match is_held(
+                            &archive,
+                            record.env.number,
+                            record.hash,
+                            record.verification,
+                        )? {
+                            true => self.skip(record.env.number, record.hash),
+                            false => self.store(&block).map_err(RecordError::in_file(path))?,
+                        }
+                    }
+                    Outcome::Held(number, hash) => self.skip(number, hash),
+                    Outcome::NotSelected => {}
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Whether the archive has this very block, proved at least as far as `level`.
+pub(crate) fn is_held(
+    archive: &Archive,
+    number: u64,
+    hash: B256,
+    level: Verification,
+) -> Result<bool, RecordError> {
+    Ok(archive.summary(number)?.is_some_and(|held| held.hash == hash && held.verification >= level))
+}
+
+fn process(
+    path: &Path,
+    archive: &Archive,
+    rules: &ChainRules,
+    blocks: Option<&BlockRanges>,
+) -> Result<Outcome, RecordError> {
+    let Bundle { block, ommers, state, mut block_hashes } = Bundle::read(path)?;
+    let (number, hash) = (block.header.number, block.header.hash_slow());
+    let level = match state {
+        BundleState::Flat(_) => Verification::GasAndBloom,
+        BundleState::Witness(_) => Verification::StateRoot,
+    };
+    if blocks.is_some_and(|blocks| !blocks.contains(number)) {
+        return Ok(Outcome::NotSelected);
+    }
+    if is_held(archive, number, hash, level)? {
+        return Ok(Outcome::Held(number, hash));
+    }
+
+    let executed = block.prepare(rules, ommers).and_then(|block| {
+        block_hashes.extend(number.checked_sub(1).map(|parent| (parent, block.header.parent_hash)));
+        let mut executed = match state {
+            BundleState::Flat(listings) => execute(
+                rules,
+                &block,
+                &mut Prestate::into_world(&block.env, listings, block_hashes),
+            )?,
+            BundleState::Witness(witness) => {
+                let mut world = witness.into_world(&block.header)?;
+                // Hashes that the witness proves take the place of those that are merely listed.
+                block_hashes.append(&mut world.source.block_hashes);
+                world.source.block_hashes = block_hashes;
+                execute(rules, &block, &mut world)?
+            }
+        };
+        executed.check(&block.header).map(|()| executed)
+    });
+    Ok(Outcome::Checked(Checked::new(executed.map_err(BlockFault::in_block(number))?)?.into()))
+}

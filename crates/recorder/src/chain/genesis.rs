@@ -1,0 +1,132 @@
+use super::{Network, schedule::rules_of};
+use crate::{
+    InputError, RecordError,
+    source::{parse_json, read_text},
+};
+use alloy_consensus::{EMPTY_ROOT_HASH, Header};
+use alloy_eips::{eip1559::INITIAL_BASE_FEE, eip7685::EMPTY_REQUESTS_HASH};
+use alloy_genesis::{Genesis, GenesisAccount};
+use alloy_primitives::{Address, B256, KECCAK256_EMPTY, U256};
+use serde::de::IgnoredAny;
+use std::{collections::BTreeMap, path::Path};
+use substate_evm::Code;
+use substate_model::{Account, AccountWrite, Chain, ChainRules, Fork, Slot};
+
+/// geth's gas limit for a genesis that gives none.
+const DEFAULT_GAS_LIMIT: u64 = 4_712_388;
+
+/// The keys that reach the header. geth reads them in any letter case, and files rely on that.
+const HEADER_KEYS: [&str; 13] = [
+    "alloc",
+    "baseFeePerGas",
+    "blobGasUsed",
+    "coinbase",
+    "config",
+    "difficulty",
+    "excessBlobGas",
+    "extraData",
+    "gasLimit",
+    "mixHash",
+    "nonce",
+    "parentHash",
+    "timestamp",
+];
+
+/// The start of a chain: its first header and state, and its rules.
+#[derive(Clone, Debug)]
+pub struct GenesisFile {
+    /// Its identity and rules.
+    pub chain: Chain,
+    /// Block 0.
+    pub header: Header,
+    /// The state at block 0.
+    pub alloc: BTreeMap<Address, GenesisAccount>,
+}
+
+impl GenesisFile {
+    /// A public network gets its built-in schedule, which may go further than the file's own.
+    pub fn new(genesis: Genesis) -> Result<Self, InputError> {
+        if genesis.number.is_some_and(|number| number != 0) {
+            return Err(InputError::Invalid("number: a genesis must be block 0".into()));
+        }
+        let rules = rules_of(&genesis.config)?;
+        let header = genesis_header(&genesis, &rules)?;
+        let genesis_hash = header.hash_slow();
+        let known = Network::with_genesis(genesis_hash).map(Network::chain);
+        // A shadow fork starts from the same block under another chain id.
+        let chain = (known.filter(|known| known.rules.chain_id == rules.chain_id))
+            .unwrap_or(Chain { name: None, genesis_hash, rules });
+        Ok(Self { chain, header, alloc: genesis.alloc })
+    }
+}
+
+/// The chain that a genesis starts.
+pub fn chain_of(genesis: &Genesis) -> Result<Chain, RecordError> {
+    Ok(GenesisFile::new(genesis.clone())?.chain)
+}
+
+/// Reads a geth genesis file.
+pub fn read_genesis(path: &Path) -> Result<GenesisFile, RecordError> {
+    read_text(path).and_then(parse).map_err(RecordError::in_file(path))
+}
+
+fn parse(mut text: String) -> Result<GenesisFile, InputError> {
+    let keys: BTreeMap<String, IgnoredAny> = parse_json(&text)?;
+    let has = |wanted: &str| keys.keys().any(|key| key.eq_ignore_ascii_case(wanted));
+    if let Some(missing) = ["config", "alloc"].into_iter().find(|key| !has(key)) {
+        return Err(InputError::Invalid(format!(
+            "it has no `{missing}`, so it is no geth genesis file"
+        )));
+    }
+    for key in keys.keys() {
+        if let Some(usual) = HEADER_KEYS.iter().find(|k| k.eq_ignore_ascii_case(key) && *k != key) {
+            text = text.replace(&format!("\"{key}\""), &format!("\"{usual}\""));
+        }
+    }
+    GenesisFile::new(parse_json(&text)?)
+}
+
+fn genesis_header(genesis: &Genesis, rules: &ChainRules) -> Result<Header, InputError> {
+    let fork = rules.fork_at(0, genesis.timestamp, true);
+    let base_fee = (genesis.base_fee_per_gas.map_or(Ok(INITIAL_BASE_FEE), u64::try_from))
+        .map_err(|_| InputError::Invalid("baseFeePerGas: it does not fit 64 bits".into()))?;
+    Ok(Header {
+        parent_hash: genesis.parent_hash.unwrap_or_default(),
+        beneficiary: genesis.coinbase,
+        state_root: alloy_trie::root::state_root_ref_unhashed(&genesis.alloc),
+        difficulty: genesis.difficulty,
+        gas_limit: if genesis.gas_limit == 0 { DEFAULT_GAS_LIMIT } else { genesis.gas_limit },
+        timestamp: genesis.timestamp,
+        extra_data: genesis.extra_data.clone(),
+        mix_hash: genesis.mix_hash,
+        nonce: genesis.nonce.into(),
+        base_fee_per_gas: (fork >= Fork::London).then_some(base_fee),
+        withdrawals_root: (fork >= Fork::Shanghai).then_some(EMPTY_ROOT_HASH),
+        blob_gas_used: (fork >= Fork::Cancun).then(|| genesis.blob_gas_used.unwrap_or(0)),
+        excess_blob_gas: (fork >= Fork::Cancun).then(|| genesis.excess_blob_gas.unwrap_or(0)),
+        parent_beacon_block_root: (fork >= Fork::Cancun).then_some(B256::ZERO),
+        requests_hash: (fork >= Fork::Prague).then_some(EMPTY_REQUESTS_HASH),
+        ..Header::default()
+    })
+}
+
+/// An allocation as writes to an empty world, with the code that they name.
+pub(crate) fn initial_state(
+    alloc: &BTreeMap<Address, GenesisAccount>,
+) -> (Vec<AccountWrite>, Vec<(B256, Code)>) {
+    let mut code = Vec::new();
+    let writes = alloc.iter().map(|(address, entry)| {
+        let code_hash = entry.code_hash();
+        code.extend(code_hash.zip(entry.code.clone().map(Code::new)));
+        let account = Account {
+            nonce: entry.nonce.unwrap_or(0),
+            balance: entry.balance,
+            code_hash: code_hash.unwrap_or(KECCAK256_EMPTY),
+        };
+        let slots = entry
+            .storage_slots()
+            .map(|(key, value)| Slot { key: U256::from_be_bytes(*key), value });
+        AccountWrite { address: *address, account: Some(account), storage: slots.collect() }
+    });
+    (writes.collect(), code)
+}

@@ -1,0 +1,10 @@
+//! Where a chain's rules come from: built in, or from a geth genesis file.
+
+mod genesis;
+mod networks;
+mod schedule;
+
+pub(crate) use genesis::initial_state;
+pub use genesis::{GenesisFile, chain_of, read_genesis};
+pub use networks::Network;
+pub(crate) use networks::is_vacant_with_storage;

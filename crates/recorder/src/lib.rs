@@ -1,0 +1,29 @@
+//! Imports and verifies blocks, capturing a substate around each transaction.
+//!
+//! Every source ends in the same routine (`block::execute`), over a world state that is whole or
+//! partial, and in the same last step: the record is encoded, replayed from those bytes, and only
+//! then committed. Decoding, sender recovery and independent blocks run on a pool; commits happen
+//! in order on the calling thread.
+
+mod block;
+mod builder;
+mod bundles;
+mod chain;
+mod error;
+mod import;
+mod recorder;
+mod source;
+mod world;
+
+pub use builder::{BlockTemplate, BuiltBlock, ChainBuilder};
+pub use chain::{GenesisFile, Network, chain_of, read_genesis};
+pub use error::{BlockFault, InputError, RecordError};
+pub use recorder::{RecordSummary, Recorder, record_own_block};
+pub use source::{Files, read_text};
+pub use substate_evm::{Capture, DatabaseState, StateDatabase};
+
+/// A signed transaction as it stands in a block, where a blob sidecar is not allowed.
+pub type Transaction = alloy_consensus::EthereumTxEnvelope<alloy_consensus::TxEip4844>;
+
+/// A block as the network encodes it.
+pub type Block = alloy_consensus::Block<Transaction>;

@@ -1,0 +1,177 @@
+//! The last step for every source: encode, replay from the encoded bytes, commit.
+
+use crate::{BlockFault, RecordError, block::Executed};
+use alloy_primitives::{B256, Bytes, map::B256Map};
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::BTreeMap,
+    num::NonZeroUsize,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+use substate_archive::{EncodedBlock, Write, Writer};
+use substate_evm::{Code, Executor, State};
+use substate_model::{BlockRecord, Verification};
+use substate_replayer::{Subject, check};
+
+/// Records blocks from any source into one archive.
+#[expect(missing_debug_implementations, reason = "it holds a callback")]
+pub struct Recorder<'a> {
+    pub(crate) writer: &'a mut Writer,
+    pub(crate) workers: NonZeroUsize,
+    pub(crate) cancel: &'a AtomicBool,
+    observe: &'a mut dyn FnMut(&RecordSummary),
+    /// What it has done so far. This stays true if a source ends in an error.
+    pub summary: RecordSummary,
+}
+
+/// What a [`Recorder`] has done.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RecordSummary {
+    /// Blocks recorded. The genesis block of an import is stored too, and not counted.
+    pub blocks: u64,
+    /// Their transactions.
+    pub transactions: u64,
+    /// The gas that those used.
+    pub gas: u64,
+    /// Blocks that the archive already had.
+    pub skipped: u64,
+    /// Blocks taken out because the chain reorganised.
+    pub replaced: u64,
+    /// The hash of the highest block recorded or skipped.
+    pub head: Option<B256>,
+    /// That block's number.
+    pub head_number: Option<u64>,
+    /// The height of the node, where the source is one.
+    pub tip: Option<u64>,
+    /// The blocks recorded, by how much was proved about them.
+    pub verification: BTreeMap<Verification, u64>,
+    /// Changes outside transactions that the source could not vouch for, and that are not recorded.
+    pub unknown_system_steps: u64,
+    /// The part of the time that went into state roots.
+    pub state_root_seconds: f64,
+    /// How far along the source it is, from 0 to 1, where that can be told.
+    #[serde(skip)]
+    pub fraction: Option<f64>,
+}
+
+/// A block whose every transaction has replayed from the bytes that will be stored.
+pub(crate) struct Checked {
+    encoded: EncodedBlock,
+    code: B256Map<Code>,
+    state_root_time: Duration,
+}
+
+impl Checked {
+    pub(crate) fn new(executed: Executed) -> Result<Self, RecordError> {
+        Self::of(&executed.record, executed.code, executed.state_root_time)
+    }
+
+    fn of(
+        record: &BlockRecord,
+        code: B256Map<Code>,
+        state_root_time: Duration,
+    ) -> Result<Self, RecordError> {
+        let encoded = EncodedBlock::new(record)?;
+        let BlockRecord { env, transactions, .. } = encoded.record();
+        Executor::with_local(|executor| {
+            (0..).zip(transactions).try_for_each(|(index, substate)| {
+                let differences = check(Subject { env, index, substate, code: &code }, executor)?;
+                let first = differences.into_iter().next();
+                first.map_or(Ok(()), |found| {
+                    Err(BlockFault::Replay { index, difference: found.into() })
+                })
+            })
+        })
+        .map_err(BlockFault::in_block(env.number))?;
+        Ok(Self { encoded, code, state_root_time })
+    }
+
+    /// The record of a chain's first block, which executes nothing.
+    pub(crate) fn genesis(record: BlockRecord) -> Result<Self, RecordError> {
+        Self::of(
+            &BlockRecord { verification: Verification::StateRoot, ..record },
+            Default::default(),
+            Duration::ZERO,
+        )
+    }
+
+    pub(crate) const fn record(&self) -> &BlockRecord {
+        self.encoded.record()
+    }
+
+    pub(crate) fn put(&self, write: &mut Write<'_>) -> Result<(), RecordError> {
+        let code = |hash| self.code.get(&hash).map(|code| Bytes::copy_from_slice(code.bytes()));
+        Ok(write.put_block(&self.encoded, code)?)
+    }
+}
+
+impl<'a> Recorder<'a> {
+    /// `observe` is called after every block. Setting `cancel` stops it between two blocks.
+    pub fn new(
+        writer: &'a mut Writer,
+        workers: NonZeroUsize,
+        cancel: &'a AtomicBool,
+        observe: &'a mut dyn FnMut(&RecordSummary),
+    ) -> Self {
+        Self { writer, workers, cancel, observe, summary: RecordSummary::default() }
+    }
+
+    pub(crate) fn check_cancel(&self) -> Result<(), RecordError> {
+        if self.cancel.load(Ordering::Relaxed) { Err(RecordError::Interrupted) } else { Ok(()) }
+    }
+
+    pub(crate) fn store(&mut self, block: &Checked) -> Result<(), RecordError> {
+        let mut write = self.writer.begin()?;
+        block.put(&mut write)?;
+        write.commit()?;
+        self.count(block);
+        Ok(())
+    }
+
+    /// Counts a block that has been committed.
+    pub(crate) fn count(&mut self, block: &Checked) {
+        let (summary, record) = (&mut self.summary, block.record());
+        summary.blocks += 1;
+        summary.transactions += record.transactions.len() as u64;
+        summary.gas = summary.gas.saturating_add(record.gas_used());
+        *summary.verification.entry(record.verification).or_default() += 1;
+        summary.unknown_system_steps +=
+            record.system.iter().filter(|s| s.effect.is_none()).count() as u64;
+        summary.state_root_seconds += block.state_root_time.as_secs_f64();
+        self.reach(record.env.number, record.hash);
+    }
+
+    /// Counts a block that the archive already has.
+    pub(crate) fn skip(&mut self, number: u64, hash: B256) {
+        self.summary.skipped += 1;
+        self.reach(number, hash);
+    }
+
+    pub(crate) fn reach(&mut self, number: u64, hash: B256) {
+        if self.summary.head_number.is_none_or(|head| number >= head) {
+            (self.summary.head_number, self.summary.head) = (Some(number), Some(hash));
+        }
+        self.report();
+    }
+
+    pub(crate) fn report(&mut self) {
+        (self.observe)(&self.summary);
+    }
+}
+
+/// Stores a block that the caller executed and captured, once it replays from its encoded bytes.
+///
+/// `state` supplies the code that the record names.
+pub fn record_own_block(
+    writer: &mut Writer,
+    record: &BlockRecord,
+    state: &mut dyn State,
+) -> Result<(), RecordError> {
+    let code = record.code_hashes().map(|hash| Ok((hash, state.code(hash)?)));
+    let code =
+        code.collect::<Result<_, BlockFault>>().map_err(BlockFault::in_block(record.env.number))?;
+    let mut write = writer.begin()?;
+    Checked::of(record, code, Duration::ZERO)?.put(&mut write)?;
+    Ok(write.commit()?)
+}

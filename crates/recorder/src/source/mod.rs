@@ -1,0 +1,15 @@
+//! Reading the files that users bring.
+
+mod bundle;
+mod chain_file;
+mod era1;
+mod files;
+mod json_block;
+mod open;
+
+pub(crate) use bundle::{Bundle, BundleState, WitnessJson};
+pub(crate) use chain_file::{RawBlock, read_blocks};
+pub use files::Files;
+pub(crate) use json_block::JsonBlock;
+pub use open::read_text;
+pub(crate) use open::{open, parse_json};

@@ -1,0 +1,165 @@
+//! A partial world: bare values with no proof, and so with no state root.
+
+use super::World;
+use crate::chain::is_vacant_with_storage;
+use alloy_primitives::{
+    Address, B256, Bytes, KECCAK256_EMPTY, U256, keccak256,
+    map::{AddressMap, AddressSet, B256Map, U256Map},
+};
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use substate_evm::{Code, State, StateError};
+use substate_model::{Account, AccountWrite, BlockEnv, StateKey};
+
+/// The changes of a block so far, over the state at its parent.
+pub(crate) struct FlatWorld<S> {
+    pub(crate) parent: S,
+    changed: AddressMap<Changed>,
+    code: B256Map<Code>,
+    /// Where given, the only accounts that the source speaks for, besides those that changed.
+    listed: Option<AddressSet>,
+}
+
+#[derive(Default)]
+struct Changed {
+    account: Option<Account>,
+    storage: U256Map<U256>,
+    /// It was deleted at some point, so nothing of the parent's storage is left.
+    is_wiped: bool,
+}
+
+impl<S: State> FlatWorld<S> {
+    pub(crate) fn new(parent: S, listed: Option<AddressSet>) -> Self {
+        Self { parent, changed: AddressMap::default(), code: B256Map::default(), listed }
+    }
+}
+
+impl<S: State> State for FlatWorld<S> {
+    fn account(&mut self, address: Address) -> Result<Option<Account>, StateError> {
+        self.changed
+            .get(&address)
+            .map_or_else(|| self.parent.account(address), |own| Ok(own.account))
+    }
+
+    fn has_storage(&mut self, address: Address) -> Result<bool, StateError> {
+        match self.changed.get(&address) {
+            Some(own) if own.storage.values().any(|value| !value.is_zero()) => Ok(true),
+            Some(own) if own.is_wiped => Ok(false),
+            _ => self.parent.has_storage(address),
+        }
+    }
+
+    fn slot(&mut self, address: Address, key: U256) -> Result<U256, StateError> {
+        let own = self.changed.get(&address);
+        match own.and_then(|own| own.storage.get(&key)) {
+            Some(value) => Ok(*value),
+            None if own.is_some_and(|own| own.is_wiped) => Ok(U256::ZERO),
+            None => self.parent.slot(address, key),
+        }
+    }
+
+    fn code(&mut self, hash: B256) -> Result<Code, StateError> {
+        self.code.get(&hash).cloned().map_or_else(|| self.parent.code(hash), Ok)
+    }
+
+    fn block_hash(&mut self, number: u64) -> Result<B256, StateError> {
+        self.parent.block_hash(number)
+    }
+}
+
+impl<S: State> World for FlatWorld<S> {
+    fn apply(
+        &mut self,
+        writes: &[AccountWrite],
+        code: Vec<(B256, Code)>,
+    ) -> Result<(), StateError> {
+        self.code.extend(code);
+        for write in writes {
+            let own = self.changed.entry(write.address).or_default();
+            if write.account.is_none() {
+                *own = Changed { is_wiped: true, ..Changed::default() };
+            }
+            own.account = write.account;
+            own.storage.extend(write.storage.iter().map(|slot| (slot.key, slot.value)));
+        }
+        Ok(())
+    }
+
+    fn root(&mut self) -> Result<Option<B256>, StateError> {
+        Ok(None)
+    }
+
+    fn vouches_for(&self, address: Address) -> bool {
+        self.listed.as_ref().is_none_or(|listed| listed.contains(&address))
+            || self.changed.contains_key(&address)
+    }
+}
+
+/// An account in the shape of geth's `prestateTracer`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Listing {
+    pub(crate) balance: U256,
+    #[serde(with = "alloy_serde::quantity")]
+    pub(crate) nonce: u64,
+    pub(crate) code: Bytes,
+    pub(crate) storage: U256Map<U256>,
+}
+
+impl Listing {
+    pub(crate) fn account(&self) -> Account {
+        let code_hash = if self.code.is_empty() { KECCAK256_EMPTY } else { keccak256(&self.code) };
+        Account { nonce: self.nonce, balance: self.balance, code_hash }
+    }
+}
+
+/// The state in a block bundle, where what is not listed does not exist, or is zero.
+pub(crate) struct Prestate {
+    env: BlockEnv,
+    accounts: AddressMap<(Account, U256Map<U256>)>,
+    code: B256Map<Code>,
+    block_hashes: BTreeMap<u64, B256>,
+}
+
+impl Prestate {
+    pub(crate) fn into_world(
+        env: &BlockEnv,
+        listings: AddressMap<Listing>,
+        block_hashes: BTreeMap<u64, B256>,
+    ) -> FlatWorld<Self> {
+        let listed = listings.keys().copied().collect();
+        let (mut accounts, mut code) = (AddressMap::default(), B256Map::default());
+        for (address, listing) in listings {
+            let account = listing.account();
+            code.entry(account.code_hash).or_insert_with(|| Code::new(listing.code));
+            accounts.insert(address, (account, listing.storage));
+        }
+        FlatWorld::new(Self { env: env.clone(), accounts, code, block_hashes }, Some(listed))
+    }
+}
+
+impl State for Prestate {
+    fn account(&mut self, address: Address) -> Result<Option<Account>, StateError> {
+        Ok(self.accounts.get(&address).map(|(account, _)| *account))
+    }
+
+    fn has_storage(&mut self, address: Address) -> Result<bool, StateError> {
+        let listed = self.accounts.get(&address).map(|(_, storage)| storage);
+        Ok(listed.is_some_and(|storage| storage.values().any(|value| !value.is_zero()))
+            || is_vacant_with_storage(self.env.chain_id, self.env.fork, address))
+    }
+
+    fn slot(&mut self, address: Address, key: U256) -> Result<U256, StateError> {
+        let listed = self.accounts.get(&address).and_then(|(_, storage)| storage.get(&key));
+        Ok(listed.copied().unwrap_or_default())
+    }
+
+    fn code(&mut self, hash: B256) -> Result<Code, StateError> {
+        self.code.get(&hash).cloned().ok_or_else(|| StateError::unknown(StateKey::Code(hash)))
+    }
+
+    fn block_hash(&mut self, number: u64) -> Result<B256, StateError> {
+        let listed = self.block_hashes.get(&number).copied();
+        listed.ok_or_else(|| StateError::unknown(StateKey::BlockHash(number)))
+    }
+}

@@ -1,0 +1,29 @@
+//! The state that a block is executed on.
+
+mod flat;
+mod merkle;
+mod trie;
+mod witness;
+
+pub(crate) use flat::{FlatWorld, Listing, Prestate};
+pub(crate) use merkle::{MerkleSource, MerkleWorld, NodeKey};
+pub(crate) use witness::Witness;
+
+use alloy_primitives::{Address, B256};
+use substate_evm::{Code, State, StateError};
+use substate_model::AccountWrite;
+
+/// A [`State`] that moves on with each transaction.
+pub(crate) trait World: State {
+    /// Takes in the changes of one transaction or system step, and the code that it deployed.
+    fn apply(&mut self, writes: &[AccountWrite], code: Vec<(B256, Code)>)
+    -> Result<(), StateError>;
+
+    /// The state root, if the world is complete enough to have one.
+    fn root(&mut self) -> Result<Option<B256>, StateError>;
+
+    /// Whether the source speaks for this account even if no transaction read it.
+    fn vouches_for(&self, _address: Address) -> bool {
+        true
+    }
+}
