@@ -1,0 +1,58 @@
+mod demo;
+mod info;
+mod record;
+mod replay;
+mod show;
+mod verify;
+
+use crate::console::Console;
+use substate_jobs::{Findings, Report, Verdict};
+
+#[derive(Debug, clap::Subcommand)]
+pub(crate) enum Command {
+    /// Generate a sample chain, record it and replay it
+    Demo(demo::Args),
+    /// Record blocks into the archive
+    Record(record::Args),
+    /// Replay transactions, each alone, and check that they do exactly what was recorded
+    Replay(replay::Args),
+    /// Print one transaction's substate
+    Show(show::Args),
+    /// Say what the archive holds
+    Info,
+    /// Check the integrity of every stored byte
+    Verify,
+}
+
+impl Command {
+    pub(crate) fn run(self, console: &Console) -> eyre::Result<Verdict> {
+        match self {
+            Self::Demo(args) => args.run(console),
+            Self::Record(args) => args.run(console),
+            Self::Replay(args) => args.run(console),
+            Self::Show(args) => args.run(console),
+            Self::Info => info::run(console),
+            Self::Verify => verify::run(console),
+        }
+    }
+}
+
+/// A job's report, for people.
+fn summarize(report: &Report) -> String {
+    let mut text = match &report.findings {
+        Findings::Record(summary) => record::summarize(summary, report.seconds),
+        Findings::Replay(replayed) => replay::summarize(replayed),
+        Findings::Verify(checked) => verify::summarize(checked),
+    };
+    if !report.missing_ranges.is_empty() {
+        text += &format!(
+            "Not in the archive: blocks {}\n",
+            crate::format::ranges(&report.missing_ranges)
+        );
+    }
+    text
+}
+
+fn print_report(console: &Console, report: &Report) -> eyre::Result<Verdict> {
+    console.print(report, || summarize(report)).map(|()| report.verdict)
+}

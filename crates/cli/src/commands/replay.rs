@@ -1,0 +1,78 @@
+use crate::{
+    console::Console,
+    format::{counted, levels, number, speed, table},
+    selection::SelectionArgs,
+};
+use substate_jobs::{JobSpec, ReplayReport, ReplaySpec, Verdict};
+use substate_replayer::Mismatch;
+
+/// How many mismatches are printed for people. `--json` has many more.
+const SHOWN_MISMATCHES: usize = 20;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  substate replay
+  substate replay --blocks 15M-16M --kind call
+  substate replay --tx 19426587:0")]
+pub(crate) struct Args {
+    /// Stop at the first mismatch
+    #[arg(long)]
+    fail_fast: bool,
+    /// Make N passes and time each; only the code cache outlives a pass
+    #[arg(long, value_name = "N")]
+    repeat: Option<u32>,
+    #[command(flatten)]
+    selection: SelectionArgs,
+}
+
+impl Args {
+    pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
+        let Self { fail_fast, repeat, selection } = self;
+        let spec =
+            ReplaySpec { selection: selection.resolve()?, fail_fast, repeat, baseline: None };
+        let report = console.run_job(&console.workspace(), &JobSpec::Replay(spec), "Replaying")?;
+        super::print_report(console, &report)
+    }
+}
+
+pub(super) fn summarize(
+    ReplayReport { coverage, summary, stopped, passes }: &ReplayReport,
+) -> String {
+    let mut lines: Vec<_> =
+        summary.mismatches.iter().take(SHOWN_MISMATCHES).map(describe).collect();
+    let unshown = summary.mismatched - summary.known - lines.len() as u64;
+    lines.extend(
+        (unshown > 0).then(|| format!("... and {} more; --json lists them\n", number(unshown))),
+    );
+
+    let known =
+        (summary.known > 0).then(|| format!(" ({} in the baseline)", number(summary.known)));
+    lines.push(format!(
+        "{}, {} matched, {} mismatched{}{}",
+        counted(coverage.transactions, "transaction"),
+        number(summary.matched),
+        number(summary.mismatched),
+        known.unwrap_or_default(),
+        if *stopped { "; stopped there" } else { "" }
+    ));
+    for (pass, seconds) in (1..).zip(passes) {
+        let label = if passes.len() == 1 { "Time".to_owned() } else { format!("Pass {pass}") };
+        lines.push(format!("{label}: {}", speed(coverage.transactions, coverage.gas, *seconds)));
+    }
+    lines.push(format!(
+        "The records were checked against: {}",
+        levels(&coverage.verification, "transaction")
+    ));
+    lines.join("\n") + "\n"
+}
+
+fn describe(Mismatch { block, index, hash, differences }: &Mismatch) -> String {
+    let rows = differences.iter().flat_map(|difference| {
+        [
+            [format!("  {}", difference.field), "recorded".into(), difference.recorded.clone()],
+            [String::new(), "replayed".into(), difference.replayed.clone()],
+        ]
+    });
+    format!("Mismatch in {block}:{index} ({hash})\n{}\n", table(rows, 3))
+}

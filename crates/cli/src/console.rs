@@ -1,0 +1,108 @@
+//! What every command shares: the common flags, Ctrl-C, and the two output streams.
+
+use crate::progress::Bar;
+use serde::Serialize;
+use std::{
+    io::{self, IsTerminal, Write},
+    num::NonZeroUsize,
+    path::PathBuf,
+    sync::atomic::{AtomicBool, Ordering},
+};
+use substate_jobs::{JobError, JobSpec, Report, Run, Workspace};
+use tracing_subscriber::EnvFilter;
+
+/// Set by Ctrl-C and by SIGTERM.
+pub(crate) static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Shared options")]
+pub(crate) struct SharedArgs {
+    /// The archive's folder [default: substate-data]
+    #[arg(long, global = true, env = "SUBSTATE_ARCHIVE", value_name = "DIR")]
+    pub(crate) archive: Option<PathBuf>,
+    /// How many threads do the work [default: all cores]
+    #[arg(long, global = true, env = "SUBSTATE_WORKERS", value_name = "N",
+          value_parser = clap::value_parser!(u16).range(1..=4096))]
+    pub(crate) workers: Option<u16>,
+    /// Print exactly one JSON document
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Console {
+    pub(crate) args: SharedArgs,
+}
+
+impl Console {
+    pub(crate) fn start(args: SharedArgs) -> Self {
+        let filter =
+            EnvFilter::try_from_env("SUBSTATE_LOG").unwrap_or_else(|_| "warn,substate=info".into());
+        (tracing_subscriber::fmt().with_env_filter(filter).with_target(false))
+            .with_writer(io::stderr)
+            .with_ansi(io::stderr().is_terminal())
+            .init();
+        // A reader holds every file of the archive open. If this fails, RocksDB says so in time.
+        let _ = rlimit::increase_nofile_limit(1 << 20);
+        let handled = ctrlc::set_handler(|| {
+            if INTERRUPTED.swap(true, Ordering::Relaxed) {
+                std::process::exit(2);
+            }
+        });
+        if let Err(error) = handled {
+            tracing::warn!("Ctrl-C will end the program at once: {error}");
+        }
+        Self { args }
+    }
+
+    pub(crate) fn workers(&self) -> NonZeroUsize {
+        let asked = self.args.workers.and_then(|workers| NonZeroUsize::new(workers.into()));
+        asked.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN)
+    }
+
+    pub(crate) fn workspace(&self) -> Workspace {
+        Workspace::new(
+            self.args.archive.clone().unwrap_or_else(|| "substate-data".into()),
+            self.workers(),
+        )
+    }
+
+    /// Runs a job under a progress bar.
+    pub(crate) fn run_job(
+        &self,
+        workspace: &Workspace,
+        spec: &JobSpec,
+        doing: &'static str,
+    ) -> eyre::Result<Report> {
+        let mut bar = Bar::new(doing);
+        let run =
+            Run { workspace, scope: None, resume: None, cancel: &INTERRUPTED, monitor: &mut bar };
+        match spec.run(run) {
+            Err(JobError::Interrupted) => eyre::bail!("interrupted after {}", bar.done()),
+            result => Ok(result?),
+        }
+    }
+
+    /// Prints a result, as JSON or for people.
+    pub(crate) fn print(
+        &self,
+        result: &impl Serialize,
+        text: impl FnOnce() -> String,
+    ) -> eyre::Result<()> {
+        let output = if self.args.json { serde_json::to_string_pretty(result)? } else { text() };
+        match writeln!(io::stdout(), "{}", output.trim_end()) {
+            // Whoever reads the pipe has seen enough.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            result => Ok(result?),
+        }
+    }
+
+    pub(crate) fn print_error(&self, message: &str) {
+        // There is nowhere left to report a failure to write.
+        let _ = writeln!(io::stderr(), "error: {message}");
+        if self.args.json {
+            let _ =
+                self.print(&serde_json::json!({ "error": { "message": message } }), String::new);
+        }
+    }
+}

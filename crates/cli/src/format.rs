@@ -1,0 +1,60 @@
+//! Numbers and tables for people.
+
+use comfy_table::{CellAlignment, Table, presets};
+use std::collections::BTreeMap;
+use substate_model::{BlockRange, Verification};
+use thousands::Separable;
+
+pub(crate) fn number(value: u64) -> String {
+    value.separate_with_commas()
+}
+
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
+}
+
+pub(crate) fn bytes(count: u64) -> String {
+    bytesize::ByteSize(count).display().si().to_string()
+}
+
+/// A duration, and the rates that it comes to.
+pub(crate) fn speed(transactions: u64, gas: u64, seconds: f64) -> String {
+    let rate = |amount: u64| number((amount as f64 / seconds) as u64);
+    format!("{seconds:.3} s ({} tx/s, {} Mgas/s)", rate(transactions), rate(gas / 1_000_000))
+}
+
+/// The first few ranges of a list.
+pub(crate) fn ranges(ranges: &[BlockRange]) -> String {
+    let (shown, rest) = ranges.split_at(ranges.len().min(8));
+    let shown = shown.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    if rest.is_empty() { shown } else { format!("{shown} and {} more", rest.len()) }
+}
+
+/// Counts by verification level, the strongest first.
+pub(crate) fn levels(counts: &BTreeMap<Verification, u64>, noun: &str) -> String {
+    let level = |(level, count): (&Verification, &u64)| {
+        format!("{} ({})", level.to_string().replace('_', " "), counted(*count, noun))
+    };
+    counts.iter().rev().map(level).collect::<Vec<_>>().join(", ")
+}
+
+/// Columns without borders. Those from `first_numeric` on are aligned to the right.
+pub(crate) fn table<const N: usize>(
+    rows: impl IntoIterator<Item = [String; N]>,
+    first_numeric: usize,
+) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).add_rows(rows);
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        if index >= first_numeric {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
+/// Labels, each with its value beside it.
+pub(crate) fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, String)>) -> String {
+    table(fields.into_iter().map(|(label, value)| [label.to_owned(), value]), 2)
+}

@@ -1,0 +1,47 @@
+//! The command line: it parses arguments into a job, runs it, and prints the report.
+//!
+//! Results go to stdout; progress, logs and errors go to stderr.
+
+mod commands;
+mod console;
+mod format;
+mod progress;
+mod selection;
+
+use clap::Parser;
+use commands::Command;
+use console::{Console, SharedArgs};
+use std::process::ExitCode;
+use substate_jobs::Verdict;
+
+/// Record Ethereum transactions as self-contained substates, and replay them off-chain.
+#[derive(Debug, Parser)]
+#[command(
+    name = "substate",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Start with `substate demo`.
+
+Exit status: 0, all is well; 1, it found a mismatch or a fault; 2, it could not do the work."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    shared: SharedArgs,
+}
+
+/// Runs the command in the process's arguments.
+pub fn run() -> ExitCode {
+    let Cli { command, shared } = Cli::parse();
+    let console = Console::start(shared);
+    match command.run(&console) {
+        Ok(Verdict::Pass) => ExitCode::SUCCESS,
+        Ok(Verdict::Fail) => ExitCode::from(1),
+        Err(error) => {
+            console.print_error(&substate_jobs::describe(error.as_ref()));
+            ExitCode::from(2)
+        }
+    }
+}

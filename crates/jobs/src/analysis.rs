@@ -1,0 +1,68 @@
+//! Running any [`Analysis`] as a job, with progress, rows and checkpoints.
+
+use crate::{JobError, Progress, Run};
+use std::{io, time::Instant};
+use substate_model::{BlockRanges, Selection};
+use substate_replayer::{Analysis, Checkpoint, Plan};
+
+/// The last pass over a selection.
+pub(crate) struct Analyzed<Summary> {
+    pub(crate) result: Checkpoint<Summary>,
+    pub(crate) missing: BlockRanges,
+    /// The seconds of each pass, over all attempts.
+    pub(crate) passes: Vec<f64>,
+}
+
+/// Makes up to `repeat` passes. One with findings is the last, and only the first gives rows.
+pub(crate) fn run_analysis<A: Analysis>(
+    analysis: &A,
+    selection: &Selection,
+    repeat: usize,
+    run: &mut Run<'_>,
+) -> Result<Analyzed<A::Summary>, JobError> {
+    let (mut passes, mut earlier_seconds, mut result): (Vec<f64>, f64, Checkpoint<A::Summary>) =
+        run.resumed()?.unwrap_or_default();
+    let mut line = Vec::new();
+    loop {
+        let start = Instant::now();
+        let seconds = || earlier_seconds + start.elapsed().as_secs_f64();
+        let replayer = run.workspace.replayer()?;
+        let held =
+            run.scope.map_or_else(|| replayer.archive().ranges(), |scope| Ok(scope.ranges()))?;
+        let plan = Plan::new(replayer.archive(), selection, &held, run.cancel)?;
+
+        let ending = replayer.run(analysis, &plan, &mut result, run.cancel, |so_far, rows| {
+            for row in rows.iter().filter(|_| passes.is_empty()) {
+                if run.monitor.wants_row(A::is_finding(row)) {
+                    line.clear();
+                    serde_json::to_writer(&mut line, row).map_err(io::Error::from)?;
+                    line.push(b'\n');
+                    run.monitor.row(&line)?;
+                }
+            }
+            let share = so_far.weight as f64 / plan.total_weight.max(1) as f64;
+            run.monitor.progress(Progress {
+                fraction: Some((passes.len() as f64 + share) / repeat as f64),
+                blocks: so_far.coverage.blocks,
+                transactions: so_far.coverage.transactions,
+                gas: so_far.coverage.gas,
+                findings: A::findings(&so_far.summary),
+                ..Progress::default()
+            });
+            if run.monitor.wants_checkpoint() {
+                run.save(&(&passes, seconds(), so_far))?;
+            }
+            Ok(())
+        });
+        if matches!(ending, Err(JobError::Interrupted)) {
+            run.save(&(&passes, seconds(), &result))?;
+        }
+        ending?;
+
+        passes.push(seconds());
+        if passes.len() >= repeat || A::findings(&result.summary) > 0 {
+            return Ok(Analyzed { result, missing: plan.missing, passes });
+        }
+        (earlier_seconds, result) = Default::default();
+    }
+}

@@ -1,0 +1,54 @@
+use std::{error::Error, io};
+use substate_archive::ArchiveError;
+use substate_recorder::RecordError;
+use substate_replayer::ReplayError;
+
+/// A job that could not do its work. One that ran and found something wrong has a report instead.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say what each variant means")]
+pub enum JobError {
+    #[error("{problem}")]
+    Invalid { field: &'static str, problem: String },
+    #[error(transparent)]
+    Archive(#[from] ArchiveError),
+    #[error(transparent)]
+    Replay(ReplayError),
+    #[error(transparent)]
+    Record(RecordError),
+    #[error("cannot store the job's rows or checkpoint")]
+    Output(#[from] io::Error),
+    #[error("interrupted")]
+    Interrupted,
+}
+
+impl JobError {
+    pub(crate) fn invalid(field: &'static str, problem: impl Into<String>) -> Self {
+        Self::Invalid { field, problem: problem.into() }
+    }
+}
+
+impl From<ReplayError> for JobError {
+    fn from(error: ReplayError) -> Self {
+        match error {
+            ReplayError::Interrupted => Self::Interrupted,
+            ReplayError::Archive(error) => Self::Archive(error),
+            error => Self::Replay(error),
+        }
+    }
+}
+
+impl From<RecordError> for JobError {
+    fn from(error: RecordError) -> Self {
+        match error {
+            RecordError::Interrupted => Self::Interrupted,
+            RecordError::Archive(error) => Self::Archive(error),
+            error => Self::Record(error),
+        }
+    }
+}
+
+/// An error and its causes, on one line.
+pub fn describe(error: &(dyn Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |error| (*error).source());
+    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

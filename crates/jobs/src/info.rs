@@ -1,0 +1,90 @@
+use crate::Versions;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use substate_archive::{Archive, ArchiveError, FORMAT_VERSION, Sizes};
+use substate_model::{BlockRange, Chain, Fork, Verification};
+
+/// What an archive holds.
+#[derive(Clone, Debug, Serialize)]
+pub struct Info {
+    /// Absent while the archive is empty.
+    pub chain: Option<Chain>,
+    /// The version of its format.
+    pub format: u32,
+    /// Blocks held, empty ones included.
+    pub blocks: u64,
+    /// Their transactions.
+    pub transactions: u64,
+    /// The gas that those used.
+    pub gas: u64,
+    /// Which blocks they are.
+    pub ranges: Vec<BlockRange>,
+    /// The same, by fork.
+    pub forks: Vec<ForkInfo>,
+    /// Blocks by how much their recording proved.
+    pub verification: BTreeMap<Verification, u64>,
+    /// Its size on disk.
+    pub bytes: Sizes,
+    /// The program that is reading it.
+    pub versions: Versions,
+}
+
+/// The blocks of one fork in an archive.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct ForkInfo {
+    /// Their rules.
+    pub fork: Fork,
+    /// The lowest.
+    pub first_block: u64,
+    /// The highest.
+    pub last_block: u64,
+    /// How many they are.
+    pub blocks: u64,
+    /// Their transactions.
+    pub transactions: u64,
+    /// The gas that those used.
+    pub gas: u64,
+    /// Their encoded size, without code.
+    pub bytes: u64,
+}
+
+impl Info {
+    /// Reads running totals, so the time does not grow with the archive.
+    pub fn of(archive: &Archive) -> Result<Self, ArchiveError> {
+        let (ranges, totals) = (archive.ranges()?, archive.totals()?);
+        let mut verification = BTreeMap::new();
+        let mut forks = Vec::new();
+        let mut below = ranges.clone();
+        for levels in totals.chunk_by(|a, b| a.fork == b.fork).rev() {
+            let fork = levels[0].fork;
+            let first_block = archive.first_block_from(fork)?.map_or(0, |block| block.number);
+            let mut info = ForkInfo {
+                fork,
+                first_block,
+                last_block: below.last().unwrap_or(0),
+                ..Default::default()
+            };
+            for level in levels {
+                *verification.entry(level.verification).or_default() += level.blocks;
+                info.blocks += level.blocks;
+                info.transactions += level.transactions;
+                info.gas = info.gas.saturating_add(level.gas);
+                info.bytes += level.bytes;
+            }
+            below = below.without(&BlockRange::starting_at(first_block).into());
+            forks.insert(0, info);
+        }
+        Ok(Self {
+            chain: archive.chain()?,
+            format: FORMAT_VERSION,
+            blocks: ranges.count(),
+            transactions: forks.iter().map(|fork| fork.transactions).sum(),
+            gas: forks.iter().fold(0, |gas, fork| gas.saturating_add(fork.gas)),
+            ranges: ranges.as_slice().to_vec(),
+            forks,
+            verification,
+            bytes: archive.sizes(),
+            versions: Versions::current(),
+        })
+    }
+}

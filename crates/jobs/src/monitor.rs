@@ -1,0 +1,106 @@
+use crate::{JobError, Workspace};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use std::{
+    io,
+    sync::atomic::{AtomicBool, Ordering},
+};
+use substate_archive::{Archive, ArchiveError};
+use substate_model::{BlockRange, BlockRanges};
+
+/// Whoever runs a job: a progress bar, or a server that keeps rows and checkpoints.
+pub trait Monitor {
+    /// Called every few milliseconds.
+    fn progress(&mut self, progress: Progress);
+
+    /// Whether to pass the next row to [`Monitor::row`].
+    fn wants_row(&mut self, _is_finding: bool) -> bool {
+        false
+    }
+
+    /// One transaction's row, as a line of JSON with its newline. Rows come in block order.
+    fn row(&mut self, _line: &[u8]) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Whether a checkpoint is due. One is also made when the job is interrupted.
+    fn wants_checkpoint(&mut self) -> bool {
+        false
+    }
+
+    /// Bytes from which the job can go on, accounting for exactly the rows so far.
+    fn checkpoint(&mut self, _bytes: Vec<u8>) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// How far a job has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    /// From 0 to 1; absent where the end is not known.
+    pub fraction: Option<f64>,
+    /// Blocks done.
+    pub blocks: u64,
+    /// Transactions done.
+    pub transactions: u64,
+    /// Their gas.
+    pub gas: u64,
+    /// New mismatches, or faults.
+    pub findings: u64,
+    /// The block that a recording has reached.
+    pub height: Option<u64>,
+    /// The height of the node that it records from.
+    pub tip: Option<u64>,
+}
+
+/// The blocks that a job works on, fixed when it is submitted.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Scope {
+    /// What the archive held then.
+    pub held: Vec<BlockRange>,
+    /// How many writes had removed blocks by then.
+    pub removals: u64,
+}
+
+impl Scope {
+    /// What the archive holds now.
+    pub fn of(archive: &Archive) -> Result<Self, ArchiveError> {
+        let removals = archive.removals(0)?.len() as u64;
+        Ok(Self { held: archive.ranges()?.as_slice().to_vec(), removals })
+    }
+
+    /// The same blocks as a set.
+    pub fn ranges(&self) -> BlockRanges {
+        self.held.iter().copied().collect()
+    }
+}
+
+/// One attempt at a job.
+#[expect(missing_debug_implementations, reason = "it holds a monitor")]
+pub struct Run<'a> {
+    /// What it runs on.
+    pub workspace: &'a Workspace,
+    /// `None` takes what the archive holds when the work starts.
+    pub scope: Option<&'a Scope>,
+    /// The last checkpoint of an earlier attempt by the same version of the program.
+    pub resume: Option<&'a [u8]>,
+    /// Set from any thread to interrupt it.
+    pub cancel: &'a AtomicBool,
+    /// Who is told how it is going.
+    pub monitor: &'a mut dyn Monitor,
+}
+
+impl Run<'_> {
+    pub(crate) fn is_canceled(&self) -> bool {
+        self.cancel.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn resumed<T: DeserializeOwned>(&self) -> Result<Option<T>, JobError> {
+        let decode = |bytes| bincode::serde::decode_from_slice(bytes, bincode::config::standard());
+        Ok(self.resume.map(decode).transpose().map_err(io::Error::other)?.map(|(state, _)| state))
+    }
+
+    pub(crate) fn save(&mut self, state: &impl Serialize) -> Result<(), JobError> {
+        let bytes = bincode::serde::encode_to_vec(state, bincode::config::standard());
+        Ok(self.monitor.checkpoint(bytes.map_err(io::Error::other)?)?)
+    }
+}

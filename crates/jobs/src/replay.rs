@@ -1,0 +1,78 @@
+use crate::{Findings, JobError, Report, Run, analysis::run_analysis};
+use serde::{Deserialize, Serialize};
+use substate_model::Selection;
+use substate_replayer::{Analysis, Coverage, Equality, EqualitySummary, Mismatch};
+
+const MAX_REPEAT: u32 = 10_000;
+
+/// Replays transactions, each alone, and compares all that they do with the record.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ReplaySpec {
+    /// Which transactions.
+    #[serde(flatten)]
+    pub selection: Selection,
+    /// Stop at the first new mismatch.
+    pub fail_fast: bool,
+    /// Make this many passes, and time each.
+    pub repeat: Option<u32>,
+    /// An earlier report, whose mismatches do not count as failures.
+    pub baseline: Option<Baseline>,
+}
+
+/// The part of a replay report that a later replay is compared with.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Baseline {
+    /// The mismatches that were new then.
+    pub mismatches: Vec<Mismatch>,
+    /// Those that were already known then.
+    #[serde(default)]
+    pub known_mismatches: Vec<Mismatch>,
+}
+
+/// What a replay found. With `repeat`, the counts are those of one pass.
+#[derive(Clone, Debug, Serialize)]
+pub struct ReplayReport {
+    /// What was run.
+    #[serde(flatten)]
+    pub coverage: Coverage,
+    /// How it compared.
+    #[serde(flatten)]
+    pub summary: EqualitySummary,
+    /// Whether `fail_fast` cut it short.
+    pub stopped: bool,
+    /// The seconds of each pass.
+    pub passes: Vec<f64>,
+}
+
+impl ReplaySpec {
+    pub(crate) fn check(&self) -> Result<(), JobError> {
+        match self.repeat {
+            None | Some(1..=MAX_REPEAT) => Ok(()),
+            Some(_) => {
+                Err(JobError::invalid("repeat", format!("repeat must be from 1 to {MAX_REPEAT}")))
+            }
+        }
+    }
+
+    pub(crate) fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
+        self.check()?;
+        let earlier =
+            self.baseline.iter().flat_map(|old| old.mismatches.iter().chain(&old.known_mismatches));
+        let known =
+            earlier.flat_map(|old| old.differences.iter().map(|found| (old.hash, found.clone())));
+        let equality = Equality { fail_fast: self.fail_fast, known: known.collect() };
+
+        let done =
+            run_analysis(&equality, &self.selection, self.repeat.unwrap_or(1) as usize, run)?;
+        let (passed, seconds) =
+            (Equality::findings(&done.result.summary) == 0, done.passes.iter().sum());
+        let report = ReplayReport {
+            coverage: done.result.coverage,
+            summary: done.result.summary,
+            stopped: done.result.stopped,
+            passes: done.passes,
+        };
+        Ok(Report::new(Findings::Replay(report), passed, seconds, &done.missing))
+    }
+}

@@ -1,0 +1,81 @@
+use crate::ReplayReport;
+use serde::{Deserialize, Serialize};
+use substate_archive::VerifyReport;
+use substate_model::{BlockRange, BlockRanges};
+use substate_recorder::RecordSummary;
+
+/// The result of a job that ran to its end.
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    /// What the exit status would be.
+    pub verdict: Verdict,
+    /// Wall time of the work.
+    pub seconds: f64,
+    /// What is particular to the job's type.
+    #[serde(flatten)]
+    pub findings: Findings,
+    /// Blocks that were asked for and not there.
+    pub missing_ranges: Vec<BlockRange>,
+    /// What produced it.
+    pub versions: Versions,
+}
+
+impl Report {
+    pub(crate) fn new(
+        findings: Findings,
+        passed: bool,
+        seconds: f64,
+        missing: &BlockRanges,
+    ) -> Self {
+        Self {
+            verdict: Verdict::of(passed),
+            seconds,
+            findings,
+            missing_ranges: missing.as_slice().to_vec(),
+            versions: Versions::current(),
+        }
+    }
+}
+
+/// The part of a [`Report`] that depends on the job's type.
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[expect(missing_docs, reason = "one for each `JobSpec`")]
+pub enum Findings {
+    Replay(ReplayReport),
+    Record(RecordSummary),
+    Verify(VerifyReport),
+}
+
+/// Whether all is well.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// Exit status 0.
+    Pass,
+    /// Exit status 1: it found a mismatch or a fault.
+    Fail,
+}
+
+impl Verdict {
+    /// `Pass` for `true`.
+    pub const fn of(passed: bool) -> Self {
+        if passed { Self::Pass } else { Self::Fail }
+    }
+}
+
+/// The versions that a result depends on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Versions {
+    /// This program.
+    pub substate: String,
+    /// The EVM.
+    pub revm: String,
+}
+
+impl Versions {
+    /// Those of this build.
+    pub fn current() -> Self {
+        Self { substate: env!("CARGO_PKG_VERSION").into(), revm: substate_evm::REVM_VERSION.into() }
+    }
+}

@@ -1,0 +1,37 @@
+use crate::{JobError, Source};
+use std::{collections::BTreeMap, num::NonZeroUsize, path::PathBuf, sync::OnceLock};
+use substate_archive::Archive;
+use substate_replayer::Replayer;
+
+/// What jobs run on: one archive, its workers, and the sources that it may be recorded from.
+#[derive(Debug)]
+pub struct Workspace {
+    /// The archive's folder.
+    pub path: PathBuf,
+    /// How many threads do the work.
+    pub workers: NonZeroUsize,
+    /// A record job names one of these, and never a path or a URL.
+    pub sources: BTreeMap<String, Source>,
+    replayer: OnceLock<Replayer>,
+}
+
+impl Workspace {
+    /// Touches nothing until a job needs it.
+    pub fn new(path: PathBuf, workers: NonZeroUsize) -> Self {
+        Self { path, workers, sources: BTreeMap::new(), replayer: OnceLock::new() }
+    }
+
+    /// The workers and the code cache, over the archive opened for reading.
+    pub fn replayer(&self) -> Result<&Replayer, JobError> {
+        if let Some(replayer) = self.replayer.get() {
+            return Ok(replayer);
+        }
+        let replayer = Replayer::new(Archive::open(&self.path)?, self.workers)?;
+        Ok(self.replayer.get_or_init(|| replayer))
+    }
+
+    /// The archive, opened for reading.
+    pub fn archive(&self) -> Result<&Archive, JobError> {
+        self.replayer().map(Replayer::archive)
+    }
+}
