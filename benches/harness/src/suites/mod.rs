@@ -1,0 +1,49 @@
+//! One module for each suite. A suite takes the [`Bench`] and returns its table.
+
+mod forks;
+mod import;
+mod latency;
+mod memory;
+mod replay;
+mod scaling;
+mod size;
+mod state_root;
+
+use crate::bench::Bench;
+use comfy_table::Table;
+
+#[derive(Clone, Copy, clap::ValueEnum, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Suite {
+    /// One-thread replay against bare revm
+    Replay,
+    /// Speed and size of the mainnet blocks, by fork
+    Forks,
+    /// Two workers against two processes
+    Scaling,
+    /// The archive's size on disk
+    Size,
+    /// Replaying one transaction, as a whole process
+    Latency,
+    /// Peak memory at two lengths of chain
+    Memory,
+    /// Recording against `geth import`
+    Import,
+    /// State-root time at two sizes of state
+    StateRoot,
+}
+
+impl Suite {
+    pub(crate) fn run(self, bench: &Bench) -> eyre::Result<Table> {
+        match self {
+            Self::Replay => replay::run(bench),
+            Self::Forks => forks::run(bench),
+            Self::Scaling => scaling::run(bench),
+            Self::Size => size::run(bench),
+            Self::Latency => latency::run(bench),
+            Self::Memory => memory::run(bench),
+            Self::Import => import::run(bench),
+            Self::StateRoot => state_root::run(bench),
+        }
+    }
+}

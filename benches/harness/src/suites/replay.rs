@@ -1,0 +1,42 @@
+use crate::{
+    bench::{Bench, unless_missing},
+    figure::{Figure, Target, Unit, figure_table},
+    measurements::Measurements,
+    workload::Workload,
+};
+use comfy_table::Table;
+use eyre::{Result, ensure};
+
+const MAINNET_TARGET: Target = Target::AtLeast(0.85);
+
+pub(super) fn run(bench: &Bench) -> Result<Table> {
+    let mut figures = Vec::new();
+    for workload in unless_missing(Workload::mainnet_parts(bench))?.unwrap_or_default() {
+        let [rates @ .., cold, warm] = compare(bench, &workload)?;
+        figures.extend(rates.into_iter().chain([cold, warm.with_target(MAINNET_TARGET)]));
+    }
+    figures.extend(compare(bench, &Workload::generated(bench)?)?);
+    Ok(figure_table(figures))
+}
+
+fn compare(bench: &Bench, workload: &Workload) -> Result<[Figure; 5]> {
+    let name = &workload.name;
+    let [bare, cold, warm, cold_ratio, warm_ratio] =
+        Measurements::gather(bench.options.rounds, || {
+            let (bare, ours) = (workload.baseline(bench)?, workload.replay(bench, 1)?);
+            ensure!(
+                (bare.transactions, bare.gas) == (ours.transactions, ours.gas),
+                "{name}: the baseline and the replayer did different work"
+            );
+            // Both ratios are to the baseline at its best.
+            let (bare, cold, warm) = (bare.warm(), ours.cold(), ours.warm());
+            Ok([bare, cold, warm, cold / bare, warm / bare])
+        })?;
+    Ok([
+        Figure::new(format!("{name}: bare revm"), Unit::TransactionsPerSecond, bare),
+        Figure::new(format!("{name}: cold"), Unit::TransactionsPerSecond, cold),
+        Figure::new(format!("{name}: warm"), Unit::TransactionsPerSecond, warm),
+        Figure::new(format!("{name}: cold / bare revm"), Unit::Ratio, cold_ratio),
+        Figure::new(format!("{name}: warm / bare revm"), Unit::Ratio, warm_ratio),
+    ])
+}

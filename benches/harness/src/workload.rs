@@ -1,0 +1,70 @@
+use crate::{bench::Bench, process::Run, reports::Replay};
+use eyre::Result;
+use std::{path::PathBuf, process::Command};
+use substate_archive::Archive;
+
+const FIRST_MAINNET_PROOF_OF_STAKE_BLOCK: u64 = 15_537_394;
+
+/// Blocks of an archive, to be replayed several times in one process.
+#[derive(Clone)]
+pub(crate) struct Workload {
+    pub(crate) name: String,
+    archive: PathBuf,
+    blocks: String,
+    passes: u32,
+}
+
+impl Workload {
+    pub(crate) fn mainnet(bench: &Bench) -> Result<Self> {
+        // A pass takes a fraction of a second, so a steady median needs many.
+        Ok(Self {
+            name: "Mainnet".into(),
+            archive: bench.mainnet_archive()?,
+            blocks: "0-".into(),
+            passes: 12,
+        })
+    }
+
+    pub(crate) fn generated(bench: &Bench) -> Result<Self> {
+        Ok(Self {
+            name: "Generated".into(),
+            archive: bench.generated_archive()?,
+            blocks: "0-".into(),
+            passes: 3,
+        })
+    }
+
+    /// The post-Merge part of mainnet, all of it, and its halves.
+    pub(crate) fn mainnet_parts(bench: &Bench) -> Result<Vec<Self>> {
+        let mainnet = Self::mainnet(bench)?;
+        let numbers: Vec<_> = Archive::open(&mainnet.archive)?.ranges()?.numbers().collect();
+        // Alternate blocks give both halves the same mix of forks.
+        let half = |first| {
+            let numbers = numbers.iter().skip(first).step_by(2);
+            numbers.map(u64::to_string).collect::<Vec<_>>().join(",")
+        };
+        Ok(vec![
+            mainnet.part("Post-Merge", format!("{FIRST_MAINNET_PROOF_OF_STAKE_BLOCK}-")),
+            mainnet.clone(),
+            mainnet.part("Tuning half", half(0)),
+            mainnet.part("Held-out half", half(1)),
+        ])
+    }
+
+    pub(crate) fn part(&self, name: impl ToString, blocks: String) -> Self {
+        Self { name: name.to_string(), blocks, ..self.clone() }
+    }
+
+    pub(crate) fn replay(&self, bench: &Bench, workers: u32) -> Result<Replay> {
+        let mut replay = bench.substate("replay", &self.archive);
+        self.run(replay.args(["--allow-gaps", "--workers", &workers.to_string()]))
+    }
+
+    pub(crate) fn baseline(&self, bench: &Bench) -> Result<Replay> {
+        self.run(Command::new(&bench.options.baseline).arg("--archive").arg(&self.archive))
+    }
+
+    fn run(&self, command: &mut Command) -> Result<Replay> {
+        command.args(["--blocks", &self.blocks, "--repeat", &self.passes.to_string()]).report()
+    }
+}
