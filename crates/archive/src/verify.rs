@@ -3,8 +3,7 @@
 use crate::{Archive, ArchiveError, BlockSummary, Totals, catalog::tally, index, store::Table};
 use alloy_primitives::{B256, keccak256, map::B256Set};
 use serde::{Deserialize, Serialize};
-use std::error::Error;
-use substate_model::{BlockRange, BlockRanges};
+use substate_model::{BlockRange, BlockRanges, describe};
 
 /// How many faults a report spells out.
 const LISTED_FAULTS: usize = 100;
@@ -110,7 +109,10 @@ impl Verifier {
         let mut seen = B256Set::default();
         for hash in block.code_hashes().filter(|hash| seen.insert(*hash)) {
             if let Err(error) = archive.code(hash) {
-                self.fault(format!("block {number} needs code that cannot be read: {error}"));
+                self.fault(format!(
+                    "block {number} needs code that cannot be read: {}",
+                    describe(&error)
+                ));
             }
         }
         Ok(())
@@ -170,9 +172,7 @@ impl Verifier {
     }
 
     fn note(&mut self, error: &ArchiveError) {
-        self.fault(
-            error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}")),
-        );
+        self.fault(describe(error));
     }
 
     fn fault(&mut self, fault: String) {

@@ -5,6 +5,7 @@ use serde::Serialize;
 use std::{
     io::{self, IsTerminal, Write},
     num::NonZeroUsize,
+    ops::ControlFlow,
     path::PathBuf,
     sync::atomic::{AtomicBool, Ordering},
 };
@@ -13,6 +14,15 @@ use tracing_subscriber::EnvFilter;
 
 /// Set by Ctrl-C and by SIGTERM.
 pub(crate) static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// For work that asks after each step whether to go on.
+pub(crate) fn go_on() -> ControlFlow<()> {
+    if INTERRUPTED.load(Ordering::Relaxed) {
+        ControlFlow::Break(())
+    } else {
+        ControlFlow::Continue(())
+    }
+}
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Shared options")]

@@ -44,7 +44,7 @@ pub(crate) fn table<const N: usize>(
     first_numeric: usize,
 ) -> String {
     let mut table = Table::new();
-    table.load_preset(presets::NOTHING).add_rows(rows);
+    table.load_style(presets::NOTHING).add_rows(rows);
     for (index, column) in table.column_iter_mut().enumerate() {
         column.set_padding((0, 2));
         if index >= first_numeric {

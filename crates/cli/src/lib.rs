@@ -40,7 +40,7 @@ pub fn run() -> ExitCode {
         Ok(Verdict::Pass) => ExitCode::SUCCESS,
         Ok(Verdict::Fail) => ExitCode::from(1),
         Err(error) => {
-            console.print_error(&substate_jobs::describe(error.as_ref()));
+            console.print_error(&substate_model::describe(error.as_ref()));
             ExitCode::from(2)
         }
     }

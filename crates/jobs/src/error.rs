@@ -1,4 +1,4 @@
-use std::{error::Error, io};
+use std::io;
 use substate_archive::ArchiveError;
 use substate_recorder::RecordError;
 use substate_replayer::ReplayError;
@@ -45,10 +45,4 @@ impl From<RecordError> for JobError {
             error => Self::Record(error),
         }
     }
-}
-
-/// An error and its causes, on one line.
-pub fn describe(error: &(dyn Error + 'static)) -> String {
-    let causes = std::iter::successors(Some(error), |error| (*error).source());
-    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

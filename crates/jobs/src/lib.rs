@@ -15,7 +15,7 @@ mod verify;
 mod view;
 mod workspace;
 
-pub use error::{JobError, describe};
+pub use error::JobError;
 pub use info::{ForkInfo, Info};
 pub use monitor::{Monitor, Progress, Run, Scope};
 pub use record::{RecordSpec, Source};

@@ -2,9 +2,15 @@ use crate::{Findings, JobError, Progress, Report, Run};
 use alloy_primitives::B256;
 use serde::{Deserialize, Serialize};
 use std::{path::PathBuf, time::Instant};
-use substate_archive::Writer;
-use substate_model::{BlockRanges, Chain};
-use substate_recorder::{Files, Network, RecordError, RecordSummary, Recorder, read_genesis};
+use substate_archive::{Archive, ArchiveError, Writer};
+use substate_model::{BlockRange, BlockRanges, Chain, Fork};
+use substate_recorder::{
+    ExpectedChain, Files, GenesisFile, Means, Network, Node, NodeRequest, NodeUrl, RecordError,
+    RecordSummary, Recorder, read_genesis,
+};
+
+/// Few enough for the usual hosted endpoints' limits.
+const DEFAULT_CONNECTIONS: u8 = 16;
 
 /// Where blocks come from. Only the command line and the server's configuration can make one.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -12,10 +18,18 @@ use substate_recorder::{Files, Network, RecordError, RecordSummary, Recorder, re
 pub struct Source {
     /// Block bundles, `geth export` files or era1 files; or folders of them.
     pub paths: Vec<PathBuf>,
+    /// A node's JSON-RPC endpoint, in place of paths.
+    pub rpc: Option<NodeUrl>,
     /// The chain's geth genesis file.
     pub genesis: Option<PathBuf>,
-    /// The network of the bundles, where there is no genesis file. The default is mainnet.
+    /// The public network, where there is no genesis file. Bundles default to mainnet.
     pub chain: Option<Network>,
+    /// The one fork of a development node that has no genesis file.
+    pub fork: Option<Fork>,
+    /// Get state from the node only in this way.
+    pub means: Option<Means>,
+    /// The most requests to the node that are under way at a time.
+    pub connections: Option<u8>,
 }
 
 /// Records blocks. It is safe to run twice: what the archive has is skipped.
@@ -23,40 +37,100 @@ pub struct Source {
 pub struct RecordSpec {
     /// The name of a configured source.
     pub source: String,
-    /// Only these blocks of bundles.
+    /// The blocks to take from a node, or from among bundles.
     pub blocks: Option<BlockRanges>,
-    /// For chain files: record nothing unless they lead to this block, and stop there.
+    /// From a node: the blocks that hold these transactions.
+    #[serde(default)]
+    pub tx: Vec<B256>,
+    /// From a node: keep up with its tip.
+    #[serde(default)]
+    pub follow: bool,
+    /// From a node: prove the state that it gives against the parent's state root.
+    #[serde(default)]
+    pub verify_state: bool,
+    /// From chain files: record nothing unless they lead to this block, and stop there.
     pub head: Option<B256>,
 }
 
 impl RecordSpec {
+    /// The source, if the other fields suit it.
+    pub(crate) fn check<'a>(
+        &self,
+        workspace: &'a crate::Workspace,
+    ) -> Result<&'a Source, JobError> {
+        let source = workspace.sources.get(&self.source).ok_or_else(|| {
+            let names: Vec<_> = workspace.sources.keys().collect();
+            JobError::invalid(
+                "source",
+                format!("no source has this name; those configured are {names:?}"),
+            )
+        })?;
+        let (is_node, has_tx) = (source.rpc.is_some(), !self.tx.is_empty());
+        let faults = [
+            (
+                is_node != source.paths.is_empty(),
+                "source",
+                "give either files or a node (--rpc URL)",
+            ),
+            (!is_node && has_tx, "tx", "only a node can be asked for a transaction"),
+            (!is_node && self.follow, "follow", "only a node can be followed"),
+            (!is_node && self.verify_state, "verify_state", "only a node can be asked for proofs"),
+            (
+                !is_node && source.fork.is_some(),
+                "source",
+                "files take their rules from --genesis, not --fork",
+            ),
+            (is_node && self.head.is_some(), "head", "only chain files can be pinned to a head"),
+            (
+                is_node && !has_tx && !self.follow && self.blocks.is_none(),
+                "blocks",
+                "say what to record from the node: --blocks RANGE, --tx HASH or --follow",
+            ),
+        ];
+        let fault = faults.into_iter().find(|(applies, ..)| *applies);
+        fault.map_or(Ok(source), |(_, field, problem)| Err(JobError::invalid(field, problem)))
+    }
+
     pub(crate) fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
-        let start = Instant::now();
-        let source = (run.workspace.sources.get(&self.source))
-            .ok_or_else(|| JobError::invalid("source", "no source has this name"))?;
+        let (start, source) = (Instant::now(), self.check(run.workspace)?);
         let genesis = source.genesis.as_deref().map(read_genesis).transpose()?;
-        let summary = match (Files::find(&source.paths)?, genesis) {
+        let named = genesis
+            .as_ref()
+            .map(|file| file.chain.clone())
+            .or_else(|| source.chain.map(Network::chain));
+        let (summary, held) = match &source.rpc {
+            Some(url) => self.record_from_node(run, source, url, named)?,
+            None => self.record_files(run, Files::find(&source.paths)?, genesis, named)?,
+        };
+        let missing =
+            self.blocks.as_ref().map(|wanted| wanted.closed().without(&held)).unwrap_or_default();
+        Ok(Report::new(Findings::Record(summary), true, start.elapsed().as_secs_f64(), &missing))
+    }
+
+    fn record_files(
+        &self,
+        run: &mut Run<'_>,
+        files: Files,
+        genesis: Option<GenesisFile>,
+        chain: Option<Chain>,
+    ) -> Result<(RecordSummary, BlockRanges), JobError> {
+        let chain = chain.unwrap_or_else(|| Network::Mainnet.chain());
+        let (summary, held) = match (files, genesis) {
             (Files::Bundles(_), _) if self.head.is_some() => {
                 return Err(JobError::invalid(
                     "head",
-                    "--head pins chain files, and these are bundles",
+                    "only chain files can be pinned to a head, and these are bundles",
                 ));
             }
-            (Files::Bundles(files), genesis) => {
-                let chain = genesis
-                    .map_or_else(|| source.chain.unwrap_or_default().chain(), |file| file.chain);
-                record(run, chain, |recorder| {
-                    recorder.record_bundles(&files, self.blocks.as_ref())
-                })?
-            }
+            (Files::Bundles(files), _) => record(run, chain, |recorder| {
+                recorder.record_bundles(&files, self.blocks.as_ref())
+            })?,
             (Files::Chain(_), Some(_)) if self.blocks.is_some() => {
                 let problem = "an import from genesis needs every block; --head HASH ends it early";
                 return Err(JobError::invalid("blocks", problem));
             }
             (Files::Chain(files), Some(genesis)) => {
-                record(run, genesis.chain.clone(), |recorder| {
-                    recorder.import_chain(&genesis, &files, self.head)
-                })?
+                record(run, chain, |recorder| recorder.import_chain(&genesis, &files, self.head))?
             }
             (Files::Chain(files), None) => {
                 let name = files.first().map(|file| file.display().to_string()).unwrap_or_default();
@@ -65,22 +139,57 @@ impl RecordSpec {
                 return Err(JobError::invalid("source", problem));
             }
         };
-        if summary.head.is_none() {
-            return Err(JobError::invalid("blocks", "the source has none of the blocks asked for"));
+        match summary.head {
+            Some(_) => Ok((summary, held)),
+            None => Err(JobError::invalid("blocks", "the files have none of the blocks asked for")),
         }
-        let held = substate_archive::Archive::open(&run.workspace.path)?.ranges()?;
-        let missing =
-            self.blocks.as_ref().map(|wanted| wanted.closed().without(&held)).unwrap_or_default();
-        Ok(Report::new(Findings::Record(summary), true, start.elapsed().as_secs_f64(), &missing))
+    }
+
+    fn record_from_node(
+        &self,
+        run: &mut Run<'_>,
+        source: &Source,
+        url: &NodeUrl,
+        named: Option<Chain>,
+    ) -> Result<(RecordSummary, BlockRanges), JobError> {
+        let node =
+            Node::new(url, source.connections.unwrap_or(DEFAULT_CONNECTIONS).into(), run.cancel)?;
+        let (stored, last_held) = match Archive::open(&run.workspace.path) {
+            Ok(archive) => (archive.chain()?, archive.ranges()?.last()),
+            Err(ArchiveError::NotFound(_)) => (None, None),
+            Err(error) => return Err(error.into()),
+        };
+        let expected =
+            named.map(ExpectedChain::Exactly).or(source.fork.map(ExpectedChain::AlwaysAt));
+        let chain = node.chain(expected.unwrap_or(ExpectedChain::Known(stored)))?;
+
+        let with_tx = node.blocks_of(&self.tx).map_err(RecordError::from)?;
+        let mut ranges: Vec<_> = with_tx.into_iter().map(BlockRange::single).collect();
+        match (&self.blocks, last_held) {
+            (Some(blocks), _) => ranges.extend(blocks.as_slice()),
+            (None, Some(last)) if self.follow => ranges.push(BlockRange::starting_at(last)),
+            (None, None) if self.follow => {
+                ranges.push(BlockRange::starting_at(node.tip().map_err(RecordError::from)?))
+            }
+            (None, _) => {}
+        }
+        let Self { follow, verify_state, .. } = *self;
+        let request = NodeRequest {
+            blocks: ranges.into_iter().collect(),
+            follow,
+            verify_state,
+            means: source.means,
+        };
+        record(run, chain, |recorder| recorder.record_from_node(&node, &request))
     }
 }
 
-/// Holds the archive's lock for the time of `work` only.
+/// Holds the archive's lock for the time of `work` only. Also returns what the archive then holds.
 fn record(
     run: &mut Run<'_>,
     chain: Chain,
     work: impl FnOnce(&mut Recorder<'_>) -> Result<(), RecordError>,
-) -> Result<RecordSummary, JobError> {
+) -> Result<(RecordSummary, BlockRanges), JobError> {
     let mut writer = Writer::open(&run.workspace.path, chain)?;
     let mut observe = |summary: &RecordSummary| {
         run.monitor.progress(Progress {
@@ -99,5 +208,5 @@ fn record(
     let flushed = writer.flush();
     ending?;
     flushed?;
-    Ok(summary)
+    Ok((summary, writer.archive().ranges()?))
 }

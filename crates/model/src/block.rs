@@ -46,6 +46,9 @@ pub struct BlockRecord {
     pub system: Vec<SystemStep>,
     /// Code that never ran in this block, and that the source did not have.
     pub unknown_code: Vec<B256>,
+    /// Accounts that the block's witness has no proof for. They are recorded as absent, which the
+    /// state root bears out for the results, and not for the accounts themselves.
+    pub assumed_absent: Vec<Address>,
 }
 
 impl BlockRecord {

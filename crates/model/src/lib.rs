@@ -3,6 +3,7 @@
 //! Everything here is plain data. Nothing reads a disk, runs an EVM or starts a thread.
 
 mod block;
+mod describe;
 mod difference;
 mod fork;
 mod message;
@@ -14,6 +15,7 @@ mod substate;
 mod tx_list;
 
 pub use block::{BlockEnv, BlockRecord, SystemEffect, SystemKind, SystemStep, Verification};
+pub use describe::describe;
 pub use difference::{Difference, differences};
 pub use fork::{Fork, UnknownFork};
 pub use message::{Authorization, Message};

@@ -2,15 +2,18 @@
 
 use crate::{
     BlockFault, RecordError, Recorder,
-    block::execute,
+    block::{Executed, Prepared, execute},
     recorder::Checked,
-    source::{Bundle, BundleState},
+    source::{Bundle, BundleState, WitnessJson},
     world::Prestate,
 };
 use alloy_primitives::B256;
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 use substate_archive::Archive;
-use substate_model::{BlockRanges, ChainRules, Verification};
+use substate_model::{BlockRanges, ChainRules, Verification, describe};
 use substate_replayer::{map_in_order, thread_pool};
 
 enum Outcome {
@@ -57,7 +60,7 @@ impl Recorder<'_> {
 }
 
 /// Whether the archive has this very block, proved at least as far as `level`.
-pub(crate) fn is_held(
+fn is_held(
     archive: &Archive,
     number: u64,
     hash: B256,
@@ -87,21 +90,41 @@ fn process(
 
     let executed = block.prepare(rules, ommers).and_then(|block| {
         block_hashes.extend(number.checked_sub(1).map(|parent| (parent, block.header.parent_hash)));
-        let mut executed = match state {
-            BundleState::Flat(listings) => execute(
-                rules,
-                &block,
-                &mut Prestate::into_world(&block.env, listings, block_hashes),
-            )?,
-            BundleState::Witness(witness) => {
-                let mut world = witness.into_world(&block.header)?;
-                // Hashes that the witness proves take the place of those that are merely listed.
-                block_hashes.append(&mut world.source.block_hashes);
-                world.source.block_hashes = block_hashes;
-                execute(rules, &block, &mut world)?
+        match state {
+            BundleState::Flat(listings) => {
+                let mut world = Prestate::into_world(&block.env, listings, block_hashes);
+                execute(rules, &block, &mut world)?.check(&block.header)
             }
-        };
-        executed.check(&block.header).map(|()| executed)
+            BundleState::Witness(witness) => {
+                execute_on_witness(rules, &block, witness, block_hashes)
+            }
+        }
     });
     Ok(Outcome::Checked(Checked::new(executed.map_err(BlockFault::in_block(number))?)?.into()))
+}
+
+/// Some witnesses lack an account whose state cannot matter, such as the recipient of nothing.
+fn execute_on_witness(
+    rules: &ChainRules,
+    block: &Prepared,
+    witness: WitnessJson,
+    mut listed_hashes: BTreeMap<u64, B256>,
+) -> Result<Executed, BlockFault> {
+    let mut world = witness.into_world(&block.header)?;
+    // Hashes that the witness proves take the place of those that are merely listed.
+    listed_hashes.append(&mut world.source.block_hashes);
+    (world.source.block_hashes, world.assumed_absent) = (listed_hashes, Some(Vec::new()));
+
+    let executed =
+        execute(rules, block, &mut world).and_then(|executed| executed.check(&block.header));
+    let assumed = world.assumed_absent.unwrap_or_default();
+    let mut executed = executed.map_err(|fault| match assumed.first() {
+        Some(address) => BlockFault::Rule(format!(
+            "the witness lacks account {address:#x}; without it, {}",
+            describe(&fault)
+        )),
+        None => fault,
+    })?;
+    executed.record.assumed_absent = assumed;
+    Ok(executed)
 }

@@ -1,3 +1,4 @@
+use crate::NodeError;
 use alloy_primitives::B256;
 use std::{fmt::Display, io, path::PathBuf};
 use substate_archive::ArchiveError;
@@ -16,6 +17,8 @@ pub enum RecordError {
     Block { number: u64, source: BlockFault },
     #[error(transparent)]
     Archive(#[from] ArchiveError),
+    #[error(transparent)]
+    Node(NodeError),
     #[error("cannot use the stored world state")]
     State(#[from] StateError),
     #[error(
@@ -30,6 +33,12 @@ pub enum RecordError {
     Workers(#[from] rayon::ThreadPoolBuildError),
     #[error("interrupted")]
     Interrupted,
+}
+
+impl From<NodeError> for RecordError {
+    fn from(error: NodeError) -> Self {
+        if matches!(error, NodeError::Interrupted) { Self::Interrupted } else { Self::Node(error) }
+    }
 }
 
 impl RecordError {

@@ -9,16 +9,20 @@ mod block;
 mod builder;
 mod bundles;
 mod chain;
+mod conformance;
 mod error;
 mod import;
 mod recorder;
+mod rpc;
 mod source;
 mod world;
 
 pub use builder::{BlockTemplate, BuiltBlock, ChainBuilder};
 pub use chain::{GenesisFile, Network, chain_of, read_genesis};
+pub use conformance::{ConformanceFailure, ConformanceSummary, run_conformance};
 pub use error::{BlockFault, InputError, RecordError};
 pub use recorder::{RecordSummary, Recorder, record_own_block};
+pub use rpc::{ExpectedChain, Means, Node, NodeError, NodeRequest, NodeUrl};
 pub use source::{Files, read_text};
 pub use substate_evm::{Capture, DatabaseState, StateDatabase};
 

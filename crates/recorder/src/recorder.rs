@@ -1,6 +1,10 @@
 //! The last step for every source: encode, replay from the encoded bytes, commit.
 
-use crate::{BlockFault, RecordError, block::Executed};
+use crate::{
+    BlockFault, Means, RecordError,
+    block::{Executed, block_env},
+};
+use alloy_consensus::Header;
 use alloy_primitives::{B256, Bytes, map::B256Map};
 use serde::{Deserialize, Serialize};
 use std::{
@@ -11,7 +15,7 @@ use std::{
 };
 use substate_archive::{EncodedBlock, Write, Writer};
 use substate_evm::{Code, Executor, State};
-use substate_model::{BlockRecord, Verification};
+use substate_model::{BlockRecord, Chain, Verification};
 use substate_replayer::{Subject, check};
 
 /// Records blocks from any source into one archive.
@@ -46,6 +50,8 @@ pub struct RecordSummary {
     pub tip: Option<u64>,
     /// The blocks recorded, by how much was proved about them.
     pub verification: BTreeMap<Verification, u64>,
+    /// The blocks recorded from a node, by how it supplied their state.
+    pub means: BTreeMap<Means, u64>,
     /// Changes outside transactions that the source could not vouch for, and that are not recorded.
     pub unknown_system_steps: u64,
     /// The part of the time that went into state roots.
@@ -88,12 +94,15 @@ impl Checked {
     }
 
     /// The record of a chain's first block, which executes nothing.
-    pub(crate) fn genesis(record: BlockRecord) -> Result<Self, RecordError> {
-        Self::of(
-            &BlockRecord { verification: Verification::StateRoot, ..record },
-            Default::default(),
-            Duration::ZERO,
-        )
+    pub(crate) fn genesis(chain: &Chain, header: &Header) -> Result<Self, RecordError> {
+        let record = BlockRecord {
+            env: block_env(&chain.rules, header),
+            hash: chain.genesis_hash,
+            parent_hash: header.parent_hash,
+            verification: Verification::StateRoot,
+            ..BlockRecord::default()
+        };
+        Self::of(&record, B256Map::default(), Duration::ZERO)
     }
 
     pub(crate) const fn record(&self) -> &BlockRecord {

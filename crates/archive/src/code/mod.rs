@@ -1,5 +1,5 @@
-//! The code table. Most contracts are near copies of others, so each is compressed against up to a
-//! few similar ones that are already stored.
+//! The code table. Most contracts are near copies of others, so each is compressed against the
+//! most similar one that is already stored: its base.
 
 mod packer;
 mod similarity;
@@ -15,8 +15,12 @@ use crate::{
 use alloy_primitives::{B256, Bytes};
 use quick_cache::{Weighter, sync::Cache};
 
-/// The most rows that reading one contract may take, its bases and theirs included.
+/// The most rows that reading one contract may take, its base and that one's bases included.
 const MAX_ROWS: u8 = 24;
+
+/// The first byte of a row: whether the hash of a base follows.
+const ALONE: u8 = 0;
+const BASED: u8 = 1;
 
 const CACHE_BYTES: u64 = 64 << 20;
 
@@ -25,6 +29,12 @@ const CACHE_BYTES: u64 = 64 << 20;
 pub(crate) struct Unpacked {
     pub(crate) code: Bytes,
     rows: u8,
+}
+
+impl Unpacked {
+    fn new(code: Bytes, base: Option<&Self>) -> Self {
+        Self { code, rows: base.map_or(1, |base| base.rows.saturating_add(1)) }
+    }
 }
 
 /// Reads the code table, keeping recent contracts because others are built on them.
@@ -68,28 +78,18 @@ impl CodeReader {
         let row = (store.get(Table::Code, hash.as_slice(), |row| Ok(row.to_vec()))?)
             .ok_or(ArchiveError::Missing(Item::Code(hash)))?;
         let mut row = Cursor(&row);
-        let mut bases = Vec::new();
-        let mut rows = 1;
-        for _ in 0..row.byte().map_err(corrupt)? {
+        let base = match row.byte().map_err(corrupt)? {
+            ALONE => None,
             // The budget also ends any cycle among bases.
-            if rows >= budget {
-                return Err(corrupt(DecodeError::Invalid("chain of bases")));
+            BASED if budget > 1 => {
+                Some(self.read_within(store, row.fixed().map_err(corrupt)?, budget - 1)?)
             }
-            let base = self.read_within(store, row.fixed().map_err(corrupt)?, budget - rows)?;
-            rows = rows.saturating_add(base.rows);
-            bases.push(base);
-        }
-        let code = decompress(row.0, &context(&bases)).map_err(corrupt)?;
-        let unpacked = Unpacked { code: code.into(), rows };
+            _ => return Err(corrupt(DecodeError::Invalid("base"))),
+        };
+        let code =
+            decompress(row.0, base.as_ref().map_or(&[], |base| &base.code)).map_err(corrupt)?;
+        let unpacked = Unpacked::new(code.into(), base.as_ref());
         self.cache.insert(hash, unpacked.clone());
         Ok(unpacked)
     }
-}
-
-/// The text that a contract's zstd frame refers to.
-fn context(bases: &[Unpacked]) -> Vec<u8> {
-    // A zero in front keeps zstd from ever taking code for a trained dictionary.
-    let parts: Vec<&[u8]> =
-        [&[0][..]].into_iter().chain(bases.iter().map(|b| &b.code[..])).collect();
-    parts.concat()
 }

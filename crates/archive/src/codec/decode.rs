@@ -38,6 +38,7 @@ pub fn decode_block(bytes: &[u8]) -> Result<BlockRecord> {
         transactions: decoder.list(|this| this.substate(&env))?,
         system: decoder.list(Decoder::system_step)?,
         unknown_code: decoder.list(|this| this.src.names.fixed())?,
+        assumed_absent: decoder.list(|this| this.src.names.fixed().map(Address::from))?,
         env,
     };
     decoder.src.finish().map(|()| block)

@@ -23,6 +23,7 @@ pub(super) fn encode_block(block: &BlockRecord) -> Vec<u8> {
         }
     });
     encoder.list(&block.unknown_code, |this, hash| this.out.name(hash));
+    encoder.list(&block.assumed_absent, |this, address| this.out.name(address));
     encoder.out.finish()
 }
 

@@ -106,7 +106,7 @@ prop_compose! {
         (prev_randao, blob_base_fee) in (option::of(hash()), option::of(fee())),
         transactions in vec(substate(), 0..6),
         effects in vec(option::of(effect()), 0..3),
-        unknown_code in vec(hash(), 0..2),
+        (unknown_code, assumed_absent) in (vec(hash(), 0..2), vec(address(), 0..2)),
     ) -> BlockRecord {
         let env = BlockEnv {
             chain_id, fork, number, coinbase, difficulty, prev_randao, base_fee, blob_base_fee,
@@ -114,7 +114,7 @@ prop_compose! {
         };
         let system = effects.into_iter().map(|effect| SystemStep { kind: SystemKind::Rewards, effect });
         BlockRecord {
-            env, transactions, unknown_code, system: system.collect(),
+            env, transactions, unknown_code, assumed_absent, system: system.collect(),
             hash: B256::repeat_byte(1), parent_hash: B256::repeat_byte(2),
             verification: Verification::StateRoot,
         }
@@ -164,7 +164,7 @@ fn bombs_are_refused() {
     assert_eq!(decode_block(&huge_frame), Err(DecodeError::TooLarge));
 
     let huge_count = with_control(&empty, |control| {
-        control.truncate(control.len() - 3);
+        control.truncate(control.len() - 4);
         put_varint(control, 1 << 40);
     });
     assert_eq!(decode_block(&huge_count), Err(DecodeError::TooLarge));

@@ -1,15 +1,13 @@
 use super::{record::record, summarize};
 use crate::{
-    console::{Console, INTERRUPTED},
+    console::{Console, go_on},
     format::counted,
     progress::Bar,
 };
 use eyre::WrapErr;
 use std::{
     fs,
-    ops::ControlFlow,
     path::{Path, PathBuf},
-    sync::atomic::Ordering,
 };
 use substate_jobs::{
     JobSpec, Monitor, Progress, RecordSpec, ReplaySpec, Source, Verdict, Workspace,
@@ -39,11 +37,7 @@ impl Args {
         let files = Sample::new(self.transactions).write(&self.folder, |transactions| {
             let fraction = Some(transactions as f64 / self.transactions as f64);
             bar.progress(Progress { fraction, transactions, ..Progress::default() });
-            if INTERRUPTED.load(Ordering::Relaxed) {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
+            go_on()
         })?;
         drop(bar);
 

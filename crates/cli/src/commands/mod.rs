@@ -1,3 +1,4 @@
+mod conformance;
 mod demo;
 mod info;
 mod record;
@@ -22,6 +23,8 @@ pub(crate) enum Command {
     Info,
     /// Check the integrity of every stored byte
     Verify,
+    /// Run Ethereum's BlockchainTests through record, store and replay
+    Conformance(conformance::Args),
 }
 
 impl Command {
@@ -31,6 +34,7 @@ impl Command {
             Self::Record(args) => args.run(console),
             Self::Replay(args) => args.run(console),
             Self::Show(args) => args.run(console),
+            Self::Conformance(args) => args.run(console),
             Self::Info => info::run(console),
             Self::Verify => verify::run(console),
         }

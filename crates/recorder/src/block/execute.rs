@@ -92,6 +92,7 @@ impl Run<'_> {
             "transaction {index} ({hash}) wants {wanted} gas, and {left} is left"
         );
 
+        self.world.state.enter_transaction(index);
         let effects = (self.executor.transact(env, message, &mut self.world))
             .map_err(|source| BlockFault::Transaction { index, hash, source: source.into() })?;
         let input = self.world.take_input();
@@ -165,7 +166,7 @@ impl Run<'_> {
 
 impl Executed {
     /// Compares all that is known with the header, and notes in the record how much that was.
-    pub(crate) fn check(&mut self, header: &Header) -> Result<(), BlockFault> {
+    pub(crate) fn check(mut self, header: &Header) -> Result<Self, BlockFault> {
         BlockFault::compare("gasUsed", header.gas_used, self.gas_used)?;
         BlockFault::compare("logsBloom", header.logs_bloom, self.bloom)?;
         for (field, stated, computed) in [
@@ -182,6 +183,6 @@ impl Executed {
             }
             _ => Verification::GasAndBloom,
         };
-        Ok(())
+        Ok(self)
     }
 }

@@ -1,6 +1,9 @@
 //! The checks and the sender recovery that need no state, and so run ahead on other cores.
 
-use super::header_rules::{check_alone, fork_of};
+use super::{
+    header_rules::{check_alone, fork_of},
+    system,
+};
 use crate::{Block, BlockFault, Transaction, error::require};
 use alloy_consensus::{Header, Transaction as _, proofs, transaction::SignerRecoverable};
 use alloy_eips::{eip4844::DATA_GAS_PER_BLOB, eip4895::Withdrawal};
@@ -68,6 +71,15 @@ impl Prepared {
             header,
             env,
         })
+    }
+
+    /// The accounts that the block reads whatever its transactions do.
+    pub(crate) fn named_accounts(&self, rules: &ChainRules) -> impl Iterator<Item = Address> {
+        let messages = self.transactions.iter().map(|(_, message)| message);
+        (messages.flat_map(|message| [Some(message.from), message.to]).flatten())
+            .chain(system::steps(rules, self).filter_map(system::contract))
+            .chain(self.withdrawals.iter().map(|withdrawal| withdrawal.address))
+            .chain([self.env.coinbase])
     }
 }
 

@@ -31,7 +31,7 @@ pub(super) fn steps(
 }
 
 /// The contract that a step calls, if it is a call.
-pub(crate) const fn contract(kind: SystemKind) -> Option<Address> {
+pub(super) const fn contract(kind: SystemKind) -> Option<Address> {
     match kind {
         SystemKind::BeaconRoot => Some(eip4788::BEACON_ROOTS_ADDRESS),
         SystemKind::ParentHash => Some(eip2935::HISTORY_STORAGE_ADDRESS),

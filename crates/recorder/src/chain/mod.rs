@@ -8,3 +8,4 @@ pub(crate) use genesis::initial_state;
 pub use genesis::{GenesisFile, chain_of, read_genesis};
 pub use networks::Network;
 pub(crate) use networks::is_vacant_with_storage;
+pub(crate) use schedule::activate;

@@ -7,7 +7,7 @@ use alloy_hardforks::EthereumHardfork::{self, *};
 use substate_model::{Activation, BlobLimits, BombDelay, ChainRules, Fork};
 
 /// Adds a fork at a block or, from Shanghai on, a timestamp. Forks must come oldest first.
-pub(super) fn activate(
+pub(crate) fn activate(
     rules: &mut ChainRules,
     hardfork: EthereumHardfork,
     at: u64,

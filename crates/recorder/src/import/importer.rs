@@ -1,7 +1,7 @@
 use super::stored_state::{Snapshot, StoredState, put_ancestor, put_snapshot};
 use crate::{
     BlockFault, GenesisFile, RecordError,
-    block::{Lineage, Prepared, block_env, execute},
+    block::{Lineage, Prepared, execute},
     chain::initial_state,
     recorder::Checked,
     world::{MerkleWorld, World},
@@ -11,7 +11,6 @@ use alloy_trie::EMPTY_ROOT_HASH;
 use reth_primitives_traits::SealedHeader;
 use std::time::{Duration, Instant};
 use substate_archive::{Archive, Writer};
-use substate_model::BlockRecord;
 
 /// Past this many trie nodes in memory, about 300 MB, they are saved and dropped.
 const MAX_NODES_IN_MEMORY: usize = 1_500_000;
@@ -59,9 +58,9 @@ impl Importer {
         let (rules, in_block) = (&writer.chain().rules, BlockFault::in_block(block.header.number));
         self.lineage.check(rules, block).map_err(&in_block)?;
         let mut world = self.world.take().map_or_else(|| self.recover(writer.archive()), Ok)?;
-        let mut executed = execute(rules, block, &mut world).map_err(&in_block)?;
-        executed.check(&block.header).map_err(&in_block)?;
-        let checked = Checked::new(executed)?;
+        let executed =
+            execute(rules, block, &mut world).and_then(|executed| executed.check(&block.header));
+        let checked = Checked::new(executed.map_err(in_block)?)?;
 
         let ancestor =
             self.lineage.child(&block.header, block.ommers.as_deref().unwrap_or_default());
@@ -121,12 +120,7 @@ fn store_genesis(
     BlockFault::compare("stateRoot", header.state_root, world.state_root()?)
         .map_err(BlockFault::in_block(0))?;
 
-    let block = Checked::genesis(BlockRecord {
-        env: block_env(&genesis.chain.rules, header),
-        hash: header.hash(),
-        parent_hash: header.parent_hash,
-        ..BlockRecord::default()
-    })?;
+    let block = Checked::genesis(&genesis.chain, header)?;
     let mut write = writer.begin()?;
     block.put(&mut write)?;
     for (hash, code) in code {

@@ -1,6 +1,6 @@
 use super::{JsonBlock, parse_json, read_text};
 use crate::{
-    BlockFault, InputError,
+    InputError,
     world::{Listing, MerkleWorld, Witness},
 };
 use alloy_consensus::Header;
@@ -10,6 +10,7 @@ use alloy_primitives::{
 };
 use serde::Deserialize;
 use std::{collections::BTreeMap, path::Path};
+use substate_evm::StateError;
 
 /// One block with the state that executing it takes.
 pub(crate) struct Bundle {
@@ -63,7 +64,7 @@ enum AnyHeader {
 
 impl WitnessJson {
     /// The state at the parent of `child`. Only headers that `child` descends from are believed.
-    pub(crate) fn into_world(self, child: &Header) -> Result<MerkleWorld<Witness>, BlockFault> {
+    pub(crate) fn into_world(self, child: &Header) -> Result<MerkleWorld<Witness>, StateError> {
         let headers = self.headers.into_iter().filter_map(|header| match header {
             AnyHeader::Rlp(rlp) => alloy_rlp::decode_exact(rlp).ok(),
             AnyHeader::Json(header) => Some(*header),
@@ -71,14 +72,14 @@ impl WitnessJson {
         let headers: B256Map<Header> =
             headers.map(|header: Header| (header.hash_slow(), header)).collect();
         let parent = (headers.get(&child.parent_hash))
-            .ok_or_else(|| BlockFault::Rule("the witness lacks the parent's header".into()))?;
+            .ok_or_else(|| StateError::failed("the witness lacks the parent's header"))?;
 
         let lineage = std::iter::successors(Some(child), |header| headers.get(&header.parent_hash));
-        let mut witness = Witness::default();
+        let mut witness: Witness = self.state.into_iter().chain(self.codes).collect();
         witness
             .block_hashes
             .extend((0..child.number).rev().zip(lineage.map(|header| header.parent_hash)));
-        witness.extend(self.state.into_iter().chain(self.codes));
+
         Ok(MerkleWorld::new(witness, parent.state_root))
     }
 }

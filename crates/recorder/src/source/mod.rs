@@ -10,6 +10,7 @@ mod open;
 pub(crate) use bundle::{Bundle, BundleState, WitnessJson};
 pub(crate) use chain_file::{RawBlock, read_blocks};
 pub use files::Files;
+pub(crate) use files::files_in;
 pub(crate) use json_block::JsonBlock;
 pub use open::read_text;
-pub(crate) use open::{open, parse_json};
+pub(crate) use open::{open, parse_json, text_of};

@@ -1,6 +1,6 @@
 //! A partial world: bare values with no proof, and so with no state root.
 
-use super::World;
+use super::{MerkleWorld, Witness, World};
 use crate::chain::is_vacant_with_storage;
 use alloy_primitives::{
     Address, B256, Bytes, KECCAK256_EMPTY, U256, keccak256,
@@ -10,6 +10,15 @@ use serde::Deserialize;
 use std::collections::BTreeMap;
 use substate_evm::{Code, State, StateError};
 use substate_model::{Account, AccountWrite, BlockEnv, StateKey};
+
+/// The state that a [`FlatWorld`] starts from.
+pub(crate) trait Parent: State {
+    /// As [`World::enter_transaction`].
+    fn enter_transaction(&mut self, _index: usize) {}
+}
+
+impl Parent for Prestate {}
+impl Parent for MerkleWorld<Witness> {}
 
 /// The changes of a block so far, over the state at its parent.
 pub(crate) struct FlatWorld<S> {
@@ -67,7 +76,11 @@ impl<S: State> State for FlatWorld<S> {
     }
 }
 
-impl<S: State> World for FlatWorld<S> {
+impl<S: Parent> World for FlatWorld<S> {
+    fn enter_transaction(&mut self, index: usize) {
+        self.parent.enter_transaction(index);
+    }
+
     fn apply(
         &mut self,
         writes: &[AccountWrite],

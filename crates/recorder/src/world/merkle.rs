@@ -39,6 +39,8 @@ pub(crate) struct MerkleWorld<S> {
     wiped: Vec<B256>,
     code: B256Map<Code>,
     pub(crate) usage: Usage,
+    /// If present, an account that the source has no nodes for is listed here and read as absent.
+    pub(crate) assumed_absent: Option<Vec<Address>>,
 }
 
 #[derive(Debug)]
@@ -66,7 +68,16 @@ fn decode<T: alloy_rlp::Decodable>(leaf: Option<&[u8]>) -> Result<Option<T>, Sta
 impl<S: MerkleSource> MerkleWorld<S> {
     pub(crate) fn new(source: S, root: B256) -> Self {
         let (loaded, changed, wiped, code, usage) = Default::default();
-        Self { source, accounts: Trie::new(root), loaded, changed, wiped, code, usage }
+        Self {
+            source,
+            accounts: Trie::new(root),
+            loaded,
+            changed,
+            wiped,
+            code,
+            usage,
+            assumed_absent: None,
+        }
     }
 
     fn load(&mut self, address: Address) -> Result<&mut Loaded, StateError> {
@@ -76,8 +87,14 @@ impl<S: MerkleSource> MerkleWorld<S> {
         };
         let hashed_address = keccak256(address);
         let leaf =
-            self.accounts.get(hashed_address, &mut nodes(&self.source, None, &mut self.usage))?;
-        let leaf = decode::<TrieAccount>(leaf)?;
+            self.accounts.get(hashed_address, &mut nodes(&self.source, None, &mut self.usage));
+        let leaf = match (leaf, &mut self.assumed_absent) {
+            (Err(_), Some(assumed)) => {
+                assumed.push(address);
+                None
+            }
+            (leaf, _) => decode::<TrieAccount>(leaf?)?,
+        };
         self.usage.in_memory += 1;
         Ok(new.insert(Loaded {
             hashed_address,

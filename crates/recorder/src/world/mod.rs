@@ -5,7 +5,7 @@ mod merkle;
 mod trie;
 mod witness;
 
-pub(crate) use flat::{FlatWorld, Listing, Prestate};
+pub(crate) use flat::{FlatWorld, Listing, Parent, Prestate};
 pub(crate) use merkle::{MerkleSource, MerkleWorld, NodeKey};
 pub(crate) use witness::Witness;
 
@@ -18,6 +18,9 @@ pub(crate) trait World: State {
     /// Takes in the changes of one transaction or system step, and the code that it deployed.
     fn apply(&mut self, writes: &[AccountWrite], code: Vec<(B256, Code)>)
     -> Result<(), StateError>;
+
+    /// Says that the reads that follow are those of this transaction, or come after it.
+    fn enter_transaction(&mut self, _index: usize) {}
 
     /// The state root, if the world is complete enough to have one.
     fn root(&mut self) -> Result<Option<B256>, StateError>;

@@ -11,10 +11,10 @@ pub(crate) struct Witness {
     pub(crate) block_hashes: BTreeMap<u64, B256>,
 }
 
-impl Witness {
-    /// Adds trie nodes or code.
-    pub(crate) fn extend(&mut self, preimages: impl IntoIterator<Item = Bytes>) {
-        self.preimages.extend(preimages.into_iter().map(|bytes| (keccak256(&bytes), bytes)));
+impl FromIterator<Bytes> for Witness {
+    fn from_iter<I: IntoIterator<Item = Bytes>>(preimages: I) -> Self {
+        let preimages = preimages.into_iter().map(|bytes| (keccak256(&bytes), bytes)).collect();
+        Self { preimages, block_hashes: BTreeMap::new() }
     }
 }
 

@@ -1,0 +1,147 @@
+//! Ethereum's BlockchainTests, run through the importer, the encoding and an isolated replay.
+
+mod case;
+mod network;
+
+use crate::{
+    InputError, RecordError,
+    source::{files_in, open, parse_json, text_of},
+};
+use case::{Case, Outcome};
+use serde::Serialize;
+use std::{
+    collections::BTreeMap,
+    num::NonZeroUsize,
+    ops::ControlFlow,
+    path::{Path, PathBuf},
+    sync::mpsc,
+};
+use substate_replayer::{map_in_order, thread_pool};
+
+/// How many failures a report spells out.
+const LISTED_FAILURES: usize = 1000;
+
+/// The result of running some BlockchainTests.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ConformanceSummary {
+    /// Cases that ended as they should.
+    pub passed: u64,
+    /// Cases that did not.
+    pub failed: u64,
+    /// Cases that were not run.
+    pub skipped: u64,
+    /// The same, by reason.
+    pub skips: BTreeMap<&'static str, u64>,
+    /// Transactions of the passed cases that were replayed from the archive.
+    pub transactions: u64,
+    /// Invalid blocks of the passed cases, all of which were rejected.
+    pub rejected_blocks: u64,
+    /// The first thousand failures.
+    pub failures: Vec<ConformanceFailure>,
+}
+
+/// A case that did not end as it should.
+#[derive(Clone, Debug, Serialize)]
+pub struct ConformanceFailure {
+    /// Its file, with the path inside the archive if it is in one.
+    pub file: PathBuf,
+    /// Its name.
+    pub case: String,
+    /// What went wrong.
+    pub problem: String,
+}
+
+/// A fixture file's name and text.
+type Fixture = Result<(PathBuf, String), RecordError>;
+
+/// Runs the cases in JSON files, tar archives of them, and folders of either.
+///
+/// `observe` is called after each file, and may end the run.
+pub fn run_conformance(
+    paths: &[PathBuf],
+    workers: NonZeroUsize,
+    mut observe: impl FnMut(&ConformanceSummary) -> ControlFlow<()>,
+) -> Result<ConformanceSummary, RecordError> {
+    let pool = thread_pool("case", workers.get())?;
+    let (sender, fixtures) = mpsc::sync_channel(0);
+    let summary = std::thread::scope(|scope| {
+        // A tar archive lends out its entries, so it is read on a thread of its own.
+        scope.spawn(move || {
+            let send = |fixture| sender.send(fixture).map_err(|_| RecordError::Interrupted);
+            let read =
+                paths.iter().try_for_each(|path| read_fixtures(path, &|file| send(Ok(file))));
+            read.or_else(|error| send(Err(error)))
+        });
+        map_in_order(&pool, 8, fixtures.into_iter(), run_file, |files| {
+            let mut summary = ConformanceSummary::default();
+            for outcomes in files {
+                let (file, outcomes) = outcomes?;
+                outcomes.into_iter().for_each(|(case, outcome)| summary.add(&file, case, outcome));
+                if observe(&summary).is_break() {
+                    return Err(RecordError::Interrupted);
+                }
+            }
+            Ok(summary)
+        })
+    })?;
+    match summary.passed + summary.failed {
+        0 => Err(RecordError::Usage(format!("no case was run; {} were skipped", summary.skipped))),
+        _ => Ok(summary),
+    }
+}
+
+fn read_fixtures(
+    path: &Path,
+    send: &impl Fn((PathBuf, String)) -> Result<(), RecordError>,
+) -> Result<(), RecordError> {
+    let in_file = RecordError::in_file::<InputError>(path);
+    if path.is_dir() {
+        let files = files_in(path, &[".json", ".tar"]).map_err(in_file)?;
+        return files.iter().try_for_each(|file| read_fixtures(file, send));
+    }
+    let bytes = open(path).map_err(&in_file)?;
+    if !path.file_name().is_some_and(|name| name.to_string_lossy().to_lowercase().contains(".tar"))
+    {
+        return send((path.to_owned(), text_of(bytes).map_err(in_file)?));
+    }
+    let io = |error: std::io::Error| in_file(error.into());
+    for entry in tar::Archive::new(bytes).entries().map_err(io)? {
+        let entry = entry.map_err(io)?;
+        let name = entry.path().map_err(io)?.into_owned();
+        let is_hidden =
+            name.iter().any(|part| part != "." && part.as_encoded_bytes().starts_with(b"."));
+        if name.extension().is_some_and(|ending| ending == "json") && !is_hidden {
+            let name = path.join(name.strip_prefix("/").unwrap_or(&name));
+            let text = text_of(entry).map_err(RecordError::in_file(&name))?;
+            send((name, text))?;
+        }
+    }
+    Ok(())
+}
+
+fn run_file(fixture: Fixture) -> Result<(PathBuf, Vec<(String, Outcome)>), RecordError> {
+    let (file, text) = fixture?;
+    let cases: BTreeMap<String, Case> = parse_json(&text).map_err(RecordError::in_file(&file))?;
+    Ok((file, cases.into_iter().map(|(name, case)| (name, case.run())).collect()))
+}
+
+impl ConformanceSummary {
+    fn add(&mut self, file: &Path, case: String, outcome: Outcome) {
+        match outcome {
+            Outcome::Passed { transactions, rejected_blocks } => {
+                self.passed += 1;
+                self.transactions += transactions;
+                self.rejected_blocks += rejected_blocks;
+            }
+            Outcome::Skipped(reason) => {
+                self.skipped += 1;
+                *self.skips.entry(reason).or_default() += 1;
+            }
+            Outcome::Failed(problem) => {
+                self.failed += 1;
+                self.failures.push(ConformanceFailure { file: file.to_owned(), case, problem });
+                self.failures.truncate(LISTED_FAILURES);
+            }
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Keeping up with a node's tip.
+
+use super::{NodeError, Session};
+use crate::{RecordError, Recorder};
+use std::time::Duration;
+use substate_archive::ArchiveError;
+use substate_model::{BlockRange, BlockRanges, describe};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// Mainnet finalises after 64 blocks. A deeper parting is likelier a wrong node than a real one.
+const DEEPEST_REORGANISATION: usize = 256;
+/// A reorganisation in mid-fetch looks like a faulty block, so a fault must recur to be believed.
+const FAULTS_TOLERATED: u32 = 4;
+
+impl Recorder<'_> {
+    /// Returns once the last block of a closed range is recorded, and otherwise only on an error.
+    pub(super) fn follow(&mut self, session: &Session<'_>) -> Result<(), RecordError> {
+        let mut done = BlockRanges::default();
+        let mut faults = 0;
+        while !session.request.blocks.without(&done).is_empty() {
+            match self.catch_up(session, &mut done) {
+                Ok(true) => {
+                    faults = 0;
+                    continue;
+                }
+                Ok(false) => faults = 0,
+                // A follower outlives restarts of its node; its lag shows that it is waiting.
+                Err(RecordError::Node(error @ NodeError::Unreachable { .. })) => {
+                    tracing::warn!("{error}")
+                }
+                Err(error) if faults < FAULTS_TOLERATED && may_pass(&error) => {
+                    tracing::debug!("trying again: {}", describe(&error));
+                    faults += 1;
+                }
+                Err(error) => return Err(error),
+            }
+            session.node.client.pause(POLL_INTERVAL)?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether there was anything new.
+    fn catch_up(
+        &mut self,
+        session: &Session<'_>,
+        done: &mut BlockRanges,
+    ) -> Result<bool, RecordError> {
+        let tip = session.node.tip()?;
+        self.summary.tip = Some(tip);
+        self.report();
+        if let Some(first_stale) = self.first_stale(session, tip)? {
+            self.reorganise(session, first_stale, tip)?;
+            *done = done.intersection(&self.writer.archive().ranges()?);
+        }
+        let new = session
+            .request
+            .blocks
+            .intersection(&BlockRange { first: 0, last: tip }.into())
+            .without(done);
+        let skipped = self.summary.skipped;
+        let result = self.record_range(session, &new);
+        // Blocks stored before an error are done too, and must not be counted as skipped next time.
+        let reached =
+            if result.is_ok() { new.clone() } else { new.intersection(&self.stored_up_to_head()?) };
+        *done = done.as_slice().iter().chain(reached.as_slice()).copied().collect();
+        if result.is_err() {
+            self.summary.skipped = skipped;
+        }
+        result.map(|()| !new.is_empty())
+    }
+
+    fn stored_up_to_head(&self) -> Result<BlockRanges, RecordError> {
+        let head = self.summary.head_number.map(|last| BlockRange { first: 0, last }.into());
+        Ok(self.writer.archive().ranges()?.intersection(&head.unwrap_or_default()))
+    }
+
+    /// The lowest block of the archive that is no longer on the node's chain.
+    ///
+    /// Blocks above the tip prove nothing by themselves: the node may only be lagging.
+    fn first_stale(&self, session: &Session<'_>, tip: u64) -> Result<Option<u64>, RecordError> {
+        let archive = self.writer.archive();
+        let held = archive.ranges()?.intersection(&BlockRange { first: 0, last: tip }.into());
+        let mut first_stale = None;
+        for number in held.as_slice().iter().rev().flat_map(|range| range.numbers().rev()) {
+            if session.node.block_hashes([number])?[0] == archive.held_summary(number)?.hash {
+                break;
+            }
+            if archive.ranges()?.intersection(&BlockRange::starting_at(number).into()).count()
+                > DEEPEST_REORGANISATION as u64
+            {
+                return Err(NodeError::DeepReorganisation(DEEPEST_REORGANISATION).into());
+            }
+            first_stale = Some(number);
+        }
+        Ok(first_stale)
+    }
+
+    /// Swaps the stale blocks for the node's own in one write, so no reader sees a mix or a hole.
+    fn reorganise(
+        &mut self,
+        session: &Session<'_>,
+        first_stale: u64,
+        tip: u64,
+    ) -> Result<(), RecordError> {
+        let stale = self
+            .writer
+            .archive()
+            .ranges()?
+            .intersection(&BlockRange::starting_at(first_stale).into());
+        let fresh = Self::fetch_all(session, stale.numbers().filter(|number| *number <= tip))?;
+        let mut write = self.writer.begin()?;
+        stale.numbers().try_for_each(|number| write.remove_block(number))?;
+        fresh.iter().try_for_each(|(block, _)| block.put(&mut write))?;
+        write.commit()?;
+
+        tracing::info!("the chain reorganised: blocks {stale} are replaced");
+        self.summary.replaced += stale.count();
+        (self.summary.head, self.summary.head_number) = (None, None);
+        for (block, means) in fresh {
+            self.count(&block);
+            self.count_means(means);
+        }
+        Ok(())
+    }
+}
+
+const fn may_pass(error: &RecordError) -> bool {
+    matches!(
+        error,
+        RecordError::Block { .. }
+            | RecordError::Archive(ArchiveError::Conflict { .. })
+            | RecordError::Node(
+                NodeError::Lacks(_) | NodeError::Failed { .. } | NodeError::Malformed { .. }
+            )
+    )
+}

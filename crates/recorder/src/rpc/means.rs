@@ -1,0 +1,219 @@
+//! The ways of getting a block's state from a node. The node only supplies state: we execute the
+//! block ourselves, and check the result.
+
+use super::{Node, NodeError, parent::RemoteParent, proof::prove};
+use crate::{
+    BlockFault, RecordError,
+    block::{Executed, Prepared, execute},
+    recorder::Checked,
+    source::WitnessJson,
+    world::{FlatWorld, Listing},
+};
+use alloy_primitives::{Bytes, U64, keccak256, map::AddressMap};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use std::collections::BTreeSet;
+use strum::VariantArray;
+use substate_evm::{Code, ExecutionError};
+use substate_model::{BlockRecord, Chain, Fork, Verification, describe};
+
+/// A way of getting state from a node, the cheapest first.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+pub enum Means {
+    /// `debug_executionWitness`, which also lets the state root be checked.
+    Witness,
+    /// `prestateTracer` on the whole block.
+    BlockTrace,
+    /// `prestateTracer` on each transaction.
+    TxTrace,
+    /// Plain `eth_` reads at the parent block.
+    Reads,
+}
+
+/// Turns block numbers into checked records. It is shared by the threads that do so.
+pub(super) struct Fetcher<'a> {
+    node: &'a Node<'a>,
+    chain: Chain,
+    verify_state: bool,
+    /// The means that the node is not known to lack.
+    offered: Mutex<BTreeSet<Means>>,
+}
+
+impl<'a> Fetcher<'a> {
+    pub(super) fn new(
+        node: &'a Node<'a>,
+        chain: Chain,
+        only: Option<Means>,
+        verify_state: bool,
+    ) -> Self {
+        let offered =
+            Means::VARIANTS.iter().copied().filter(|means| only.is_none_or(|only| only == *means));
+        Self { node, chain, verify_state, offered: Mutex::new(offered.collect()) }
+    }
+
+    /// The record of a block, and the means that gave it. Block 0 needs none.
+    pub(super) fn fetch(&self, number: u64) -> Result<(Checked, Option<Means>), RecordError> {
+        if number == 0 {
+            let header = self.node.by_number([0], false)?.remove(0);
+            return Ok((Checked::genesis(&self.chain, &header)?, None));
+        }
+        let block = self.node.block(&self.chain.rules, number)?;
+        let mut offered = self.offered.lock().clone();
+        loop {
+            let means = offered.pop_first().expect("the last means is never given up");
+            let error = match self.execute(&block, means) {
+                Ok(executed) => return Ok((Checked::new(executed)?, Some(means))),
+                Err(error) if offered.is_empty() || !may_try_another(means, &error) => {
+                    return Err(error);
+                }
+                Err(error) => error,
+            };
+            match &error {
+                RecordError::Node(NodeError::MissingMethod { method, .. })
+                    if method.starts_with("debug_") =>
+                {
+                    self.offered.lock().remove(&means);
+                }
+                RecordError::Node(NodeError::Refused(_)) => {
+                    drop(self.offered.lock().remove(&means))
+                }
+                RecordError::Node(_) => {
+                    tracing::debug!("block {number}: no {means}: {}", describe(&error))
+                }
+                _ => tracing::warn!("the node's {means} will not do: {}", describe(&error)),
+            }
+        }
+    }
+
+    fn execute(&self, block: &Prepared, means: Means) -> Result<Executed, RecordError> {
+        let tracer = json!({ "tracer": "prestateTracer", "timeout": "240s" });
+        let client = &self.node.client;
+        let traces = match means {
+            Means::Witness => return self.execute_on_witness(block),
+            _ if block.transactions.is_empty() => Vec::new(),
+            Means::BlockTrace => {
+                #[derive(Deserialize)]
+                struct Traced {
+                    result: AddressMap<Listing>,
+                }
+                let traces: Vec<Traced> =
+                    client.call("debug_traceBlockByHash", json!([block.header.hash(), tracer]))?;
+                traces.into_iter().map(|trace| trace.result).collect()
+            }
+            Means::TxTrace => {
+                let params = block.transactions.iter().map(|(hash, _)| json!([hash, tracer]));
+                let traces = client.call_each("debug_traceTransaction", params)?;
+                // A transaction is traced in whichever block holds it now.
+                let current = self.node.block_hashes([block.env.number])?[0];
+                (BlockFault::compare("hash", block.header.hash(), current))
+                    .map_err(BlockFault::in_block(block.env.number))?;
+                traces
+            }
+            Means::Reads => Vec::new(),
+        };
+        let mut parent = RemoteParent::new(block, self.chain.name.is_some());
+        traces.into_iter().enumerate().for_each(|(index, trace)| parent.add_trace(index, trace));
+        self.execute_on_values(block, parent)
+    }
+
+    fn execute_on_values(
+        &self,
+        block: &Prepared,
+        mut parent: RemoteParent,
+    ) -> Result<Executed, RecordError> {
+        let (rules, number) = (&self.chain.rules, block.env.number);
+        parent.expect(block.named_accounts(rules));
+        let mut executed = loop {
+            parent.fetch(self.node)?;
+            let mut world = FlatWorld::new(parent, None);
+            let pass = execute(rules, block, &mut world);
+            parent = world.parent;
+            if !parent.has_guessed() {
+                break pass;
+            }
+        };
+        if self.verify_state {
+            // The proofs also settle what plain values cannot: existence, and EIP-7610's storage.
+            executed = execute(
+                rules,
+                block,
+                &mut FlatWorld::new(prove(self.node, &parent, number)?, None),
+            );
+        }
+        let mut executed = executed
+            .and_then(|executed| executed.check(&block.header))
+            .map_err(BlockFault::in_block(number))?;
+        if block.env.fork < Fork::Byzantium {
+            self.node.check_receipts(&executed.record)?;
+        }
+        if self.verify_state {
+            executed.record.verification = Verification::StateProofs;
+        }
+        Ok(executed)
+    }
+
+    fn execute_on_witness(&self, block: &Prepared) -> Result<Executed, RecordError> {
+        let number = block.env.number;
+        let witness: WitnessJson =
+            self.node.client.call("debug_executionWitness", json!([U64::from(number)]))?;
+        let mut executed = (witness.into_world(&block.header).map_err(BlockFault::from))
+            .and_then(|mut world| {
+                execute(&self.chain.rules, block, &mut world)?.check(&block.header)
+            })
+            .map_err(BlockFault::in_block(number))?;
+        self.add_idle_code(&mut executed)?;
+        Ok(executed)
+    }
+
+    /// A witness leaves out code that never runs. The node may still have it.
+    fn add_idle_code(&self, Executed { record, code, .. }: &mut Executed) -> Result<(), NodeError> {
+        let owner = |record: &BlockRecord, hash| {
+            let mut reads = record.transitions().flat_map(|(input, _)| &input.accounts);
+            reads
+                .find(|read| read.account.is_some_and(|account| account.code_hash == hash))
+                .map(|read| read.address)
+        };
+        let owners = record.unknown_code.iter().filter_map(|hash| owner(record, *hash));
+        let params = owners.map(|address| json!([address, { "blockHash": record.parent_hash }]));
+        match self.node.client.call_each::<Bytes>("eth_getCode", params) {
+            Ok(found) => {
+                code.extend(found.into_iter().map(|bytes| (keccak256(&bytes), Code::new(bytes))))
+            }
+            Err(error) if error.is_declined() => {}
+            Err(error) => return Err(error),
+        }
+        record.unknown_code.retain(|hash| !code.contains_key(hash));
+        Ok(())
+    }
+}
+
+/// A witness cannot lie, only fall short. If a whole one gives another result than the header,
+/// the block is wrong or we are, and weaker checks must not be allowed to hide that.
+fn may_try_another(means: Means, error: &RecordError) -> bool {
+    match error {
+        RecordError::Node(error) => error.is_declined(),
+        RecordError::Block { source, .. } if means == Means::Witness => match source {
+            BlockFault::Transaction { source, .. } | BlockFault::System { source, .. } => {
+                matches!(**source, ExecutionError::State(_))
+            }
+            fault => matches!(fault, BlockFault::State(_)),
+        },
+        error => matches!(error, RecordError::Block { .. }),
+    }
+}

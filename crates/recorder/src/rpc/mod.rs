@@ -1,0 +1,160 @@
+//! Recording from a node over JSON-RPC.
+
+mod client;
+mod endpoint;
+mod error;
+mod follow;
+mod means;
+mod node;
+mod parent;
+mod proof;
+
+pub use endpoint::NodeUrl;
+pub use error::NodeError;
+pub use means::Means;
+pub use node::{ExpectedChain, Node};
+
+use crate::{RecordError, Recorder, recorder::Checked};
+use means::Fetcher;
+use rayon::ThreadPool;
+use substate_archive::ArchiveError;
+use substate_model::{BlockRange, BlockRanges, Verification};
+use substate_replayer::{map_in_order, thread_pool};
+
+/// What to record from a node, and how.
+#[derive(Clone, Debug)]
+pub struct NodeRequest {
+    /// An open range ends at the node's tip, unless `follow` is set.
+    pub blocks: BlockRanges,
+    /// Wait for blocks that the node does not have yet, and replace those that it reorganises away.
+    pub follow: bool,
+    /// Prove the state that the node gives against the parent's state root.
+    pub verify_state: bool,
+    /// Use only this means, and not the cheapest that works.
+    pub means: Option<Means>,
+}
+
+/// One recording from one node.
+struct Session<'a> {
+    node: &'a Node<'a>,
+    request: &'a NodeRequest,
+    fetcher: Fetcher<'a>,
+    /// Its threads mostly wait for the node, so there is one for each connection.
+    pool: ThreadPool,
+}
+
+impl Recorder<'_> {
+    /// Records blocks from a node whose chain is the writer's.
+    pub fn record_from_node(
+        &mut self,
+        node: &Node<'_>,
+        request: &NodeRequest,
+    ) -> Result<(), RecordError> {
+        let fetcher =
+            Fetcher::new(node, self.writer.chain().clone(), request.means, request.verify_state);
+        let session =
+            Session { node, request, fetcher, pool: thread_pool("fetch", node.connections)? };
+        if request.follow {
+            return self.follow(&session);
+        }
+        let tip = node.tip()?;
+        self.summary.tip = Some(tip);
+        let demanded = request
+            .blocks
+            .closed()
+            .last()
+            .max(request.blocks.as_slice().last().map(|range| range.first));
+        if let Some(number) = demanded.filter(|number| *number > tip) {
+            return Err(NodeError::Lacks(format!("block {number}: its latest is {tip}")).into());
+        }
+        self.record_range(
+            &session,
+            &request.blocks.intersection(&BlockRange { first: 0, last: tip }.into()),
+        )
+    }
+
+    /// Records those of the blocks that the archive lacks, or has with too little proof.
+    fn record_range(
+        &mut self,
+        session: &Session<'_>,
+        blocks: &BlockRanges,
+    ) -> Result<(), RecordError> {
+        let held = self.held_of(session, blocks)?;
+        // The blocks of a range are linked by their hashes, so its last one speaks for all.
+        let ends = held.as_slice().iter().map(|range| range.last);
+        for (number, offered) in ends.clone().zip(session.node.block_hashes(ends)?) {
+            let stored = self.writer.archive().held_summary(number)?.hash;
+            if stored != offered {
+                return Err(ArchiveError::Conflict {
+                    number,
+                    height: number,
+                    field: "hash",
+                    stored,
+                    offered,
+                }
+                .into());
+            }
+            self.reach(number, stored);
+        }
+        self.summary.skipped += held.count();
+
+        let wanted = blocks.without(&held);
+        map_in_order(
+            &session.pool,
+            2,
+            wanted.numbers(),
+            |number| session.fetcher.fetch(number),
+            |fetched| {
+                for (done, block) in (1u64..).zip(fetched) {
+                    let (block, means) = block?;
+                    self.summary.fraction =
+                        (!session.request.follow).then(|| done as f64 / wanted.count() as f64);
+                    self.store(&block)?;
+                    self.count_means(means);
+                }
+                Ok(())
+            },
+        )
+    }
+
+    fn held_of(
+        &self,
+        session: &Session<'_>,
+        blocks: &BlockRanges,
+    ) -> Result<BlockRanges, RecordError> {
+        let archive = self.writer.archive();
+        let held = archive.ranges()?.intersection(blocks);
+        if !session.request.verify_state {
+            return Ok(held);
+        }
+        let mut proven = Vec::<BlockRange>::new();
+        for block in held.as_slice().iter().flat_map(|range| archive.all_summaries(*range)) {
+            let block = block?;
+            match proven.last_mut() {
+                _ if block.verification < Verification::StateProofs => {}
+                Some(range) if range.last + 1 == block.number => range.last = block.number,
+                _ => proven.push(BlockRange::single(block.number)),
+            }
+        }
+        Ok(proven.into_iter().collect())
+    }
+
+    fn fetch_all(
+        session: &Session<'_>,
+        numbers: impl Iterator<Item = u64>,
+    ) -> Result<Vec<(Checked, Option<Means>)>, RecordError> {
+        map_in_order(
+            &session.pool,
+            2,
+            numbers,
+            |number| session.fetcher.fetch(number),
+            |fetched| fetched.collect(),
+        )
+    }
+
+    fn count_means(&mut self, means: Option<Means>) {
+        if let Some(means) = means {
+            *self.summary.means.entry(means).or_default() += 1;
+        }
+    }
+}

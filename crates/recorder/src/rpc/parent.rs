@@ -1,0 +1,187 @@
+//! The state at a block's parent, as far as a node has told us.
+//!
+//! Asking for each value when execution reaches it would take thousands of round trips. Instead, a
+//! pass over the block guesses at what it lacks and notes it, all of that is fetched at once, and
+//! the block runs again. The first pass that makes no guess is the true one.
+
+use super::{Node, NodeError, proof::existence};
+use crate::{
+    block::Prepared,
+    chain::is_vacant_with_storage,
+    world::{Listing, Parent},
+};
+use alloy_primitives::{
+    Address, B256, U64, U256,
+    map::{AddressMap, B256Map, HashMap},
+};
+use serde_json::{Value, json};
+use std::collections::{BTreeMap, BTreeSet};
+use substate_evm::{Code, State, StateError};
+use substate_model::{Account, BlockEnv, Fork, StateKey};
+
+/// A value, and the first transaction that may use it; `None` if it holds from the block's start.
+///
+/// A trace shows the state before its own transaction. That is the parent's too only if nothing
+/// earlier changed it, which is known once execution gets there and still asks the parent.
+type Since<T> = (Option<usize>, T);
+
+pub(super) struct RemoteParent {
+    env: BlockEnv,
+    pub(super) hash: B256,
+    accounts: AddressMap<Since<Option<Account>>>,
+    slots: HashMap<(Address, U256), Since<U256>>,
+    pub(super) code: B256Map<Code>,
+    pub(super) block_hashes: BTreeMap<u64, B256>,
+    transaction: Option<usize>,
+    /// What the current pass has had to guess.
+    guessed: BTreeSet<StateKey>,
+    /// What the current pass has been told.
+    pub(super) told_accounts: BTreeMap<Address, Option<Account>>,
+    pub(super) told_slots: BTreeMap<(Address, U256), U256>,
+    /// Whether an account can exist and be empty. On the public networks none does since the Merge.
+    has_empty_accounts: bool,
+}
+
+impl RemoteParent {
+    pub(super) fn new(block: &Prepared, is_public: bool) -> Self {
+        let (env, hash) = (block.env.clone(), block.header.parent_hash);
+        Self {
+            block_hashes: [(env.number - 1, hash)].into(),
+            has_empty_accounts: env.fork < Fork::Paris || !is_public,
+            accounts: AddressMap::default(),
+            slots: HashMap::default(),
+            code: B256Map::default(),
+            transaction: None,
+            guessed: BTreeSet::new(),
+            told_accounts: BTreeMap::new(),
+            told_slots: BTreeMap::new(),
+            env,
+            hash,
+        }
+    }
+
+    /// Takes in `prestateTracer`'s answer for a transaction. Traces must come in block order.
+    pub(super) fn add_trace(&mut self, index: usize, trace: AddressMap<Listing>) {
+        for (address, listing) in trace {
+            for (key, value) in &listing.storage {
+                self.slots.entry((address, *key)).or_insert((Some(index), *value));
+            }
+            // Tracers show an absent account as an empty one, or not at all.
+            if !self.accounts.contains_key(&address) {
+                let account = self.keep_code(listing);
+                if account.is_some() || !self.has_empty_accounts {
+                    self.accounts.insert(address, (Some(index), account));
+                }
+            }
+        }
+    }
+
+    /// The account, unless it is empty.
+    fn keep_code(&mut self, listing: Listing) -> Option<Account> {
+        let account = listing.account();
+        self.code.entry(account.code_hash).or_insert_with(|| Code::new(listing.code));
+        Some(account).filter(|account| *account != Account::EMPTY)
+    }
+
+    /// Notes accounts that the block is sure to read, so that the first pass gets further.
+    pub(super) fn expect(&mut self, addresses: impl Iterator<Item = Address>) {
+        let unknown = addresses.filter(|address| !self.accounts.contains_key(address));
+        self.guessed.extend(unknown.map(StateKey::Account));
+    }
+
+    pub(super) fn has_guessed(&self) -> bool {
+        !self.guessed.is_empty()
+    }
+
+    /// Replaces the guesses with the node's answers, and gets ready for another pass.
+    pub(super) fn fetch(&mut self, node: &Node<'_>) -> Result<(), NodeError> {
+        // By hash, so that a reorganisation cannot slip in another block's state.
+        let at = json!({ "blockHash": self.hash });
+        let wanted = std::mem::take(&mut self.guessed);
+        let calls = wanted.iter().flat_map(|key| -> Vec<(_, Value)> {
+            match *key {
+                StateKey::Account(address) => {
+                    ["eth_getBalance", "eth_getTransactionCount", "eth_getCode"]
+                        .map(|method| (method, json!([address, at])))
+                        .into()
+                }
+                StateKey::Slot(address, key) => {
+                    vec![("eth_getStorageAt", json!([address, B256::from(key), at]))]
+                }
+                StateKey::Code(_) | StateKey::BlockHash(_) => Vec::new(),
+            }
+        });
+        let mut answers = node.client.call_all(&calls.collect::<Vec<_>>())?.into_iter();
+        let mut next = || answers.next().expect("each call has an answer");
+
+        let (mut empty, mut ancestors) = (Vec::new(), Vec::new());
+        for key in wanted {
+            match key {
+                StateKey::Account(address) => {
+                    let (balance, nonce, code) =
+                        (next().parse()?, next().parse::<U64>()?.to(), next().parse()?);
+                    let account =
+                        self.keep_code(Listing { balance, nonce, code, ..Listing::default() });
+                    empty.extend((account.is_none() && self.has_empty_accounts).then_some(address));
+                    self.accounts.insert(address, (None, account));
+                }
+                StateKey::Slot(address, key) => {
+                    drop(self.slots.insert((address, key), (None, next().parse()?)))
+                }
+                StateKey::BlockHash(number) => ancestors.push(number),
+                StateKey::Code(_) => {}
+            }
+        }
+        self.block_hashes
+            .extend(ancestors.iter().copied().zip(node.block_hashes(ancestors.clone())?));
+        for (address, exists) in
+            empty.iter().zip(existence(node, &empty, self.hash, self.env.fork)?)
+        {
+            self.accounts.insert(*address, (None, exists.then_some(Account::EMPTY)));
+        }
+        (self.transaction, self.told_accounts, self.told_slots) = Default::default();
+        Ok(())
+    }
+
+    fn usable<T: Copy>(&self, known: Option<&Since<T>>) -> Option<T> {
+        known.filter(|(since, _)| *since <= self.transaction).map(|(_, value)| *value)
+    }
+
+    fn guess<T: Default>(&mut self, key: StateKey) -> T {
+        self.guessed.insert(key);
+        T::default()
+    }
+}
+
+impl State for RemoteParent {
+    fn account(&mut self, address: Address) -> Result<Option<Account>, StateError> {
+        let known = self.usable(self.accounts.get(&address));
+        self.told_accounts.extend(known.map(|account| (address, account)));
+        Ok(known.unwrap_or_else(|| self.guess(StateKey::Account(address))))
+    }
+
+    fn has_storage(&mut self, address: Address) -> Result<bool, StateError> {
+        Ok(is_vacant_with_storage(self.env.chain_id, self.env.fork, address))
+    }
+
+    fn slot(&mut self, address: Address, key: U256) -> Result<U256, StateError> {
+        let known = self.usable(self.slots.get(&(address, key)));
+        self.told_slots.extend(known.map(|value| ((address, key), value)));
+        Ok(known.unwrap_or_else(|| self.guess(StateKey::Slot(address, key))))
+    }
+
+    fn code(&mut self, hash: B256) -> Result<Code, StateError> {
+        self.code.get(&hash).cloned().ok_or_else(|| StateError::unknown(StateKey::Code(hash)))
+    }
+
+    fn block_hash(&mut self, number: u64) -> Result<B256, StateError> {
+        let known = self.block_hashes.get(&number).copied();
+        Ok(known.unwrap_or_else(|| self.guess(StateKey::BlockHash(number))))
+    }
+}
+
+impl Parent for RemoteParent {
+    fn enter_transaction(&mut self, index: usize) {
+        self.transaction = Some(index);
+    }
+}
