@@ -1,0 +1,31 @@
+.PHONY: demo build test lint tools bench setup
+
+# Builds the program, and runs it on a generated chain.
+demo: build
+	target/release/substate demo
+
+build: setup
+	cargo build --release --locked
+
+# Tests that need ../shared or one of the tools below show as ignored without them.
+test: setup
+	cargo test --workspace --locked
+
+lint: setup
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- --deny warnings
+	cargo check --workspace --all-targets --locked
+
+# The outside programs that tests run against.
+tools:
+	scripts/setup-tools.sh
+
+# Chosen suites: make bench SUITES="replay latency"
+bench: setup
+	scripts/setup-tools.sh geth time
+	cargo build --release --locked -p substate-cli -p substate-bench
+	cargo build --release --manifest-path benches/baseline/Cargo.toml
+	target/release/substate-bench $(SUITES)
+
+setup:
+	@scripts/setup-build.sh

@@ -1,0 +1,10 @@
+//! Tests of the whole product. They share one binary, because linking is slow.
+
+mod archive;
+mod bundles;
+mod chains;
+mod conformance;
+mod demo;
+mod equality;
+mod selection;
+mod support;

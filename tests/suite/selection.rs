@@ -1,0 +1,94 @@
+use crate::support::Scratch;
+use serde_json::json;
+use substate_model::{Substate, TxKind};
+use substate_sample::{CHECKOUT, POOL, WALLET};
+
+#[test]
+fn selections_take_exactly_the_transactions_that_meet_them() {
+    let scratch = Scratch::with_sample(2000);
+    let blocks = scratch.records();
+    let count = |admits: &dyn Fn(u64, &Substate) -> bool| {
+        let each = blocks.iter().map(|block| {
+            block.transactions.iter().filter(|tx| admits(block.env.number, tx)).count()
+        });
+        each.sum::<usize>()
+    };
+    let first = &blocks[5].transactions[0];
+    let (wallet, both) = (WALLET.to_string(), format!("{WALLET},{POOL}"));
+    let named = format!("{},5:0,6:1", first.hash);
+
+    let cases: [(&[&str], usize); 9] = [
+        (&[], 2000),
+        (&["--blocks", "3-5,9"], count(&|n, _| matches!(n, 3..=5 | 9))),
+        (&["--blocks", "17-"], count(&|n, _| n >= 17)),
+        (&["--kind", "create"], count(&|_, tx| tx.message.to.is_none())),
+        (&["--kind", "CALL,transfer"], count(&|_, tx| tx.kind() != TxKind::Create)),
+        (&["--address", &wallet], count(&|_, tx| tx.input.get(WALLET).is_some())),
+        (
+            &["--address", &both, "--blocks", "2-20"],
+            count(&|n, tx| {
+                (2..=20).contains(&n) && [WALLET, POOL].iter().any(|at| tx.input.get(*at).is_some())
+            }),
+        ),
+        (&["--tx", &named], 2),
+        (&["--sample", "25", "--kind", "call"], 25),
+    ];
+    for (flags, expected) in cases {
+        assert_eq!(scratch.json(&[&["replay"], flags].concat())["matched"], expected, "{flags:?}");
+    }
+    let internal =
+        count(&|_, tx| tx.message.to == Some(CHECKOUT) && tx.input.get(WALLET).is_some());
+    assert!(internal > 0, "the wallet should also be reached by internal calls");
+}
+
+#[test]
+fn results_do_not_depend_on_the_workers() {
+    let scratch = Scratch::with_sample(3000);
+    for number in [2, 18, 22] {
+        scratch.alter(number, |block| {
+            block.transactions.iter_mut().for_each(|tx| tx.output.gas_used += 1)
+        });
+    }
+    let run = |workers, seed| {
+        let mut report = scratch
+            .report(&["replay", "--workers", workers, "--sample", "2000", "--seed", seed], 1);
+        (report["seconds"], report["passes"]) = Default::default();
+        report
+    };
+    assert_eq!(run("1", "1"), run("8", "1"));
+    assert_ne!(run("1", "1"), run("1", "2"));
+}
+
+#[test]
+fn a_check_does_not_pass_on_work_not_done() {
+    let scratch = Scratch::with_sample(300);
+    let last = scratch.records().len() - 1;
+    scratch.refuses(
+        &["replay", "--blocks", "1-1000"],
+        &[&format!("lacks blocks {}-1000", last + 1), "--allow-gaps"],
+    );
+    scratch.refuses(&["replay", "--blocks", "0"], &["holds no transaction"]);
+    scratch.refuses(&["replay", "--blocks", "1M-"], &["holds no transaction"]);
+    scratch.refuses(&["replay", "--tx", "1:0,1:999"], &["1:999 is not in the archive"]);
+    scratch.refuses(&["replay", "--tx", &format!("0x{:064}", 1)], &["is not in the archive"]);
+    scratch.refuses(&["replay", "--repeat", "0"], &["repeat must be"]);
+
+    let report = scratch.json(&["replay", "--blocks", "1-1000", "--allow-gaps", "--repeat", "3"]);
+    assert_eq!(report["missing_ranges"], json!([{ "first": last + 1, "last": 1000 }]));
+    assert_eq!(
+        (&report["transactions"], report["passes"].as_array().unwrap().len()),
+        (&300.into(), 3)
+    );
+}
+
+#[test]
+fn a_list_is_read_as_a_spreadsheet_saves_it() {
+    let scratch = Scratch::with_sample(300);
+    let hash = scratch.records()[2].transactions[0].hash;
+    let text = format!("\u{feff}Transaction\r\n{hash}\r\n\r\n3\t1\r\n");
+    scratch.write("list.txt", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    assert_eq!(scratch.json(&["replay", "--tx-list", "list.txt"])["matched"], 2);
+
+    scratch.write("list.txt", "3:1\n0x12\n");
+    scratch.refuses(&["replay", "--tx-list", "list.txt"], &["list.txt: line 2: `0x12` is neither"]);
+}

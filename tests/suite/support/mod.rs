@@ -1,0 +1,149 @@
+//! Running the program in a scratch folder, and the inputs that tests share.
+
+use serde_json::Value;
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Output},
+};
+use substate_archive::{Archive, EncodedBlock, Writer};
+use substate_model::BlockRecord;
+use tempfile::TempDir;
+
+/// A path under the public test data.
+pub(crate) fn shared(path: &str) -> String {
+    format!("{}/../../shared/data/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// A working folder of its own. Its archive is the default one, `substate-data`.
+pub(crate) struct Scratch(TempDir);
+
+impl Scratch {
+    pub(crate) fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// With a generated chain in `genesis.json` and `chain.rlp`, not yet recorded.
+    pub(crate) fn with_chain_files(transactions: u64) -> Self {
+        let scratch = Self::new();
+        let sample = substate_sample::Sample::new(transactions);
+        sample.write(scratch.0.path(), |_| std::ops::ControlFlow::Continue(())).unwrap();
+        scratch
+    }
+
+    /// The same, recorded.
+    pub(crate) fn with_sample(transactions: u64) -> Self {
+        let scratch = Self::with_chain_files(transactions);
+        scratch.json(IMPORT);
+        scratch
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    /// The program with these arguments, ready to start.
+    pub(crate) fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_substate-under-test"));
+        command.args(args).current_dir(self.0.path()).env_clear();
+        command
+    }
+
+    /// Runs to the end and requires this exit status.
+    #[track_caller]
+    pub(crate) fn run(&self, args: &[&str], status: i32) -> Output {
+        let output = self.command(args).output().unwrap();
+        let [stdout, stderr] =
+            [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        assert_eq!(output.status.code(), Some(status), "{args:?}\n{stdout}\n{stderr}");
+        output
+    }
+
+    /// What a command prints for people.
+    #[track_caller]
+    pub(crate) fn text(&self, args: &[&str], status: i32) -> String {
+        String::from_utf8(self.run(args, status).stdout).unwrap()
+    }
+
+    /// The report of a command that must pass.
+    #[track_caller]
+    pub(crate) fn json(&self, args: &[&str]) -> Value {
+        self.report(args, 0)
+    }
+
+    #[track_caller]
+    pub(crate) fn report(&self, args: &[&str], status: i32) -> Value {
+        serde_json::from_slice(&self.run(&[args, &["--json"]].concat(), status).stdout).unwrap()
+    }
+
+    /// Requires that a command cannot do its work, and says all of these things.
+    #[track_caller]
+    pub(crate) fn refuses(&self, args: &[&str], phrases: &[&str]) -> String {
+        let message = String::from_utf8(self.run(args, 2).stderr).unwrap();
+        for phrase in phrases {
+            assert!(message.contains(phrase), "{args:?} should say `{phrase}`:\n{message}");
+        }
+        message
+    }
+
+    pub(crate) fn archive(&self) -> Archive {
+        Archive::open(&self.path("substate-data")).unwrap()
+    }
+
+    pub(crate) fn writer(&self) -> Writer {
+        Writer::open(&self.path("substate-data"), self.archive().chain().unwrap().unwrap()).unwrap()
+    }
+
+    /// Every record of the archive, in order.
+    pub(crate) fn records(&self) -> Vec<BlockRecord> {
+        let archive = self.archive();
+        archive.ranges().unwrap().numbers().map(|number| archive.block(number).unwrap()).collect()
+    }
+
+    /// Stores an altered record, past the recorder's checks.
+    pub(crate) fn alter(&self, number: u64, change: impl FnOnce(&mut BlockRecord)) {
+        let mut writer = self.writer();
+        let mut block = writer.archive().block(number).unwrap();
+        change(&mut block);
+        let mut write = writer.begin().unwrap();
+        write.put_block(&EncodedBlock::new(&block).unwrap(), |_| None).unwrap();
+        write.commit().unwrap();
+    }
+}
+
+/// Records the files of [`Scratch::with_chain_files`].
+pub(crate) const IMPORT: &[&str] = &["record", "--genesis", "genesis.json", "chain.rlp"];
+
+/// Every file under a folder, with its content.
+pub(crate) fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let entries = walkdir::WalkDir::new(folder).into_iter().map(Result::unwrap);
+    entries
+        .map(|entry| (entry.path().to_owned(), fs::read(entry.path()).unwrap_or_default()))
+        .collect()
+}
+
+/// The blocks of a `geth export` file.
+pub(crate) fn read_chain(path: &Path) -> Vec<substate_recorder::Block> {
+    let bytes = fs::read(path).unwrap();
+    let mut rest = &bytes[..];
+    std::iter::from_fn(|| {
+        (!rest.is_empty()).then(|| alloy_rlp::Decodable::decode(&mut rest).unwrap())
+    })
+    .collect()
+}
+
+/// Blocks as `geth export` writes them.
+pub(crate) fn export(blocks: &[substate_recorder::Block]) -> Vec<u8> {
+    blocks.iter().flat_map(alloy_rlp::encode).collect()
+}
+
+/// Sends a signal, such as `INT` or `TERM`, to a process that a test started.
+pub(crate) fn signal(child: &std::process::Child, name: &str) {
+    let script = format!("kill -s {name} {}", child.id());
+    assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+}
