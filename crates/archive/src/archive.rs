@@ -6,8 +6,10 @@ use crate::{
     store::{Store, Table},
 };
 use alloy_primitives::{Address, B256, Bytes};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{path::Path, sync::Arc};
+use strum::VariantArray;
 use substate_model::{BlockRange, BlockRanges, BlockRecord, Chain, Fork, TxPosition, TxRef};
 
 /// Read access to an archive, as it was when opened or at the last [`Archive::catch_up`].
@@ -18,7 +20,7 @@ pub struct Archive {
 }
 
 /// Bytes on disk. What a writer has not yet flushed counts only in `total`.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Sizes {
     /// The blocks' records.
     pub substates: u64,
@@ -36,6 +38,11 @@ impl Archive {
     /// Opens the archive in `path`, whether or not a writer has it, and changes nothing there.
     pub fn open(path: &Path) -> Result<Self, ArchiveError> {
         folder::open_for_reading(path).map(Self::over)
+    }
+
+    /// The same, but where the folder is new or empty, it first creates an archive with no blocks.
+    pub fn open_or_create(path: &Path) -> Result<Self, ArchiveError> {
+        folder::create_if_missing(path).and_then(|()| Self::open(path))
     }
 
     pub(crate) fn over(store: Store) -> Self {
@@ -210,6 +217,16 @@ impl Archive {
         prefix: Vec<u8>,
     ) -> impl Iterator<Item = Result<(Vec<u8>, Vec<u8>), ArchiveError>> + '_ {
         self.store.scan(Table::State, prefix, Vec::new())
+    }
+
+    /// One of RocksDB's numeric properties, such as `rocksdb.estimate-num-keys`, for each table.
+    pub fn properties<'a>(
+        &'a self,
+        name: &'a str,
+    ) -> impl Iterator<Item = (&'static str, u64)> + 'a {
+        let of =
+            move |table: &Table| Some((table.name(), self.store.rocks()?.property(*table, name)));
+        Table::VARIANTS.iter().filter_map(of)
     }
 
     /// What it takes on disk.

@@ -25,6 +25,13 @@ pub(crate) fn open_for_reading(path: &Path) -> Result<Store, ArchiveError> {
     if database.exists() { Store::open_secondary(&database) } else { Ok(Store::in_memory()) }
 }
 
+pub(crate) fn create_if_missing(path: &Path) -> Result<(), ArchiveError> {
+    if !(is_archive(path)? && path.join(DATABASE).exists()) {
+        open_for_writing(path)?;
+    }
+    Ok(())
+}
+
 /// Opens or creates an archive. The lock lasts as long as the returned file.
 pub(crate) fn open_for_writing(path: &Path) -> Result<(Store, File), ArchiveError> {
     is_archive(path)?;

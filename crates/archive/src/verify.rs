@@ -2,6 +2,7 @@
 
 use crate::{Archive, ArchiveError, BlockSummary, Totals, catalog::tally, index, store::Table};
 use alloy_primitives::{B256, keccak256, map::B256Set};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use substate_model::{BlockRange, BlockRanges, describe};
 
@@ -19,7 +20,7 @@ const TABLES: [Table; 6] = [
 ];
 
 /// What a [`Verifier`] found.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct VerifyReport {
     /// Blocks checked.
     pub blocks: u64,
@@ -38,6 +39,8 @@ pub struct VerifyReport {
 pub struct Verifier {
     blocks_left: Vec<BlockRange>,
     block_count: u64,
+    /// How many writes had removed blocks when it began.
+    removals: u64,
     stored_totals: Vec<Totals>,
     found_totals: Vec<Totals>,
     /// A position in [`TABLES`], and the next key there.
@@ -54,6 +57,7 @@ impl Verifier {
         Ok(Self {
             blocks_left: ranges.as_slice().iter().rev().copied().collect(),
             block_count: ranges.count(),
+            removals: archive.removals(0)?.len() as u64,
             stored_totals: archive.totals()?,
             found_totals: Vec::new(),
             next_row: (0, Vec::new()),
@@ -75,7 +79,11 @@ impl Verifier {
                 self.note(&error);
             }
             let is_clean_end = self.blocks_left.is_empty() && self.report.fault_count == 0;
-            if is_clean_end && !same_content(&self.stored_totals, &self.found_totals) {
+            let is_unchanged = || archive.removals(self.removals).is_ok_and(|new| new.is_empty());
+            if is_clean_end
+                && is_unchanged()
+                && !same_content(&self.stored_totals, &self.found_totals)
+            {
                 self.fault("the stored totals differ from the sums over the blocks".to_owned());
             }
         } else if let Some(table) = TABLES.get(self.next_row.0) {

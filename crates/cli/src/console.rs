@@ -9,6 +9,7 @@ use std::{
     path::PathBuf,
     sync::atomic::{AtomicBool, Ordering},
 };
+use substate_evm::Engine;
 use substate_jobs::{JobError, JobSpec, Report, Run, Workspace};
 use tracing_subscriber::EnvFilter;
 
@@ -42,10 +43,11 @@ pub(crate) struct SharedArgs {
 #[derive(Debug)]
 pub(crate) struct Console {
     pub(crate) args: SharedArgs,
+    engine: Engine,
 }
 
 impl Console {
-    pub(crate) fn start(args: SharedArgs) -> Self {
+    pub(crate) fn start(args: SharedArgs, engine: Engine) -> Self {
         let filter =
             EnvFilter::try_from_env("SUBSTATE_LOG").unwrap_or_else(|_| "warn,substate=info".into());
         (tracing_subscriber::fmt().with_env_filter(filter).with_target(false))
@@ -62,7 +64,7 @@ impl Console {
         if let Err(error) = handled {
             tracing::warn!("Ctrl-C will end the program at once: {error}");
         }
-        Self { args }
+        Self { args, engine }
     }
 
     pub(crate) fn workers(&self) -> NonZeroUsize {
@@ -71,10 +73,10 @@ impl Console {
     }
 
     pub(crate) fn workspace(&self) -> Workspace {
-        Workspace::new(
-            self.args.archive.clone().unwrap_or_else(|| "substate-data".into()),
-            self.workers(),
-        )
+        let path = self.args.archive.clone().unwrap_or_else(|| "substate-data".into());
+        let mut workspace = Workspace::new(path, self.workers());
+        workspace.engine = self.engine;
+        workspace
     }
 
     /// Runs a job under a progress bar.

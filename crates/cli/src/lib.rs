@@ -4,7 +4,9 @@
 
 mod commands;
 mod console;
+mod files;
 mod format;
+mod junit;
 mod progress;
 mod selection;
 
@@ -12,6 +14,7 @@ use clap::Parser;
 use commands::Command;
 use console::{Console, SharedArgs};
 use std::process::ExitCode;
+use substate_evm::Engine;
 use substate_jobs::Verdict;
 
 /// Record Ethereum transactions as self-contained substates, and replay them off-chain.
@@ -33,9 +36,11 @@ struct Cli {
 }
 
 /// Runs the command in the process's arguments.
-pub fn run() -> ExitCode {
+///
+/// `engine` replays, so a build of one's own can put a changed engine through the same checks.
+pub fn run(engine: Engine) -> ExitCode {
     let Cli { command, shared } = Cli::parse();
-    let console = Console::start(shared);
+    let console = Console::start(shared, engine);
     match command.run(&console) {
         Ok(Verdict::Pass) => ExitCode::SUCCESS,
         Ok(Verdict::Fail) => ExitCode::from(1),

@@ -4,5 +4,5 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    substate_cli::run()
+    substate_cli::run(substate_evm::Engine::REFERENCE)
 }

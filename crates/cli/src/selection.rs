@@ -1,8 +1,7 @@
+use crate::files;
 use alloy_primitives::Address;
-use eyre::WrapErr;
 use std::path::PathBuf;
 use substate_model::{BlockRanges, Selection, TxKind, TxRef, parse_tx_list};
-use substate_recorder::read_text;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Selection (all conditions must hold; with none, the whole archive)")]
@@ -35,12 +34,10 @@ pub(crate) struct SelectionArgs {
 
 impl SelectionArgs {
     pub(crate) fn resolve(self) -> eyre::Result<Selection> {
-        let Self { blocks, mut tx, tx_list, address, kind, sample, seed, allow_gaps } = self;
-        if let Some(path) = tx_list {
-            let read = || eyre::Ok(parse_tx_list(&read_text(&path)?)?);
-            tx.extend(read().wrap_err_with(|| path.display().to_string())?);
-        }
-        Ok(Selection { blocks, tx, address, kind, sample, seed, allow_gaps })
+        let Self { blocks, tx, tx_list, address, kind, sample, seed, allow_gaps } = self;
+        let tx_list = tx_list.map(|path| files::read(&path, |text| Ok(parse_tx_list(text)?)));
+        let tx_list = tx_list.transpose()?.unwrap_or_default();
+        Ok(Selection { blocks, tx, tx_list, address, kind, sample, seed, allow_gaps })
     }
 }
 
@@ -48,6 +45,6 @@ fn parse_address(text: &str) -> Result<Address, &'static str> {
     text.trim().to_ascii_lowercase().parse().map_err(|_| "an address is 0x and 40 hex digits")
 }
 
-fn parse_kind(text: &str) -> Result<TxKind, &'static str> {
-    text.trim().parse().map_err(|_| "the kinds are call, create and transfer")
+fn parse_kind(text: &str) -> Result<TxKind, String> {
+    text.trim().parse()
 }

@@ -1,5 +1,5 @@
 use crate::{
-    Effects, State, StateDatabase, StateError, block_env,
+    Effects, Engine, State, StateDatabase, StateError, block_env,
     machine::{Instructions, Machine},
     spec_id, tx_env,
 };
@@ -23,6 +23,7 @@ const SYSTEM_CALL_GAS: u64 = 30_000_000;
 /// Runs messages, each alone on the state that it is given.
 #[derive(Debug, Default)]
 pub struct Executor {
+    engine: Engine,
     rules: Option<Rules>,
     /// Absent while a run has them.
     buffers: Option<Buffers>,
@@ -50,8 +51,16 @@ type RevmResult = Result<ExecutionResult, EVMError<StateError>>;
 impl Executor {
     /// Lends out this thread's executor. It cannot be sent, and its buffers are worth keeping.
     pub fn with_local<T>(work: impl FnOnce(&mut Self) -> T) -> T {
+        Self::with_engine(Engine::REFERENCE, work)
+    }
+
+    /// The same, with another engine than the reference.
+    pub fn with_engine<T>(engine: Engine, work: impl FnOnce(&mut Self) -> T) -> T {
         thread_local!(static LOCAL: Cell<Option<Box<Executor>>> = const { Cell::new(None) });
         let mut executor = LOCAL.take().unwrap_or_default();
+        if executor.engine.name != engine.name {
+            (executor.engine, executor.rules) = (engine, None);
+        }
         let result = work(&mut executor);
         LOCAL.set(Some(executor));
         result
@@ -98,7 +107,7 @@ impl Executor {
         let Buffers { mut journal, memory, frames } = self.buffers.take().unwrap_or_default();
         self.rules.take_if(|rules| (rules.fork, rules.cfg.chain_id) != (env.fork, env.chain_id));
         let rules = self.rules.get_or_insert_with(|| {
-            let rules = Rules::new(env);
+            let rules = Rules::new(env, self.engine);
             journal.set_spec_id(rules.cfg.spec);
             journal.warm_addresses.set_precompile_addresses(rules.precompiles.warm_addresses());
             rules
@@ -138,12 +147,14 @@ impl Executor {
 }
 
 impl Rules {
-    fn new(env: &BlockEnv) -> Self {
+    fn new(env: &BlockEnv, engine: Engine) -> Self {
         let spec = spec_id(env.fork);
+        let mut gas = gas_table_spec(spec);
+        (engine.reprice)(env.fork, &mut gas);
         Self {
             fork: env.fork,
             cfg: CfgEnv::new_with_spec(spec).with_chain_id(env.chain_id),
-            gas: gas_table_spec(spec),
+            gas,
             precompiles: EthPrecompiles::new(spec),
         }
     }

@@ -8,7 +8,7 @@ use substate_replayer::ReplayError;
 #[expect(missing_docs, reason = "the messages say what each variant means")]
 pub enum JobError {
     #[error("{problem}")]
-    Invalid { field: &'static str, problem: String },
+    Invalid { field: String, problem: String },
     #[error(transparent)]
     Archive(#[from] ArchiveError),
     #[error(transparent)]
@@ -17,13 +17,15 @@ pub enum JobError {
     Record(RecordError),
     #[error("cannot store the job's rows or checkpoint")]
     Output(#[from] io::Error),
+    #[error("the checkpoint is from another build of the program")]
+    StaleCheckpoint,
     #[error("interrupted")]
     Interrupted,
 }
 
 impl JobError {
-    pub(crate) fn invalid(field: &'static str, problem: impl Into<String>) -> Self {
-        Self::Invalid { field, problem: problem.into() }
+    pub(crate) fn invalid(field: &str, problem: impl Into<String>) -> Self {
+        Self::Invalid { field: field.into(), problem: problem.into() }
     }
 }
 

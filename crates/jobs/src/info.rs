@@ -1,11 +1,12 @@
-use crate::Versions;
+use crate::{JobError, Versions, Workspace};
+use schemars::JsonSchema;
 use serde::Serialize;
 use std::collections::BTreeMap;
-use substate_archive::{Archive, ArchiveError, FORMAT_VERSION, Sizes};
+use substate_archive::{FORMAT_VERSION, Sizes};
 use substate_model::{BlockRange, Chain, Fork, Verification};
 
 /// What an archive holds.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Info {
     /// Absent while the archive is empty.
     pub chain: Option<Chain>,
@@ -30,7 +31,7 @@ pub struct Info {
 }
 
 /// The blocks of one fork in an archive.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub struct ForkInfo {
     /// Their rules.
     pub fork: Fork,
@@ -50,7 +51,8 @@ pub struct ForkInfo {
 
 impl Info {
     /// Reads running totals, so the time does not grow with the archive.
-    pub fn of(archive: &Archive) -> Result<Self, ArchiveError> {
+    pub fn of(workspace: &Workspace) -> Result<Self, JobError> {
+        let archive = workspace.archive()?;
         let (ranges, totals) = (archive.ranges()?, archive.totals()?);
         let mut verification = BTreeMap::new();
         let mut forks = Vec::new();
@@ -84,7 +86,7 @@ impl Info {
             forks,
             verification,
             bytes: archive.sizes(),
-            versions: Versions::current(),
+            versions: workspace.versions(),
         })
     }
 }

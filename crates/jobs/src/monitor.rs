@@ -1,4 +1,5 @@
 use crate::{JobError, Workspace};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{
     io,
@@ -34,7 +35,7 @@ pub trait Monitor {
 }
 
 /// How far a job has come.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Progress {
     /// From 0 to 1; absent where the end is not known.
     pub fraction: Option<f64>,
@@ -68,6 +69,22 @@ impl Scope {
         Ok(Self { held: archive.ranges()?.as_slice().to_vec(), removals })
     }
 
+    /// Every block, for checking a job whose blocks may not be recorded yet.
+    pub fn everything() -> Self {
+        Self { held: vec![BlockRange::ALL], removals: 0 }
+    }
+
+    /// Whether a reorganisation since then has replaced `block` or an earlier one.
+    pub fn is_reorganised(&self, archive: &Archive, block: u64) -> Result<bool, ArchiveError> {
+        Ok(archive.removals(self.removals)?.iter().any(|lowest| *lowest <= block))
+    }
+
+    /// The same heights, as far as the archive holds them now.
+    pub fn renewed(&self, archive: &Archive) -> Result<Self, ArchiveError> {
+        let now = Self::of(archive)?;
+        Ok(Self { held: now.ranges().intersection(&self.ranges()).as_slice().to_vec(), ..now })
+    }
+
     /// The same blocks as a set.
     pub fn ranges(&self) -> BlockRanges {
         self.held.iter().copied().collect()
@@ -96,7 +113,8 @@ impl Run<'_> {
 
     pub(crate) fn resumed<T: DeserializeOwned>(&self) -> Result<Option<T>, JobError> {
         let decode = |bytes| bincode::serde::decode_from_slice(bytes, bincode::config::standard());
-        Ok(self.resume.map(decode).transpose().map_err(io::Error::other)?.map(|(state, _)| state))
+        let decoded = self.resume.map(decode).transpose().map_err(|_| JobError::StaleCheckpoint)?;
+        Ok(decoded.map(|(state, _)| state))
     }
 
     pub(crate) fn save(&mut self, state: &impl Serialize) -> Result<(), JobError> {

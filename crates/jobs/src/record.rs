@@ -1,9 +1,10 @@
-use crate::{Findings, JobError, Progress, Report, Run};
+use crate::{Findings, JobError, Progress, Report, Run, Workspace, spec::Work};
 use alloy_primitives::B256;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{path::PathBuf, time::Instant};
 use substate_archive::{Archive, ArchiveError, Writer};
-use substate_model::{BlockRange, BlockRanges, Chain, Fork};
+use substate_model::{BlockRange, BlockRanges, Chain, Fork, schema};
 use substate_recorder::{
     ExpectedChain, Files, GenesisFile, Means, Network, Node, NodeRequest, NodeUrl, RecordError,
     RecordSummary, Recorder, read_genesis,
@@ -33,14 +34,20 @@ pub struct Source {
 }
 
 /// Records blocks. It is safe to run twice: what the archive has is skipped.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct RecordSpec {
     /// The name of a configured source.
     pub source: String,
     /// The blocks to take from a node, or from among bundles.
     pub blocks: Option<BlockRanges>,
     /// From a node: the blocks that hold these transactions.
-    #[serde(default)]
+    #[serde(
+        default,
+        deserialize_with = "substate_model::list",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    #[schemars(with = "schema::List<schema::HashText>")]
     pub tx: Vec<B256>,
     /// From a node: keep up with its tip.
     #[serde(default)]
@@ -49,15 +56,23 @@ pub struct RecordSpec {
     #[serde(default)]
     pub verify_state: bool,
     /// From chain files: record nothing unless they lead to this block, and stop there.
+    #[schemars(with = "Option<schema::HashText>")]
     pub head: Option<B256>,
+}
+
+impl Work for RecordSpec {
+    fn check(&self, workspace: &Workspace) -> Result<(), JobError> {
+        self.source(workspace).map(drop)
+    }
+
+    fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
+        self.record(run)
+    }
 }
 
 impl RecordSpec {
     /// The source, if the other fields suit it.
-    pub(crate) fn check<'a>(
-        &self,
-        workspace: &'a crate::Workspace,
-    ) -> Result<&'a Source, JobError> {
+    fn source<'a>(&self, workspace: &'a Workspace) -> Result<&'a Source, JobError> {
         let source = workspace.sources.get(&self.source).ok_or_else(|| {
             let names: Vec<_> = workspace.sources.keys().collect();
             JobError::invalid(
@@ -91,8 +106,8 @@ impl RecordSpec {
         fault.map_or(Ok(source), |(_, field, problem)| Err(JobError::invalid(field, problem)))
     }
 
-    pub(crate) fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
-        let (start, source) = (Instant::now(), self.check(run.workspace)?);
+    fn record(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
+        let (start, source) = (Instant::now(), self.source(run.workspace)?);
         let genesis = source.genesis.as_deref().map(read_genesis).transpose()?;
         let named = genesis
             .as_ref()
@@ -104,7 +119,7 @@ impl RecordSpec {
         };
         let missing =
             self.blocks.as_ref().map(|wanted| wanted.closed().without(&held)).unwrap_or_default();
-        Ok(Report::new(Findings::Record(summary), true, start.elapsed().as_secs_f64(), &missing))
+        Ok(run.report(Findings::Record(summary), true, start.elapsed().as_secs_f64(), &missing))
     }
 
     fn record_files(

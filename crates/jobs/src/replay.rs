@@ -1,4 +1,5 @@
-use crate::{Findings, JobError, Report, Run, analysis::run_analysis};
+use crate::{Findings, JobError, Report, Run, Workspace, analysis::run_analysis, spec::Work};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use substate_model::Selection;
 use substate_replayer::{Analysis, Coverage, Equality, EqualitySummary, Mismatch};
@@ -6,8 +7,8 @@ use substate_replayer::{Analysis, Coverage, Equality, EqualitySummary, Mismatch}
 const MAX_REPEAT: u32 = 10_000;
 
 /// Replays transactions, each alone, and compares all that they do with the record.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 pub struct ReplaySpec {
     /// Which transactions.
     #[serde(flatten)]
@@ -15,13 +16,14 @@ pub struct ReplaySpec {
     /// Stop at the first new mismatch.
     pub fail_fast: bool,
     /// Make this many passes, and time each.
+    #[schemars(range(min = 1, max = MAX_REPEAT))]
     pub repeat: Option<u32>,
     /// An earlier report, whose mismatches do not count as failures.
     pub baseline: Option<Baseline>,
 }
 
 /// The part of a replay report that a later replay is compared with.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Baseline {
     /// The mismatches that were new then.
     pub mismatches: Vec<Mismatch>,
@@ -31,7 +33,7 @@ pub struct Baseline {
 }
 
 /// What a replay found. With `repeat`, the counts are those of one pass.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ReplayReport {
     /// What was run.
     #[serde(flatten)]
@@ -45,8 +47,12 @@ pub struct ReplayReport {
     pub passes: Vec<f64>,
 }
 
-impl ReplaySpec {
-    pub(crate) fn check(&self) -> Result<(), JobError> {
+impl Work for ReplaySpec {
+    fn selection(&self) -> Option<&Selection> {
+        Some(&self.selection)
+    }
+
+    fn check(&self, _: &Workspace) -> Result<(), JobError> {
         match self.repeat {
             None | Some(1..=MAX_REPEAT) => Ok(()),
             Some(_) => {
@@ -55,13 +61,16 @@ impl ReplaySpec {
         }
     }
 
-    pub(crate) fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
-        self.check()?;
+    fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
         let earlier =
             self.baseline.iter().flat_map(|old| old.mismatches.iter().chain(&old.known_mismatches));
         let known =
             earlier.flat_map(|old| old.differences.iter().map(|found| (old.hash, found.clone())));
-        let equality = Equality { fail_fast: self.fail_fast, known: known.collect() };
+        let equality = Equality {
+            engine: run.workspace.engine,
+            fail_fast: self.fail_fast,
+            known: known.collect(),
+        };
 
         let done =
             run_analysis(&equality, &self.selection, self.repeat.unwrap_or(1) as usize, run)?;
@@ -73,6 +82,6 @@ impl ReplaySpec {
             stopped: done.result.stopped,
             passes: done.passes,
         };
-        Ok(Report::new(Findings::Replay(report), passed, seconds, &done.missing))
+        Ok(run.report(Findings::Replay(report), passed, seconds, &done.missing))
     }
 }

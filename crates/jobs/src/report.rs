@@ -1,11 +1,12 @@
-use crate::ReplayReport;
+use crate::{ReplayReport, Run};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use substate_archive::VerifyReport;
 use substate_model::{BlockRange, BlockRanges};
 use substate_recorder::RecordSummary;
 
 /// The result of a job that ran to its end.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Report {
     /// What the exit status would be.
     pub verdict: Verdict,
@@ -20,25 +21,26 @@ pub struct Report {
     pub versions: Versions,
 }
 
-impl Report {
-    pub(crate) fn new(
+impl Run<'_> {
+    pub(crate) fn report(
+        &self,
         findings: Findings,
         passed: bool,
         seconds: f64,
         missing: &BlockRanges,
-    ) -> Self {
-        Self {
+    ) -> Report {
+        Report {
             verdict: Verdict::of(passed),
             seconds,
             findings,
             missing_ranges: missing.as_slice().to_vec(),
-            versions: Versions::current(),
+            versions: self.workspace.versions(),
         }
     }
 }
 
 /// The part of a [`Report`] that depends on the job's type.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[expect(missing_docs, reason = "one for each `JobSpec`")]
 pub enum Findings {
@@ -48,7 +50,7 @@ pub enum Findings {
 }
 
 /// Whether all is well.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// Exit status 0.
@@ -65,17 +67,12 @@ impl Verdict {
 }
 
 /// The versions that a result depends on.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Versions {
     /// This program.
     pub substate: String,
     /// The EVM.
     pub revm: String,
-}
-
-impl Versions {
-    /// Those of this build.
-    pub fn current() -> Self {
-        Self { substate: env!("CARGO_PKG_VERSION").into(), revm: substate_evm::REVM_VERSION.into() }
-    }
+    /// The engine built on it.
+    pub engine: String,
 }

@@ -1,9 +1,29 @@
-use crate::{JobError, RecordSpec, ReplaySpec, Report, Run, VerifySpec};
+use crate::{JobError, RecordSpec, ReplaySpec, Report, Run, Scope, VerifySpec, Workspace};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use substate_model::Selection;
+use substate_replayer::Plan;
 
 /// A piece of work. Types and fields are named as the commands and their flags are.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::EnumDiscriminants,
+)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[strum_discriminants(
+    name(JobType),
+    doc = "The types of job.",
+    derive(
+        Serialize,
+        Deserialize,
+        JsonSchema,
+        strum::EnumString,
+        strum::IntoStaticStr,
+        strum::VariantArray
+    ),
+    serde(rename_all = "snake_case"),
+    strum(serialize_all = "snake_case")
+)]
 pub enum JobSpec {
     /// Replay transactions and check equality.
     Replay(ReplaySpec),
@@ -13,13 +33,84 @@ pub enum JobSpec {
     Verify(VerifySpec),
 }
 
+/// What each type of job supplies.
+pub(crate) trait Work {
+    /// The transactions that it works on, if it is an analysis.
+    fn selection(&self) -> Option<&Selection> {
+        None
+    }
+
+    /// Finds the faults of its other fields that take no work to find.
+    fn check(&self, _: &Workspace) -> Result<(), JobError> {
+        Ok(())
+    }
+
+    fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError>;
+}
+
 impl JobSpec {
+    fn work(&self) -> &dyn Work {
+        match self {
+            Self::Replay(spec) => spec,
+            Self::Record(spec) => spec,
+            Self::Verify(spec) => spec,
+        }
+    }
+
+    /// Reads a request. An error names the field at fault.
+    pub fn from_json(fields: &Map<String, Value>) -> Result<Self, JobError> {
+        Self::deserialize(fields).map_err(|error| {
+            // serde loses the path inside a tagged enum, so each field is tried by itself.
+            let alone = |name: &String| {
+                let kept = fields.iter().filter(|(key, _)| *key == "type" || *key == name);
+                let part: Map<_, _> =
+                    kept.map(|(key, value)| (key.clone(), value.clone())).collect();
+                Self::deserialize(&part).err().map(|error| error.to_string())
+            };
+            let problem = error.to_string();
+            let missing =
+                problem.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`'));
+            let bare = alone(&"type".to_owned());
+            let culprit = fields.keys().find(|name| alone(name).is_some_and(|own| own == problem));
+            let field =
+                if bare.as_ref() == Some(&problem) { missing } else { culprit.map(String::as_str) };
+            JobError::invalid(field.unwrap_or("type"), &problem)
+        })
+    }
+
+    /// Refuses a job that is sure to fail, without doing any of its work.
+    pub fn check(&self, workspace: &Workspace, scope: &Scope) -> Result<(), JobError> {
+        self.work().check(workspace)?;
+        if let Some(selection) = self.work().selection() {
+            Plan::check(selection, &scope.ranges())?;
+        }
+        Ok(())
+    }
+
     /// Does the work.
     pub fn run(&self, mut run: Run<'_>) -> Result<Report, JobError> {
-        match self {
-            Self::Replay(spec) => spec.run(&mut run),
-            Self::Record(spec) => spec.run(&mut run),
-            Self::Verify(spec) => spec.run(&mut run),
+        self.work().check(run.workspace)?;
+        self.work().run(&mut run)
+    }
+
+    /// Whether it needs the archive's one writer.
+    pub const fn writes(&self) -> bool {
+        matches!(self, Self::Record(_))
+    }
+
+    /// Whether it follows a node until it is stopped.
+    pub fn is_endless(&self) -> bool {
+        let Self::Record(RecordSpec { follow: true, blocks, .. }) = self else { return false };
+        blocks.as_ref().is_none_or(|blocks| blocks.closed() != *blocks)
+    }
+
+    /// The highest block in `scope` that its result depends on.
+    pub fn last_block(&self, scope: &Scope) -> Option<u64> {
+        let held = scope.ranges();
+        match self.work().selection().and_then(|selection| selection.blocks.as_ref()) {
+            _ if self.writes() => None,
+            Some(blocks) => blocks.intersection(&held).last(),
+            None => held.last(),
         }
     }
 }

@@ -1,15 +1,17 @@
-use crate::{Findings, JobError, Progress, Report, Run};
+use crate::{Findings, JobError, Progress, Report, Run, spec::Work};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::time::Instant;
 use substate_archive::Verifier;
 use substate_model::BlockRanges;
 
 /// Checks every stored byte against its checksum, and every table against the others.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct VerifySpec {}
 
-impl VerifySpec {
-    pub(crate) fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
+impl Work for VerifySpec {
+    fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
         let (start, archive) = (Instant::now(), run.workspace.archive()?);
         let (earlier_seconds, mut verifier): (f64, _) = match run.resumed()? {
             Some(saved) => saved,
@@ -34,7 +36,7 @@ impl VerifySpec {
             }
         }
         let passed = verifier.report.fault_count == 0;
-        Ok(Report::new(
+        Ok(run.report(
             Findings::Verify(verifier.report),
             passed,
             seconds(),

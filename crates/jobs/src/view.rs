@@ -1,18 +1,24 @@
-use crate::JobError;
-use alloy_primitives::B256;
+use crate::{JobError, Workspace};
+use alloy_primitives::{Address, B256, U256};
+use schemars::JsonSchema;
 use serde::Serialize;
 use substate_archive::Archive;
-use substate_model::{BlockEnv, Substate, TxKind, TxRef, Verification};
-use substate_replayer::ReplayError;
+use substate_evm::Executor;
+use substate_model::{
+    BlockEnv, BlockRecord, Status, Substate, SystemStep, TxKind, TxPosition, TxRef, Verification,
+    schema,
+};
+use substate_replayer::{Analysis, Equality, EqualityRow, ReplayError, Subject};
 
 /// One substate, with what it takes from its block.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct TransactionView {
     /// Its block's number.
     pub block: u64,
     /// Its position there.
     pub index: u32,
     /// Its block's hash.
+    #[schemars(with = "schema::HashText")]
     pub block_hash: B256,
     /// What it does at its outermost level.
     pub kind: TxKind,
@@ -39,5 +45,113 @@ impl TransactionView {
             env: block.env,
             substate,
         })
+    }
+
+    /// Replays it on the calling thread.
+    pub fn replay(&self, workspace: &Workspace) -> Result<EqualityRow, JobError> {
+        let code = workspace.replayer()?.code();
+        let subject = Subject { env: &self.env, index: self.index, substate: &self.substate, code };
+        let equality = Equality { engine: workspace.engine, ..Equality::default() };
+        let step = Executor::with_engine(equality.engine(), |executor| {
+            equality.analyze(subject, executor, &mut Default::default())
+        });
+        Ok(step.map_err(|source| ReplayError::State { position: subject.position(), source })?.row)
+    }
+}
+
+/// A transaction in a list.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct TransactionEntry {
+    /// Where it stands.
+    #[serde(flatten)]
+    pub position: TxPosition,
+    /// Its hash.
+    #[schemars(with = "schema::HashText")]
+    pub hash: B256,
+    /// What it does at its outermost level.
+    pub kind: TxKind,
+    /// The sender.
+    #[schemars(with = "schema::AddressText")]
+    pub from: Address,
+    /// The recipient, unless it creates a contract.
+    #[schemars(with = "Option<schema::AddressText>")]
+    pub to: Option<Address>,
+    /// Wei sent.
+    #[schemars(with = "schema::Quantity")]
+    pub value: U256,
+    /// How it ended.
+    pub status: Status,
+    /// The gas that it used.
+    pub gas_used: u64,
+}
+
+impl TransactionEntry {
+    /// The first `limit` transactions from `first` on that reach a contract, at any depth.
+    pub fn reaching(
+        archive: &Archive,
+        contract: Address,
+        first: TxPosition,
+        limit: usize,
+    ) -> Result<Vec<Self>, JobError> {
+        let mut entries = Vec::new();
+        for number in archive.blocks_near_contract(contract, first.block) {
+            let block = archive.block(number?)?;
+            let reaches = |substate: &Substate| substate.contracts().any(|(at, _)| at == contract);
+            entries.extend(Self::all(&block, reaches).filter(|entry| entry.position >= first));
+            if entries.len() >= limit {
+                break;
+            }
+        }
+        entries.truncate(limit);
+        Ok(entries)
+    }
+
+    fn all(block: &BlockRecord, wanted: impl Fn(&Substate) -> bool) -> impl Iterator<Item = Self> {
+        (0..).zip(&block.transactions).filter(move |(_, tx)| wanted(tx)).map(|(index, tx)| Self {
+            position: TxPosition { block: block.env.number, index },
+            hash: tx.hash,
+            kind: tx.kind(),
+            from: tx.message.from,
+            to: tx.message.to,
+            value: tx.message.value,
+            status: tx.output.status,
+            gas_used: tx.output.gas_used,
+        })
+    }
+}
+
+/// One block, with its transactions in brief.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct BlockView {
+    /// Its values.
+    #[serde(flatten)]
+    pub env: BlockEnv,
+    /// Its hash.
+    #[schemars(with = "schema::HashText")]
+    pub hash: B256,
+    /// Its parent's hash.
+    #[schemars(with = "schema::HashText")]
+    pub parent_hash: B256,
+    /// How much its recording proved.
+    pub verification: Verification,
+    /// The gas that its transactions used.
+    pub gas_used: u64,
+    /// In block order.
+    pub transactions: Vec<TransactionEntry>,
+    /// Changes outside transactions.
+    pub system: Vec<SystemStep>,
+}
+
+impl BlockView {
+    /// Looks a block up; `None` if it is not held.
+    pub fn of(archive: &Archive, number: u64) -> Result<Option<Self>, JobError> {
+        if archive.summary(number)?.is_none() {
+            return Ok(None);
+        }
+        let block = archive.block(number)?;
+        let (gas_used, transactions) =
+            (block.gas_used(), TransactionEntry::all(&block, |_| true).collect());
+        let BlockRecord { env, hash, parent_hash, verification, system, .. } = block;
+        Ok(Some(Self { env, hash, parent_hash, verification, gas_used, transactions, system }))
     }
 }

@@ -1,6 +1,7 @@
-use crate::{JobError, Source};
+use crate::{JobError, Source, Versions};
 use std::{collections::BTreeMap, num::NonZeroUsize, path::PathBuf, sync::OnceLock};
 use substate_archive::Archive;
+use substate_evm::{Engine, REVM_VERSION};
 use substate_replayer::Replayer;
 
 /// What jobs run on: one archive, its workers, and the sources that it may be recorded from.
@@ -12,13 +13,23 @@ pub struct Workspace {
     pub workers: NonZeroUsize,
     /// A record job names one of these, and never a path or a URL.
     pub sources: BTreeMap<String, Source>,
+    /// What replays.
+    pub engine: Engine,
     replayer: OnceLock<Replayer>,
 }
 
 impl Workspace {
     /// Touches nothing until a job needs it.
     pub fn new(path: PathBuf, workers: NonZeroUsize) -> Self {
-        Self { path, workers, sources: BTreeMap::new(), replayer: OnceLock::new() }
+        let (sources, engine, replayer) = Default::default();
+        Self { path, workers, sources, engine, replayer }
+    }
+
+    /// What its results depend on.
+    pub fn versions(&self) -> Versions {
+        let [substate, revm, engine] =
+            [env!("CARGO_PKG_VERSION"), REVM_VERSION, self.engine.name].map(String::from);
+        Versions { substate, revm, engine }
     }
 
     /// The workers and the code cache, over the archive opened for reading.

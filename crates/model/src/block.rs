@@ -1,9 +1,10 @@
-use crate::{AccountWrite, Fork, Input, Substate, substate::contracts};
+use crate::{AccountWrite, Fork, Input, Substate, schema, substate::contracts};
 use alloy_primitives::{Address, B256, U128, U256};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The values and rules that all transactions of a block share.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct BlockEnv {
     /// The answer to `CHAINID`.
     pub chain_id: u64,
@@ -14,18 +15,22 @@ pub struct BlockEnv {
     /// Seconds since the Unix epoch.
     pub timestamp: u64,
     /// Who receives the fees.
+    #[schemars(with = "schema::AddressText")]
     pub coinbase: Address,
     /// The block's gas limit.
     pub gas_limit: u64,
     /// Zero from the Merge on.
+    #[schemars(with = "schema::Quantity")]
     pub difficulty: U256,
     /// From the Merge on.
+    #[schemars(with = "Option<schema::HashText>")]
     pub prev_randao: Option<B256>,
     /// From London on.
     pub base_fee: Option<u64>,
     /// From Cancun on.
     pub excess_blob_gas: Option<u64>,
     /// The price of blob gas under the schedule in force, from Cancun on.
+    #[schemars(with = "Option<schema::Quantity>")]
     pub blob_base_fee: Option<U128>,
 }
 
@@ -92,6 +97,7 @@ impl BlockRecord {
     Deserialize,
     strum::Display,
     strum::FromRepr,
+    JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -111,7 +117,7 @@ pub enum Verification {
 }
 
 /// A change that the protocol makes outside any transaction.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SystemStep {
     /// Which rule made it.
     pub kind: SystemKind,
@@ -120,7 +126,7 @@ pub struct SystemStep {
 }
 
 /// The state that a [`SystemStep`] read and wrote.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SystemEffect {
     /// The state that it read.
     pub input: Input,
@@ -130,7 +136,16 @@ pub struct SystemEffect {
 
 /// The rules that change state outside transactions.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::FromRepr,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::FromRepr,
+    JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

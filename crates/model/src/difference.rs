@@ -1,10 +1,13 @@
 use crate::{Account, AccountWrite, Input, Output, StateKey};
 use alloy_primitives::{Address, Log, U256};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, fmt::Display};
 
 /// One way in which a replay disagrees with its record.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct Difference {
     /// What differs, such as `gas_used`, `logs[0].data` or `0x….balance`.
     pub field: String,

@@ -1,9 +1,11 @@
+use crate::schema;
 use alloy_eips::eip2930::AccessListItem;
 use alloy_primitives::{Address, B256, Bytes, U128, U256};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A transaction as the EVM sees it: the sender in place of the signature.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Message {
     /// The EIP-2718 type, 0 to 4.
     #[serde(rename = "type")]
@@ -11,26 +13,35 @@ pub struct Message {
     /// `None` for a legacy transaction signed without EIP-155.
     pub chain_id: Option<u64>,
     /// The sender.
+    #[schemars(with = "schema::AddressText")]
     pub from: Address,
     /// The recipient; `None` creates a contract.
+    #[schemars(with = "Option<schema::AddressText>")]
     pub to: Option<Address>,
     /// The sender's nonce.
     pub nonce: u64,
     /// Wei sent.
+    #[schemars(with = "schema::Quantity")]
     pub value: U256,
     /// Call data, or init code.
+    #[schemars(with = "schema::HexData")]
     pub data: Bytes,
     /// The most gas that it may use.
     pub gas_limit: u64,
     /// The fee cap; the gas price for types 0 and 1.
+    #[schemars(with = "schema::Quantity")]
     pub max_fee_per_gas: U128,
     /// The tip cap, from type 2 on.
+    #[schemars(with = "Option<schema::Quantity>")]
     pub max_priority_fee_per_gas: Option<U128>,
     /// Addresses and slots that start warm (EIP-2930).
+    #[schemars(with = "Vec<schema::AccessListItem>")]
     pub access_list: Vec<AccessListItem>,
     /// Versioned hashes of the blobs (EIP-4844).
+    #[schemars(with = "Vec<schema::HashText>")]
     pub blob_hashes: Vec<B256>,
     /// The blob fee cap; zero unless the type is 3.
+    #[schemars(with = "schema::Quantity")]
     pub max_fee_per_blob_gas: U128,
     /// Delegations to set (EIP-7702).
     pub authorizations: Vec<Authorization>,
@@ -46,20 +57,25 @@ impl Message {
 }
 
 /// One signed entry of an EIP-7702 authorization list.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Authorization {
     /// The chain that it is valid on; zero for all.
+    #[schemars(with = "schema::Quantity")]
     pub chain_id: U256,
     /// The account to delegate to.
+    #[schemars(with = "schema::AddressText")]
     pub address: Address,
     /// The authority's nonce.
     pub nonce: u64,
     /// The signer; `None` if the signature is invalid, which voids only this entry.
+    #[schemars(with = "Option<schema::AddressText>")]
     pub authority: Option<Address>,
     /// Signature parity.
     pub y_parity: u8,
     /// Signature r.
+    #[schemars(with = "schema::Quantity")]
     pub r: U256,
     /// Signature s.
+    #[schemars(with = "schema::Quantity")]
     pub s: U256,
 }

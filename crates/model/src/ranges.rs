@@ -1,9 +1,12 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_with::{DeserializeFromStr, SerializeDisplay};
+use serde_with::SerializeDisplay;
 use std::{fmt, ops::RangeInclusive, str::FromStr};
 
 /// Consecutive blocks, both ends included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct BlockRange {
     /// The lowest block.
     pub first: u64,
@@ -47,8 +50,27 @@ impl fmt::Display for BlockRange {
 }
 
 /// A set of blocks, written `19426587`, `15M-16M`, `1_000-2_000`, `15M-`, or a comma list of those.
-#[derive(Clone, Debug, Default, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, SerializeDisplay, Deserialize)]
+#[serde(try_from = "Written")]
 pub struct BlockRanges(Vec<BlockRange>);
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a block number, or a range such as \"15M-16M\"")]
+enum Written {
+    Number(u64),
+    Text(String),
+}
+
+impl TryFrom<Written> for BlockRanges {
+    type Error = RangeError;
+
+    fn try_from(written: Written) -> Result<Self, RangeError> {
+        match written {
+            Written::Number(number) => number.to_string().parse(),
+            Written::Text(text) => text.parse(),
+        }
+    }
+}
 
 impl BlockRanges {
     /// The ranges: ascending, with a gap between any two.

@@ -1,15 +1,17 @@
-use crate::Fork;
+use crate::{Fork, schema};
 use alloy_eips::eip7840::BlobParams;
 use alloy_primitives::{Address, B256, U256};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// One chain: what tells it from all others, and its rules.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Chain {
     /// The name of a public network.
     pub name: Option<String>,
     /// The hash of its first block. Test chains share chain ids, so the id is not enough.
+    #[schemars(with = "schema::HashText")]
     pub genesis_hash: B256,
     /// Its fork schedule.
     pub rules: ChainRules,
@@ -25,7 +27,7 @@ impl fmt::Display for Chain {
 }
 
 /// When each rule of a chain takes effect.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ChainRules {
     /// The EIP-155 chain id.
     pub chain_id: u64,
@@ -38,10 +40,12 @@ pub struct ChainRules {
     /// Delays of the difficulty bomb, oldest first.
     pub bomb_delays: Vec<BombDelay>,
     /// The total difficulty at which proof of work ends.
+    #[schemars(with = "Option<schema::Quantity>")]
     pub terminal_total_difficulty: Option<U256>,
     /// Blob limits, oldest first.
     pub blob_schedule: Vec<BlobLimits>,
     /// The contract whose logs are deposit requests (EIP-6110).
+    #[schemars(with = "schema::AddressText")]
     pub deposit_contract: Address,
 }
 
@@ -84,7 +88,7 @@ impl ChainRules {
 }
 
 /// What starts a fork.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Activation {
     /// Reaching this height.
@@ -96,7 +100,7 @@ pub enum Activation {
 }
 
 /// From `block` on, the difficulty bomb acts as if the chain were `delay` blocks shorter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct BombDelay {
     /// The first block that it applies to.
     pub block: u64,
@@ -105,7 +109,7 @@ pub struct BombDelay {
 }
 
 /// One entry of the blob schedule (EIP-7840).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct BlobLimits {
     /// When it takes effect.
     pub timestamp: u64,

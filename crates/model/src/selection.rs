@@ -1,22 +1,34 @@
-use crate::{BlockRanges, Substate, ranges::parse_number};
+use crate::{BlockRanges, Substate, list, ranges::parse_number, schema, tx_list};
 use alloy_primitives::{Address, B256};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use std::{fmt, str::FromStr};
 
 /// Which transactions to work on: those that meet every condition given.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Selection {
     /// In one of these blocks.
     pub blocks: Option<BlockRanges>,
-    /// One of these transactions.
+    /// One of these transactions, by hash or as BLOCK:INDEX.
+    #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "schema::List<TxRef>")]
     pub tx: Vec<TxRef>,
+    /// Or one of these: the text of a list, with a transaction on each line.
+    #[serde(deserialize_with = "tx_list::deserialize", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "schema::List<TxRef>")]
+    pub tx_list: Vec<TxRef>,
     /// Reaching one of these contracts, at any depth.
+    #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "schema::List<schema::AddressText>")]
     pub address: Vec<Address>,
-    /// Of one of these kinds.
+    /// Of one of these kinds: call, create, transfer.
+    #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "schema::List<TxKind>")]
     pub kind: Vec<TxKind>,
     /// At most this many of the transactions that meet the other conditions, drawn at random.
+    #[schemars(range(min = 1, max = Selection::MAX_SAMPLE))]
     pub sample: Option<u64>,
     /// Decides which ones the sample has.
     pub seed: u64,
@@ -25,6 +37,13 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// The largest sample: its positions are kept in memory.
+    pub const MAX_SAMPLE: u64 = 10_000_000;
+
+    /// The transactions that it names.
+    pub fn named(&self) -> impl Iterator<Item = &TxRef> {
+        self.tx.iter().chain(&self.tx_list)
+    }
     /// Whether a substate meets the conditions on its content: `address` and `kind`.
     pub fn admits(&self, substate: &Substate) -> bool {
         (self.kind.is_empty() || self.kind.contains(&substate.kind()))
@@ -35,10 +54,20 @@ impl Selection {
 
 /// What a transaction does at its outermost level.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+#[strum(parse_err_ty = String, parse_err_fn = unknown_kind)]
 pub enum TxKind {
     /// Its recipient has code.
     Call,
@@ -48,8 +77,14 @@ pub enum TxKind {
     Transfer,
 }
 
+fn unknown_kind(_: &str) -> String {
+    "the kinds are call, create and transfer".into()
+}
+
 /// Where a transaction stands in the chain.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct TxPosition {
     /// The block's number.
     pub block: u64,

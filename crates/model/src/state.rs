@@ -1,15 +1,19 @@
+use crate::schema;
 use alloy_primitives::{Address, B256, KECCAK256_EMPTY, U256};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// An account that exists, without its storage.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Account {
     /// Transactions sent, or contracts created.
     pub nonce: u64,
     /// Balance in wei.
+    #[schemars(with = "schema::Quantity")]
     pub balance: U256,
     /// Keccak-256 of the code.
+    #[schemars(with = "schema::HashText")]
     pub code_hash: B256,
 }
 
@@ -35,18 +39,21 @@ impl Default for Account {
 }
 
 /// One word of storage.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Slot {
     /// Position in the account's storage.
+    #[schemars(with = "schema::Quantity")]
     pub key: U256,
     /// The word held there.
+    #[schemars(with = "schema::Quantity")]
     pub value: U256,
 }
 
 /// What a transaction found at one address.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct AccountRead {
     /// The address that was looked up.
+    #[schemars(with = "schema::AddressText")]
     pub address: Address,
     /// `None` if no account existed there.
     pub account: Option<Account>,
@@ -64,9 +71,10 @@ impl AccountRead {
 }
 
 /// What a transaction left at an address that it changed.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct AccountWrite {
     /// The address that changed.
+    #[schemars(with = "schema::AddressText")]
     pub address: Address,
     /// `None` if the account was deleted, with all its storage.
     pub account: Option<Account>,
@@ -86,16 +94,17 @@ fn find_slot(storage: &[Slot], key: U256) -> Option<U256> {
 }
 
 /// An answer to `BLOCKHASH`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct AncestorHash {
     /// The block that was asked for.
     pub number: u64,
     /// Its hash.
+    #[schemars(with = "schema::HashText")]
     pub hash: B256,
 }
 
 /// All the state that a transaction read, as it was before the transaction began.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Input {
     /// By ascending address.
     pub accounts: Vec<AccountRead>,

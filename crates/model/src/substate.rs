@@ -1,14 +1,16 @@
-use crate::{Account, AccountWrite, Input, Message, TxKind};
+use crate::{Account, AccountWrite, Input, Message, TxKind, schema};
 use alloy_primitives::{Address, B256, Bytes, Log};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Everything needed to run one transaction alone, and what it produced on chain.
 ///
 /// The block's values are kept once, in the [`BlockRecord`](crate::BlockRecord), and code is
 /// referred to by hash.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Substate {
     /// The transaction's hash.
+    #[schemars(with = "schema::HashText")]
     pub hash: B256,
     /// What was asked for.
     pub message: Message,
@@ -44,15 +46,17 @@ pub(crate) fn contracts<'a>(
 }
 
 /// The lasting effects of a transaction.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Output {
     /// How the outermost frame ended. It comes from execution, so it exists before Byzantium too.
     pub status: Status,
     /// Gas paid for, after refunds.
     pub gas_used: u64,
     /// Returned or reverted data. Empty for a successful creation, whose result is its code.
+    #[schemars(with = "schema::HexData")]
     pub return_data: Bytes,
     /// The logs that survived.
+    #[schemars(with = "Vec<schema::Log>")]
     pub logs: Vec<Log>,
     /// The accounts that changed, by ascending address.
     pub writes: Vec<AccountWrite>,
@@ -80,6 +84,7 @@ impl Output {
     Deserialize,
     strum::Display,
     strum::FromRepr,
+    JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

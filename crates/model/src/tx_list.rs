@@ -1,4 +1,5 @@
-use crate::{TxRef, TxRefError};
+use crate::{TxRef, TxRefError, describe, list::TextOrItems};
+use serde::{Deserialize, Deserializer, de::Error};
 
 /// Reads a list of transactions, one on each line: a hash, `BLOCK:INDEX`, or a block and an index
 /// in two columns.
@@ -20,6 +21,17 @@ pub fn parse_tx_list(text: &str) -> Result<Vec<TxRef>, TxListError> {
         list.push(parse_row(&cells, index + 1)?);
     }
     if list.is_empty() { Err(TxListError::Empty) } else { Ok(list) }
+}
+
+/// Reads such a list from inside a document: its text, or its lines.
+pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<TxRef>, D::Error> {
+    let text = match TextOrItems::deserialize(deserializer)? {
+        TextOrItems::Text(text) => text,
+        TextOrItems::Items(lines) => lines.join("\n"),
+    };
+    parse_tx_list(&text).map_err(|error| Error::custom(describe(&error)))
 }
 
 /// A mistyped hash must not pass for a title.

@@ -6,6 +6,7 @@ use crate::{
 };
 use alloy_consensus::Header;
 use alloy_primitives::{B256, Bytes, map::B256Map};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
@@ -15,7 +16,7 @@ use std::{
 };
 use substate_archive::{EncodedBlock, Write, Writer};
 use substate_evm::{Code, Executor, State};
-use substate_model::{BlockRecord, Chain, Verification};
+use substate_model::{BlockRecord, Chain, Verification, schema};
 use substate_replayer::{Subject, check};
 
 /// Records blocks from any source into one archive.
@@ -30,7 +31,7 @@ pub struct Recorder<'a> {
 }
 
 /// What a [`Recorder`] has done.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RecordSummary {
     /// Blocks recorded. The genesis block of an import is stored too, and not counted.
     pub blocks: u64,
@@ -43,6 +44,7 @@ pub struct RecordSummary {
     /// Blocks taken out because the chain reorganised.
     pub replaced: u64,
     /// The hash of the highest block recorded or skipped.
+    #[schemars(with = "Option<schema::HashText>")]
     pub head: Option<B256>,
     /// That block's number.
     pub head_number: Option<u64>,

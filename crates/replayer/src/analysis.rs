@@ -1,6 +1,6 @@
 use crate::{CodeSource, RecordedState};
 use serde::{Serialize, de::DeserializeOwned};
-use substate_evm::{Executor, StateError};
+use substate_evm::{Engine, Executor, StateError};
 use substate_model::{BlockEnv, Substate, TxPosition};
 
 /// A fold over substates. The driver supplies parallelism, progress, cancellation and checkpoints.
@@ -9,6 +9,11 @@ pub trait Analysis: Sync {
     type Summary: Merge + Serialize + DeserializeOwned + Send;
     /// What is said about one transaction.
     type Row: Serialize + Send;
+
+    /// What its executors run.
+    fn engine(&self) -> Engine {
+        Engine::REFERENCE
+    }
 
     /// Adds one transaction to `summary`.
     fn analyze(

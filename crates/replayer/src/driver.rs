@@ -4,6 +4,7 @@ use crate::{
 };
 use itertools::Itertools;
 use rayon::ThreadPool;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, num::NonZeroUsize, sync::atomic::AtomicBool};
 use substate_archive::{Archive, ArchiveError, BlockSummary};
@@ -24,7 +25,7 @@ pub struct Replayer {
 }
 
 /// What a run has covered, whatever its analysis.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Coverage {
     /// Blocks with a selected transaction.
     pub blocks: u64,
@@ -106,7 +107,7 @@ impl Replayer {
         cancel: &AtomicBool,
     ) -> Result<(Checkpoint<A::Summary>, Vec<A::Row>), ReplayError> {
         let (mut part, mut rows) = (Checkpoint::default(), Vec::new());
-        Executor::with_local(|executor| {
+        Executor::with_engine(analysis.engine(), |executor| {
             for summary in chunk {
                 check_cancel(cancel)?;
                 part.next_block = summary.number.saturating_add(1);

@@ -2,10 +2,11 @@
 
 use crate::{Analysis, Merge, Step, Subject};
 use alloy_primitives::{B256, keccak256};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
-use substate_evm::{ExecutionError, Executor, StateError};
-use substate_model::{Difference, StateKey, differences};
+use substate_evm::{Engine, ExecutionError, Executor, StateError};
+use substate_model::{Difference, StateKey, differences, schema};
 
 /// How many mismatches a summary spells out, of the new and of the known.
 const LISTED_MISMATCHES: usize = 10_000;
@@ -32,6 +33,8 @@ pub fn check(subject: Subject<'_>, executor: &mut Executor) -> Result<Vec<Differ
 /// The equality check as an [`Analysis`].
 #[derive(Debug, Default)]
 pub struct Equality {
+    /// What is being checked.
+    pub engine: Engine,
     /// Whether to stop at the first new mismatch.
     pub fail_fast: bool,
     /// Differences that an earlier report had, by transaction hash.
@@ -39,20 +42,21 @@ pub struct Equality {
 }
 
 /// A transaction whose replay disagrees with its record.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Mismatch {
     /// Its block.
     pub block: u64,
     /// Its position there.
     pub index: u32,
     /// Its hash.
+    #[schemars(with = "schema::HashText")]
     pub hash: B256,
     /// How it disagrees.
     pub differences: Vec<Difference>,
 }
 
 /// The counts of an equality check, and its first mismatches.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct EqualitySummary {
     /// Transactions that replayed exactly as recorded.
     pub matched: u64,
@@ -67,13 +71,14 @@ pub struct EqualitySummary {
 }
 
 /// The result of replaying one transaction.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct EqualityRow {
     /// Its block.
     pub block: u64,
     /// Its position there.
     pub index: u32,
     /// Its hash.
+    #[schemars(with = "schema::HashText")]
     pub hash: B256,
     /// The gas that it used on chain.
     pub gas: u64,
@@ -86,6 +91,10 @@ pub struct EqualityRow {
 impl Analysis for Equality {
     type Summary = EqualitySummary;
     type Row = EqualityRow;
+
+    fn engine(&self) -> Engine {
+        self.engine
+    }
 
     fn analyze(
         &self,

@@ -1,6 +1,6 @@
 use substate_archive::ArchiveError;
 use substate_evm::StateError;
-use substate_model::{BlockRanges, TxPosition, TxRef};
+use substate_model::{BlockRanges, Selection, TxPosition, TxRef};
 
 /// A run that could not be done. A mismatch is a result, and not one of these.
 #[derive(Debug, thiserror::Error)]
@@ -16,7 +16,7 @@ pub enum ReplayError {
     UnknownTransaction(TxRef),
     #[error("the selection holds no transaction")]
     NothingSelected,
-    #[error("a sample may have from 1 to {} transactions", crate::sample::MAX_SIZE)]
+    #[error("a sample may have from 1 to {} transactions", Selection::MAX_SAMPLE)]
     SampleSize,
     #[error("cannot start the workers")]
     Workers(#[from] rayon::ThreadPoolBuildError),

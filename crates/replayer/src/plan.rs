@@ -41,10 +41,10 @@ impl Plan {
             selection: selection.clone(),
             ranges: wanted.intersection(held),
             positions: None,
-            missing: Self::gaps(selection, held)?,
+            missing: Self::check(selection, held)?,
             total_weight: 0,
         };
-        if !selection.tx.is_empty() {
+        if selection.named().next().is_some() {
             plan.positions = Some(by_block(plan.locate(cancel)?));
         }
         if let Some(size) = selection.sample {
@@ -57,8 +57,11 @@ impl Plan {
         Ok(Self { total_weight, ..plan })
     }
 
-    /// The blocks that a selection demands and `held` lacks: an error, unless it allows gaps.
-    pub fn gaps(selection: &Selection, held: &BlockRanges) -> Result<BlockRanges, ReplayError> {
+    /// Finds the faults of a selection that take no reading. Returns the gaps that it allows.
+    pub fn check(selection: &Selection, held: &BlockRanges) -> Result<BlockRanges, ReplayError> {
+        if selection.sample.is_some_and(|size| !(1..=Selection::MAX_SAMPLE).contains(&size)) {
+            return Err(ReplayError::SampleSize);
+        }
         let missing = selection.blocks.as_ref().map(|wanted| wanted.closed().without(held));
         match missing.unwrap_or_default() {
             missing if missing.is_empty() || selection.allow_gaps => Ok(missing),
@@ -119,7 +122,7 @@ impl Plan {
         let mut found = Vec::new();
         let mut unfound = BTreeSet::<B256>::new();
         let mut candidates = BTreeSet::new();
-        for tx in &self.selection.tx {
+        for tx in self.selection.named() {
             check_cancel(cancel)?;
             match *tx {
                 TxRef::Position(position) if self.archive.holds(position)? => found.push(position),

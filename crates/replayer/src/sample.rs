@@ -5,17 +5,12 @@ use crate::{Plan, ReplayError, plan::check_cancel};
 use std::{collections::BinaryHeap, sync::atomic::AtomicBool};
 use substate_model::TxPosition;
 
-pub(crate) const MAX_SIZE: u64 = 10_000_000;
-
 pub(crate) fn draw(
     plan: &Plan,
     size: u64,
     seed: u64,
     cancel: &AtomicBool,
 ) -> Result<Vec<TxPosition>, ReplayError> {
-    if !(1..=MAX_SIZE).contains(&size) {
-        return Err(ReplayError::SampleSize);
-    }
     let mut winners = BinaryHeap::new();
     for block in plan.blocks(0) {
         check_cancel(cancel)?;

@@ -41,7 +41,7 @@ impl Args {
         })?;
         drop(bar);
         let (verdict, seconds) = (Verdict::of(summary.failed == 0), start.elapsed().as_secs_f64());
-        let report = Report { verdict, seconds, summary, versions: Versions::current() };
+        let report = Report { verdict, seconds, summary, versions: console.workspace().versions() };
         console.print(&report, || summarize(&report)).map(|()| verdict)
     }
 }

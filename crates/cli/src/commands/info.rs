@@ -6,7 +6,7 @@ use substate_archive::Sizes;
 use substate_jobs::{Info, Verdict};
 
 pub(super) fn run(console: &Console) -> eyre::Result<Verdict> {
-    let info = Info::of(console.workspace().archive()?)?;
+    let info = Info::of(&console.workspace())?;
     console.print(&info, || describe(&info)).map(|()| Verdict::Pass)
 }
 

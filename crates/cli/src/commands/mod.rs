@@ -3,8 +3,11 @@ mod demo;
 mod info;
 mod record;
 mod replay;
+mod serve;
 mod show;
 mod verify;
+
+pub(crate) use replay::describe_mismatch;
 
 use crate::console::Console;
 use substate_jobs::{Findings, Report, Verdict};
@@ -25,6 +28,8 @@ pub(crate) enum Command {
     Verify,
     /// Run Ethereum's BlockchainTests through record, store and replay
     Conformance(conformance::Args),
+    /// Serve the archive over HTTP: jobs, metrics and a web page
+    Serve(serve::Args),
 }
 
 impl Command {
@@ -35,6 +40,7 @@ impl Command {
             Self::Replay(args) => args.run(console),
             Self::Show(args) => args.run(console),
             Self::Conformance(args) => args.run(console),
+            Self::Serve(args) => args.run(console),
             Self::Info => info::run(console),
             Self::Verify => verify::run(console),
         }

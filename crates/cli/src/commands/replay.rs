@@ -1,8 +1,11 @@
 use crate::{
     console::Console,
+    files,
     format::{counted, levels, number, speed, table},
+    junit,
     selection::SelectionArgs,
 };
+use std::path::PathBuf;
 use substate_jobs::{JobSpec, ReplayReport, ReplaySpec, Verdict};
 use substate_replayer::Mismatch;
 
@@ -14,7 +17,8 @@ const SHOWN_MISMATCHES: usize = 20;
 Examples:
   substate replay
   substate replay --blocks 15M-16M --kind call
-  substate replay --tx 19426587:0")]
+  substate replay --tx 19426587:0
+  substate replay --sample 100000 --baseline accepted.json --junit replay.xml")]
 pub(crate) struct Args {
     /// Stop at the first mismatch
     #[arg(long)]
@@ -22,17 +26,28 @@ pub(crate) struct Args {
     /// Make N passes and time each; only the code cache outlives a pass
     #[arg(long, value_name = "N")]
     repeat: Option<u32>,
+    /// An earlier --json report: the mismatches that it has do not fail this run
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Also write the result as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
     #[command(flatten)]
     selection: SelectionArgs,
 }
 
 impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
-        let Self { fail_fast, repeat, selection } = self;
-        let spec =
-            ReplaySpec { selection: selection.resolve()?, fail_fast, repeat, baseline: None };
-        let report = console.run_job(&console.workspace(), &JobSpec::Replay(spec), "Replaying")?;
-        super::print_report(console, &report)
+        let Self { fail_fast, repeat, baseline, junit, selection } = self;
+        let report = selection.resolve().and_then(|selection| {
+            let baseline = baseline.as_deref().map(files::read_json).transpose()?;
+            let spec = ReplaySpec { selection, fail_fast, repeat, baseline };
+            console.run_job(&console.workspace(), &JobSpec::Replay(spec), "Replaying")
+        });
+        if let Some(path) = junit {
+            junit::write(&path, &report)?;
+        }
+        super::print_report(console, &report?)
     }
 }
 
@@ -40,7 +55,7 @@ pub(super) fn summarize(
     ReplayReport { coverage, summary, stopped, passes }: &ReplayReport,
 ) -> String {
     let mut lines: Vec<_> =
-        summary.mismatches.iter().take(SHOWN_MISMATCHES).map(describe).collect();
+        summary.mismatches.iter().take(SHOWN_MISMATCHES).map(describe_mismatch).collect();
     let unshown = summary.mismatched - summary.known - lines.len() as u64;
     lines.extend(
         (unshown > 0).then(|| format!("... and {} more; --json lists them\n", number(unshown))),
@@ -67,7 +82,7 @@ pub(super) fn summarize(
     lines.join("\n") + "\n"
 }
 
-fn describe(Mismatch { block, index, hash, differences }: &Mismatch) -> String {
+pub(crate) fn describe_mismatch(Mismatch { block, index, hash, differences }: &Mismatch) -> String {
     let rows = differences.iter().flat_map(|difference| {
         [
             [format!("  {}", difference.field), "recorded".into(), difference.recorded.clone()],

@@ -11,6 +11,7 @@ use crate::{
 };
 use alloy_primitives::{Bytes, U64, keccak256, map::AddressMap};
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use std::collections::BTreeSet;
@@ -32,6 +33,7 @@ use substate_model::{BlockRecord, Chain, Fork, Verification, describe};
     strum::Display,
     strum::EnumString,
     strum::VariantArray,
+    JsonSchema,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]

@@ -1,0 +1,22 @@
+use revm::interpreter::instructions::GasTable;
+use substate_model::Fork;
+
+/// An implementation of the EVM that an [`Executor`](crate::Executor) can run.
+#[derive(Clone, Copy, Debug)]
+pub struct Engine {
+    /// Tells it from all others, in reports and checkpoints too.
+    pub name: &'static str,
+    /// Changes the constant price of each opcode, once for each fork.
+    pub reprice: fn(Fork, &mut GasTable),
+}
+
+impl Engine {
+    /// Stock revm. Recording always uses it.
+    pub const REFERENCE: Self = Self { name: "reference", reprice: |_, _| {} };
+}
+
+impl Default for Engine {
+    fn default() -> Self {
+        Self::REFERENCE
+    }
+}

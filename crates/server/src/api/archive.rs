@@ -1,0 +1,111 @@
+//! Reads from the archive, answered at once.
+
+use super::{
+    Api, Shared,
+    extract::{Nothing, Page, Query, Segment},
+};
+use crate::error::{Code, Problem};
+use alloy_primitives::Address;
+use axum::{Json, extract::State, http::Method};
+use schemars::JsonSchema;
+use serde::Serialize;
+use substate_jobs::{BlockView, Info, TransactionEntry, TransactionView};
+use substate_model::{TxPosition, TxRef, schema};
+use substate_replayer::EqualityRow;
+
+pub(super) fn add_routes(api: &mut Api) {
+    api.route(Method::GET, "/v1/archive", read_archive, "What the archive holds")
+        .answers::<Info>(200);
+    (api.route(
+        Method::GET,
+        "/v1/blocks/{number}",
+        read_block,
+        "A block, with its transactions in brief",
+    ))
+    .segment::<u64>("number")
+    .answers::<BlockView>(200);
+    (api.route(
+        Method::GET,
+        "/v1/transactions/{tx}",
+        read_transaction,
+        "A substate, by hash or as BLOCK:INDEX",
+    ))
+    .segment::<TxRef>("tx")
+    .answers::<TransactionView>(200);
+    (api.route(Method::POST, "/v1/transactions/{tx}/replay", replay_transaction, "Replay it now"))
+        .segment::<TxRef>("tx")
+        .answers::<EqualityRow>(200);
+    let summary = "The transactions that reach a contract, internal calls included, in block order";
+    (api.route(Method::GET, "/v1/contracts/{address}/transactions", list_transactions, summary))
+        .segment::<schema::AddressText>("address")
+        .query::<Page<TxRef>>()
+        .answers::<TransactionPage>(200);
+}
+
+/// A page of transactions.
+#[derive(Serialize, JsonSchema)]
+struct TransactionPage {
+    results: Vec<TransactionEntry>,
+    /// Where the next page starts, if there is one.
+    next: Option<TxRef>,
+}
+
+async fn read_archive(State(app): Shared, _: Nothing) -> Result<Json<Info>, Problem> {
+    app.blocking(|app| Ok(Json(app.queue.with_latest(|_| Info::of(&app.queue.workspace))?))).await
+}
+
+async fn read_block(
+    State(app): Shared,
+    Segment(number): Segment<u64>,
+    _: Nothing,
+) -> Result<Json<BlockView>, Problem> {
+    let block =
+        app.reading(move |queue| Ok(BlockView::of(queue.workspace.archive()?, number)?)).await?;
+    block.map(Json).ok_or_else(|| {
+        Code::NotFound.because(format_args!("block {number} is not in the archive")).at("number")
+    })
+}
+
+async fn read_transaction(
+    State(app): Shared,
+    Segment(tx): Segment<TxRef>,
+    _: Nothing,
+) -> Result<Json<TransactionView>, Problem> {
+    app.reading(move |queue| Ok(Json(TransactionView::of(queue.workspace.archive()?, tx)?))).await
+}
+
+async fn replay_transaction(
+    State(app): Shared,
+    Segment(tx): Segment<TxRef>,
+    _: Nothing,
+) -> Result<Json<EqualityRow>, Problem> {
+    app.reading(move |queue| {
+        let row = TransactionView::of(queue.workspace.archive()?, tx)?.replay(&queue.workspace)?;
+        queue.metrics.count_mismatches(u64::from(!row.matched));
+        Ok(Json(row))
+    })
+    .await
+}
+
+async fn list_transactions(
+    State(app): Shared,
+    Segment(contract): Segment<Address>,
+    query: Query,
+) -> Result<Json<TransactionPage>, Problem> {
+    let (Page { from, limit }, Nothing {}) = query.with_page()?;
+    let first = match from {
+        None => TxPosition { block: 0, index: 0 },
+        Some(TxRef::Position(position)) => position,
+        Some(TxRef::Hash(_)) => {
+            return Err(Problem::invalid("from", "a page starts at BLOCK:INDEX"));
+        }
+    };
+    app.reading(move |queue| {
+        let mut results =
+            TransactionEntry::reaching(queue.workspace.archive()?, contract, first, limit + 1)?;
+        let next = results.get(limit).map(|entry| TxRef::Position(entry.position));
+        results.truncate(limit);
+        Ok(Json(TransactionPage { results, next }))
+    })
+    .await
+}

@@ -1,0 +1,233 @@
+//! Submitting, listing, watching, canceling and deleting jobs.
+
+use super::{
+    Api, Shared,
+    extract::{Body, Nothing, Page, Query, Segment},
+};
+use crate::{
+    error::{Code, Problem},
+    job::{Job, Status},
+    queue::{Filter, Queue},
+    store::Part,
+};
+use axum::{
+    Json,
+    extract::State,
+    http::{Method, StatusCode, header},
+    response::{
+        IntoResponse,
+        sse::{Event, Sse},
+    },
+};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Map, Value, value::RawValue};
+use std::time::Duration;
+use substate_jobs::{JobSpec, Report};
+
+const EVENT_INTERVAL: Duration = Duration::from_millis(250);
+/// How long a cancellation waits to answer with the job's end.
+const CANCEL_PATIENCE: Duration = Duration::from_secs(2);
+
+pub(super) fn add_routes(api: &mut Api) {
+    api.route(Method::POST, "/v1/jobs", submit_job, "Submit a job")
+        .body::<JobSpec>()
+        .answers::<Job>(202);
+    (api.route(Method::GET, "/v1/jobs", list_jobs, "List jobs, the newest first"))
+        .query::<Filter>()
+        .query::<Page<u64>>()
+        .answers::<JobPage>(200);
+    (api.route(
+        Method::DELETE,
+        "/v1/jobs",
+        delete_jobs,
+        "Delete the finished jobs that a filter selects",
+    ))
+    .query::<Filter>()
+    .answers::<Affected>(200);
+    (api.route(
+        Method::POST,
+        "/v1/cancellations",
+        cancel_jobs,
+        "Cancel the unfinished jobs that a filter selects",
+    ))
+    .query::<Filter>()
+    .answers::<Affected>(200);
+    (api.route(
+        Method::GET,
+        "/v1/jobs/{id}",
+        read_job,
+        "Read a job, with its request and its result",
+    ))
+    .segment::<u64>("id")
+    .answers::<JobDetail>(200);
+    (api.route(Method::DELETE, "/v1/jobs/{id}", delete_job, "Delete a finished job and its rows"))
+        .segment::<u64>("id")
+        .answers::<Job>(200);
+    (api.route(
+        Method::POST,
+        "/v1/jobs/{id}/cancel",
+        cancel_job,
+        "Cancel a job, unless it has finished",
+    ))
+    .segment::<u64>("id")
+    .answers::<Job>(200);
+    let summary =
+        "Watch a job: `progress` events and one `finished` event, each with the job as JSON";
+    (api.route(Method::GET, "/v1/jobs/{id}/events", watch_job, summary))
+        .segment::<u64>("id")
+        .answers_as::<Value>(200, "text/event-stream");
+}
+
+/// A job in full.
+#[derive(Serialize, JsonSchema)]
+struct JobDetail {
+    #[serde(flatten)]
+    job: Job,
+    /// What was submitted, with the defaults filled in.
+    #[schemars(with = "Option<Map<String, Value>>")]
+    request: Option<Box<RawValue>>,
+    /// What the same command prints with `--json`.
+    #[schemars(with = "Option<Report>")]
+    result: Option<Box<RawValue>>,
+}
+
+/// A page of jobs.
+#[derive(Serialize, JsonSchema)]
+struct JobPage {
+    results: Vec<Job>,
+    /// How many jobs the filter selects, on all pages.
+    total: usize,
+    /// Where the next page starts, if there is one.
+    next: Option<u64>,
+}
+
+/// What a request for many jobs did.
+#[derive(Serialize, JsonSchema)]
+struct Affected {
+    /// How many jobs it applied to.
+    jobs: usize,
+}
+
+async fn submit_job(
+    State(app): Shared,
+    _: Nothing,
+    Body(body): Body,
+) -> Result<impl IntoResponse, Problem> {
+    let job = app.blocking(move |app| {
+        let fields =
+            serde_json::from_slice(&body).map_err(|error| Code::MalformedBody.because(error))?;
+        app.queue.submit(&JobSpec::from_json(&fields)?, None)
+    });
+    let job = job.await?;
+    Ok((StatusCode::ACCEPTED, [(header::LOCATION, format!("/v1/jobs/{}", job.id))], Json(job)))
+}
+
+async fn list_jobs(State(app): Shared, query: Query) -> Result<Json<JobPage>, Problem> {
+    let (Page { from, limit }, filter) = query.with_page()?;
+    app.blocking(move |app| {
+        let (ids, total) = app.queue.find(&filter, from.unwrap_or(u64::MAX), limit + 1);
+        let jobs = ids.iter().take(limit).map(|id| app.queue.job(*id));
+        // A job may be deleted between the two steps.
+        let kept =
+            jobs.filter(|job| !job.as_ref().is_err_and(|problem| problem.code == Code::NotFound));
+        Ok(Json(JobPage {
+            results: kept.collect::<Result<_, _>>()?,
+            total,
+            next: ids.get(limit).copied(),
+        }))
+    })
+    .await
+}
+
+async fn read_job(
+    State(app): Shared,
+    Segment(id): Segment<u64>,
+    _: Nothing,
+) -> Result<Json<JobDetail>, Problem> {
+    app.blocking(move |app| {
+        let (job, store) = (app.queue.job(id)?, &app.queue.store);
+        let result =
+            if job.status == Status::Succeeded { store.get(Part::Result.of(id))? } else { None };
+        Ok(Json(JobDetail { job, request: store.get(Part::Request.of(id))?, result }))
+    })
+    .await
+}
+
+async fn watch_job(
+    State(app): Shared,
+    Segment(id): Segment<u64>,
+    _: Nothing,
+) -> Result<impl IntoResponse, Problem> {
+    let job = app.blocking(move |app| app.queue.watch(id)).await?;
+    let events = futures_util::stream::unfold(Some((job, false)), async |state| {
+        let (mut job, has_begun) = state?;
+        if has_begun {
+            let _ = tokio::time::timeout(EVENT_INTERVAL, job.wait_for(|job| job.status.is_final()))
+                .await;
+        }
+        let now = job.borrow().clone();
+        let (name, next) = if now.status.is_final() {
+            ("finished", None)
+        } else {
+            ("progress", Some((job, true)))
+        };
+        Some((Event::default().event(name).json_data(now), next))
+    });
+    Ok(Sse::new(events))
+}
+
+async fn cancel_job(
+    State(app): Shared,
+    Segment(id): Segment<u64>,
+    _: Nothing,
+) -> Result<Json<Job>, Problem> {
+    let job = app.blocking(move |app| {
+        app.queue.cancel(id);
+        app.queue.watch(id)
+    });
+    let mut job = job.await?;
+    let _ = tokio::time::timeout(CANCEL_PATIENCE, job.wait_for(|job| job.status.is_final())).await;
+    Ok(Json(job.borrow().clone()))
+}
+
+async fn delete_job(
+    State(app): Shared,
+    Segment(id): Segment<u64>,
+    _: Nothing,
+) -> Result<Json<Job>, Problem> {
+    app.blocking(move |app| {
+        let job = app.queue.job(id)?;
+        if !job.status.is_final() {
+            return Err(Code::JobUnfinished
+                .because(format_args!("job {id} has not finished; cancel it first")));
+        }
+        app.queue.delete(&[id])?;
+        Ok(Json(job))
+    })
+    .await
+}
+
+async fn cancel_jobs(State(app): Shared, query: Query) -> Result<Json<Affected>, Problem> {
+    app.blocking(|app| {
+        let canceled = selected(&app.queue, query)?.into_iter().filter(|id| app.queue.cancel(*id));
+        Ok(Json(Affected { jobs: canceled.count() }))
+    })
+    .await
+}
+
+async fn delete_jobs(State(app): Shared, query: Query) -> Result<Json<Affected>, Problem> {
+    app.blocking(|app| {
+        Ok(Json(Affected { jobs: app.queue.delete(&selected(&app.queue, query)?)? }))
+    })
+    .await
+}
+
+fn selected(queue: &Queue, query: Query) -> Result<Vec<u64>, Problem> {
+    match query.parse()? {
+        filter if filter == Filter::default() => {
+            Err(Problem::invalid("query", "say which jobs, by id, status, type or time"))
+        }
+        filter => Ok(queue.find(&filter, u64::MAX, usize::MAX).0),
+    }
+}

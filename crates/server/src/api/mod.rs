@@ -1,0 +1,96 @@
+//! The HTTP surface. Each module adds its routes, and their description, to one [`Api`].
+
+mod archive;
+mod extract;
+mod guard;
+mod jobs;
+mod openapi;
+mod rows;
+mod service;
+
+use crate::{
+    Token,
+    checks::Routine,
+    error::{Code, Problem},
+    queue::Queue,
+};
+use axum::{
+    Json, Router,
+    extract::DefaultBodyLimit,
+    http::{HeaderValue, StatusCode, header},
+    middleware,
+    response::{IntoResponse, Response},
+};
+use openapi::Api;
+use std::sync::Arc;
+use tokio::sync::Semaphore;
+
+/// What every request can reach.
+pub(crate) struct App {
+    pub(crate) queue: Arc<Queue>,
+    pub(crate) routine: Routine,
+    pub(crate) token: Option<Token>,
+    /// Bounds the requests that decode and replay, so that they leave threads for the others.
+    pub(crate) readers: Semaphore,
+}
+
+type Shared = axum::extract::State<Arc<App>>;
+
+impl App {
+    /// Runs work that may wait for the disk off the network threads.
+    async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let app = Arc::clone(self);
+        tokio::task::spawn_blocking(move || work(&app))
+            .await
+            .map_err(|error| Code::Internal.because(error))?
+    }
+
+    /// The same for work on the archive, which it first brings up to date.
+    async fn reading<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Queue) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let _permit = self.readers.acquire().await;
+        self.blocking(|app| {
+            app.queue.catch_up()?;
+            work(&app.queue)
+        })
+        .await
+    }
+}
+
+pub(crate) fn router(app: &Arc<App>) -> Router {
+    let mut api = Api::default();
+    jobs::add_routes(&mut api);
+    rows::add_routes(&mut api);
+    archive::add_routes(&mut api);
+    service::add_routes(&mut api);
+    api.into_router()
+        .fallback(async || {
+            Code::NotFound.because("there is no such path; /openapi.json lists them")
+        })
+        .method_not_allowed_fallback(async || {
+            Code::MethodNotAllowed.because("this path takes other methods")
+        })
+        .layer(DefaultBodyLimit::max(app.queue.limits.body.as_u64() as usize))
+        .layer(middleware::from_fn_with_state(Arc::clone(app), guard::guard))
+        .with_state(Arc::clone(app))
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let status =
+            StatusCode::from_u16(self.code.http_status()).expect("the table has valid codes");
+        let advice = match self.code {
+            Code::Unauthorized => {
+                Some([(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))])
+            }
+            Code::QueueFull => Some([(header::RETRY_AFTER, HeaderValue::from(5))]),
+            _ => None,
+        };
+        (status, advice, Json(self)).into_response()
+    }
+}

@@ -1,0 +1,154 @@
+//! Routes and their OpenAPI description, declared together so that the two cannot drift apart.
+
+use super::{App, guard::is_public};
+use crate::error::Problem;
+use axum::{
+    Router,
+    body::Bytes,
+    handler::Handler,
+    http::{Method, header},
+    routing::{MethodFilter, get, on},
+};
+use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
+use serde_json::{Map, Value, json};
+use std::{any::type_name, sync::Arc};
+
+pub(super) struct Api {
+    router: Router<Arc<App>>,
+    paths: Value,
+    /// Writes schemas out in place: a type may be read in more forms than it is written in.
+    requests: SchemaGenerator,
+    responses: SchemaGenerator,
+}
+
+/// The description of the route that was added last.
+pub(super) struct Operation<'a> {
+    value: &'a mut Value,
+    requests: &'a mut SchemaGenerator,
+    responses: &'a mut SchemaGenerator,
+}
+
+impl Default for Api {
+    fn default() -> Self {
+        let settings = || {
+            SchemaSettings::draft2020_12()
+                .with(|settings| settings.definitions_path = "/components/schemas".into())
+        };
+        Self {
+            router: Router::new(),
+            paths: json!({}),
+            requests: settings()
+                .for_deserialize()
+                .with(|settings| settings.inline_subschemas = true)
+                .into_generator(),
+            responses: settings().for_serialize().into_generator(),
+        }
+    }
+}
+
+impl Api {
+    /// The handler's name becomes the operation's id.
+    pub(super) fn route<H: Handler<T, Arc<App>>, T: 'static>(
+        &mut self,
+        method: Method,
+        path: &str,
+        handler: H,
+        summary: &str,
+    ) -> Operation<'_> {
+        let value = &mut self.paths[path][method.as_str().to_ascii_lowercase()];
+        let error =
+            json!({ "application/json": { "schema": self.responses.subschema_for::<Problem>() } });
+        *value = json!({
+            "operationId": type_name::<H>().rsplit("::").next(),
+            "summary": summary,
+            "parameters": [],
+            "responses": {
+                "4XX": { "description": "The request is refused", "content": error },
+                "500": { "description": "The server failed", "content": error },
+            },
+        });
+        if is_public(path) {
+            value["security"] = json!([]);
+        }
+        let filter = MethodFilter::try_from(method).expect("it is a standard method");
+        self.router = std::mem::take(&mut self.router).route(path, on(filter, handler));
+        Operation { value, requests: &mut self.requests, responses: &mut self.responses }
+    }
+
+    /// Adds a file that is built into the program, and is no part of the API.
+    pub(super) fn file(&mut self, path: &str, media_type: &'static str, content: impl Into<Bytes>) {
+        let answer = ([(header::CONTENT_TYPE, media_type)], content.into());
+        self.router = std::mem::take(&mut self.router).route(path, get(answer));
+    }
+
+    pub(super) fn into_router(mut self) -> Router<Arc<App>> {
+        let document = json!({
+            "openapi": "3.1.0",
+            "info": {
+                "title": "substate",
+                "version": env!("CARGO_PKG_VERSION"),
+                "description": "Jobs on an archive of Ethereum transactions, and reads from it.",
+            },
+            "paths": self.paths.take(),
+            "security": [{}, { "token": [] }],
+            "components": {
+                "schemas": self.responses.take_definitions(true),
+                "securitySchemes": { "token": { "type": "http", "scheme": "bearer" } },
+            },
+        });
+        self.file("/openapi.json", "application/json", document.to_string());
+        self.router
+    }
+}
+
+impl Operation<'_> {
+    fn parameter(&mut self, parameter: Value) {
+        self.value["parameters"].as_array_mut().expect("it starts as an array").push(parameter);
+    }
+
+    pub(super) fn segment<T: JsonSchema>(mut self, name: &str) -> Self {
+        let schema = self.requests.subschema_for::<T>();
+        self.parameter(json!({ "name": name, "in": "path", "required": true, "schema": schema }));
+        self
+    }
+
+    /// One parameter for each field. A list is written with commas.
+    pub(super) fn query<T: JsonSchema>(mut self) -> Self {
+        let mut schema = self.requests.subschema_for::<T>().to_value();
+        let fields: Map<_, _> =
+            serde_json::from_value(schema["properties"].take()).unwrap_or_default();
+        for (name, mut schema) in fields {
+            // A parameter is left out, and never null.
+            if let Some([kind, _null]) = schema["type"].as_array().map(Vec::as_slice) {
+                schema["type"] = kind.clone();
+            }
+            if let Some(schema) = schema.as_object_mut() {
+                schema.retain(|key, value| {
+                    key != "default" || value.is_number() || value.is_string()
+                });
+            }
+            self.parameter(
+                json!({ "name": name, "in": "query", "explode": false, "schema": schema }),
+            );
+        }
+        self
+    }
+
+    pub(super) fn body<T: JsonSchema>(self) -> Self {
+        let content =
+            json!({ "application/json": { "schema": self.requests.subschema_for::<T>() } });
+        self.value["requestBody"] = json!({ "required": true, "content": content });
+        self
+    }
+
+    pub(super) fn answers<T: JsonSchema>(self, status: u16) -> Self {
+        self.answers_as::<T>(status, "application/json")
+    }
+
+    pub(super) fn answers_as<T: JsonSchema>(self, status: u16, media_type: &str) -> Self {
+        let response = &mut self.value["responses"][status.to_string()];
+        response["description"] = "Done".into();
+        response["content"][media_type] = json!({ "schema": self.responses.subschema_for::<T>() });
+        self
+    }
+}

@@ -1,0 +1,175 @@
+//! A job's rows: in pages, or all at once as JSON Lines or CSV.
+
+use super::{
+    Api, Shared,
+    extract::{Nothing, Page, Query, Segment},
+};
+use crate::{
+    error::Problem,
+    queue::{Queue, Standing, no_such_job},
+    store::Part,
+};
+use axum::{
+    Json,
+    body::Body,
+    extract::State,
+    http::{Method, header},
+    response::{IntoResponse, Response},
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, value::RawValue};
+use std::io::{self, BufRead, Read};
+
+const CHUNK_BYTES: usize = 256 << 10;
+/// A page ends early once it is this long.
+const PAGE_BYTES: usize = 16 << 20;
+
+type Lines = Box<dyn BufRead + Send>;
+
+pub(super) fn add_routes(api: &mut Api) {
+    (api.route(
+        Method::GET,
+        "/v1/jobs/{id}/rows",
+        list_rows,
+        "A page of a job's rows, in block order",
+    ))
+    .segment::<u64>("id")
+    .query::<Page<u64>>()
+    .answers::<RowPage>(200);
+    (api.route(
+        Method::GET,
+        "/v1/jobs/{id}/rows.jsonl",
+        stream_json_lines,
+        "All its rows, as JSON Lines",
+    ))
+    .segment::<u64>("id")
+    .answers_as::<String>(200, "application/jsonl");
+    (api.route(Method::GET, "/v1/jobs/{id}/rows.csv", stream_csv, "All its rows, as CSV"))
+        .segment::<u64>("id")
+        .answers_as::<String>(200, "text/csv");
+}
+
+/// A page of rows.
+#[derive(Serialize, JsonSchema)]
+struct RowPage {
+    #[schemars(with = "Vec<Map<String, Value>>")]
+    results: Vec<Box<RawValue>>,
+    /// How many rows there are so far, on all pages.
+    total: u64,
+    /// Where the next page starts, if there is one. Rows count from zero.
+    next: Option<u64>,
+}
+
+/// The lines from row `first` on, and the number of rows in all.
+fn open(queue: &Queue, id: u64, first: u64) -> Result<(Lines, u64), Problem> {
+    let Standing { rows, .. } =
+        queue.store.get(Part::Standing.of(id))?.ok_or_else(|| no_such_job(id))?;
+    Ok((rows.read(&queue.store.rows_path(id), first)?, rows.counts.stored))
+}
+
+async fn list_rows(
+    State(app): Shared,
+    Segment(id): Segment<u64>,
+    query: Query,
+) -> Result<Json<RowPage>, Problem> {
+    let (Page { from, limit }, Nothing {}) = query.with_page()?;
+    let first: u64 = from.unwrap_or(0);
+    app.blocking(move |app| {
+        let (lines, total) = open(&app.queue, id, first)?;
+        let (mut results, mut bytes) = (Vec::new(), 0);
+        for line in lines.lines().take(limit) {
+            let line = line?;
+            bytes += line.len();
+            results.push(RawValue::from_string(line).map_err(io::Error::from)?);
+            if bytes >= PAGE_BYTES {
+                break;
+            }
+        }
+        let next = Some(first + results.len() as u64).filter(|next| *next < total);
+        Ok(Json(RowPage { results, total, next }))
+    })
+    .await
+}
+
+async fn stream_json_lines(
+    State(app): Shared,
+    Segment(id): Segment<u64>,
+    _: Nothing,
+) -> Result<Response, Problem> {
+    let (mut lines, _) = app.blocking(move |app| open(&app.queue, id, 0)).await?;
+    Ok(stream("application/jsonl", move || {
+        let mut chunk = Vec::with_capacity(CHUNK_BYTES);
+        lines.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk).map(|_| chunk)
+    }))
+}
+
+async fn stream_csv(
+    State(app): Shared,
+    Segment(id): Segment<u64>,
+    _: Nothing,
+) -> Result<Response, Problem> {
+    let (mut lines, _) = app.blocking(move |app| open(&app.queue, id, 0)).await?;
+    let (mut line, mut has_header) = (String::new(), false);
+    Ok(stream("text/csv; charset=utf-8", move || {
+        let mut chunk = csv::Writer::from_writer(Vec::new());
+        while chunk.get_ref().len() < CHUNK_BYTES && lines.read_line(&mut line)? > 0 {
+            let Fields(fields) = serde_json::from_str(&line)?;
+            if !std::mem::replace(&mut has_header, true) {
+                chunk.write_record(fields.iter().map(|(name, _)| name))?;
+            }
+            for (_, value) in fields {
+                chunk.write_field(cell(value)?)?;
+            }
+            chunk.write_record(None::<&[u8]>)?;
+            line.clear();
+        }
+        chunk.into_inner().map_err(csv::IntoInnerError::into_error)
+    }))
+}
+
+/// The fields of a row, in their own order.
+#[serde_with::serde_as]
+#[derive(Deserialize)]
+struct Fields<'a>(
+    #[serde_as(as = "serde_with::Map<_, _>")]
+    #[serde(borrow)]
+    Vec<(&'a str, &'a RawValue)>,
+);
+
+/// Lists and objects stay JSON. Text that a spreadsheet would run as a formula is marked as text.
+fn cell(value: &RawValue) -> serde_json::Result<String> {
+    Ok(match value.get() {
+        "null" => String::new(),
+        json if json.starts_with('"') => match serde_json::from_str::<String>(json)? {
+            text if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => format!("'{text}"),
+            text => text,
+        },
+        json => json.to_owned(),
+    })
+}
+
+/// Sends chunks until one is empty. A client that reads slowly holds no thread.
+fn stream(
+    media_type: &'static str,
+    next: impl FnMut() -> io::Result<Vec<u8>> + Send + 'static,
+) -> Response {
+    let chunks = futures_util::stream::try_unfold(next, async |mut next| {
+        let (chunk, next) = tokio::task::spawn_blocking(|| (next(), next)).await?;
+        chunk.map(|chunk| (!chunk.is_empty()).then_some((chunk, next)))
+    });
+    ([(header::CONTENT_TYPE, media_type)], Body::from_stream(chunks)).into_response()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_never_becomes_a_formula() {
+        let cell = |json: &str| cell(serde_json::from_str(json).unwrap()).unwrap();
+        assert_eq!(cell(r#""=1+1""#), "'=1+1");
+        assert_eq!(cell(r#""\u0040SUM(A1)""#), "'@SUM(A1)");
+        assert_eq!([cell("-5"), cell(r#""0x12""#), cell("null")], ["-5", "0x12", ""]);
+    }
+}

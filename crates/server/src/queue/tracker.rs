@@ -1,0 +1,152 @@
+//! Watching a running job: its pace, its rows and its checkpoints.
+
+use super::{Queue, Standing, scheduler::Running};
+use crate::{
+    job::{Job, JobProgress},
+    rows::RowWriter,
+    store::{Changes, Part},
+};
+use std::{
+    io,
+    sync::Arc,
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+use substate_jobs::{JobError, Monitor, Progress};
+use tokio::sync::watch;
+
+/// The pace is taken over one to two of these.
+const PACE_WINDOW: Duration = Duration::from_secs(30);
+
+pub(super) struct Tracker<'a> {
+    queue: &'a Arc<Queue>,
+    job: &'a watch::Sender<Job>,
+    turn: &'a Running,
+    standing: &'a Standing,
+    is_reorganised: &'a dyn Fn() -> Result<bool, JobError>,
+    rows: RowWriter,
+    latest: Progress,
+    /// Where it stood at the start of the last window and of this one.
+    marks: Option<[(Instant, Progress); 2]>,
+    last_checkpoint: Instant,
+    /// The checkpoint on its way to the disk. The workers do not wait for it.
+    saving: Option<JoinHandle<io::Result<()>>>,
+}
+
+impl<'a> Tracker<'a> {
+    pub(super) fn new(
+        queue: &'a Arc<Queue>,
+        job: &'a watch::Sender<Job>,
+        turn: &'a Running,
+        standing: &'a Standing,
+        is_reorganised: &'a dyn Fn() -> Result<bool, JobError>,
+    ) -> Self {
+        let (id, latest) = (job.borrow().id, job.borrow().progress.done);
+        let rows = RowWriter::new(
+            queue.store.rows_path(id),
+            standing.rows.clone(),
+            queue.limits.rows.as_u64(),
+        );
+        let last_checkpoint = Instant::now();
+        Self {
+            queue,
+            job,
+            turn,
+            standing,
+            is_reorganised,
+            rows,
+            latest,
+            marks: None,
+            last_checkpoint,
+            saving: None,
+        }
+    }
+
+    /// Makes every row durable, and returns the standing that covers them.
+    pub(super) fn close(mut self) -> io::Result<Standing> {
+        self.finish_saving()?;
+        self.rows.flush()?()?;
+        Ok(self.current_standing())
+    }
+
+    fn current_standing(&self) -> Standing {
+        Standing { rows: self.rows.index.clone(), ..self.standing.clone() }
+    }
+
+    fn finish_saving(&mut self) -> io::Result<()> {
+        self.saving.take().map_or(Ok(()), |saving| {
+            saving.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    fn pace(&mut self, now: Instant, done: Progress) -> JobProgress {
+        let marks = self.marks.get_or_insert([(now, done); 2]);
+        if now - marks[1].0 > PACE_WINDOW {
+            *marks = [marks[1], (now, done)];
+        }
+        let (seconds, then) = ((now - marks[0].0).as_secs_f64(), marks[0].1);
+        let rate = |gain: f64| (gain > 0.0 && seconds > 0.0).then(|| gain / seconds);
+        let left = |(now, then): (f64, f64)| Some((1.0 - now) / rate(now - then)?);
+        JobProgress {
+            done,
+            transactions_per_second: rate(done.transactions as f64 - then.transactions as f64),
+            seconds_left: done.fraction.zip(then.fraction).and_then(left),
+        }
+    }
+}
+
+impl Monitor for Tracker<'_> {
+    fn progress(&mut self, done: Progress) {
+        let now = Instant::now();
+        *self.turn.last_advance.lock() = now;
+        let progress = self.pace(now, done);
+        self.job.send_modify(|job| {
+            job.progress = progress;
+            self.queue.metrics.count_progress(job.kind, &self.latest, &done);
+        });
+        self.latest = done;
+    }
+
+    fn wants_row(&mut self, is_finding: bool) -> bool {
+        self.rows.admits(is_finding)
+    }
+
+    fn row(&mut self, line: &[u8]) -> io::Result<()> {
+        self.rows.append(line)
+    }
+
+    fn wants_checkpoint(&mut self) -> bool {
+        self.last_checkpoint.elapsed() >= self.queue.checkpoint_every
+            && self.saving.as_ref().is_none_or(JoinHandle::is_finished)
+    }
+
+    fn checkpoint(&mut self, bytes: Vec<u8>) -> io::Result<()> {
+        self.finish_saving()?;
+        self.last_checkpoint = Instant::now();
+        if (self.is_reorganised)().map_err(io::Error::other)? {
+            return Err(io::Error::other("the job's blocks have been replaced"));
+        }
+        let (sync_rows, standing) = (self.rows.flush()?, self.current_standing());
+        let job = Job { rows: standing.rows.counts, ..self.job.borrow().clone() };
+        let mut changes = Changes::default();
+        changes.0.put(Part::Checkpoint.of(job.id), bytes);
+        changes.put(Part::Standing.of(job.id), &standing);
+        changes.put(Part::Job.of(job.id), &job);
+
+        let (queue, live) = (Arc::clone(self.queue), self.job.clone());
+        self.saving = Some(thread::Builder::new().name("checkpoint".into()).spawn(move || {
+            sync_rows()?;
+            queue.store.write_lightly(changes).map_err(io::Error::other)?;
+            live.send_modify(|live| live.rows = job.rows);
+            Ok(())
+        })?);
+        Ok(())
+    }
+}
+
+impl Drop for Tracker<'_> {
+    /// After a panic, a checkpoint must not land on top of the job's failure.
+    fn drop(&mut self) {
+        self.saving.take().map(JoinHandle::join);
+    }
+}

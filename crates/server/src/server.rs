@@ -1,0 +1,112 @@
+use crate::{
+    ServeError, Settings,
+    api::{self, App},
+    checks::Routine,
+    queue::Queue,
+    store::Store,
+};
+use axum::serve::ListenerExt;
+use std::{
+    collections::BTreeMap,
+    net::{SocketAddr, TcpListener, ToSocketAddrs},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+use substate_archive::Archive;
+use substate_jobs::{JobError, Workspace};
+use substate_model::describe;
+use tokio::sync::Semaphore;
+
+/// How long running jobs get to save a checkpoint. Docker kills a container after ten seconds.
+const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(8);
+const ROUTINE_INTERVAL: Duration = Duration::from_millis(100);
+const PRUNING_INTERVAL: Duration = Duration::from_secs(1);
+/// Requests only pass through these threads; the work is done on others.
+const NETWORK_THREADS: usize = 2;
+
+/// A server that has its port, its archive and its jobs, and is not answering yet.
+#[expect(missing_debug_implementations, reason = "it holds the whole service")]
+pub struct Server {
+    listener: TcpListener,
+    address: SocketAddr,
+    app: Arc<App>,
+}
+
+impl Server {
+    /// Checks the settings before it touches a folder. Where there is no archive, it starts one.
+    pub fn bind(settings: Settings, mut workspace: Workspace) -> Result<Self, ServeError> {
+        let Settings {
+            listen, token, jobs, checkpoint_every, follow, limits, sources, checks, ..
+        } = settings;
+        if token.as_ref().is_some_and(|token| !token.is_usable()) {
+            return Err(ServeError::setting(
+                "token",
+                "it must be printable ASCII, with no spaces, and not empty",
+            ));
+        }
+        let unusable = |source| ServeError::Listen { address: listen.clone(), source };
+        let addresses: Vec<_> = listen.to_socket_addrs().map_err(unusable)?.collect();
+        if token.is_none() && !addresses.iter().all(|address| address.ip().is_loopback()) {
+            return Err(ServeError::NeedsToken(listen));
+        }
+        workspace.sources = sources;
+        let routine = Routine::new(checks, follow, &workspace)?;
+        let listener = TcpListener::bind(&addresses[..]).map_err(unusable)?;
+
+        Archive::open_or_create(&workspace.path).map_err(JobError::from)?;
+        workspace.replayer()?;
+        let store = Store::open(&jobs.unwrap_or_else(|| workspace.path.join("jobs")))?;
+        let readers = Semaphore::new(workspace.workers.get() * 2);
+        let queue = Arc::new(Queue::open(workspace, store, limits, checkpoint_every)?);
+        let app = Arc::new(App { queue, routine, token, readers });
+        Ok(Self { address: listener.local_addr()?, listener, app })
+    }
+
+    /// Where it listens.
+    pub const fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until `stop` is set, and then until the running jobs have saved their checkpoints.
+    pub fn run(self, stop: &AtomicBool) -> Result<(), ServeError> {
+        let Self { listener, app, .. } = self;
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(NETWORK_THREADS)
+            .max_blocking_threads(app.readers.available_permits() + 16)
+            .thread_name("http")
+            .enable_all()
+            .build()?;
+        listener.set_nonblocking(true)?;
+        let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
+        // Without this, the second part of an answer can wait 40 ms. It is no reason to refuse one.
+        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+        runtime.spawn(axum::serve(listener, api::router(&app)).into_future());
+
+        thread::scope(|scope| {
+            scope.spawn(|| keep_routine(&app, stop));
+            app.queue.schedule(stop, SHUTDOWN_PATIENCE);
+        });
+        runtime.shutdown_timeout(Duration::from_secs(1));
+        Ok(())
+    }
+}
+
+fn keep_routine(app: &App, stop: &AtomicBool) {
+    let (mut retry_at, mut pruned_at) = (BTreeMap::new(), Instant::now());
+    while !stop.load(Ordering::Relaxed) {
+        let mut result = app.routine.submit_due(&app.queue, &mut retry_at);
+        if pruned_at.elapsed() >= PRUNING_INTERVAL {
+            pruned_at = Instant::now();
+            result = result.and(app.queue.prune().map(drop));
+        }
+        if let Err(error) = result {
+            tracing::warn!("{}", describe(&error));
+            thread::sleep(PRUNING_INTERVAL);
+        }
+        thread::sleep(ROUTINE_INTERVAL);
+    }
+}

@@ -1,0 +1,84 @@
+// The result of each type of job.
+
+import { bars, shares } from "./charts.js";
+import { box, card, code, count, duration, element, facts, link, note, scaled, table, tiles, words } from "./dom.js";
+
+/** @typedef {import("./api.js").Json} Json */
+/** @typedef {import("./dom.js").Child} Child */
+
+const SHOWN_MISMATCHES = 100;
+
+/** @type {(differences: Json[]) => HTMLElement} */
+export const differenceTable = (differences) =>
+  table(
+    ["Field", "Recorded", "Replayed"],
+    differences.map(({ field, recorded, replayed }) => [code(field), element("del", {}, code(recorded)), element("ins", {}, code(replayed))]),
+  );
+
+/** @type {(report: Json) => HTMLElement} */
+const workDone = ({ blocks, transactions, gas, seconds }) =>
+  tiles([
+    ["Transactions", count(transactions)],
+    ["Blocks", count(blocks)],
+    ["Gas", scaled(gas, "gas")],
+    ["Time", duration(seconds)],
+  ]);
+
+/** @type {(title: string, levels: Record<string, number>) => HTMLElement} */
+const levelChart = (title, levels) => card(title, bars(Object.entries(levels).map(([level, value]) => [words(level), value])));
+
+/** @type {Record<string, (report: Json) => Child[]>} */
+const REPORTS = {
+  replay: (report) => [
+    workDone(report),
+    box(
+      "columns",
+      card(
+        "Equality",
+        shares([
+          { label: "matched", value: report.matched, color: "var(--good)" },
+          { label: "in the baseline", value: report.known, color: "var(--warn)" },
+          { label: "mismatched", value: report.mismatched - report.known, color: "var(--bad)" },
+        ]),
+      ),
+      levelChart("What the records were checked against", report.verification),
+    ),
+    report.mismatches.length > 0 &&
+      card(
+        report.mismatches.length > SHOWN_MISMATCHES ? `The first ${SHOWN_MISMATCHES} mismatches` : "Mismatches",
+        ...report.mismatches.slice(0, SHOWN_MISMATCHES).flatMap((/** @type {Json} */ { block, index, hash, differences }) => [
+          element("h3", {}, link("transactions", hash, `Transaction ${block}:${index}`)),
+          differenceTable(differences),
+        ]),
+      ),
+  ],
+
+  record: (report) => [
+    workDone(report),
+    report.blocks > 0 && levelChart("What the blocks were checked against", report.verification),
+    card(
+      "The chain",
+      facts([
+        ["Head", report.head && link("blocks", report.head_number, code(report.head))],
+        ["Already there", `${count(report.skipped)} blocks`],
+        ["Reorganised away", `${count(report.replaced)} blocks`],
+      ]),
+    ),
+  ],
+
+  verify: (report) => [
+    tiles([
+      ["Blocks", count(report.blocks)],
+      ["Transactions", count(report.transactions)],
+      ["Contracts", count(report.contracts)],
+      ["Faults", count(report.fault_count)],
+    ]),
+    report.faults.length > 0 && card("Faults", ...report.faults.map(note)),
+  ],
+};
+
+/** @type {(report: Json) => Child[]} */
+export function reportOf(report) {
+  const missing = report.missing_ranges.map((/** @type {Json} */ { first, last }) => `${first}-${last}`);
+  return [...REPORTS[report.type](report), missing.length > 0 && note(`Not in the archive: blocks ${missing.slice(0, 20).join(", ")}.`)];
+}
