@@ -1,5 +1,7 @@
 //! Running the program in a scratch folder, and the inputs that tests share.
 
+pub(crate) mod nodes;
+
 use serde_json::Value;
 use std::{
     collections::BTreeMap,
@@ -37,6 +39,13 @@ impl Scratch {
         let scratch = Self::with_chain_files(transactions);
         scratch.json(IMPORT);
         scratch
+    }
+
+    /// Another folder, with a copy of this one's `genesis.json`.
+    pub(crate) fn with_same_genesis(&self) -> Self {
+        let other = Self::new();
+        fs::copy(self.path("genesis.json"), other.path("genesis.json")).unwrap();
+        other
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {

@@ -1,0 +1,115 @@
+use serde_json::{Value, json};
+use std::{
+    fs::{self, File},
+    io,
+    path::Path,
+    process::{Child, Command, Stdio},
+    time::{Duration, Instant},
+};
+
+const START_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// No flag keeps geth from listening for peers on every interface.
+const GETH_CONFIG: &str = "[Node.P2P]\nListenAddr = \"\"\n";
+const GETH_FLAGS: &str = "--state.scheme hash --nodiscover --maxpeers 0 --nat none --cache 64";
+const GETH_SERVER_FLAGS: &str = "--syncmode full --ipcdisable --history.logs.disable \
+    --authrpc.addr 127.0.0.1 --authrpc.port 0 \
+    --http --http.addr 127.0.0.1 --http.port 0 --http.api eth,debug";
+
+/// A node that listens on loopback only. Dropping it ends its process.
+#[derive(Debug)]
+pub struct LocalNode {
+    process: Child,
+    /// Its JSON-RPC endpoint.
+    pub url: String,
+}
+
+/// Which states geth keeps.
+#[derive(Clone, Copy, Debug)]
+pub enum GethHistory {
+    /// That of every block.
+    Archive,
+    /// Only those at the two ends of the chain.
+    Pruned,
+}
+
+impl LocalNode {
+    /// Serves a chain file. geth imports it first, and so checks every block. Its data go in `folder`.
+    pub fn geth(
+        program: &Path,
+        folder: &Path,
+        [genesis, blocks]: [&Path; 2],
+        history: GethHistory,
+    ) -> io::Result<Self> {
+        let mode = match history {
+            GethHistory::Archive => "archive",
+            GethHistory::Pruned => "full",
+        };
+        let config = folder.join("geth.toml");
+        fs::write(&config, GETH_CONFIG)?;
+        let geth = || {
+            let mut geth = Command::new(program);
+            geth.arg("--config").arg(&config).arg("--datadir").arg(folder.join("geth"));
+            geth.args(GETH_FLAGS.split_whitespace()).args(["--gcmode", mode]);
+            geth
+        };
+        finish(geth().arg("init").arg(genesis))?;
+        finish(geth().args(["import", "--nocompaction"]).arg(blocks))?;
+        Self::start(geth().args(GETH_SERVER_FLAGS.split_whitespace()), folder, |line| {
+            line.split_once("endpoint=").filter(|_| line.contains("auth=false")).map(|(_, at)| at)
+        })
+    }
+
+    /// Starts a new development chain. Its log goes in `folder`.
+    pub fn anvil(program: &Path, folder: &Path, flags: &[&str]) -> io::Result<Self> {
+        let mut anvil = Command::new(program);
+        anvil.env("HOME", folder).args(["--host", "127.0.0.1", "--port", "0"]).args(flags);
+        Self::start(&mut anvil, folder, |line| line.strip_prefix("Listening on "))
+    }
+
+    /// The node picks a free port, and `address_in` finds it in a line of its log.
+    fn start(
+        command: &mut Command,
+        folder: &Path,
+        address_in: fn(&str) -> Option<&str>,
+    ) -> io::Result<Self> {
+        let (path, start) = (folder.join("node.log"), Instant::now());
+        let log = File::create(&path)?;
+        let process = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()?;
+        let mut node = Self { process, url: String::new() };
+        loop {
+            let log = fs::read_to_string(&path)?;
+            let rest = log.split_inclusive('\n').find_map(address_in);
+            if let Some((address, _)) = rest.and_then(|rest| rest.split_once([' ', '\n'])) {
+                node.url = format!("http://{address}");
+                return Ok(node);
+            }
+            if node.process.try_wait()?.is_some() || start.elapsed() > START_TIMEOUT {
+                return Err(io::Error::other(format!("{command:?} did not start:\n{log}")));
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    /// The result of a call. It panics if there is none.
+    #[track_caller]
+    pub fn call(&self, method: &str, params: Value) -> Value {
+        let call = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+        let mut answer = crate::post(&self.url, &call).expect("the node answers");
+        assert!(answer["error"].is_null(), "{call} gave {answer}");
+        answer["result"].take()
+    }
+}
+
+impl Drop for LocalNode {
+    fn drop(&mut self) {
+        // It may have ended by itself.
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}
+
+fn finish(command: &mut Command) -> io::Result<()> {
+    let output = command.output()?;
+    let failure = || format!("{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    output.status.success().then_some(()).ok_or_else(|| io::Error::other(failure()))
+}
