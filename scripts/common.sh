@@ -7,12 +7,16 @@ fail() {
   exit 1
 }
 
-install_packages() {
-  command -v apt-get >/dev/null || fail "install your system's equivalent of: $*"
+apt_get() {
   local as_root=()
   [ "$(id -u)" = 0 ] || as_root=(sudo)
-  "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@"
+}
+
+install_packages() {
+  command -v apt-get >/dev/null || fail "install your system's equivalent of: $*"
+  apt_get update
+  apt_get install -y --no-install-recommends "$@"
 }
 
 has_libclang() {

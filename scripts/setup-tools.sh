@@ -30,11 +30,37 @@ install_anvil() {
   ln -sf "$folder/package/bin/anvil" "$tools/bin/anvil"
 }
 
+# The package is only unpacked: installing it would start a service on every interface.
+install_prometheus() {
+  local folder="$cache/prometheus"
+  if [ ! -x "$folder/usr/bin/promtool" ]; then
+    apt_get update
+    mkdir -p "$folder"
+    (cd "$folder" && apt-get download -qq prometheus && dpkg --extract prometheus_*.deb .)
+  fi
+  ln -sf "$folder"/usr/bin/{prometheus,promtool} "$tools/bin"
+}
+
+install_chromedriver() {
+  command -v chromedriver >/dev/null || install_packages chromium-driver fonts-dejavu-core
+  ln -sf "$(command -v chromedriver)" "$tools/bin/chromedriver"
+}
+
+install_schemathesis() {
+  local version=4.32.5
+  local folder="$cache/schemathesis-$version"
+  if [ ! -x "$folder/bin/schemathesis" ]; then
+    python3 -m venv "$folder" 2>/dev/null || { install_packages python3-venv && python3 -m venv "$folder"; }
+    "$folder/bin/pip" install --quiet "schemathesis==$version"
+  fi
+  ln -sf "$folder/bin/schemathesis" "$tools/bin/schemathesis"
+}
+
 install_time() {
   [ -x /usr/bin/time ] || install_packages time
 }
 
-[ $# -gt 0 ] || set -- geth anvil time
+[ $# -gt 0 ] || set -- geth anvil prometheus chromedriver schemathesis time
 for tool in "$@"; do
   "install_$tool"
 done

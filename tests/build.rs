@@ -2,10 +2,13 @@
 
 use std::{env, path::Path};
 
-const INPUTS: [(&str, &str); 3] = [
+const INPUTS: [(&str, &str); 6] = [
     ("shared_data", "../../shared/data"),
     ("geth", "../.tools/bin/geth"),
     ("anvil", "../.tools/bin/anvil"),
+    ("prometheus", "../.tools/bin/prometheus"),
+    ("chromedriver", "../.tools/bin/chromedriver"),
+    ("schemathesis", "../.tools/bin/schemathesis"),
 ];
 
 fn main() {

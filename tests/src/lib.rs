@@ -2,19 +2,25 @@
 
 mod node;
 mod proxy;
+mod service;
 
 pub use node::{GethHistory, LocalNode};
 pub use proxy::{Proxy, Reply, Request};
 
-use serde_json::Value;
-use std::{io, sync::LazyLock};
+pub use service::Service;
 
-/// Sends JSON to a server on loopback, whatever proxy the environment names.
-fn post(url: &str, body: &Value) -> io::Result<Value> {
-    static HTTP: LazyLock<ureq::Agent> = LazyLock::new(|| {
-        let config = ureq::Agent::config_builder().proxy(None);
-        config.max_idle_connections(64).max_idle_connections_per_host(64).build().into()
-    });
+use serde_json::Value;
+use std::{io, sync::LazyLock, time::Duration};
+
+/// A client for servers on loopback, whatever proxy the environment names.
+pub static HTTP: LazyLock<ureq::Agent> = LazyLock::new(|| {
+    let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
+    let config = config.timeout_global(Some(Duration::from_secs(300)));
+    config.max_idle_connections(128).max_idle_connections_per_host(128).build().into()
+});
+
+/// Sends JSON, and returns the JSON of the answer.
+pub fn post(url: &str, body: &Value) -> io::Result<Value> {
     let response = HTTP.post(url).content_type("application/json").send(body.to_string());
     let body = response.map_err(ureq::Error::into_io)?.into_body().into_reader();
     Ok(serde_json::from_slice(io::read_to_string(body)?.as_bytes())?)

@@ -19,8 +19,9 @@ const GETH_SERVER_FLAGS: &str = "--syncmode full --ipcdisable --history.logs.dis
 /// A node that listens on loopback only. Dropping it ends its process.
 #[derive(Debug)]
 pub struct LocalNode {
-    process: Child,
-    /// Its JSON-RPC endpoint.
+    /// Its process.
+    pub process: Child,
+    /// Where it answers.
     pub url: String,
 }
 
@@ -68,12 +69,13 @@ impl LocalNode {
     }
 
     /// The node picks a free port, and `address_in` finds it in a line of its log.
-    fn start(
+    pub fn start(
         command: &mut Command,
         folder: &Path,
         address_in: fn(&str) -> Option<&str>,
     ) -> io::Result<Self> {
-        let (path, start) = (folder.join("node.log"), Instant::now());
+        let program = Path::new(command.get_program()).file_name().unwrap_or_default();
+        let (path, start) = (folder.join(program).with_extension("log"), Instant::now());
         let log = File::create(&path)?;
         let process = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()?;
         let mut node = Self { process, url: String::new() };
@@ -81,13 +83,14 @@ impl LocalNode {
             let log = fs::read_to_string(&path)?;
             let rest = log.split_inclusive('\n').find_map(address_in);
             if let Some((address, _)) = rest.and_then(|rest| rest.split_once([' ', '\n'])) {
-                node.url = format!("http://{address}");
+                let port = address.rsplit(':').next().unwrap_or_default().trim_end_matches('.');
+                node.url = format!("http://127.0.0.1:{port}");
                 return Ok(node);
             }
             if node.process.try_wait()?.is_some() || start.elapsed() > START_TIMEOUT {
                 return Err(io::Error::other(format!("{command:?} did not start:\n{log}")));
             }
-            std::thread::sleep(Duration::from_millis(10));
+            std::thread::sleep(Duration::from_millis(1));
         }
     }
 

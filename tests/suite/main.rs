@@ -6,5 +6,7 @@ mod chains;
 mod conformance;
 mod demo;
 mod equality;
+mod regression;
 mod selection;
+mod server;
 mod support;

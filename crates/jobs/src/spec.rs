@@ -22,7 +22,7 @@ use substate_replayer::Plan;
         strum::VariantArray
     ),
     serde(rename_all = "snake_case"),
-    strum(serialize_all = "snake_case")
+    strum(serialize_all = "snake_case", parse_err_ty = String, parse_err_fn = unknown_type)
 )]
 pub enum JobSpec {
     /// Replay transactions and check equality.
@@ -31,6 +31,12 @@ pub enum JobSpec {
     Record(RecordSpec),
     /// Check the integrity of every stored byte.
     Verify(VerifySpec),
+}
+
+fn unknown_type(_: &str) -> String {
+    let names: Vec<&str> =
+        <JobType as strum::VariantArray>::VARIANTS.iter().map(Into::into).collect();
+    format!("the types are {}", names.join(", "))
 }
 
 /// What each type of job supplies.

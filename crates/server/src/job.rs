@@ -49,7 +49,7 @@ pub(crate) struct Job {
     strum::VariantArray,
 )]
 #[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
+#[strum(serialize_all = "snake_case", parse_err_ty = String, parse_err_fn = unknown_status)]
 #[schemars(rename = "JobStatus")]
 pub(crate) enum Status {
     Enqueued,
@@ -79,6 +79,10 @@ pub(crate) struct RowCounts {
     pub(crate) dropped: u64,
     /// The size of the stored ones, as JSON Lines.
     pub(crate) bytes: u64,
+}
+
+fn unknown_status(_: &str) -> String {
+    "the statuses are enqueued, processing, succeeded, failed and canceled".into()
 }
 
 impl Status {

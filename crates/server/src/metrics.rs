@@ -183,7 +183,11 @@ impl Snapshot {
             &[],
         );
         let is_following = queue.any_unfinished(|_, is_endless| is_endless);
-        set(&expected, &[], routine.follows().then_some(f64::from(u8::from(is_following))));
+        set(
+            &expected,
+            &[],
+            (is_following || routine.follows()).then_some(f64::from(u8::from(is_following))),
+        );
 
         let by_check = |name, help| self.gauges(name, help, &["check"]);
         let accuracy =

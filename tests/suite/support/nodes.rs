@@ -14,7 +14,7 @@ pub(crate) const ANVIL_FORK: &str = "prague";
 /// The values of `record --means`, the cheapest first.
 pub(crate) const MEANS: [&str; 4] = ["witness", "block-trace", "tx-trace", "reads"];
 
-fn tool(name: &str) -> PathBuf {
+pub(crate) fn tool(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../.tools/bin").join(name)
 }
 

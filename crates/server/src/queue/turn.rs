@@ -11,7 +11,7 @@ use crate::{
 use jiff::Timestamp;
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::{Arc, atomic::Ordering},
+    sync::Arc,
 };
 use substate_jobs::{JobError, JobSpec, Report, Run, Scope};
 use tokio::sync::watch;
@@ -121,9 +121,6 @@ impl Queue {
             return Ok(Ending::Outdated);
         }
         match result {
-            Ok(_) if spec.is_endless() && turn.interrupt.load(Ordering::Relaxed) => {
-                Ok(Ending::Interrupted)
-            }
             Ok(report) => Ok(Ending::Done(report.into(), standing)),
             Err(JobError::Interrupted) => Ok(Ending::Interrupted),
             Err(JobError::StaleCheckpoint) => Ok(Ending::Outdated),
