@@ -158,6 +158,13 @@ impl Decoder<'_> {
         self.local_accounts.clear();
         self.local_slots.clear();
         let accounts = self.list(Self::account_read)?;
+        // Lookups search these lists by halves, and would miss what is out of order.
+        let has_sorted_slots = |read: &AccountRead| read.storage.is_sorted_by(|a, b| a.key < b.key);
+        if !accounts.is_sorted_by(|a, b| a.address < b.address)
+            || !accounts.iter().all(has_sorted_slots)
+        {
+            return Err(DecodeError::Invalid("order of reads"));
+        }
         let block_hashes = self.list(|this| {
             Ok(AncestorHash { number: this.src.control.varint()?, hash: this.src.names.fixed()? })
         })?;
