@@ -43,6 +43,9 @@ pub struct ChainRules {
     pub blob_schedule: Vec<BlobLimits>,
     /// The contract whose logs are deposit requests (EIP-6110).
     pub deposit_contract: Address,
+    /// Whether a block is valid without the contracts of EIP-7002 and EIP-7251, as on anvil.
+    #[serde(default)]
+    pub has_optional_requests: bool,
 }
 
 impl ChainRules {

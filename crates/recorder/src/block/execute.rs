@@ -116,7 +116,10 @@ impl Run<'_> {
         match (system::request_type(kind), &effects, &mut self.requests) {
             (Some(request_type), Some(effects), Some(requests)) => {
                 let contract = system::contract(kind).and_then(|at| input.get(at)?.account?.code());
-                require!(contract.is_some(), "the contract for {kind} has no code");
+                require!(
+                    contract.is_some() || self.rules.has_optional_requests,
+                    "the contract for {kind} has no code"
+                );
                 require!(effects.output.status == Status::Success, "the call for {kind} failed");
                 requests.push_request_with_type(request_type, effects.output.return_data.clone());
             }
