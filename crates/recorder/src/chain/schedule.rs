@@ -53,7 +53,9 @@ pub(crate) fn activate(
 }
 
 pub(super) fn rules_of(config: &ChainConfig) -> Result<ChainRules, InputError> {
-    let merges = config.terminal_total_difficulty.is_some() || config.shanghai_time.is_some();
+    // geth wants a terminal difficulty in every genesis file, and heeds it only from London on.
+    let merges = config.london_block.is_some()
+        && (config.terminal_total_difficulty.is_some() || config.shanghai_time.is_some());
     if config.clique.is_some() && config.terminal_total_difficulty.is_none_or(|ttd| !ttd.is_zero())
     {
         return Err(InputError::Invalid(
