@@ -1,19 +1,22 @@
 use super::{Network, schedule::rules_of};
 use crate::{
     InputError, RecordError,
-    source::{parse_json, read_text},
+    source::{MAX_VALUES, limit_values, parse_long_json, read_text},
 };
 use alloy_consensus::{EMPTY_ROOT_HASH, Header};
 use alloy_eips::{eip1559::INITIAL_BASE_FEE, eip7685::EMPTY_REQUESTS_HASH};
 use alloy_genesis::{Genesis, GenesisAccount};
 use alloy_primitives::{Address, B256, KECCAK256_EMPTY, U256};
-use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 use std::{collections::BTreeMap, path::Path};
 use substate_evm::Code;
 use substate_model::{Account, AccountWrite, Chain, ChainRules, Fork, Slot};
 
 /// geth's gas limit for a genesis that gives none.
 const DEFAULT_GAS_LIMIT: u64 = 4_712_388;
+
+/// Room for two million funded accounts.
+const MAX_GENESIS_VALUES: usize = 4 * MAX_VALUES;
 
 /// The keys that reach the header. geth reads them in any letter case, and files rely on that.
 const HEADER_KEYS: [&str; 13] = [
@@ -71,19 +74,24 @@ pub fn read_genesis(path: &Path) -> Result<GenesisFile, RecordError> {
 }
 
 fn parse(mut text: String) -> Result<GenesisFile, InputError> {
-    let keys: BTreeMap<String, IgnoredAny> = parse_json(&text)?;
-    let has = |wanted: &str| keys.keys().any(|key| key.eq_ignore_ascii_case(wanted));
+    let parts: BTreeMap<String, &RawValue> = parse_long_json(&text, MAX_GENESIS_VALUES)?;
+    // Unknown settings are kept as general JSON, which takes far more memory than accounts do.
+    for (_, config) in parts.iter().filter(|(key, _)| key.eq_ignore_ascii_case("config")) {
+        limit_values(config.get(), MAX_VALUES)?;
+    }
+    let keys: Vec<_> = parts.into_keys().collect();
+    let has = |wanted: &str| keys.iter().any(|key| key.eq_ignore_ascii_case(wanted));
     if let Some(missing) = ["config", "alloc"].into_iter().find(|key| !has(key)) {
         return Err(InputError::Invalid(format!(
             "it has no `{missing}`, so it is no geth genesis file"
         )));
     }
-    for key in keys.keys() {
+    for key in &keys {
         if let Some(usual) = HEADER_KEYS.iter().find(|k| k.eq_ignore_ascii_case(key) && *k != key) {
             text = text.replace(&format!("\"{key}\""), &format!("\"{usual}\""));
         }
     }
-    GenesisFile::new(parse_json(&text)?)
+    GenesisFile::new(parse_long_json(&text, MAX_GENESIS_VALUES)?)
 }
 
 fn genesis_header(genesis: &Genesis, rules: &ChainRules) -> Result<Header, InputError> {

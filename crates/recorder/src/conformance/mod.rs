@@ -1,13 +1,12 @@
 //! Ethereum's BlockchainTests, run through the importer, the encoding and an isolated replay.
 
 mod case;
+mod fixtures;
 mod network;
 
-use crate::{
-    InputError, RecordError,
-    source::{files_in, open, parse_json, text_of},
-};
+use crate::{RecordError, source::parse_json};
 use case::{Case, Outcome};
+use fixtures::read_fixtures;
 use serde::Serialize;
 use std::{
     collections::BTreeMap,
@@ -88,35 +87,6 @@ pub fn run_conformance(
         0 => Err(RecordError::Usage(format!("no case was run; {} were skipped", summary.skipped))),
         _ => Ok(summary),
     }
-}
-
-fn read_fixtures(
-    path: &Path,
-    send: &impl Fn((PathBuf, String)) -> Result<(), RecordError>,
-) -> Result<(), RecordError> {
-    let in_file = RecordError::in_file::<InputError>(path);
-    if path.is_dir() {
-        let files = files_in(path, &[".json", ".tar"]).map_err(in_file)?;
-        return files.iter().try_for_each(|file| read_fixtures(file, send));
-    }
-    let bytes = open(path).map_err(&in_file)?;
-    if !path.file_name().is_some_and(|name| name.to_string_lossy().to_lowercase().contains(".tar"))
-    {
-        return send((path.to_owned(), text_of(bytes).map_err(in_file)?));
-    }
-    let io = |error: std::io::Error| in_file(error.into());
-    for entry in tar::Archive::new(bytes).entries().map_err(io)? {
-        let entry = entry.map_err(io)?;
-        let name = entry.path().map_err(io)?.into_owned();
-        let is_hidden =
-            name.iter().any(|part| part != "." && part.as_encoded_bytes().starts_with(b"."));
-        if name.extension().is_some_and(|ending| ending == "json") && !is_hidden {
-            let name = path.join(name.strip_prefix("/").unwrap_or(&name));
-            let text = text_of(entry).map_err(RecordError::in_file(&name))?;
-            send((name, text))?;
-        }
-    }
-    Ok(())
 }
 
 fn run_file(fixture: Fixture) -> Result<(PathBuf, Vec<(String, Outcome)>), RecordError> {

@@ -112,6 +112,11 @@ pub(crate) fn read_blocks(
     })
 }
 
+/// The decoded blocks of a `geth export` or era1 file. Nothing is checked but the encoding.
+pub fn decode_blocks(bytes: impl BufRead) -> impl Iterator<Item = Result<Block, InputError>> {
+    read_blocks(bytes).map(|raw| raw?.block().map(SealedBlock::into_block))
+}
+
 fn next_exported(tape: &mut Tape<impl BufRead>) -> Result<Option<RawBlock>, InputError> {
     /// A list whose length takes one more byte than this. No block is shorter.
     const LONG_LIST: u8 = 0xf7;

@@ -11,6 +11,9 @@ const HEADER: [u8; 2] = [0x03, 0x00];
 const BODY: [u8; 2] = [0x04, 0x00];
 const BLOCK_INDEX: [u8; 2] = *b"f2";
 
+/// A real file has at most five records in a row that are no part of a block.
+const MAX_OTHER_RECORDS: usize = 16;
+
 pub(super) fn is_start(bytes: &[u8]) -> bool {
     bytes.starts_with(&VERSION)
 }
@@ -26,7 +29,7 @@ impl Reader {
         &mut self,
         tape: &mut Tape<impl BufRead>,
     ) -> Result<Option<RawBlock>, InputError> {
-        let mut header = None;
+        let (mut header, mut others) = (None, 0);
         while !(self.is_complete && tape.is_at_end()?) {
             let offset = tape.offset;
             let malformed = |problem: String| InputError::Malformed { offset, problem };
@@ -44,7 +47,10 @@ impl Reader {
                 (BODY, None) | (_, Some(_)) => {
                     return Err(malformed("headers and bodies are not in pairs".into()));
                 }
-                _ => {}
+                _ if others == MAX_OTHER_RECORDS => {
+                    return Err(malformed("record after record holds no block".into()));
+                }
+                _ => others += 1,
             }
         }
         Ok(None)
