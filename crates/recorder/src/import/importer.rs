@@ -57,7 +57,7 @@ impl Importer {
     ) -> Result<Checked, RecordError> {
         let (rules, in_block) = (&writer.chain().rules, BlockFault::in_block(block.header.number));
         self.lineage.check(rules, block).map_err(&in_block)?;
-        let mut world = self.world.take().map_or_else(|| self.recover(writer.archive()), Ok)?;
+        let mut world = self.take_world(writer.archive())?;
         let executed =
             execute(rules, block, &mut world).and_then(|executed| executed.check(&block.header));
         let checked = Checked::new(executed.map_err(in_block)?)?;
@@ -84,13 +84,20 @@ impl Importer {
 
     /// Stores the tries at the head, so that the next import starts there.
     pub(crate) fn save(&mut self, writer: &mut Writer) -> Result<(), RecordError> {
-        let Some(mut world) = self.world.take() else { return Ok(()) };
         let snapshot = Snapshot { number: self.head().number, state_root: self.head().state_root };
+        if StoredState(writer.archive().clone()).snapshot()?.number == snapshot.number {
+            return Ok(());
+        }
+        let mut world = self.take_world(writer.archive())?;
         let mut write = writer.begin()?;
         put_snapshot(&mut write, &mut world, snapshot)?;
         write.commit()?;
         (self.world, self.last_snapshot) = (Some(world), Instant::now());
         Ok(())
+    }
+
+    fn take_world(&mut self, archive: &Archive) -> Result<MerkleWorld<StoredState>, RecordError> {
+        self.world.take().map_or_else(|| self.recover(archive), Ok)
     }
 
     fn recover(&self, archive: &Archive) -> Result<MerkleWorld<StoredState>, RecordError> {
