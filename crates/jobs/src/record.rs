@@ -5,12 +5,14 @@ use std::{path::PathBuf, time::Instant};
 use substate_archive::{Archive, ArchiveError, Writer};
 use substate_model::{BlockRange, BlockRanges, Chain, Fork};
 use substate_recorder::{
-    ExpectedChain, Files, GenesisFile, Means, Network, Node, NodeRequest, NodeUrl, RecordError,
-    RecordSummary, Recorder, read_genesis,
+    ExpectedChain, Files, GenesisFile, Means, Network, Node, NodeLimits, NodeRequest, NodeUrl,
+    RecordError, RecordSummary, Recorder, read_genesis,
 };
 
 /// Few enough for the usual hosted endpoints' limits.
 const DEFAULT_CONNECTIONS: u8 = 16;
+/// With back-off, these span about twenty seconds.
+const DEFAULT_RETRIES: u8 = 8;
 
 /// Where blocks come from. Only the command line and the server's configuration can make one.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -30,6 +32,11 @@ pub struct Source {
     pub means: Option<Means>,
     /// The most requests to the node that are under way at a time.
     pub connections: Option<u8>,
+    /// How often in a row a request is repeated while the node answers nothing.
+    pub retries: Option<u8>,
+    /// Following an open range has no other end, so let cancelling it yield the report.
+    #[serde(skip)]
+    pub cancel_ends_following: bool,
 }
 
 /// Records blocks. It is safe to run twice: what the archive has is skipped.
@@ -66,7 +73,10 @@ impl RecordSpec {
             )
         })?;
         let (is_node, has_tx) = (source.rpc.is_some(), !self.tx.is_empty());
+        let is_url = |path: &PathBuf| path.to_string_lossy().contains("://");
         let faults = [
+            // The error for a missing file would repeat the URL, and any key in it.
+            (source.paths.iter().any(is_url), "source", "give a node's URL as --rpc URL"),
             (
                 is_node != source.paths.is_empty(),
                 "source",
@@ -152,8 +162,11 @@ impl RecordSpec {
         url: &NodeUrl,
         named: Option<Chain>,
     ) -> Result<(RecordSummary, BlockRanges), JobError> {
-        let node =
-            Node::new(url, source.connections.unwrap_or(DEFAULT_CONNECTIONS).into(), run.cancel)?;
+        let limits = NodeLimits {
+            connections: source.connections.unwrap_or(DEFAULT_CONNECTIONS).into(),
+            retries: source.retries.unwrap_or(DEFAULT_RETRIES).into(),
+        };
+        let node = Node::new(url, limits, run.cancel)?;
         let (stored, last_held) = match Archive::open(&run.workspace.path) {
             Ok(archive) => (archive.chain()?, archive.ranges()?.last()),
             Err(ArchiveError::NotFound(_)) => (None, None),
@@ -180,7 +193,11 @@ impl RecordSpec {
             verify_state,
             means: source.means,
         };
-        record(run, chain, |recorder| recorder.record_from_node(&node, &request))
+        let is_endless = follow && request.blocks.as_slice().iter().any(BlockRange::is_open);
+        record(run, chain, |recorder| match recorder.record_from_node(&node, &request) {
+            Err(RecordError::Interrupted) if is_endless && source.cancel_ends_following => Ok(()),
+            ending => ending,
+        })
     }
 }
 

@@ -19,6 +19,8 @@ pub enum RecordError {
     Archive(#[from] ArchiveError),
     #[error(transparent)]
     Node(NodeError),
+    #[error("block {number}")]
+    Fetch { number: u64, source: NodeError },
     #[error("cannot use the stored world state")]
     State(#[from] StateError),
     #[error(

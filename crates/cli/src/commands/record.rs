@@ -46,13 +46,13 @@ struct NodeArgs {
     /// The blocks that hold these transactions
     #[arg(long, value_name = "HASH", value_delimiter = ',')]
     tx: Vec<B256>,
-    /// Keep up with the tip, from the archive's last block unless --blocks says otherwise
+    /// Keep up with the tip until Ctrl-C, from the archive's last block unless --blocks says otherwise
     #[arg(long)]
     follow: bool,
     /// Prove the state that the node gives, with witnesses or eth_getProof
     #[arg(long)]
     verify_state: bool,
-    /// The one fork of a development node, such as anvil, that has no genesis file
+    /// The one fork of a development node that has no genesis file [default: anvil's own]
     #[arg(long, value_name = "NAME", conflicts_with_all = ["genesis", "chain"])]
     fork: Option<Fork>,
     /// witness, block-trace, tx-trace or reads [default: the first that the node offers]
@@ -61,15 +61,28 @@ struct NodeArgs {
     /// The most requests under way at a time [default: 16]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..))]
     connections: Option<u8>,
+    /// How often in a row to repeat a request while the node answers nothing [default: 8]
+    #[arg(long, value_name = "N")]
+    retries: Option<u8>,
 }
 
 impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
         let Self { paths, genesis, chain, blocks, head, node } = self;
-        let NodeArgs { rpc, tx, follow, verify_state, fork, means, connections } = node;
+        let NodeArgs { rpc, tx, follow, verify_state, fork, means, connections, retries } = node;
         let usual_node = std::env::var("ETH_RPC_URL").ok().filter(|_| paths.is_empty());
         let rpc = rpc.or_else(|| usual_node.map(NodeUrl::from));
-        let source = Source { paths, rpc, genesis, chain, fork, means, connections };
+        let source = Source {
+            paths,
+            rpc,
+            genesis,
+            chain,
+            fork,
+            means,
+            connections,
+            retries,
+            cancel_ends_following: true,
+        };
         let spec = RecordSpec { source: String::new(), blocks, tx, follow, verify_state, head };
         super::print_report(console, &record(console, &mut console.workspace(), source, spec)?)
     }

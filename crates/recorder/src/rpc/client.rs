@@ -1,13 +1,14 @@
 //! JSON-RPC in batches, over several connections, with retries.
 
 use super::{
-    NodeError, NodeUrl,
+    NodeError, NodeLimits, NodeUrl,
     endpoint::{Endpoint, Exchange},
+    response::{self, Outcome, Said},
 };
 use crate::RecordError;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use rayon::ThreadPool;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json, value::RawValue};
 use std::{
     sync::{
@@ -23,10 +24,11 @@ use substate_replayer::thread_pool;
 const BATCH_SIZE: usize = 50;
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(50))
-    .with_max_times(8)
+    .with_max_delay(Duration::from_secs(10))
+    .without_max_times()
     .with_jitter();
-/// The longest `Retry-After` that is obeyed in full.
-const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+/// An error that comes back more often than this is the node's answer, and another means may do.
+const STRIKES: u8 = 3;
 const CANCEL_POLL: Duration = Duration::from_millis(50);
 
 /// A method and its parameters.
@@ -51,58 +53,35 @@ pub(super) struct Client<'a> {
     endpoint: Arc<Endpoint>,
     /// One thread for each connection. Callers only wait, so they can be interrupted at any time.
     connections: ThreadPool,
-    /// Shrinks whenever the node refuses a batch as a whole.
+    /// Shrinks once the node refuses a batch and takes its parts.
     batch_size: AtomicUsize,
+    /// How many results the node has given.
+    answered: AtomicUsize,
+    retries: usize,
     cancel: &'a AtomicBool,
 }
 
-#[derive(Deserialize)]
-struct Response {
-    #[serde(default)]
-    id: Value,
-    result: Option<Box<RawValue>>,
-    error: Option<ErrorObject>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ErrorObject {
-    code: i64,
-    message: String,
-}
-
-impl ErrorObject {
-    fn is_rate_limit(&self) -> bool {
-        let text = self.message.to_lowercase();
-        matches!(self.code, 429 | -32005)
-            || text.contains("rate limit")
-            || text.contains("too many requests")
-    }
-
-    fn is_about_batch(&self) -> bool {
-        let text = self.message.to_lowercase();
-        text.contains("batch") || text.contains("response too large")
-    }
-}
-
-/// What became of one HTTP request.
-enum Settled {
-    /// Those of its calls that have no answer yet are to be sent again, after this pause at least.
-    Retry(String, Option<Duration>),
-    SplitBatch,
-    Done,
+/// The calls of one [`Client::call_all`], on their way to being answered.
+struct Pending<'a> {
+    calls: &'a [Call],
+    results: Vec<Option<Result<Box<RawValue>, NodeError>>>,
+    /// How often each call has met an error that may pass.
+    strikes: Vec<u8>,
+    batch_size: usize,
 }
 
 impl<'a> Client<'a> {
     pub(super) fn new(
         url: &NodeUrl,
-        connections: usize,
+        limits: NodeLimits,
         cancel: &'a AtomicBool,
     ) -> Result<Self, RecordError> {
         Ok(Self {
-            endpoint: Endpoint::new(url, connections)?.into(),
-            connections: thread_pool("connection", connections)?,
+            endpoint: Endpoint::new(url, limits.connections)?.into(),
+            connections: thread_pool("connection", limits.connections)?,
             batch_size: BATCH_SIZE.into(),
+            answered: 0.into(),
+            retries: limits.retries,
             cancel,
         })
     }
@@ -125,44 +104,55 @@ impl<'a> Client<'a> {
         self.call_all(&calls)?.into_iter().map(Answer::parse).collect()
     }
 
-    /// The answers in the order of the calls. It gives up once nine attempts in a row add none.
+    /// The answers in the order of the calls.
+    ///
+    /// An attempt counts against the retries only if the node answered nobody meanwhile: under a
+    /// rate limit, a caller may lose to the others many times in a row.
     pub(super) fn call_all(&self, calls: &[Call]) -> Result<Vec<Answer>, NodeError> {
-        let mut results: Vec<_> = calls.iter().map(|_| None).collect();
+        let mut pending = Pending {
+            calls,
+            results: calls.iter().map(|_| None).collect(),
+            strikes: vec![0; calls.len()],
+            batch_size: BATCH_SIZE,
+        };
         let mut open: Vec<_> = (0..calls.len()).collect();
-        let (mut backoff, mut attempts) = (BACKOFF.build(), 0);
+        let (mut backoff, mut attempts, mut answered) = (BACKOFF.build(), 0, None);
         while !open.is_empty() {
-            let batches = open.chunks(self.batch_size.load(Relaxed));
+            pending.batch_size = pending.batch_size.min(self.batch_size.load(Relaxed));
+            let batches = open.chunks(pending.batch_size);
             let sent: Vec<_> = batches.map(|ids| (ids, self.send(calls, ids))).collect();
             let mut retry = None;
             for (ids, exchange) in sent {
-                match self.settle(self.wait(&exchange)?, calls, ids, &mut results) {
-                    Settled::Retry(cause, pause) => retry = retry.max(Some((pause, cause))),
-                    Settled::SplitBatch => drop(self.batch_size.fetch_min(ids.len() / 2, Relaxed)),
-                    Settled::Done => {}
-                }
+                retry = self.settle(self.wait(&exchange)?, ids, &mut pending)?.or(retry);
             }
             let before = open.len();
-            open.retain(|id| results[*id].is_none());
+            open.retain(|id| pending.results[*id].is_none());
+            let Some(cause) = retry else { continue };
+
+            let now_answered = Some(self.answered.load(Relaxed));
+            let is_silent = std::mem::replace(&mut answered, now_answered) == now_answered;
+            attempts = if is_silent { attempts + 1 } else { 1 };
             if open.len() < before {
-                (backoff, attempts) = (BACKOFF.build(), 0);
+                backoff = BACKOFF.build();
+            } else if attempts > self.retries {
+                return Err(NodeError::Unreachable { attempts, cause });
             }
-            if let Some((asked, cause)) = retry {
-                attempts += 1;
-                tracing::debug!("asking the node again: {cause}");
-                let usual = backoff.next().ok_or(NodeError::Unreachable { attempts, cause })?;
-                self.pause(usual.max(asked.unwrap_or_default().min(LONGEST_PAUSE)))?;
-            }
+            tracing::debug!("asking the node again: {cause}");
+            self.pause(backoff.next().unwrap_or_default())?;
         }
         let answer = |((method, _), result): (&Call, _)| Answer {
             method,
             result,
             endpoint: self.endpoint.clone(),
         };
-        Ok(calls.iter().zip(results.into_iter().flatten()).map(answer).collect())
+        Ok(calls.iter().zip(pending.results.into_iter().flatten()).map(answer).collect())
     }
 
     fn send(&self, calls: &[Call], ids: &[usize]) -> Receiver<Exchange> {
-        let request = |id: &usize| json!({ "jsonrpc": "2.0", "id": id, "method": calls[*id].0, "params": calls[*id].1 });
+        let request = |id: &usize| {
+            let (method, params) = &calls[*id];
+            json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params })
+        };
         let body = match ids {
             [only] => request(only),
             _ => ids.iter().map(request).collect(),
@@ -172,69 +162,60 @@ impl<'a> Client<'a> {
         receiver
     }
 
+    /// Takes in what became of a request. Returns why some of its calls must wait and go again.
     fn settle(
         &self,
         exchange: Exchange,
-        calls: &[Call],
         ids: &[usize],
-        results: &mut [Option<Result<Box<RawValue>, NodeError>>],
-    ) -> Settled {
-        let is_batch = ids.len() > 1;
-        let mut fail = |error| {
-            if !is_batch {
-                results[ids[0]] = Some(Err(error));
+        pending: &mut Pending<'_>,
+    ) -> Result<Option<String>, NodeError> {
+        let outcome = match exchange {
+            Exchange::Answered { status, body } => response::read(status, &body, ids),
+            // Before any answer, a wrong URL is far likelier than a node that is restarting.
+            Exchange::NoConnection(cause) if self.answered.load(Relaxed) == 0 => {
+                return Err(NodeError::NoConnection(self.endpoint.safe(&cause)));
             }
-            if is_batch { Settled::SplitBatch } else { Settled::Done }
+            Exchange::NoConnection(cause) | Exchange::Transient(cause) => Outcome::Retry(cause),
+            Exchange::TooLarge => Outcome::Refused(NodeError::TooLarge),
         };
-        let (status, body) = match exchange {
-            Exchange::Answered { status, body } => (status, body),
-            Exchange::Transient { cause, pause } => return Settled::Retry(cause, pause),
-            Exchange::TooLarge => return fail(NodeError::TooLarge),
-        };
-        let is_list = body.trim_start().starts_with('[');
-        let parsed = if is_list {
-            serde_json::from_str(&body)
-        } else {
-            serde_json::from_str(&body).map(|one| vec![one])
-        };
-        let responses: Vec<Response> = match parsed {
-            Ok(responses)
-                if status.is_success()
-                    || responses.iter().any(|r: &Response| r.error.is_some()) =>
-            {
-                responses
-            }
-            _ if !status.is_success() => return fail(NodeError::Refused(status.as_u16())),
-            _ => return Settled::Retry("the answer is not JSON-RPC".into(), None),
-        };
+        match (outcome, ids) {
+            (Outcome::Answered(answers), _) => return Ok(self.accept(answers, ids, pending)),
+            (Outcome::Retry(cause), _) => return Ok(Some(self.endpoint.safe(&cause))),
+            (Outcome::Refused(error), [only]) => pending.results[*only] = Some(Err(error)),
+            (Outcome::Refused(_), _) => pending.batch_size = pending.batch_size.min(ids.len() / 2),
+        }
+        Ok(None)
+    }
 
+    fn accept(
+        &self,
+        answers: Vec<(usize, Said)>,
+        ids: &[usize],
+        pending: &mut Pending<'_>,
+    ) -> Option<String> {
         let mut cause = "the answer leaves out some calls".to_owned();
-        for Response { id, result, error } in responses {
-            let id =
-                if is_batch { ids.iter().copied().find(|own| id == *own) } else { Some(ids[0]) };
-            match (id, error) {
-                (_, Some(error)) if is_batch && error.is_about_batch() => {
-                    return Settled::SplitBatch;
+        for (id, said) in answers {
+            pending.results[id] = match said {
+                Said::Result(result) => {
+                    self.answered.fetch_add(1, Relaxed);
+                    // Only now is it clear that size was the trouble with any refused batch.
+                    self.batch_size.fetch_min(pending.batch_size, Relaxed);
+                    Some(Ok(result))
                 }
-                (_, Some(error)) if error.is_rate_limit() => {
-                    cause = self.endpoint.safe(&error.message)
+                Said::Error(error)
+                    if error.is_rate_limit()
+                        || error.may_pass() && pending.strikes[id] < STRIKES =>
+                {
+                    pending.strikes[id] += u8::from(!error.is_rate_limit());
+                    cause = self.endpoint.safe(&error.message);
+                    None
                 }
-                (None, _) => return Settled::SplitBatch,
-                (Some(id), Some(ErrorObject { code, message })) => {
-                    results[id] = Some(Err(NodeError::from_answer(
-                        calls[id].0,
-                        code,
-                        self.endpoint.safe(&message),
-                    )));
+                Said::Error(error) => {
+                    Some(Err(error.into_error(pending.calls[id].0, &self.endpoint)))
                 }
-                (Some(id), None) => results[id] = Some(Ok(result.unwrap_or_default())),
-            }
+            };
         }
-        if ids.iter().all(|id| results[*id].is_some()) {
-            Settled::Done
-        } else {
-            Settled::Retry(cause, None)
-        }
+        ids.iter().any(|id| pending.results[*id].is_none()).then_some(cause)
     }
 
     fn wait(&self, exchange: &Receiver<Exchange>) -> Result<Exchange, NodeError> {

@@ -1,15 +1,20 @@
 //! One HTTP exchange with a node. This is the only place that holds its URL.
 
 use super::NodeError;
+use crate::{
+    InputError,
+    source::{MAX_VALUES, limit_values, text_of},
+};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use std::{
-    fmt,
-    io::Read,
-    time::{Duration, SystemTime},
+    fmt, io,
+    time::{Duration, Instant, SystemTime},
 };
-use ureq::http::{StatusCode, Uri, header::RETRY_AFTER};
+use ureq::http::{HeaderValue, StatusCode, Uri, header::RETRY_AFTER};
 
-const MAX_ANSWER_BYTES: u64 = 256 << 20;
+/// The longest `Retry-After` that is obeyed in full.
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 /// Tracing a full block can take a node minutes.
 const TIMEOUT: Duration = Duration::from_secs(300);
 /// Shorter parts of a URL, such as `v3` or `eth`, are no keys, and hiding them garbles messages.
@@ -37,6 +42,8 @@ pub(super) struct Endpoint {
     uri: Uri,
     /// Every part of the URL that could be a key, longest first.
     secrets: Vec<String>,
+    /// A `Retry-After` speaks for the whole endpoint, so every connection waits for it.
+    resume_at: Mutex<Instant>,
 }
 
 pub(super) enum Exchange {
@@ -44,11 +51,10 @@ pub(super) enum Exchange {
         status: StatusCode,
         body: String,
     },
-    /// Worth another try, after the pause that the node asks for.
-    Transient {
-        cause: String,
-        pause: Option<Duration>,
-    },
+    /// Worth another try.
+    Transient(String),
+    /// The host is unknown, refuses connections, or is not who it should be.
+    NoConnection(String),
     TooLarge,
 }
 
@@ -71,34 +77,34 @@ impl Endpoint {
             .timeout_connect(Some(Duration::from_secs(10)))
             .timeout_global(Some(TIMEOUT))
             .user_agent(concat!("substate/", env!("CARGO_PKG_VERSION")));
-        Ok(Self { agent: config.build().into(), uri, secrets })
+        Ok(Self { agent: config.build().into(), uri, secrets, resume_at: Instant::now().into() })
     }
 
+    /// Its texts are not yet [safe](Self::safe).
     pub(super) fn post(&self, request: &str) -> Exchange {
-        let transient = |cause: &dyn fmt::Display, pause| Exchange::Transient {
-            cause: self.safe(cause),
-            pause,
-        };
-        let response =
-            match self.agent.post(&self.uri).content_type("application/json").send(request) {
-                Ok(response) => response,
-                Err(error) => return transient(&error, None),
-            };
-        let status = response.status();
-        if status.is_server_error()
-            || matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT)
-        {
-            let pause = response
-                .headers()
-                .get(RETRY_AFTER)
-                .and_then(|value| retry_after(value.to_str().ok()?));
-            return transient(&format_args!("HTTP status {status}"), pause);
+        while let Some(left) = { *self.resume_at.lock() }.checked_duration_since(Instant::now()) {
+            std::thread::sleep(left);
         }
-        let mut body = String::new();
-        match response.into_body().into_reader().take(MAX_ANSWER_BYTES).read_to_string(&mut body) {
-            Ok(length) if length as u64 == MAX_ANSWER_BYTES => Exchange::TooLarge,
-            Ok(_) => Exchange::Answered { status, body },
-            Err(error) => transient(&error, None),
+        let sent = self.agent.post(&self.uri).content_type("application/json").send(request);
+        let response = match sent {
+            Ok(response) => response,
+            Err(error) if is_broken_off(&error) => return Exchange::Transient(error.to_string()),
+            Err(error) => return Exchange::NoConnection(error.to_string()),
+        };
+        let status = response.status();
+        if let Some(pause) = response.headers().get(RETRY_AFTER).and_then(retry_after) {
+            let mut resume_at = self.resume_at.lock();
+            *resume_at = resume_at.max(Instant::now() + pause.min(LONGEST_PAUSE));
+        }
+        if matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT) {
+            return Exchange::Transient(format!("HTTP status {status}"));
+        }
+        match text_of(response.into_body().into_reader()) {
+            Ok(body) if limit_values(&body, MAX_VALUES).is_ok() => {
+                Exchange::Answered { status, body }
+            }
+            Err(InputError::Io(error)) => Exchange::Transient(error.to_string()),
+            _ => Exchange::TooLarge,
         }
     }
 
@@ -112,13 +118,36 @@ impl Endpoint {
     }
 }
 
+/// Whether there was a server, and the exchange with it failed.
+fn is_broken_off(error: &ureq::Error) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+    match error {
+        ureq::Error::Io(error) => {
+            matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof)
+        }
+        ureq::Error::Timeout(stage) => *stage != ureq::Timeout::Connect,
+        error => matches!(error, ureq::Error::Protocol(_)),
+    }
+}
+
 /// Either seconds or a date.
-fn retry_after(value: &str) -> Option<Duration> {
-    let until = |date: SystemTime| date.duration_since(SystemTime::now()).unwrap_or_default();
-    value
-        .trim()
-        .parse()
-        .map(Duration::from_secs)
-        .ok()
-        .or_else(|| httpdate::parse_http_date(value).ok().map(until))
+fn retry_after(header: &HeaderValue) -> Option<Duration> {
+    let text = header.to_str().ok()?.trim();
+    let until = |date: SystemTime| date.duration_since(SystemTime::now()).ok();
+    (text.parse().map(Duration::from_secs).ok())
+        .or_else(|| httpdate::parse_http_date(text).ok().and_then(until))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        let pause = |text: &str| retry_after(&text.parse().unwrap()).map(|pause| pause.as_secs());
+        let in_an_hour = httpdate::fmt_http_date(SystemTime::now() + Duration::from_secs(3600));
+        assert_eq!(pause("120"), Some(120));
+        assert!(matches!(pause(&in_an_hour), Some(3500..3600)));
+        assert_eq!([pause("Fri, 31 Dec 1999 23:59:59 GMT"), pause("soon")], [None; 2]);
+    }
 }

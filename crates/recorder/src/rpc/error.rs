@@ -6,6 +6,8 @@ use alloy_primitives::B256;
 pub enum NodeError {
     #[error("the node's URL must be like http://host:port or https://host/path")]
     BadUrl,
+    #[error("cannot connect to the node; check its URL ({0})")]
+    NoConnection(String),
     #[error("the node gave no usable answer in {attempts} attempts; the last: {cause}")]
     Unreachable { attempts: usize, cause: String },
     #[error("the node refused the request with HTTP status {0}; check the URL and its key")]
@@ -20,7 +22,7 @@ pub enum NodeError {
     Failed { method: &'static str, code: i64, message: String },
     #[error("the node's answer to {method} is not as specified: {problem}")]
     Malformed { method: &'static str, problem: String },
-    #[error("the node's answer is over the limit of 256 MiB")]
+    #[error("the node's answer is over the limit of 256 MiB or a million JSON values")]
     TooLarge,
     #[error("the node does not have {0}")]
     Lacks(String),
@@ -37,38 +39,11 @@ pub enum NodeError {
 }
 
 impl NodeError {
-    /// Sorts a JSON-RPC error. Clients agree on few codes, so the wording has to help.
-    pub(super) fn from_answer(method: &'static str, code: i64, message: String) -> Self {
-        const METHOD_NOT_FOUND: i64 = -32601;
-        let text = message.to_lowercase();
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
-        let is_about_method = says(&["method", &method.to_lowercase()]);
-        let is_denial = says(&[
-            "not found",
-            "not exist",
-            "not supported",
-            "unsupported",
-            "not allowed",
-            "not available",
-        ]);
-        if code == METHOD_NOT_FOUND || is_about_method && is_denial {
-            Self::MissingMethod { method, message }
-        } else if says(&[
-            "missing trie node",
-            "pruned",
-            "historical state",
-            "archive",
-            "blockoutofrange",
-        ]) || says(&["state"]) && says(&["not available", "unavailable"])
-        {
-            Self::Pruned { message }
-        } else {
-            Self::Failed { method, code, message }
-        }
-    }
-
     /// Whether the node declined this one request, so that another might do.
     pub(super) const fn is_declined(&self) -> bool {
-        !matches!(self, Self::BadUrl | Self::Unreachable { .. } | Self::Interrupted)
+        !matches!(
+            self,
+            Self::BadUrl | Self::NoConnection(_) | Self::Unreachable { .. } | Self::Interrupted
+        )
     }
 }

@@ -15,18 +15,20 @@ const FAULTS_TOLERATED: u32 = 4;
 impl Recorder<'_> {
     /// Returns once the last block of a closed range is recorded, and otherwise only on an error.
     pub(super) fn follow(&mut self, session: &Session<'_>) -> Result<(), RecordError> {
-        let mut done = BlockRanges::default();
+        let mut pending = session.request.blocks.clone();
         let mut faults = 0;
-        while !session.request.blocks.without(&done).is_empty() {
-            match self.catch_up(session, &mut done) {
+        while !pending.is_empty() {
+            match self.catch_up(session, &mut pending) {
                 Ok(true) => {
                     faults = 0;
                     continue;
                 }
                 Ok(false) => faults = 0,
                 // A follower outlives restarts of its node; its lag shows that it is waiting.
-                Err(RecordError::Node(error @ NodeError::Unreachable { .. })) => {
-                    tracing::warn!("{error}")
+                Err(RecordError::Node(error) | RecordError::Fetch { source: error, .. })
+                    if matches!(error, NodeError::Unreachable { .. }) =>
+                {
+                    tracing::warn!("{error}");
                 }
                 Err(error) if faults < FAULTS_TOLERATED && may_pass(&error) => {
                     tracing::debug!("trying again: {}", describe(&error));
@@ -43,26 +45,23 @@ impl Recorder<'_> {
     fn catch_up(
         &mut self,
         session: &Session<'_>,
-        done: &mut BlockRanges,
+        pending: &mut BlockRanges,
     ) -> Result<bool, RecordError> {
         let tip = session.node.tip()?;
         self.summary.tip = Some(tip);
         self.report();
         if let Some(first_stale) = self.first_stale(session, tip)? {
-            self.reorganise(session, first_stale, tip)?;
-            *done = done.intersection(&self.writer.archive().ranges()?);
+            // Heights that the new branch has yet to reach are owed, whatever range was asked for.
+            let owed = self.reorganise(session, first_stale, tip)?;
+            *pending = pending.as_slice().iter().chain(owed.as_slice()).copied().collect();
         }
-        let new = session
-            .request
-            .blocks
-            .intersection(&BlockRange { first: 0, last: tip }.into())
-            .without(done);
+        let new = pending.intersection(&BlockRange { first: 0, last: tip }.into());
         let skipped = self.summary.skipped;
         let result = self.record_range(session, &new);
         // Blocks stored before an error are done too, and must not be counted as skipped next time.
         let reached =
             if result.is_ok() { new.clone() } else { new.intersection(&self.stored_up_to_head()?) };
-        *done = done.as_slice().iter().chain(reached.as_slice()).copied().collect();
+        *pending = pending.without(&reached);
         if result.is_err() {
             self.summary.skipped = skipped;
         }
@@ -96,12 +95,13 @@ impl Recorder<'_> {
     }
 
     /// Swaps the stale blocks for the node's own in one write, so no reader sees a mix or a hole.
+    /// Returns those above the tip, which have no replacement yet.
     fn reorganise(
         &mut self,
         session: &Session<'_>,
         first_stale: u64,
         tip: u64,
-    ) -> Result<(), RecordError> {
+    ) -> Result<BlockRanges, RecordError> {
         let stale = self
             .writer
             .archive()
@@ -120,17 +120,17 @@ impl Recorder<'_> {
             self.count(&block);
             self.count_means(means);
         }
-        Ok(())
+        Ok(stale.without(&BlockRange { first: 0, last: tip }.into()))
     }
 }
 
 const fn may_pass(error: &RecordError) -> bool {
-    matches!(
-        error,
-        RecordError::Block { .. }
-            | RecordError::Archive(ArchiveError::Conflict { .. })
-            | RecordError::Node(
-                NodeError::Lacks(_) | NodeError::Failed { .. } | NodeError::Malformed { .. }
-            )
-    )
+    match error {
+        RecordError::Node(error) | RecordError::Fetch { source: error, .. } => matches!(
+            error,
+            NodeError::Lacks(_) | NodeError::Failed { .. } | NodeError::Malformed { .. }
+        ),
+        RecordError::Block { .. } | RecordError::Archive(ArchiveError::Conflict { .. }) => true,
+        _ => false,
+    }
 }

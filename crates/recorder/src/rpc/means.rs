@@ -9,6 +9,7 @@ use crate::{
     source::WitnessJson,
     world::{FlatWorld, Listing},
 };
+use alloy_consensus::Header;
 use alloy_primitives::{Bytes, U64, keccak256, map::AddressMap};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -69,8 +70,17 @@ impl<'a> Fetcher<'a> {
 
     /// The record of a block, and the means that gave it. Block 0 needs none.
     pub(super) fn fetch(&self, number: u64) -> Result<(Checked, Option<Means>), RecordError> {
+        self.try_each_means(number).map_err(|error| match error {
+            RecordError::Node(source) => RecordError::Fetch { number, source },
+            error => error,
+        })
+    }
+
+    fn try_each_means(&self, number: u64) -> Result<(Checked, Option<Means>), RecordError> {
         if number == 0 {
-            let header = self.node.by_number([0], false)?.remove(0);
+            let header: Header = self.node.by_number([0], false)?.remove(0);
+            (BlockFault::compare("hash", self.chain.genesis_hash, header.hash_slow()))
+                .map_err(BlockFault::in_block(0))?;
             return Ok((Checked::genesis(&self.chain, &header)?, None));
         }
         let block = self.node.block(&self.chain.rules, number)?;
@@ -91,10 +101,10 @@ impl<'a> Fetcher<'a> {
                     self.offered.lock().remove(&means);
                 }
                 RecordError::Node(NodeError::Refused(_)) => {
-                    drop(self.offered.lock().remove(&means))
+                    self.offered.lock().remove(&means);
                 }
-                RecordError::Node(_) => {
-                    tracing::debug!("block {number}: no {means}: {}", describe(&error))
+                RecordError::Node(error) if error.is_declined() => {
+                    tracing::debug!("block {number}: no {means}: {error}");
                 }
                 _ => tracing::warn!("the node's {means} will not do: {}", describe(&error)),
             }
@@ -207,7 +217,8 @@ impl<'a> Fetcher<'a> {
 /// the block is wrong or we are, and weaker checks must not be allowed to hide that.
 fn may_try_another(means: Means, error: &RecordError) -> bool {
     match error {
-        RecordError::Node(error) => error.is_declined(),
+        // A gateway may give up on a costly call every time, and still serve cheaper ones.
+        RecordError::Node(error) => !matches!(error, NodeError::Interrupted),
         RecordError::Block { source, .. } if means == Means::Witness => match source {
             BlockFault::Transaction { source, .. } | BlockFault::System { source, .. } => {
                 matches!(**source, ExecutionError::State(_))

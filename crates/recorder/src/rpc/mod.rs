@@ -8,11 +8,12 @@ mod means;
 mod node;
 mod parent;
 mod proof;
+mod response;
 
 pub use endpoint::NodeUrl;
 pub use error::NodeError;
 pub use means::Means;
-pub use node::{ExpectedChain, Node};
+pub use node::{ExpectedChain, Node, NodeLimits};
 
 use crate::{RecordError, Recorder, recorder::Checked};
 use means::Fetcher;

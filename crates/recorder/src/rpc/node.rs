@@ -16,6 +16,15 @@ pub struct Node<'a> {
     pub(super) connections: usize,
 }
 
+/// How hard a node may be pressed.
+#[derive(Clone, Copy, Debug)]
+pub struct NodeLimits {
+    /// The most requests under way at a time.
+    pub connections: usize,
+    /// How often in a row a request is repeated while the node answers nothing.
+    pub retries: usize,
+}
+
 /// What the user has said about a node's chain.
 #[derive(Clone, Debug)]
 pub enum ExpectedChain {
@@ -23,7 +32,7 @@ pub enum ExpectedChain {
     Exactly(Chain),
     /// Whichever it is, this fork holds from its first block on, as on a development node.
     AlwaysAt(Fork),
-    /// It is a public network, or else the one that the archive already has.
+    /// It is a public network, or else the one that the archive already has, or else anvil's.
     Known(Option<Chain>),
 }
 
@@ -40,14 +49,15 @@ struct Receipt {
 }
 
 impl<'a> Node<'a> {
-    /// Sends nothing yet. At most `connections` requests are under way at any time.
+    /// Sends nothing yet.
     pub fn new(
         url: &NodeUrl,
-        connections: usize,
+        limits: NodeLimits,
         cancel: &'a AtomicBool,
     ) -> Result<Self, RecordError> {
-        let connections = connections.max(1);
-        Ok(Self { client: Client::new(url, connections, cancel)?, connections })
+        let connections = limits.connections.max(1);
+        let client = Client::new(url, NodeLimits { connections, ..limits }, cancel)?;
+        Ok(Self { client, connections })
     }
 
     /// The node's chain. Its rules are never guessed.
@@ -62,22 +72,39 @@ impl<'a> Node<'a> {
             expected: expected.to_string(),
         };
         let public = Network::with_genesis(genesis_hash).map(Network::chain).filter(is_it);
+        let development = |fork| {
+            let rules = ChainRules {
+                chain_id,
+                forks: vec![(fork, Activation::Block(0))],
+                eip155_block: Some(0),
+                has_optional_requests: true,
+                ..ChainRules::default()
+            };
+            Chain { name: None, genesis_hash, rules }
+        };
         Ok(match (expected, public) {
-            (ExpectedChain::AlwaysAt(fork), None) => {
-                let rules = ChainRules {
-                    chain_id,
-                    forks: vec![(fork, Activation::Block(0))],
-                    eip155_block: Some(0),
-                    ..ChainRules::default()
-                };
-                Chain { name: None, genesis_hash, rules }
-            }
             (ExpectedChain::AlwaysAt(_) | ExpectedChain::Known(_), Some(public)) => public,
-            (ExpectedChain::Known(None), None) => Err(NodeError::UnknownChain(chain_id))?,
+            (ExpectedChain::AlwaysAt(fork), None) => development(fork),
+            (ExpectedChain::Known(None), None) => {
+                development(self.anvil_fork()?.ok_or(NodeError::UnknownChain(chain_id))?)
+            }
             (ExpectedChain::Exactly(chain) | ExpectedChain::Known(Some(chain)), _) => {
                 if is_it(&chain) { chain } else { Err(wrong(chain))? }
             }
         })
+    }
+
+    /// The fork that the node names, if it is anvil.
+    fn anvil_fork(&self) -> Result<Option<Fork>, NodeError> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Info {
+            hard_fork: Fork,
+        }
+        match self.client.call::<Info>("anvil_nodeInfo", json!([])) {
+            Err(error) if error.is_declined() => Ok(None),
+            info => Ok(Some(info?.hard_fork)),
+        }
     }
 
     /// The number of its latest block.

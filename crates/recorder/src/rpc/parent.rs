@@ -126,7 +126,7 @@ impl RemoteParent {
                     self.accounts.insert(address, (None, account));
                 }
                 StateKey::Slot(address, key) => {
-                    drop(self.slots.insert((address, key), (None, next().parse()?)))
+                    self.slots.insert((address, key), (None, next().parse()?));
                 }
                 StateKey::BlockHash(number) => ancestors.push(number),
                 StateKey::Code(_) => {}
