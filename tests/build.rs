@@ -1,6 +1,6 @@
 //! Sets a `cfg` for each outside input that is present, so that tests without theirs show as ignored.
 
-use std::{env, path::Path};
+use std::{env, path::Path, process::Command};
 
 const INPUTS: [(&str, &str); 3] = [
     ("shared_data", "../../shared/data"),
@@ -11,11 +11,16 @@ const INPUTS: [(&str, &str); 3] = [
 fn main() {
     println!("cargo::rerun-if-env-changed=SUBSTATE_REQUIRE_ALL_TESTS");
     let is_required = env::var_os("SUBSTATE_REQUIRE_ALL_TESTS").is_some();
-    for (name, path) in INPUTS {
+    let declare = |name, is_present| {
         println!("cargo::rustc-check-cfg=cfg({name})");
-        println!("cargo::rerun-if-changed={path}");
-        if is_required || Path::new(path).exists() {
+        if is_required || is_present {
             println!("cargo::rustc-cfg={name}");
         }
+    };
+    for (name, path) in INPUTS {
+        println!("cargo::rerun-if-changed={path}");
+        declare(name, Path::new(path).exists());
     }
+    let unshared = Command::new("unshare").args(["--map-root-user", "--mount", "true"]).output();
+    declare("private_mounts", unshared.is_ok_and(|output| output.status.success()));
 }

@@ -54,7 +54,8 @@ impl LocalNode {
             geth
         };
         finish(geth().arg("init").arg(genesis))?;
-        finish(geth().args(["import", "--nocompaction"]).arg(blocks))?;
+        // With `--nocompaction`, geth would exit with success after an invalid block.
+        finish(geth().arg("import").arg(blocks))?;
         Self::start(geth().args(GETH_SERVER_FLAGS.split_whitespace()), folder, |line| {
             line.split_once("endpoint=").filter(|_| line.contains("auth=false")).map(|(_, at)| at)
         })

@@ -6,5 +6,8 @@ mod chains;
 mod conformance;
 mod demo;
 mod equality;
+mod faults;
+mod pitfalls;
+mod rpc;
 mod selection;
 mod support;

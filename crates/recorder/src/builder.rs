@@ -2,7 +2,7 @@
 
 use crate::{
     Block, BlockFault, GenesisFile, RecordError, Transaction,
-    block::{Lineage, Prepared, block_env, execute, message},
+    block::{Lineage, Prepared, block_env, dao_mark, execute, message},
     chain::initial_state,
     world::{MerkleWorld, Witness, World},
 };
@@ -94,6 +94,7 @@ impl ChainBuilder {
             base_fee_per_gas: inherited.base_fee,
             excess_blob_gas: inherited.excess_blob_gas,
             blob_gas_used: (fork >= Fork::Cancun).then_some(blob_gas),
+            extra_data: dao_mark(&self.rules, number).unwrap_or_default().into(),
             mix_hash: beacon_value,
             parent_beacon_block_root: (fork >= Fork::Cancun).then(|| keccak256(beacon_value)),
             ..Header::default()

@@ -8,9 +8,6 @@ use std::{
 };
 use substate_tests::{GethHistory, LocalNode, Reply, Request};
 
-/// The fork of [`Scratch::anvil`], which `record --fork` must be told.
-pub(crate) const ANVIL_FORK: &str = "prague";
-
 /// The values of `record --means`, the cheapest first.
 pub(crate) const MEANS: [&str; 4] = ["witness", "block-trace", "tx-trace", "reads"];
 
@@ -27,12 +24,8 @@ impl Scratch {
     }
 
     /// anvil, which mines a block for each transaction that it is sent.
-    pub(crate) fn anvil(&self) -> LocalNode {
-        self.anvil_at(ANVIL_FORK)
-    }
-
-    pub(crate) fn anvil_at(&self, fork: &str) -> LocalNode {
-        LocalNode::anvil(&tool("anvil"), self.0.path(), &["--hardfork", fork])
+    pub(crate) fn anvil(&self, flags: &[&str]) -> LocalNode {
+        LocalNode::anvil(&tool("anvil"), self.0.path(), flags)
             .unwrap_or_else(|error| panic!("{error}"))
     }
 }
@@ -40,6 +33,8 @@ impl Scratch {
 /// Has anvil's first account send a transaction with these fields, and returns its receipt.
 pub(crate) fn send(anvil: &LocalNode, mut transaction: Value) -> Value {
     transaction["from"] = anvil.call("eth_accounts", json!([]))[0].take();
+    // This makes it a legacy transaction, which every fork accepts.
+    transaction["gasPrice"] = json!("0x77359400");
     let hash = anvil.call("eth_sendTransaction", json!([transaction]));
     wait_for("a receipt", || {
         Some(anvil.call("eth_getTransactionReceipt", json!([hash]))).filter(Value::is_object)
@@ -54,7 +49,7 @@ pub(crate) fn wait_for<T>(what: &str, mut ask: impl FnMut() -> Option<T>) -> T {
         if let Some(answer) = ask() {
             return answer;
         }
-        assert!(start.elapsed() < Duration::from_secs(60), "waited in vain for {what}");
+        assert!(start.elapsed() < Duration::from_secs(30), "waited in vain for {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
 }

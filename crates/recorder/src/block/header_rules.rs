@@ -16,6 +16,11 @@ pub(super) fn fork_of(rules: &ChainRules, header: &Header) -> Fork {
     rules.fork_at(header.number, header.timestamp, header.difficulty.is_zero())
 }
 
+/// The extra data that the ten blocks from the DAO fork on must have.
+pub(crate) fn dao_mark(rules: &ChainRules, number: u64) -> Option<&'static [u8]> {
+    rules.dao_block.filter(|dao| number.wrapping_sub(*dao) < 10).map(|_| DAO_EXTRA_DATA)
+}
+
 pub(super) fn check_alone(rules: &ChainRules, header: &Header) -> Result<(), BlockFault> {
     let fork = fork_of(rules, header);
     require!(
@@ -54,11 +59,8 @@ pub(super) fn check_alone(rules: &ChainRules, header: &Header) -> Result<(), Blo
             header.nonce
         );
         require!(header.ommers_hash_is_empty(), "it has ommers after the Merge");
-    } else if rules.dao_block.is_some_and(|dao| header.number.wrapping_sub(dao) < 10) {
-        require!(
-            extra_data == DAO_EXTRA_DATA,
-            "extraData is {extra_data}, and not the DAO fork's mark"
-        );
+    } else if let Some(mark) = dao_mark(rules, header.number) {
+        require!(extra_data == mark, "extraData is {extra_data}, and not the DAO fork's mark");
     }
     Ok(())
 }

@@ -8,5 +8,6 @@ mod receipts;
 mod system;
 
 pub(crate) use execute::{Executed, execute};
+pub(crate) use header_rules::dao_mark;
 pub(crate) use lineage::{Ancestor, Lineage};
 pub(crate) use prepare::{Prepared, block_env, message};

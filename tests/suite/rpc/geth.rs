@@ -1,0 +1,116 @@
+//! What geth offers, and what it cannot give.
+
+use super::{IMPORTED, Served, TRANSACTIONS};
+use crate::support::{
+    Scratch,
+    nodes::{MEANS, record_from, without_methods},
+};
+use serde_json::json;
+use substate_tests::{GethHistory, Reply};
+
+#[test]
+#[cfg_attr(not(geth), ignore = "needs geth")]
+fn every_means_gives_the_substates_of_the_export_file() {
+    let served = Served::archive_node();
+    let blocks = IMPORTED.len() - 1;
+    let head = &served.geth.call("eth_getBlockByNumber", json!(["latest", false]))["hash"];
+    for means in MEANS {
+        for (flag, level) in [("", "receipts_root"), ("--verify-state", "state_proofs")] {
+            let flags = format!("--blocks 1- --means {means} {flag}");
+            let report = served.records_faithfully(&served.geth.url, &flags);
+            let level = if means == "witness" { "state_root" } else { level };
+            assert_eq!(report["verification"], json!({ level: blocks }));
+            assert_eq!(report["means"], json!({ means: blocks }));
+            assert_eq!((&report["head"], &report["transactions"]), (head, &TRANSACTIONS.into()));
+        }
+    }
+}
+
+#[test]
+#[cfg_attr(not(geth), ignore = "needs geth")]
+fn the_cheapest_means_that_the_node_offers_is_used() {
+    let served = Served::archive_node();
+    let hidden: [&[&str]; 4] = [
+        &[],
+        &["debug_executionWitness"],
+        &["debug_executionWitness", "debug_traceBlock"],
+        &["debug_", "eth_getProof"],
+    ];
+    for (hidden, means) in hidden.into_iter().zip(MEANS) {
+        let proxy = served.proxy(move |request| without_methods(request, hidden));
+        let report = served.records_faithfully(&proxy.url(), "--blocks 0-20");
+        assert_eq!(report["means"], json!({ means: 20 }));
+    }
+
+    // Gateways turn a method down in many ways.
+    let refusals = [
+        (403, "<html>Forbidden</html>"),
+        (400, r#"{"id":null,"error":{"code":-32600,"message":"upgrade your plan"}}"#),
+        (500, r#"{"id":null,"error":{"code":-32601,"message":"Method not found"}}"#),
+    ];
+    for (status, body) in refusals {
+        let proxy = served.proxy(move |request| match request.asks_for("debug_") {
+            true => Reply::Status(status, body.into()),
+            false => request.forward(),
+        });
+        let report = served.records_faithfully(&proxy.url(), "--blocks 20-22");
+        assert_eq!(report["means"], json!({ "reads": 3 }));
+    }
+}
+
+#[test]
+#[cfg_attr(not(geth), ignore = "needs geth")]
+fn an_archive_grows_by_transaction_by_range_and_by_proof() {
+    let served = Served::archive_node();
+    let (client, url) = (served.client(), &served.geth.url);
+    let hash = IMPORTED[30].transactions[0].hash.to_string();
+    client.json(&record_from(url, &format!("--tx {hash} --means reads")));
+    assert_eq!(client.archive().ranges().unwrap().to_string(), "30");
+    assert_eq!(client.json(&["replay", "--tx", &hash])["matched"], 1);
+
+    // The archive now knows the chain's rules, and the environment names the node.
+    let mut command = client.command(&["record", "--blocks", "29-31", "--means", "reads"]);
+    assert!(command.env("ETH_RPC_URL", url).output().unwrap().status.success());
+    assert_eq!(client.json(&["info"])["verification"], json!({ "receipts_root": 3 }));
+
+    let again = client.json(&record_from(url, "--blocks 29-32"));
+    assert_eq!([&again["blocks"], &again["skipped"]], [1, 3]);
+    let proven = client.json(&record_from(url, "--blocks 29-32 --verify-state"));
+    assert_eq!([&proven["blocks"], &proven["skipped"]], [3, 1]);
+    assert_eq!(client.records(), IMPORTED[29..=32]);
+    assert_eq!(client.json(&["verify"])["fault_count"], 0);
+}
+
+#[test]
+#[cfg_attr(not(geth), ignore = "needs geth")]
+fn what_a_node_cannot_give_gets_a_plain_message() {
+    let served = Served::new(GethHistory::Pruned);
+    let (client, url) = (served.client(), &served.geth.url);
+    let tip = IMPORTED.len() - 1;
+    for means in ["", "--means block-trace", "--means tx-trace", "--means witness"] {
+        let flags = format!("--blocks 30 {means}");
+        client
+            .refuses(&record_from(url, &flags), &["block 30: the node has pruned", "archive node"]);
+    }
+    client.refuses(&record_from(url, "--blocks 60-999"), &[&format!("999: its latest is {tip}")]);
+    let unknown = format!("--tx 0x{:064}", 1);
+    client.refuses(&record_from(url, &unknown), &["does not have transaction 0x000"]);
+
+    let bare = served.proxy(|request| without_methods(request, &["debug_", "eth_getProof"]));
+    for (flag, method) in
+        [("--means witness", "debug_executionWitness"), ("--verify-state", "eth_getProof")]
+    {
+        let flags = format!("--blocks {tip} {flag}");
+        client.refuses(&record_from(&bare.url(), &flags), &[&format!("does not offer {method}")]);
+    }
+    assert_eq!(client.json(&["info"])["blocks"], 0);
+
+    let unnamed = ["record", "--rpc", url, "--blocks", "1"];
+    Scratch::new().refuses(&unnamed, &["chain 1337 are not built in", "--genesis FILE"]);
+    Scratch::new().refuses(
+        &[&unnamed[..], &["--chain", "sepolia"]].concat(),
+        &["the node is on chain 1337", "not on sepolia"],
+    );
+    // Fewer accounts make another genesis, under the same chain id.
+    Scratch::with_sample(10).refuses(&unnamed, &["and not on chain 1337 with genesis"]);
+}
