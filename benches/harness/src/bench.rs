@@ -49,6 +49,12 @@ impl Bench {
         record
     }
 
+    /// The geth to run, which may not exist.
+    pub(crate) fn geth(&self) -> &Path {
+        let installed = Some(Path::new(".tools/bin/geth")).filter(|path| path.is_file());
+        self.options.geth.as_deref().or(installed).unwrap_or(Path::new("geth"))
+    }
+
     /// An empty folder, removed on drop. The system's temporary folder may be memory, not a disk.
     pub(crate) fn scratch(&self) -> Result<TempDir> {
         Ok(TempDir::new_in(&self.archives)?)

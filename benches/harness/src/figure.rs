@@ -20,6 +20,7 @@ pub(crate) enum Unit {
     Bytes,
     Megabytes,
     TransactionsPerSecond,
+    BlocksPerSecond,
 }
 
 /// A bound on a figure's median.
@@ -71,6 +72,7 @@ impl Unit {
             Self::Bytes => (1.0, 0, " B"),
             Self::Megabytes => (1e-6, 1, " MB"),
             Self::TransactionsPerSecond => (1.0, 0, " tx/s"),
+            Self::BlocksPerSecond => (1.0, 1, " blocks/s"),
         };
         format!("{:.decimals$}{suffix}", value * scale).separate_with_commas()
     }

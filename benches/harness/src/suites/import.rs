@@ -6,7 +6,7 @@ use crate::{
 };
 use comfy_table::Table;
 use eyre::Result;
-use std::{path::Path, process::Command};
+use std::process::Command;
 
 pub(super) fn run(bench: &Bench) -> Result<Table> {
     // Finds out that geth is missing before a chain is generated for it.
@@ -36,9 +36,7 @@ fn geth_import_seconds(bench: &Bench, chain: &Chain) -> Result<f64> {
 }
 
 fn geth(bench: &Bench) -> Command {
-    let installed = Some(Path::new(".tools/bin/geth")).filter(|path| path.is_file());
-    let program = bench.options.geth.as_deref().or(installed).unwrap_or(Path::new("geth"));
-    let mut geth = Command::new(program);
+    let mut geth = Command::new(bench.geth());
     geth.args(["--nodiscover", "--maxpeers", "0", "--nat", "none"]);
     geth
 }

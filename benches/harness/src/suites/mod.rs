@@ -5,6 +5,7 @@ mod import;
 mod latency;
 mod memory;
 mod replay;
+mod rpc;
 mod scaling;
 mod size;
 mod state_root;
@@ -31,6 +32,8 @@ pub(crate) enum Suite {
     Import,
     /// State-root time at two sizes of state
     StateRoot,
+    /// Recording from a distant node, by each means
+    Rpc,
 }
 
 impl Suite {
@@ -44,6 +47,7 @@ impl Suite {
             Self::Memory => memory::run(bench),
             Self::Import => import::run(bench),
             Self::StateRoot => state_root::run(bench),
+            Self::Rpc => rpc::run(bench),
         }
     }
 }

@@ -1,0 +1,47 @@
+use crate::{
+    bench::Bench,
+    figure::{Figure, Unit, figure_table},
+    measurements::Measurements,
+    process::Run,
+    reports::Record,
+};
+use comfy_table::Table;
+use eyre::Result;
+use std::{
+    process::Command,
+    time::{Duration, Instant},
+};
+use substate_sample::Sample;
+use substate_tests::{GethHistory, LocalNode, Proxy};
+
+const LATENCY: Duration = Duration::from_millis(50);
+/// The shortest chain whose blocks are full is about 20,000 transactions long.
+const MAX_TRANSACTIONS: u64 = 20_000;
+const FLAGS: [&str; 5] = ["witness", "block-trace", "tx-trace", "reads", "reads --verify-state"];
+
+pub(super) fn run(bench: &Bench) -> Result<Table> {
+    // Finds out that geth is missing before a chain is generated for it.
+    Command::new(bench.geth()).arg("version").run()?;
+    let chain = bench.chain(Sample::new(bench.options.transactions.min(MAX_TRANSACTIONS)))?;
+    let (data, files) = (bench.scratch()?, [chain.genesis.as_path(), &chain.blocks]);
+    let geth = LocalNode::geth(bench.geth(), data.path(), files, GethHistory::Archive)?;
+    let distant = Proxy::start(&geth.url, |request| {
+        std::thread::sleep(LATENCY);
+        request.forward()
+    })?;
+
+    let blocks_per_second = |flags: &str| {
+        let archive = bench.scratch()?;
+        let mut record = bench.substate("record", archive.path());
+        record.env("NO_PROXY", "*").arg("--genesis").arg(&chain.genesis);
+        record.args(["--rpc", &distant.url(), "--blocks", "1-", "--means"]).args(flags.split(' '));
+        let start = Instant::now();
+        let blocks = record.report::<Record>()?.blocks;
+        Ok([blocks as f64 / start.elapsed().as_secs_f64()])
+    };
+    let figures = FLAGS.iter().map(|flags| {
+        let [speed] = Measurements::gather(bench.long_rounds(), || blocks_per_second(flags))?;
+        Ok(Figure::new(format!("--means {flags}"), Unit::BlocksPerSecond, speed))
+    });
+    Ok(figure_table(figures.collect::<Result<Vec<_>>>()?))
+}
