@@ -3,7 +3,7 @@ use eyre::Result;
 use std::{path::PathBuf, process::Command};
 use substate_archive::Archive;
 
-const FIRST_MAINNET_PROOF_OF_STAKE_BLOCK: u64 = 15_537_394;
+pub(crate) const FIRST_MAINNET_PROOF_OF_STAKE_BLOCK: u64 = 15_537_394;
 
 /// Blocks of an archive, to be replayed several times in one process.
 #[derive(Clone)]

@@ -235,7 +235,9 @@ fn record(
         });
     };
     let mut recorder = Recorder::new(&mut writer, run.workspace.workers, run.cancel, &mut observe);
-    let ending = work(&mut recorder);
+    let ending = work(&mut recorder).and_then(|()| {
+        run.scope.map_or(Ok(()), |scope| recorder.count_earlier_attempts(&scope.ranges()))
+    });
     let summary = recorder.summary;
     let flushed = writer.flush();
     ending?;

@@ -48,7 +48,11 @@ inline_schema!(BlockRanges, {
     "examples": ["15M-16M", "1_000-2_000,15M-", 19426587],
 });
 
-inline_schema!(TxRef, { "type": "string", "examples": ["19426587:0"] });
+inline_schema!(TxRef, {
+    "type": "string",
+    "pattern": "^((0[xX])?[0-9a-fA-F]{64}|(0|[1-9][0-9]{0,17}):[0-9]{1,9})$",
+    "examples": ["19426587:0"],
+});
 
 inline_schema!(Fork, {
     "type": "string",

@@ -16,7 +16,7 @@ use std::{
 };
 use substate_archive::{EncodedBlock, Write, Writer};
 use substate_evm::{Code, Executor, State};
-use substate_model::{BlockRecord, Chain, Verification, schema};
+use substate_model::{BlockRange, BlockRanges, BlockRecord, Chain, Verification, schema};
 use substate_replayer::{Subject, check};
 
 /// Records blocks from any source into one archive.
@@ -26,6 +26,7 @@ pub struct Recorder<'a> {
     pub(crate) workers: NonZeroUsize,
     pub(crate) cancel: &'a AtomicBool,
     observe: &'a mut dyn FnMut(&RecordSummary),
+    skipped: Vec<BlockRange>,
     /// What it has done so far. This stays true if a source ends in an error.
     pub summary: RecordSummary,
 }
@@ -61,6 +62,17 @@ pub struct RecordSummary {
     /// How far along the source it is, from 0 to 1, where that can be told.
     #[serde(skip)]
     pub fraction: Option<f64>,
+}
+
+impl RecordSummary {
+    fn add(&mut self, record: &BlockRecord) {
+        self.blocks += 1;
+        self.transactions += record.transactions.len() as u64;
+        self.gas = self.gas.saturating_add(record.gas_used());
+        *self.verification.entry(record.verification).or_default() += 1;
+        self.unknown_system_steps +=
+            record.system.iter().filter(|s| s.effect.is_none()).count() as u64;
+    }
 }
 
 /// A block whose every transaction has replayed from the bytes that will be stored.
@@ -125,7 +137,28 @@ impl<'a> Recorder<'a> {
         cancel: &'a AtomicBool,
         observe: &'a mut dyn FnMut(&RecordSummary),
     ) -> Self {
-        Self { writer, workers, cancel, observe, summary: RecordSummary::default() }
+        Self {
+            writer,
+            workers,
+            cancel,
+            observe,
+            skipped: Vec::new(),
+            summary: RecordSummary::default(),
+        }
+    }
+
+    /// Counts the skipped blocks that are not among those `held_before` as recorded. Work that
+    /// took several attempts then reports what a single one would have.
+    pub fn count_earlier_attempts(&mut self, held_before: &BlockRanges) -> Result<(), RecordError> {
+        let archive = self.writer.archive();
+        let skipped =
+            BlockRanges::from_iter(self.skipped.drain(..)).intersection(&archive.ranges()?);
+        for number in skipped.without(held_before).numbers() {
+            self.check_cancel()?;
+            self.summary.add(&archive.block(number)?);
+            self.summary.skipped = self.summary.skipped.saturating_sub(1);
+        }
+        Ok(())
     }
 
     pub(crate) fn check_cancel(&self) -> Result<(), RecordError> {
@@ -142,20 +175,19 @@ impl<'a> Recorder<'a> {
 
     /// Counts a block that has been committed.
     pub(crate) fn count(&mut self, block: &Checked) {
-        let (summary, record) = (&mut self.summary, block.record());
-        summary.blocks += 1;
-        summary.transactions += record.transactions.len() as u64;
-        summary.gas = summary.gas.saturating_add(record.gas_used());
-        *summary.verification.entry(record.verification).or_default() += 1;
-        summary.unknown_system_steps +=
-            record.system.iter().filter(|s| s.effect.is_none()).count() as u64;
-        summary.state_root_seconds += block.state_root_time.as_secs_f64();
+        let record = block.record();
+        self.summary.add(record);
+        self.summary.state_root_seconds += block.state_root_time.as_secs_f64();
         self.reach(record.env.number, record.hash);
     }
 
     /// Counts a block that the archive already has.
     pub(crate) fn skip(&mut self, number: u64, hash: B256) {
         self.summary.skipped += 1;
+        match self.skipped.last_mut().filter(|range| range.last + 1 == number) {
+            Some(range) => range.last = number,
+            None => self.skipped.push(BlockRange::single(number)),
+        }
         self.reach(number, hash);
     }
 

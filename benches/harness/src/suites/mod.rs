@@ -7,6 +7,7 @@ mod memory;
 mod replay;
 mod rpc;
 mod scaling;
+mod server;
 mod size;
 mod state_root;
 
@@ -34,6 +35,8 @@ pub(crate) enum Suite {
     StateRoot,
     /// Recording from a distant node, by each means
     Rpc,
+    /// Jobs and reads over HTTP
+    Server,
 }
 
 impl Suite {
@@ -42,6 +45,7 @@ impl Suite {
             Self::Replay => replay::run(bench),
             Self::Forks => forks::run(bench),
             Self::Scaling => scaling::run(bench),
+            Self::Server => server::run(bench),
             Self::Size => size::run(bench),
             Self::Latency => latency::run(bench),
             Self::Memory => memory::run(bench),

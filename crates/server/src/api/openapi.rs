@@ -9,7 +9,7 @@ use axum::{
     http::{Method, header},
     routing::{MethodFilter, get, on},
 };
-use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
+use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Map, Value, json};
 use std::{any::type_name, sync::Arc};
 
@@ -39,7 +39,7 @@ impl Default for Api {
             paths: json!({}),
             requests: settings()
                 .for_deserialize()
-                .with(|settings| settings.inline_subschemas = true)
+                .with(|settings| settings.inline_subschemas = true).with_transform(RecursiveTransform(bound_integer))
                 .into_generator(),
             responses: settings().for_serialize().into_generator(),
         }
@@ -101,20 +101,35 @@ impl Api {
     }
 }
 
+/// schemars leaves the upper bound of the wider integers to their `format`, which is not checked.
+fn bound_integer(schema: &mut Schema) {
+    let maximum = match schema.get("format").and_then(Value::as_str) {
+        Some("uint32") => u32::MAX.into(),
+        Some("uint64") => u64::MAX,
+        _ => return,
+    };
+    schema.ensure_object().entry("maximum").or_insert(maximum.into());
+}
+
 impl Operation<'_> {
+    fn request_schema<T: JsonSchema>(&mut self) -> Value {
+        let mut schema = self.requests.subschema_for::<T>();
+        self.requests.transforms_mut().for_each(|transform| transform.transform(&mut schema));
+        schema.to_value()
+    }
     fn parameter(&mut self, parameter: Value) {
         self.value["parameters"].as_array_mut().expect("it starts as an array").push(parameter);
     }
 
     pub(super) fn segment<T: JsonSchema>(mut self, name: &str) -> Self {
-        let schema = self.requests.subschema_for::<T>();
+        let schema = self.request_schema::<T>();
         self.parameter(json!({ "name": name, "in": "path", "required": true, "schema": schema }));
         self
     }
 
     /// One parameter for each field. A list is written with commas.
     pub(super) fn query<T: JsonSchema>(mut self) -> Self {
-        let mut schema = self.requests.subschema_for::<T>().to_value();
+        let mut schema = self.request_schema::<T>();
         let fields: Map<_, _> =
             serde_json::from_value(schema["properties"].take()).unwrap_or_default();
         for (name, mut schema) in fields {
@@ -134,9 +149,8 @@ impl Operation<'_> {
         self
     }
 
-    pub(super) fn body<T: JsonSchema>(self) -> Self {
-        let content =
-            json!({ "application/json": { "schema": self.requests.subschema_for::<T>() } });
+    pub(super) fn body<T: JsonSchema>(mut self) -> Self {
+        let content = json!({ "application/json": { "schema": self.request_schema::<T>() } });
         self.value["requestBody"] = json!({ "required": true, "content": content });
         self
     }
