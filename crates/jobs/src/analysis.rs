@@ -3,7 +3,7 @@
 use crate::{JobError, Progress, Run};
 use std::{io, time::Instant};
 use substate_model::{BlockRanges, Selection};
-use substate_replayer::{Analysis, Checkpoint, Plan};
+use substate_replayer::{Analysis, Checkpoint, Coverage, Plan};
 
 /// The last pass over a selection.
 pub(crate) struct Analyzed<Summary> {
@@ -20,8 +20,13 @@ pub(crate) fn run_analysis<A: Analysis>(
     repeat: usize,
     run: &mut Run<'_>,
 ) -> Result<Analyzed<A::Summary>, JobError> {
-    let (mut passes, mut earlier_seconds, mut result): (Vec<f64>, f64, Checkpoint<A::Summary>) =
-        run.resumed()?.unwrap_or_default();
+    // `whole` is what one finished pass covers.
+    let (mut passes, mut whole, mut earlier_seconds, mut result): (
+        Vec<f64>,
+        Coverage,
+        f64,
+        Checkpoint<A::Summary>,
+    ) = run.resumed()?.unwrap_or_default();
     let mut line = Vec::new();
     loop {
         let start = Instant::now();
@@ -41,21 +46,26 @@ pub(crate) fn run_analysis<A: Analysis>(
                 }
             }
             let share = so_far.weight as f64 / plan.total_weight.max(1) as f64;
+            let in_all = |count: fn(&Coverage) -> u64| {
+                count(&whole)
+                    .saturating_mul(passes.len() as u64)
+                    .saturating_add(count(&so_far.coverage))
+            };
             run.monitor.progress(Progress {
                 fraction: Some((passes.len() as f64 + share) / repeat as f64),
-                blocks: so_far.coverage.blocks,
-                transactions: so_far.coverage.transactions,
-                gas: so_far.coverage.gas,
+                blocks: in_all(|pass| pass.blocks),
+                transactions: in_all(|pass| pass.transactions),
+                gas: in_all(|pass| pass.gas),
                 findings: A::findings(&so_far.summary),
                 ..Progress::default()
             });
             if run.monitor.wants_checkpoint() {
-                run.save(&(&passes, seconds(), so_far))?;
+                run.save(&(&passes, &whole, seconds(), so_far))?;
             }
             Ok(())
         });
         if matches!(ending, Err(JobError::Interrupted)) {
-            run.save(&(&passes, seconds(), &result))?;
+            run.save(&(&passes, &whole, seconds(), &result))?;
         }
         ending?;
 
@@ -63,6 +73,6 @@ pub(crate) fn run_analysis<A: Analysis>(
         if passes.len() >= repeat || A::findings(&result.summary) > 0 {
             return Ok(Analyzed { result, missing: plan.missing, passes });
         }
-        (earlier_seconds, result) = Default::default();
+        (whole, earlier_seconds) = (std::mem::take(&mut result).coverage, 0.0);
     }
 }

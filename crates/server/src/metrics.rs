@@ -96,7 +96,7 @@ impl Default for Metrics {
 
 impl Metrics {
     pub(crate) fn count_progress(&self, kind: JobType, before: &Progress, now: &Progress) {
-        // Each pass of a repeated replay counts from zero.
+        // A recording counts from zero in each of its turns.
         let gain = |count: fn(&Progress) -> u64| {
             count(now).checked_sub(count(before)).unwrap_or_else(|| count(now))
         };

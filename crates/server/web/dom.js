@@ -71,7 +71,12 @@ export const brief = (hex) => (hex.length > 22 ? `${hex.slice(0, 10)}…${hex.sl
 export const count = (value) => value.toLocaleString("en", { maximumFractionDigits: 0 });
 
 /** @type {(share: number) => string} */
-export const percent = (share) => share.toLocaleString("en", { style: "percent", maximumFractionDigits: 1 });
+export function percent(share) {
+  // One mismatch in a million must not round to none.
+  if (share > 0 && share < 0.001) return "<0.1%";
+  if (share < 1 && share > 0.999) return ">99.9%";
+  return share.toLocaleString("en", { style: "percent", maximumFractionDigits: 1 });
+}
 
 /** @type {(value: number, unit: string) => string} */
 export function scaled(value, unit) {

@@ -70,7 +70,7 @@ export async function transactionView(tx) {
     card("Message", summary),
     card(
       "State differences",
-      note(`It read ${count(reads.size)} accounts and ${count(slots)} slots, and changed ${count(output.writes.length)} accounts.`),
+      note(`Accounts read: ${count(reads.size)}. Slots read: ${count(slots)}. Accounts changed: ${count(output.writes.length)}.`),
       ...output.writes.map((/** @type {Json} */ write) => accountChanges(reads.get(write.address) ?? { address: write.address, storage: [] }, write)),
     ),
     logs.length > 0 && card("Logs", table(["Contract", "Topics", "Data"], logs)),

@@ -33,7 +33,8 @@ impl Browser {
             "--disable-component-update",
             "--no-proxy-server",
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-            "--window-size=1280,1000",
+            "--hide-scrollbars",
+            "--window-size=1280,1100",
         ];
         let wanted = json!({ "goog:chromeOptions": { "args": args }, "goog:loggingPrefs": { "browser": "ALL" } });
         let answer = post(

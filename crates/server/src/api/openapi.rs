@@ -9,7 +9,9 @@ use axum::{
     http::{Method, header},
     routing::{MethodFilter, get, on},
 };
-use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, transform::RecursiveTransform};
+use schemars::{
+    JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, transform::RecursiveTransform,
+};
 use serde_json::{Map, Value, json};
 use std::{any::type_name, sync::Arc};
 
@@ -39,7 +41,8 @@ impl Default for Api {
             paths: json!({}),
             requests: settings()
                 .for_deserialize()
-                .with(|settings| settings.inline_subschemas = true).with_transform(RecursiveTransform(bound_integer))
+                .with(|settings| settings.inline_subschemas = true)
+                .with_transform(RecursiveTransform(bound_integer))
                 .into_generator(),
             responses: settings().for_serialize().into_generator(),
         }
