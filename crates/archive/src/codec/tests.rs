@@ -169,3 +169,16 @@ fn bombs_are_refused() {
     });
     assert_eq!(decode_block(&huge_count), Err(DecodeError::TooLarge));
 }
+
+#[test]
+fn reads_out_of_order_are_refused() {
+    let slot = Slot { key: U256::ONE, value: U256::ONE };
+    let read = |storage| AccountRead { storage, ..AccountRead::default() };
+    for accounts in [vec![read(vec![]); 2], vec![read(vec![slot; 2])]] {
+        let substate =
+            Substate { input: Input { accounts, ..Input::default() }, ..Substate::default() };
+        let block = BlockRecord { transactions: vec![substate], ..BlockRecord::default() };
+        let decoded = decode_block(&encode::encode_block(&block));
+        assert_eq!(decoded, Err(DecodeError::Invalid("order of reads")));
+    }
+}
