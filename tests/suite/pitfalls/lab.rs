@@ -3,7 +3,7 @@
 use super::tx::{CHAIN_ID, SENDER, Tx};
 use crate::support::{
     IMPORT, Scratch, export,
-    nodes::{MEANS, record_from, without_methods},
+    nodes::{MEANS, assert_as_imported, record_from, without_methods},
 };
 use alloy_eips::{eip2935, eip4788, eip4895::Withdrawal, eip7002, eip7251};
 use alloy_primitives::{Address, B256, U256};
@@ -181,10 +181,7 @@ impl Lab {
             let client = self.scratch.with_same_genesis();
             let flags = format!("--means {means} --blocks {}", numbers.join(","));
             client.json(&record_from(&url, &flags));
-            for (fetched, imported) in client.records().into_iter().zip(imported) {
-                let verification = imported.verification;
-                assert_eq!(BlockRecord { verification, ..fetched }, *imported, "by {means}");
-            }
+            assert_as_imported(&client, imported);
         }
     }
 }

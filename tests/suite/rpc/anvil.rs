@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use std::{
     process::{Child, Stdio},
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     },
 };
@@ -119,18 +119,18 @@ fn anvil_proves_recent_state_and_says_when_it_has_pruned() {
 #[test]
 #[cfg_attr(not(anvil), ignore = "needs anvil")]
 fn following_replaces_a_reorganised_branch_at_once_with_its_indexes() {
-    let client = Scratch::new();
+    let client = Arc::new(Scratch::new());
     let anvil = client.anvil(&[]);
-    let is_frozen = Arc::new(AtomicBool::new(false));
-    let frozen = is_frozen.clone();
+    let (is_frozen, views) = (Arc::new(AtomicBool::new(false)), Arc::new(Mutex::new(Vec::new())));
+    let (frozen, seen, reader) = (is_frozen.clone(), views.clone(), client.clone());
     // While the node changes branch it is out of reach, so that the new one appears whole.
-    let proxy = Proxy::start(&anvil.url, move |request| match frozen.load(SeqCst) {
-        true => Reply::Drop,
-        false => request.forward(),
+    let proxy = Proxy::start(&anvil.url, move |request| {
+        seen.lock().unwrap().push(hashes(&reader));
+        if frozen.load(SeqCst) { Reply::Drop } else { request.forward() }
     })
     .unwrap();
     let (_, trunk) = count(&anvil, 1);
-    let follower = Follower::start(&client, &proxy.url(), &["--blocks", "1-"]);
+    let follower = Follower::start(&client, &proxy.url(), &["--blocks", "1-", "--retries", "0"]);
     wait_for_block(&client, &trunk);
 
     let snapshot = anvil.call("evm_snapshot", json!([]));
@@ -139,6 +139,10 @@ fn following_replaces_a_reorganised_branch_at_once_with_its_indexes() {
     let old_branch = hashes(&client);
 
     is_frozen.store(true, SeqCst);
+    let requests = || views.lock().unwrap().len();
+    let earlier = requests();
+    wait_for("the follower to outlast its retries", || (requests() > earlier + 2).then_some(()));
+    views.lock().unwrap().clear();
     anvil.call("evm_revert", json!([snapshot]));
     send(&anvil, json!({ "to": Address::repeat_byte(7), "value": "0x1" }));
     let (counter, kept) = count(&anvil, 3);
@@ -148,6 +152,8 @@ fn following_replaces_a_reorganised_branch_at_once_with_its_indexes() {
     assert!((0..7).all(|n| (new_branch[n] == old_branch[n]) == (n < 2)));
 
     let report = follower.stop(0);
+    let views = views.lock().unwrap();
+    assert!(views.len() > 10 && views.iter().all(|v| [&old_branch, &new_branch].contains(&v)));
     assert_eq!([&report["blocks"], &report["replaced"]], [12, 5]);
     assert_eq!((&report["head"], &report["verdict"]), (&kept["blockHash"], &json!("pass")));
     let archive = client.archive();
@@ -181,6 +187,22 @@ fn following_starts_at_the_tip_and_resumes_on_a_shorter_branch() {
     wait_for_block(&client, &send(&anvil, json!({ "to": Address::repeat_byte(8) })));
     assert_eq!(follower.stop(0)["replaced"], 4);
     assert_eq!(client.archive().ranges().unwrap().to_string(), "2-4");
+}
+
+#[test]
+#[cfg_attr(not(anvil), ignore = "needs anvil")]
+fn following_does_not_give_up_an_archive_for_a_distant_branch() {
+    let client = Scratch::new();
+    let anvil = client.anvil(&["--hardfork", "shanghai"]);
+    let snapshot = anvil.call("evm_snapshot", json!([]));
+    anvil.call("anvil_mine", json!([257]));
+    client.run(&record(&anvil.url, &["--blocks", "1-"]), 0);
+    let held = hashes(&client);
+
+    anvil.call("evm_revert", json!([snapshot]));
+    count(&anvil, 1);
+    client.refuses(&record(&anvil.url, &["--follow"]), &["more than 256 blocks back"]);
+    assert_eq!(hashes(&client), held);
 }
 
 #[test]

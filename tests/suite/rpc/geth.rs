@@ -2,8 +2,9 @@
 
 use super::{IMPORTED, Served, TRANSACTIONS};
 use crate::support::{
-    Scratch,
-    nodes::{MEANS, record_from, without_methods},
+    IMPORT, Scratch,
+    nodes::{MEANS, assert_as_imported, record_from, without_methods},
+    shared,
 };
 use serde_json::json;
 use substate_tests::{GethHistory, Reply};
@@ -23,6 +24,23 @@ fn every_means_gives_the_substates_of_the_export_file() {
             assert_eq!(report["means"], json!({ means: blocks }));
             assert_eq!((&report["head"], &report["transactions"]), (head, &TRANSACTIONS.into()));
         }
+    }
+}
+
+#[test]
+#[cfg_attr(not(all(geth, shared_data)), ignore = "needs geth and ../shared")]
+fn a_chain_that_others_made_records_the_same_from_geth() {
+    let files = Scratch::new();
+    for name in ["genesis.json", "chain.rlp"] {
+        std::fs::copy(shared(&format!("chains/hive-rpc/{name}")), files.path(name)).unwrap();
+    }
+    files.json(IMPORT);
+    let (geth, imported) = (files.geth(GethHistory::Archive), files.records());
+    for flags in ["", "--means block-trace", "--means tx-trace", "--means reads --verify-state"] {
+        let client = files.with_same_genesis();
+        let report = client.json(&record_from(&geth.url, &format!("--blocks 0- {flags}")));
+        assert_eq!(report["transactions"], 249);
+        assert_as_imported(&client, &imported);
     }
 }
 

@@ -6,7 +6,10 @@ mod lies;
 mod secrecy;
 mod weather;
 
-use crate::support::{Scratch, nodes::record_from};
+use crate::support::{
+    Scratch,
+    nodes::{assert_as_imported, record_from},
+};
 use serde_json::Value;
 use std::sync::LazyLock;
 use substate_model::BlockRecord;
@@ -49,12 +52,7 @@ impl Served {
     fn records_faithfully(&self, url: &str, flags: &str) -> Value {
         let client = self.client();
         let report = client.json(&record_from(url, flags));
-        let records = client.records();
-        assert!(report["transactions"].as_u64() > Some(0));
-        for record in records {
-            let imported = &IMPORTED[record.env.number as usize];
-            assert_eq!(BlockRecord { verification: imported.verification, ..record }, *imported);
-        }
+        assert_as_imported(&client, &IMPORTED);
         report
     }
 }

@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
+use substate_model::BlockRecord;
 use substate_tests::{GethHistory, LocalNode, Reply, Request};
 
 /// The values of `record --means`, the cheapest first.
@@ -27,6 +28,17 @@ impl Scratch {
     pub(crate) fn anvil(&self, flags: &[&str]) -> LocalNode {
         LocalNode::anvil(&tool("anvil"), self.0.path(), flags)
             .unwrap_or_else(|error| panic!("{error}"))
+    }
+}
+
+/// Requires that the blocks in a client's archive are as imported, but for how far they are proven.
+#[track_caller]
+pub(crate) fn assert_as_imported(client: &Scratch, imported: &[BlockRecord]) {
+    let records = client.records();
+    assert!(records.iter().any(|record| !record.transactions.is_empty()));
+    for record in records {
+        let twin = imported.iter().find(|twin| twin.env.number == record.env.number).unwrap();
+        assert_eq!(BlockRecord { verification: twin.verification, ..record }, *twin);
     }
 }
 
