@@ -182,7 +182,7 @@ impl RecordSpec {
             (Some(blocks), _) => ranges.extend(blocks.as_slice()),
             (None, Some(last)) if self.follow => ranges.push(BlockRange::starting_at(last)),
             (None, None) if self.follow => {
-                ranges.push(BlockRange::starting_at(node.tip().map_err(RecordError::from)?))
+                ranges.push(BlockRange::starting_at(node.tip().map_err(RecordError::from)?));
             }
             (None, _) => {}
         }

@@ -50,10 +50,10 @@ impl Prepared {
         }
         match (header.withdrawals_root, body.calculate_withdrawals_root()) {
             (Some(stated), Some(computed)) => {
-                BlockFault::compare("withdrawalsRoot", stated, computed)?
+                BlockFault::compare("withdrawalsRoot", stated, computed)?;
             }
             (stated, computed) => {
-                require!(stated == computed, "only one of header and body has withdrawals")
+                require!(stated == computed, "only one of header and body has withdrawals");
             }
         }
         check_blobs(rules, &env, &header, &body.transactions)?;

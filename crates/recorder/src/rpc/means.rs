@@ -203,7 +203,7 @@ impl<'a> Fetcher<'a> {
         let params = owners.map(|address| json!([address, { "blockHash": record.parent_hash }]));
         match self.node.client.call_each::<Bytes>("eth_getCode", params) {
             Ok(found) => {
-                code.extend(found.into_iter().map(|bytes| (keccak256(&bytes), Code::new(bytes))))
+                code.extend(found.into_iter().map(|bytes| (keccak256(&bytes), Code::new(bytes))));
             }
             Err(error) if error.is_declined() => {}
             Err(error) => return Err(error),

@@ -88,7 +88,7 @@ impl Trie {
             match (value, &mut self.root) {
                 (Some(value), Some(root)) => insert(root, &key, 0, value, nodes)?,
                 (Some(value), root) => {
-                    *root = Some(Link::to_new(Node::Leaf { rest: key, value }, nodes.usage))
+                    *root = Some(Link::to_new(Node::Leaf { rest: key, value }, nodes.usage));
                 }
                 (None, _) => removals.push(hash),
             }
