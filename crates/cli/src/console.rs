@@ -1,6 +1,9 @@
 //! What every command shares: the common flags, Ctrl-C, and the two output streams.
 
-use crate::progress::Bar;
+use crate::{
+    progress::Bar,
+    rows::{RowsArgs, Sink},
+};
 use serde::Serialize;
 use std::{
     io::{self, IsTerminal, Write},
@@ -85,13 +88,15 @@ impl Console {
         workspace: &Workspace,
         spec: &JobSpec,
         doing: &'static str,
+        rows: &RowsArgs,
     ) -> eyre::Result<Report> {
-        let mut bar = Bar::new(doing);
+        let mut sink = Sink::new(Bar::new(doing), rows)?;
         let run =
-            Run { workspace, scope: None, resume: None, cancel: &INTERRUPTED, monitor: &mut bar };
+            Run { workspace, scope: None, resume: None, cancel: &INTERRUPTED, monitor: &mut sink };
         match spec.run(run) {
-            Err(JobError::Interrupted) => eyre::bail!("interrupted after {}", bar.done()),
-            result => Ok(result?),
+            Err(JobError::Interrupted) => eyre::bail!("interrupted after {}", sink.bar.done()),
+            Err(error) => Err(error.into()),
+            Ok(report) => sink.finish().map(|()| report),
         }
     }
 

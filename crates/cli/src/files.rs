@@ -2,7 +2,11 @@
 
 use eyre::WrapErr;
 use serde::de::DeserializeOwned;
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+use substate_jobs::{JobError, parse_document, parse_toml};
 use substate_recorder::read_text;
 
 pub(crate) fn read<T>(path: &Path, parse: impl FnOnce(&str) -> eyre::Result<T>) -> eyre::Result<T> {
@@ -15,17 +19,30 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> eyre::Result<T> {
 }
 
 pub(crate) fn read_toml<T: DeserializeOwned>(path: &Path) -> eyre::Result<T> {
-    // The library's own report quotes the line, which may hold a token or a node's key.
-    read(path, |text| {
-        toml::from_str(text).map_err(|error| {
-            let before = &text[..error.span().map_or(0, |span| span.start)];
-            eyre::eyre!("line {}: {}", before.split('\n').count(), error.message())
-        })
-    })
+    read(path, |text| parse_toml(text).map_err(eyre::Report::msg))
+}
+
+/// TOML or JSON.
+pub(crate) fn read_document<T: DeserializeOwned>(path: &Path) -> eyre::Result<T> {
+    read(path, |text| parse_document(text).map_err(eyre::Report::msg))
 }
 
 /// Creates the folders above it too.
 pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> eyre::Result<()> {
     let folders = path.parent().map_or(Ok(()), fs::create_dir_all);
     folders.and_then(|()| fs::write(path, content)).wrap_err_with(|| path.display().to_string())
+}
+
+/// Puts the path of the file that a job's field came from before a complaint about that field.
+pub(crate) fn blame<T, const N: usize>(
+    result: eyre::Result<T>,
+    files: [(&str, Option<PathBuf>); N],
+) -> eyre::Result<T> {
+    result.map_err(|error| {
+        let is_blamed = |name: &str| matches!(error.downcast_ref(), Some(JobError::Invalid { field, .. }) if field == name);
+        match files.into_iter().find_map(|(name, path)| path.filter(|_| is_blamed(name))) {
+            Some(path) => error.wrap_err(path.display().to_string()),
+            None => error,
+        }
+    })
 }

@@ -1,5 +1,6 @@
 //! Numbers and tables for people.
 
+use alloy_primitives::Address;
 use comfy_table::{CellAlignment, Table, presets};
 use std::collections::BTreeMap;
 use substate_model::{BlockRange, Verification};
@@ -33,7 +34,7 @@ pub(crate) fn ranges(ranges: &[BlockRange]) -> String {
 /// Counts by verification level, the strongest first.
 pub(crate) fn levels(counts: &BTreeMap<Verification, u64>, noun: &str) -> String {
     let level = |(level, count): (&Verification, &u64)| {
-        format!("{} ({})", level.to_string().replace('_', " "), counted(*count, noun))
+        format!("{} ({})", words(level), counted(*count, noun))
     };
     counts.iter().rev().map(level).collect::<Vec<_>>().join(", ")
 }
@@ -57,4 +58,50 @@ pub(crate) fn table<const N: usize>(
 /// Labels, each with its value beside it.
 pub(crate) fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, String)>) -> String {
     table(fields.into_iter().map(|(label, value)| [label.to_owned(), value]), 2)
+}
+
+/// How many rows of a ranking are printed for people. `--json` has more.
+const SHOWN_ROWS: usize = 10;
+
+/// The first rows of a ranking under a title and headings; nothing if there are no rows.
+pub(crate) fn ranking<const N: usize>(
+    title: &str,
+    headings: [&str; N],
+    first_numeric: usize,
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    titled(title, headings, first_numeric, rows.into_iter().take(SHOWN_ROWS))
+}
+
+/// The same with all rows.
+pub(crate) fn titled<const N: usize>(
+    title: &str,
+    headings: [&str; N],
+    first_numeric: usize,
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let rows: Vec<_> = [headings.map(String::from)].into_iter().chain(rows).collect();
+    if rows.len() == 1 { String::new() } else { format!("{title}\n{}", table(rows, first_numeric)) }
+}
+
+pub(crate) fn percent(share: f64) -> String {
+    // One in a million must not round to none.
+    if share > 0.0 && share < 0.001 { "<0.1%".into() } else { format!("{:.1}%", share * 100.0) }
+}
+
+pub(crate) fn share(part: u64, whole: u64) -> String {
+    percent(part as f64 / whole.max(1) as f64)
+}
+
+/// A name as JSON has it, with spaces between its words.
+pub(crate) fn words(name: impl ToString) -> String {
+    name.to_string().replace('_', " ")
+}
+
+pub(crate) fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or_else(|| "-".into(), |value| value.to_string())
+}
+
+pub(crate) fn address(address: Address) -> String {
+    format!("{address:#x}")
 }

@@ -8,6 +8,7 @@ mod files;
 mod format;
 mod junit;
 mod progress;
+mod rows;
 mod selection;
 
 use clap::Parser;

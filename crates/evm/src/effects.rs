@@ -1,7 +1,7 @@
 use crate::{Code, database::account_of};
 use alloy_primitives::{Address, B256, Bytes};
 use revm::{
-    context::result::{ExecutionResult, HaltReason, Output as FrameOutput},
+    context::result::{ExecutionResult, HaltReason, Output as FrameOutput, ResultGas},
     state::{Account as JournalAccount, EvmState},
 };
 use substate_model::{AccountWrite, Fork, Output, Slot, Status};
@@ -15,12 +15,14 @@ pub struct Effects {
     pub new_code: Vec<(B256, Code)>,
     /// Why it halted, if it did.
     pub halt: Option<HaltReason>,
+    /// Its gas before the refund, the refund, and the floor.
+    pub gas: ResultGas,
 }
 
 impl Effects {
     /// Reads revm's result and the state that it left after a single transaction.
     pub fn new(result: ExecutionResult, state: &EvmState, fork: Fork) -> Self {
-        let gas_used = result.tx_gas_used();
+        let (gas, gas_used) = (*result.gas(), result.tx_gas_used());
         let (status, return_data, logs, halt) = match result {
             ExecutionResult::Success { output: FrameOutput::Call(data), logs, .. } => {
                 (Status::Success, data, logs, None)
@@ -45,7 +47,7 @@ impl Effects {
             writes.push(write);
         }
         writes.sort_unstable_by_key(|write| write.address);
-        Self { output: Output { status, gas_used, return_data, logs, writes }, new_code, halt }
+        Self { output: Output { status, gas_used, return_data, logs, writes }, new_code, halt, gas }
     }
 }
 

@@ -1,41 +1,56 @@
 use crate::{
-    Effects, Engine, State, StateDatabase, StateError, block_env,
+    Effects, Engine, Observer, ScheduleError, State, StateDatabase, StateError, block_env,
+    handler::Steps,
     machine::{Instructions, Machine},
-    spec_id, tx_env,
+    observer::Watch,
+    rules::Rules,
+    tx_env,
 };
 use alloy_eips::eip4788::SYSTEM_ADDRESS;
 use alloy_primitives::{Address, Bytes};
 use revm::{
     Context, Journal, JournalEntry,
     context::{
-        CfgEnv, Evm, FrameStack, JournalInner, LocalContext, TxEnv,
+        Evm, FrameStack, JournalInner, LocalContext,
         result::{EVMError, ExecutionResult, InvalidTransaction},
     },
-    handler::{EthFrame, EthPrecompiles, Handler, MainnetHandler},
-    interpreter::instructions::{GasTable, gas_table_spec},
+    handler::{EthFrame, Handler},
+    state::EvmState,
 };
-use std::cell::Cell;
-use substate_model::{BlockEnv, Fork, Message};
+use std::{cell::Cell, sync::Arc};
+use substate_model::{BlockEnv, Message, Schedule};
 
 /// The gas of a system call, from EIP-4788. revm's own figure is that of a later fork.
 const SYSTEM_CALL_GAS: u64 = 30_000_000;
+/// Enough for every fork, with a schedule and without.
+const CACHED_RULES: usize = 64;
 
 /// Runs messages, each alone on the state that it is given.
 #[derive(Debug, Default)]
 pub struct Executor {
     engine: Engine,
-    rules: Option<Rules>,
+    /// The last ones used come last, and the journal is set up for the very last.
+    rules: Vec<Box<Rules>>,
     /// Absent while a run has them.
     buffers: Option<Buffers>,
 }
 
-/// What revm derives from a fork.
-#[derive(Debug)]
-struct Rules {
-    fork: Fork,
-    cfg: CfgEnv,
-    gas: GasTable,
-    precompiles: EthPrecompiles,
+/// A message, and the block and the prices that it runs under.
+#[derive(Clone, Copy, Debug)]
+pub struct Execution<'a> {
+    /// The block's values and its fork.
+    pub env: &'a BlockEnv,
+    /// What is asked for.
+    pub message: &'a Message,
+    /// What is laid over the fork.
+    pub schedule: Option<&'a Arc<Schedule>>,
+}
+
+impl<'a> Execution<'a> {
+    /// Under the block's own rules.
+    pub const fn new(env: &'a BlockEnv, message: &'a Message) -> Self {
+        Self { env, message, schedule: None }
+    }
 }
 
 /// Allocations that outlive a run. They carry no state from one run to the next.
@@ -59,7 +74,8 @@ impl Executor {
         thread_local!(static LOCAL: Cell<Option<Box<Executor>>> = const { Cell::new(None) });
         let mut executor = LOCAL.take().unwrap_or_default();
         if executor.engine.name != engine.name {
-            (executor.engine, executor.rules) = (engine, None);
+            executor.engine = engine;
+            executor.rules.clear();
         }
         let result = work(&mut executor);
         LOCAL.set(Some(executor));
@@ -69,11 +85,30 @@ impl Executor {
     /// Validates and executes a transaction, fees included.
     pub fn transact(
         &mut self,
-        env: &BlockEnv,
-        message: &Message,
+        execution: Execution<'_>,
         state: &mut dyn State,
     ) -> Result<Effects, ExecutionError> {
-        self.run(env, tx_env(message), state, |machine| MainnetHandler::default().run(machine))
+        self.watch(execution, state, None)
+    }
+
+    /// The same, under the eyes of an observer.
+    pub fn observe(
+        &mut self,
+        execution: Execution<'_>,
+        state: &mut dyn State,
+        observer: &mut impl Observer,
+    ) -> Result<Effects, ExecutionError> {
+        self.watch(execution, state, Some(observer))
+    }
+
+    fn watch(
+        &mut self,
+        execution: Execution<'_>,
+        state: &mut dyn State,
+        observer: Option<&mut dyn Watch>,
+    ) -> Result<Effects, ExecutionError> {
+        let finish = |result, state: &mut EvmState| Effects::new(result, state, execution.env.fork);
+        self.run(execution, state, ((), observer), |mut steps, machine| steps.run(machine), finish)
     }
 
     /// Calls a system contract: no sender, nonce or fees.
@@ -91,72 +126,89 @@ impl Executor {
             gas_limit: SYSTEM_CALL_GAS,
             ..Message::default()
         };
-        self.run(env, tx_env(&call), state, |machine| {
-            MainnetHandler::default().run_system_call(machine)
-        })
+        let finish = |result, state: &mut EvmState| Effects::new(result, state, env.fork);
+        self.run(
+            Execution::new(env, &call),
+            state,
+            ((), None),
+            |mut steps, machine| steps.run_system_call(machine),
+            finish,
+        )
+    }
+
+    /// The highest gas limit that the rules allow a transaction, whatever its block's is.
+    pub fn gas_cap(&mut self, execution: Execution<'_>) -> Result<u64, ExecutionError> {
+        Ok(self.select_rules(execution)?.gas_cap())
     }
 
     #[inline]
-    fn run(
+    fn select_rules(
         &mut self,
-        env: &BlockEnv,
-        tx: TxEnv,
-        state: &mut dyn State,
-        handler: impl FnOnce(&mut Machine<'_>) -> RevmResult,
-    ) -> Result<Effects, ExecutionError> {
-        let Buffers { mut journal, memory, frames } = self.buffers.take().unwrap_or_default();
-        self.rules.take_if(|rules| (rules.fork, rules.cfg.chain_id) != (env.fork, env.chain_id));
-        let rules = self.rules.get_or_insert_with(|| {
-            let rules = Rules::new(env, self.engine);
+        Execution { env, schedule, .. }: Execution<'_>,
+    ) -> Result<&Rules, ScheduleError> {
+        let fits = |rules: &Rules| {
+            (rules.fork, rules.cfg.chain_id) == (env.fork, env.chain_id)
+                && rules.schedule.as_ref().map(Arc::as_ptr) == schedule.map(Arc::as_ptr)
+        };
+        if self.buffers.is_none() || !self.rules.last().is_some_and(|rules| fits(rules)) {
+            let rules = match self.rules.iter().rposition(|rules| fits(rules)) {
+                Some(found) => self.rules.remove(found),
+                None => Rules::new(env.fork, env.chain_id, self.engine, schedule)?.into(),
+            };
+            let journal = &mut self.buffers.get_or_insert_default().journal;
             journal.set_spec_id(rules.cfg.spec);
-            journal.warm_addresses.set_precompile_addresses(rules.precompiles.warm_addresses());
-            rules
-        });
+            journal.warm_addresses.set_precompile_addresses(&rules.precompiles.addresses);
+            self.rules.drain(..self.rules.len().saturating_sub(CACHED_RULES));
+            self.rules.push(rules);
+        }
+        Ok(&self.rules[self.rules.len() - 1])
+    }
 
-        let block = block_env(env);
-        let database = StateDatabase { state: state as &mut dyn State, fork: env.fork };
-        let mut machine = Machine(Evm {
+    /// Builds the machine around the buffers, has `start` run it, and `finish` read what it left.
+    #[inline]
+    pub(crate) fn run<I, T>(
+        &mut self,
+        execution: Execution<'_>,
+        state: &mut dyn State,
+        (inspector, observer): (I, Option<&mut dyn Watch>),
+        start: impl for<'a> FnOnce(Steps<'a, I>, &mut Machine<'a, I>) -> RevmResult,
+        finish: impl FnOnce(ExecutionResult, &mut EvmState) -> T,
+    ) -> Result<T, ExecutionError> {
+        self.select_rules(execution)?;
+        let Buffers { journal, memory, frames } =
+            self.buffers.take().expect("selecting rules provides them");
+        let (rules, block) = (&self.rules[self.rules.len() - 1], block_env(execution.env));
+        let database = StateDatabase { state: state as &mut dyn State, fork: execution.env.fork };
+        let evm = Evm {
             ctx: Context {
                 block: &block,
-                tx,
+                tx: tx_env(execution.message),
                 cfg: &rules.cfg,
                 journaled_state: Journal::new_with_inner(database, journal),
                 chain: (),
                 local: memory,
                 error: Ok(()),
             },
-            inspector: (),
+            inspector,
             instruction: Instructions::new(&rules.gas),
-            precompiles: rules.precompiles.clone(),
+            precompiles: &rules.precompiles,
             frame_stack: frames,
-        });
-        let result = handler(&mut machine);
+        };
+        let mut machine =
+            Machine { evm, observer: observer.map(|observer| observer as &mut dyn Watch) };
+        let result = start(Steps::new(rules.calldata), &mut machine);
 
-        let Evm { ctx, frame_stack: frames, .. } = machine.0;
+        let Evm { ctx, frame_stack: frames, .. } = machine.evm;
         let mut journal = ctx.journaled_state.inner;
-        let effects = result.map(|result| Effects::new(result, &journal.state, env.fork));
+        let finished = result.map(|result| finish(result, &mut journal.state));
         journal.state.clear();
         journal.transaction_id = Default::default();
         self.buffers = Some(Buffers { journal, memory: ctx.local, frames });
-        effects.map_err(|error| match error {
+        finished.map_err(|error| match error {
             EVMError::Transaction(invalid) => ExecutionError::Invalid(invalid),
             EVMError::Database(unreadable) => ExecutionError::State(unreadable),
             other => ExecutionError::Engine(other.to_string()),
         })
-    }
-}
-
-impl Rules {
-    fn new(env: &BlockEnv, engine: Engine) -> Self {
-        let spec = spec_id(env.fork);
-        let mut gas = gas_table_spec(spec);
-        (engine.reprice)(env.fork, &mut gas);
-        Self {
-            fork: env.fork,
-            cfg: CfgEnv::new_with_spec(spec).with_chain_id(env.chain_id),
-            gas,
-            precompiles: EthPrecompiles::new(spec),
-        }
     }
 }
 
@@ -169,7 +221,20 @@ pub enum ExecutionError {
     /// A read had no answer.
     #[error(transparent)]
     State(#[from] StateError),
+    /// The schedule does not fit the fork.
+    #[error(transparent)]
+    Schedule(#[from] ScheduleError),
     /// revm could not work with the block's values.
     #[error("{0}")]
     Engine(String),
+}
+
+impl From<ExecutionError> for StateError {
+    /// For a caller to whom a message that does not run is a fault of the record.
+    fn from(error: ExecutionError) -> Self {
+        match error {
+            ExecutionError::State(error) => error,
+            other => Self::failed(other),
+        }
+    }
 }

@@ -12,8 +12,13 @@ mod effects;
 mod engine;
 mod environment;
 mod executor;
+mod handler;
 mod machine;
+mod observer;
+mod precompiles;
+mod rules;
 mod state;
+mod trace;
 
 pub use capture::Capture;
 pub use code::Code;
@@ -21,9 +26,12 @@ pub use database::{DatabaseState, StateDatabase};
 pub use effects::Effects;
 pub use engine::Engine;
 pub use environment::{block_env, message_of, spec_id, tx_env};
-pub use executor::{ExecutionError, Executor};
+pub use executor::{Execution, ExecutionError, Executor};
+pub use observer::{Call, Exit, Instruction, Observer};
 pub use revm;
+pub use rules::{ScheduleError, check_schedule};
 pub use state::{State, StateError};
+pub use trace::{TraceError, check_trace_options};
 
 /// The version of revm that executes transactions.
 pub const REVM_VERSION: &str = "43.0.3";

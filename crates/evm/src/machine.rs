@@ -1,14 +1,15 @@
 //! revm, with its generics fixed and the one consensus rule that it lacks.
 
-use crate::{State, StateDatabase};
+use crate::{Call, Exit, State, StateDatabase, observer::Watch, precompiles::Precompiles};
 use revm::{
-    Context, Journal,
+    Context, Inspector, Journal,
     context::{BlockEnv, CfgEnv, Evm, FrameStack, TxEnv},
     handler::{
-        EthFrame, EthPrecompiles, EvmTr, FrameInitOrResult, FrameResult, ItemOrResult,
+        EthFrame, EvmTr, FrameInitOrResult, FrameResult, ItemOrResult,
         evm::{ContextDbError, FrameInitResult},
         instructions::InstructionProvider,
     },
+    inspector::InspectorEvmTr,
     interpreter::{
         InstructionResult, InterpreterAction,
         instructions::{GasTable, InstructionTable, instruction_table},
@@ -27,12 +28,14 @@ type Fault<'a> = ContextDbError<EvmContext<'a>>;
 
 /// revm's instructions, borrowed: its own provider copies both tables whenever it is made.
 pub(crate) struct Instructions<'a> {
-    table: &'a InstructionTable<EthInterpreter, EvmContext<'a>>,
-    gas: &'a GasTable,
+    pub(crate) table: &'a InstructionTable<EthInterpreter, EvmContext<'a>>,
+    pub(crate) gas: &'a GasTable,
 }
 
 impl<'a> Instructions<'a> {
-    pub(crate) const fn new(gas: &'a GasTable) -> Self {
+    /// Not inlined, or every crate that observes a run would compile the instructions again.
+    #[inline(never)]
+    pub(crate) fn new(gas: &'a GasTable) -> Self {
         Self { table: const { &instruction_table() }, gas }
     }
 }
@@ -50,15 +53,16 @@ impl<'a> InstructionProvider for Instructions<'a> {
     }
 }
 
-/// The EVM for one run.
-pub(crate) struct Machine<'a>(
-    pub(crate) Evm<EvmContext<'a>, (), Instructions<'a>, EthPrecompiles, EthFrame>,
-);
+/// The EVM for one run. `I` is one of revm's inspectors, or nothing.
+pub(crate) struct Machine<'a, I> {
+    pub(crate) evm: Evm<EvmContext<'a>, I, Instructions<'a>, &'a Precompiles, EthFrame>,
+    pub(crate) observer: Option<&'a mut dyn Watch>,
+}
 
-impl<'a> Machine<'a> {
+impl<'a, I> Machine<'a, I> {
     /// Ends a new creation frame whose address already has storage (EIP-7610).
     fn refuse_collision(&mut self) -> Result<Option<FrameResult>, Fault<'a>> {
-        let Evm { ctx, frame_stack, .. } = &mut self.0;
+        let Evm { ctx, frame_stack, .. } = &mut self.evm;
         let frame = frame_stack.get();
         let Some(address) = frame.data.created_address() else { return Ok(None) };
         if !ctx.journaled_state.database.state.has_storage(address)? {
@@ -73,41 +77,62 @@ impl<'a> Machine<'a> {
             ItemOrResult::Item(_) => unreachable!("a halt starts no frame"),
         })
     }
+
+    #[inline]
+    fn report_exit(&mut self, result: &FrameResult) {
+        if let Some(observer) = &mut self.observer {
+            observer.exit(&Exit::of(result));
+        }
+    }
 }
 
-impl<'a> EvmTr for Machine<'a> {
+impl<'a, I> EvmTr for Machine<'a, I> {
     type Context = EvmContext<'a>;
     type Instructions = Instructions<'a>;
-    type Precompiles = EthPrecompiles;
+    type Precompiles = &'a Precompiles;
     type Frame = EthFrame;
 
     #[inline]
-    fn all(&self) -> (&EvmContext<'a>, &Instructions<'a>, &EthPrecompiles, &FrameStack<EthFrame>) {
-        self.0.all()
+    fn all(&self) -> (&EvmContext<'a>, &Instructions<'a>, &&'a Precompiles, &FrameStack<EthFrame>) {
+        self.evm.all()
     }
 
     #[inline]
     fn all_mut(
         &mut self,
-    ) -> (&mut EvmContext<'a>, &mut Instructions<'a>, &mut EthPrecompiles, &mut FrameStack<EthFrame>)
+    ) -> (&mut EvmContext<'a>, &mut Instructions<'a>, &mut &'a Precompiles, &mut FrameStack<EthFrame>)
     {
-        self.0.all_mut()
+        self.evm.all_mut()
     }
 
     #[inline]
     fn frame_init(&mut self, init: FrameInit) -> Result<FrameInitResult<'_, EthFrame>, Fault<'a>> {
-        if let ItemOrResult::Result(result) = self.0.frame_init(init)? {
-            return Ok(ItemOrResult::Result(result));
+        if let Some(observer) = &mut self.observer {
+            observer.enter(&Call::of(&init.frame_input, &self.evm.ctx));
         }
-        Ok(match self.refuse_collision()? {
-            Some(result) => ItemOrResult::Result(result),
-            None => ItemOrResult::Item(self.0.frame_stack.get()),
-        })
+        let result = match self.evm.frame_init(init)? {
+            ItemOrResult::Result(result) => result,
+            ItemOrResult::Item(_) => match self.refuse_collision()? {
+                Some(result) => result,
+                None => return Ok(ItemOrResult::Item(self.evm.frame_stack.get())),
+            },
+        };
+        self.report_exit(&result);
+        Ok(ItemOrResult::Result(result))
     }
 
     #[inline]
     fn frame_run(&mut self) -> Result<FrameInitOrResult<EthFrame>, Fault<'a>> {
-        self.0.frame_run()
+        let Some(observer) = &mut self.observer else { return self.evm.frame_run() };
+        let Evm { ctx, frame_stack, instruction, .. } = &mut self.evm;
+        let frame = frame_stack.get();
+        let action = observer.run(&mut frame.interpreter, ctx, instruction);
+        let next = frame.process_next_action::<_, Fault<'a>>(ctx, action)?;
+        if let ItemOrResult::Result(result) = &next {
+            frame.set_finished(true);
+            self.report_exit(result);
+        }
+        Ok(next)
     }
 
     #[inline]
@@ -115,6 +140,28 @@ impl<'a> EvmTr for Machine<'a> {
         &mut self,
         result: FrameResult,
     ) -> Result<Option<FrameResult>, Fault<'a>> {
-        self.0.frame_return_result(result)
+        self.evm.frame_return_result(result)
+    }
+}
+
+impl<'a, I: Inspector<EvmContext<'a>>> InspectorEvmTr for Machine<'a, I> {
+    type Inspector = I;
+
+    fn all_inspector(
+        &self,
+    ) -> (&EvmContext<'a>, &Instructions<'a>, &&'a Precompiles, &FrameStack<EthFrame>, &I) {
+        self.evm.all_inspector()
+    }
+
+    fn all_mut_inspector(
+        &mut self,
+    ) -> (
+        &mut EvmContext<'a>,
+        &mut Instructions<'a>,
+        &mut &'a Precompiles,
+        &mut FrameStack<EthFrame>,
+        &mut I,
+    ) {
+        self.evm.all_mut_inspector()
     }
 }

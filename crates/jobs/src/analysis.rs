@@ -1,9 +1,37 @@
 //! Running any [`Analysis`] as a job, with progress, rows and checkpoints.
 
-use crate::{JobError, Progress, Run};
+use crate::{Findings, JobError, Progress, Report, Run};
+use schemars::JsonSchema;
+use serde::Serialize;
 use std::{io, time::Instant};
 use substate_model::{BlockRanges, Selection};
 use substate_replayer::{Analysis, Checkpoint, Coverage, Plan};
+
+/// The report of an analysis.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(inline)]
+pub struct Covered<Found> {
+    /// What was run.
+    #[serde(flatten)]
+    pub coverage: Coverage,
+    /// What the analysis made of it.
+    #[serde(flatten)]
+    pub found: Found,
+}
+
+/// Runs an analysis that informs, and so passes whatever it finds.
+pub(crate) fn run_once<A: Analysis, Found>(
+    analysis: &A,
+    selection: &Selection,
+    run: &mut Run<'_>,
+    variant: fn(Covered<Found>) -> Findings,
+    conclude: impl FnOnce(&A::Summary) -> Found,
+) -> Result<Report, JobError> {
+    let Analyzed { result, missing, passes } = run_analysis(analysis, selection, 1, run)?;
+    let start = Instant::now();
+    let findings = variant(Covered { found: conclude(&result.summary), coverage: result.coverage });
+    Ok(run.report(findings, true, passes[0] + start.elapsed().as_secs_f64(), &missing))
+}
 
 /// The last pass over a selection.
 pub(crate) struct Analyzed<Summary> {
@@ -32,9 +60,7 @@ pub(crate) fn run_analysis<A: Analysis>(
         let start = Instant::now();
         let seconds = || earlier_seconds + start.elapsed().as_secs_f64();
         let replayer = run.workspace.replayer()?;
-        let held =
-            run.scope.map_or_else(|| replayer.archive().ranges(), |scope| Ok(scope.ranges()))?;
-        let plan = Plan::new(replayer.archive(), selection, &held, run.cancel)?;
+        let plan = Plan::new(replayer.archive(), selection, &run.held()?, run.cancel)?;
 
         let ending = replayer.run(analysis, &plan, &mut result, run.cancel, |so_far, rows| {
             for row in rows.iter().filter(|_| passes.is_empty()) {

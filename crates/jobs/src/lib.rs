@@ -4,24 +4,39 @@
 //! hands its work to the pools of a [`Workspace`], and tells a [`Monitor`] how it is going.
 
 mod analysis;
+mod csv_rows;
+mod deadcode;
+mod document;
 mod error;
+mod fork;
 mod info;
 mod monitor;
+mod profile;
 mod record;
 mod replay;
 mod report;
+mod source;
 mod spec;
+mod trace;
 mod verify;
 mod view;
 mod workspace;
 
+pub use analysis::Covered;
+pub use csv_rows::CsvRows;
+pub use deadcode::DeadCodeSpec;
+pub use document::{parse_document, parse_toml};
 pub use error::JobError;
+pub use fork::ForkSpec;
 pub use info::{ForkInfo, Info};
 pub use monitor::{Monitor, Progress, Run, Scope};
-pub use record::{RecordSpec, Source};
+pub use profile::ProfileSpec;
+pub use record::RecordSpec;
 pub use replay::{Baseline, ReplayReport, ReplaySpec};
 pub use report::{Findings, Report, Verdict, Versions};
+pub use source::Source;
 pub use spec::{JobSpec, JobType};
+pub use trace::{TraceSpec, Traced, trace_within};
 pub use verify::VerifySpec;
 pub use view::{BlockView, TransactionEntry, TransactionView};
 pub use workspace::Workspace;

@@ -111,6 +111,12 @@ impl Run<'_> {
         self.cancel.load(Ordering::Relaxed)
     }
 
+    /// The blocks that the job works on.
+    pub(crate) fn held(&self) -> Result<BlockRanges, JobError> {
+        self.scope
+            .map_or_else(|| Ok(self.workspace.archive()?.ranges()?), |scope| Ok(scope.ranges()))
+    }
+
     pub(crate) fn resumed<T: DeserializeOwned>(&self) -> Result<Option<T>, JobError> {
         let decode = |bytes| bincode::serde::decode_from_slice(bytes, bincode::config::standard());
         let decoded = self.resume.map(decode).transpose().map_err(|_| JobError::StaleCheckpoint)?;

@@ -1,44 +1,14 @@
-use crate::{Findings, JobError, Progress, Report, Run, Workspace, spec::Work};
+use crate::{Findings, JobError, Progress, Report, Run, Source, Workspace, spec::Work};
 use alloy_primitives::B256;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{path::PathBuf, time::Instant};
 use substate_archive::{Archive, ArchiveError, Writer};
-use substate_model::{BlockRange, BlockRanges, Chain, Fork, schema};
+use substate_model::{BlockRange, BlockRanges, Chain, schema};
 use substate_recorder::{
-    ExpectedChain, Files, GenesisFile, Means, Network, Node, NodeLimits, NodeRequest, NodeUrl,
-    RecordError, RecordSummary, Recorder, read_genesis,
+    ExpectedChain, Files, GenesisFile, Network, NodeRequest, RecordError, RecordSummary, Recorder,
+    read_genesis,
 };
-
-/// Few enough for the usual hosted endpoints' limits.
-const DEFAULT_CONNECTIONS: u8 = 16;
-/// With back-off, these span about twenty seconds.
-const DEFAULT_RETRIES: u8 = 8;
-
-/// Where blocks come from. Only the command line and the server's configuration can make one.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Source {
-    /// Block bundles, `geth export` files or era1 files; or folders of them.
-    pub paths: Vec<PathBuf>,
-    /// A node's JSON-RPC endpoint, in place of paths.
-    pub rpc: Option<NodeUrl>,
-    /// The chain's geth genesis file.
-    pub genesis: Option<PathBuf>,
-    /// The public network, where there is no genesis file. Bundles default to mainnet.
-    pub chain: Option<Network>,
-    /// The one fork of a development node that has no genesis file.
-    pub fork: Option<Fork>,
-    /// Get state from the node only in this way.
-    pub means: Option<Means>,
-    /// The most requests to the node that are under way at a time.
-    pub connections: Option<u8>,
-    /// How often in a row a request is repeated while the node answers nothing.
-    pub retries: Option<u8>,
-    /// Following an open range has no other end, so let cancelling it yield the report.
-    #[serde(skip)]
-    pub cancel_ends_following: bool,
-}
 
 /// Records blocks. It is safe to run twice: what the archive has is skipped.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -80,13 +50,7 @@ impl Work for RecordSpec {
 impl RecordSpec {
     /// The source, if the other fields suit it.
     fn source<'a>(&self, workspace: &'a Workspace) -> Result<&'a Source, JobError> {
-        let source = workspace.sources.get(&self.source).ok_or_else(|| {
-            let names: Vec<_> = workspace.sources.keys().collect();
-            JobError::invalid(
-                "source",
-                format!("no source has this name; those configured are {names:?}"),
-            )
-        })?;
+        let source = workspace.source(&self.source)?;
         let (is_node, has_tx) = (source.rpc.is_some(), !self.tx.is_empty());
         let is_url = |path: &PathBuf| path.to_string_lossy().contains("://");
         let faults = [
@@ -124,7 +88,7 @@ impl RecordSpec {
             .map(|file| file.chain.clone())
             .or_else(|| source.chain.map(Network::chain));
         let (summary, held) = match &source.rpc {
-            Some(url) => self.record_from_node(run, source, url, named)?,
+            Some(_) => self.record_from_node(run, source, named)?,
             None => self.record_files(run, Files::find(&source.paths)?, genesis, named)?,
         };
         let missing =
@@ -174,14 +138,10 @@ impl RecordSpec {
         &self,
         run: &mut Run<'_>,
         source: &Source,
-        url: &NodeUrl,
+
         named: Option<Chain>,
     ) -> Result<(RecordSummary, BlockRanges), JobError> {
-        let limits = NodeLimits {
-            connections: source.connections.unwrap_or(DEFAULT_CONNECTIONS).into(),
-            retries: source.retries.unwrap_or(DEFAULT_RETRIES).into(),
-        };
-        let node = Node::new(url, limits, run.cancel)?;
+        let node = source.connect(run.cancel)?;
         let (stored, last_held) = match Archive::open(&run.workspace.path) {
             Ok(archive) => (archive.chain()?, archive.ranges()?.last()),
             Err(ArchiveError::NotFound(_)) => (None, None),

@@ -1,6 +1,7 @@
-use crate::{ReplayReport, Run};
+use crate::{Covered, ReplayReport, Run, Traced};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use substate_analysis::{deadcode::DeadCodeFindings, fork::ForkFindings, profile::ProfileFindings};
 use substate_archive::VerifyReport;
 use substate_model::{BlockRange, BlockRanges};
 use substate_recorder::RecordSummary;
@@ -47,6 +48,10 @@ pub enum Findings {
     Replay(ReplayReport),
     Record(RecordSummary),
     Verify(VerifyReport),
+    Fork(Covered<ForkFindings>),
+    Deadcode(Covered<DeadCodeFindings>),
+    Profile(Covered<ProfileFindings>),
+    Trace(Covered<Traced>),
 }
 
 /// Whether all is well.

@@ -1,4 +1,7 @@
-use crate::{JobError, RecordSpec, ReplaySpec, Report, Run, Scope, VerifySpec, Workspace};
+use crate::{
+    DeadCodeSpec, ForkSpec, JobError, ProfileSpec, RecordSpec, ReplaySpec, Report, Run, Scope,
+    TraceSpec, VerifySpec, Workspace,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -31,6 +34,14 @@ pub enum JobSpec {
     Record(RecordSpec),
     /// Check the integrity of every stored byte.
     Verify(VerifySpec),
+    /// Rerun transactions under other rules, and say what changes.
+    Fork(ForkSpec),
+    /// Find the instructions that nothing needs.
+    Deadcode(DeadCodeSpec),
+    /// Say where gas goes.
+    Profile(ProfileSpec),
+    /// Trace transactions in geth's shapes, one in each row.
+    Trace(TraceSpec),
 }
 
 fn unknown_type(_: &str) -> String {
@@ -60,6 +71,10 @@ impl JobSpec {
             Self::Replay(spec) => spec,
             Self::Record(spec) => spec,
             Self::Verify(spec) => spec,
+            Self::Fork(spec) => spec,
+            Self::Deadcode(spec) => spec,
+            Self::Profile(spec) => spec,
+            Self::Trace(spec) => spec,
         }
     }
 
@@ -115,8 +130,9 @@ impl JobSpec {
         let held = scope.ranges();
         match self.work().selection().and_then(|selection| selection.blocks.as_ref()) {
             _ if self.writes() => None,
-            Some(blocks) => blocks.intersection(&held).last(),
-            None => held.last(),
+            // A what-if run takes values from later blocks too.
+            Some(blocks) if !matches!(self, Self::Fork(_)) => blocks.intersection(&held).last(),
+            _ => held.last(),
         }
     }
 }

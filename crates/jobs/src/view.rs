@@ -47,15 +47,19 @@ impl TransactionView {
         })
     }
 
+    pub(crate) fn subject<'a>(&'a self, workspace: &'a Workspace) -> Result<Subject<'a>, JobError> {
+        let Self { env, index, block_hash, substate, .. } = self;
+        Ok(Subject { env, block_hash, index: *index, substate, code: workspace.replayer()?.code() })
+    }
+
     /// Replays it on the calling thread.
     pub fn replay(&self, workspace: &Workspace) -> Result<EqualityRow, JobError> {
-        let code = workspace.replayer()?.code();
-        let subject = Subject { env: &self.env, index: self.index, substate: &self.substate, code };
+        let subject = self.subject(workspace)?;
         let equality = Equality { engine: workspace.engine, ..Equality::default() };
         let step = Executor::with_engine(equality.engine(), |executor| {
             equality.analyze(subject, executor, &mut Default::default())
         });
-        Ok(step.map_err(|source| ReplayError::State { position: subject.position(), source })?.row)
+        Ok(step.map_err(|source| subject.failure(source))?.row)
     }
 }
 

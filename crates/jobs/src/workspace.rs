@@ -41,6 +41,16 @@ impl Workspace {
         Ok(self.replayer.get_or_init(|| replayer))
     }
 
+    pub(crate) fn source(&self, name: &str) -> Result<&Source, JobError> {
+        self.sources.get(name).ok_or_else(|| {
+            let names: Vec<_> = self.sources.keys().collect();
+            JobError::invalid(
+                "source",
+                format!("no source has this name; those configured are {names:?}"),
+            )
+        })
+    }
+
     /// The archive, opened for reading.
     pub fn archive(&self) -> Result<&Archive, JobError> {
         self.replayer().map(Replayer::archive)

@@ -1,4 +1,5 @@
 use crate::{AccountWrite, Fork, Input, Substate, schema, substate::contracts};
+use alloy_eips::{eip2935, eip4788, eip7002, eip7251};
 use alloy_primitives::{Address, B256, U128, U256};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -62,16 +63,29 @@ impl BlockRecord {
         self.transactions.iter().fold(0, |sum, tx| sum.saturating_add(tx.output.gas_used))
     }
 
-    /// What each transaction and known system step read and wrote, in the order of execution.
-    pub fn transitions(&self) -> impl Iterator<Item = (&Input, &[AccountWrite])> {
+    /// What each transaction and system step read and wrote, in the order of execution. Of a step
+    /// that the source could not vouch for, there is only the kind.
+    pub fn steps(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = Result<(&Input, &[AccountWrite]), SystemKind>> {
         let system = |early: bool| {
-            (self.system.iter())
-                .filter(move |step| step.kind.precedes_transactions() == early)
-                .filter_map(|step| step.effect.as_ref())
-                .map(|effect| (&effect.input, effect.writes.as_slice()))
+            let steps =
+                self.system.iter().filter(move |step| step.kind.precedes_transactions() == early);
+            steps.map(|step| {
+                step.effect
+                    .as_ref()
+                    .map(|effect| (&effect.input, &effect.writes[..]))
+                    .ok_or(step.kind)
+            })
         };
-        let transactions = self.transactions.iter().map(|tx| (&tx.input, &tx.output.writes[..]));
+        let transactions =
+            self.transactions.iter().map(|tx| Ok((&tx.input, &tx.output.writes[..])));
         system(true).chain(transactions).chain(system(false))
+    }
+
+    /// The known ones among those.
+    pub fn transitions(&self) -> impl Iterator<Item = (&Input, &[AccountWrite])> {
+        self.steps().flatten()
     }
 
     /// The hashes of the code that belongs with this block, with repeats.
@@ -149,6 +163,7 @@ pub struct SystemEffect {
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+#[derive(strum::VariantArray)]
 #[repr(u8)]
 pub enum SystemKind {
     /// The DAO fork's transfer (EIP-779).
@@ -168,6 +183,17 @@ pub enum SystemKind {
 }
 
 impl SystemKind {
+    /// The contract that it calls; `None` if it only changes balances.
+    pub const fn contract(self) -> Option<Address> {
+        match self {
+            Self::BeaconRoot => Some(eip4788::BEACON_ROOTS_ADDRESS),
+            Self::ParentHash => Some(eip2935::HISTORY_STORAGE_ADDRESS),
+            Self::WithdrawalRequests => Some(eip7002::WITHDRAWAL_REQUEST_PREDEPLOY_ADDRESS),
+            Self::ConsolidationRequests => Some(eip7251::CONSOLIDATION_REQUEST_PREDEPLOY_ADDRESS),
+            Self::DaoTransfer | Self::Rewards | Self::Withdrawals => None,
+        }
+    }
+
     /// Whether it happens before the first transaction, and not after the last.
     pub const fn precedes_transactions(self) -> bool {
         matches!(self, Self::DaoTransfer | Self::BeaconRoot | Self::ParentHash)

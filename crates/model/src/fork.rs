@@ -50,6 +50,11 @@ impl Fork {
 
     /// The newest fork whose blocks can be recorded.
     pub const LATEST_RECORDABLE: Self = Self::Osaka;
+
+    /// The one after it; the newest has only itself.
+    pub fn next(self) -> Self {
+        Self::from_repr(self as u8 + 1).unwrap_or(self)
+    }
 }
 
 impl FromStr for Fork {

@@ -93,17 +93,17 @@ impl Checked {
         state_root_time: Duration,
     ) -> Result<Self, RecordError> {
         let encoded = EncodedBlock::new(record)?;
-        let BlockRecord { env, transactions, .. } = encoded.record();
+        let decoded = encoded.record();
         Executor::with_local(|executor| {
-            (0..).zip(transactions).try_for_each(|(index, substate)| {
-                let differences = check(Subject { env, index, substate, code: &code }, executor)?;
+            (0..decoded.transactions.len() as u32).try_for_each(|index| {
+                let differences = check(Subject::of(decoded, index, &code), executor)?;
                 let first = differences.into_iter().next();
                 first.map_or(Ok(()), |found| {
                     Err(BlockFault::Replay { index, difference: found.into() })
                 })
             })
         })
-        .map_err(BlockFault::in_block(env.number))?;
+        .map_err(BlockFault::in_block(decoded.env.number))?;
         Ok(Self { encoded, code, state_root_time })
     }
 

@@ -1,7 +1,9 @@
-use crate::{CodeSource, RecordedState};
+use crate::{CodeSource, RecordedState, ReplayError};
+use alloy_primitives::B256;
 use serde::{Serialize, de::DeserializeOwned};
-use substate_evm::{Engine, Executor, StateError};
-use substate_model::{BlockEnv, Substate, TxPosition};
+use std::collections::BTreeMap;
+use substate_evm::{Engine, Execution, Executor, StateError};
+use substate_model::{BlockEnv, BlockRecord, Substate, TxPosition};
 
 /// A fold over substates. The driver supplies parallelism, progress, cancellation and checkpoints.
 pub trait Analysis: Sync {
@@ -24,16 +26,52 @@ pub trait Analysis: Sync {
     ) -> Result<Step<Self::Row>, StateError>;
 
     /// How many of the transactions so far deserve attention.
-    fn findings(summary: &Self::Summary) -> u64;
+    fn findings(_summary: &Self::Summary) -> u64 {
+        0
+    }
 
     /// Whether this is the row of such a transaction. Where rows must be dropped, these go last.
-    fn is_finding(row: &Self::Row) -> bool;
+    fn is_finding(_row: &Self::Row) -> bool {
+        false
+    }
 }
 
 /// A result that can be put together from those of consecutive parts.
 pub trait Merge: Default {
     /// Adds the result of the transactions that come after these.
     fn merge(&mut self, later: Self);
+}
+
+impl Merge for u64 {
+    fn merge(&mut self, later: Self) {
+        *self = self.saturating_add(later);
+    }
+}
+
+impl<Key: Ord, Value: Merge> Merge for BTreeMap<Key, Value> {
+    fn merge(&mut self, later: Self) {
+        later.into_iter().for_each(|(key, value)| self.entry(key).or_default().merge(value));
+    }
+}
+
+impl<Value: Merge> Merge for Vec<Value> {
+    fn merge(&mut self, later: Self) {
+        self.resize_with(self.len().max(later.len()), Value::default);
+        self.iter_mut().zip(later).for_each(|(ours, theirs)| ours.merge(theirs));
+    }
+}
+
+/// Implements [`Merge`] for a struct, field by field. Leaving a field out does not compile.
+#[macro_export]
+macro_rules! merge_fields {
+    ($name:ty: $($field:ident),+ $(,)?) => {
+        impl $crate::Merge for $name {
+            fn merge(&mut self, later: Self) {
+                let Self { $($field),+ } = later;
+                $($crate::Merge::merge(&mut self.$field, $field);)+
+            }
+        }
+    };
 }
 
 /// What an analysis has to say after a transaction.
@@ -45,12 +83,20 @@ pub struct Step<Row> {
     pub stop: bool,
 }
 
+impl<Row> From<Row> for Step<Row> {
+    fn from(row: Row) -> Self {
+        Self { row, stop: false }
+    }
+}
+
 /// One transaction, with all that running it takes.
 #[derive(Clone, Copy)]
 #[expect(missing_debug_implementations, reason = "a code source may be a whole archive")]
 pub struct Subject<'a> {
     /// Its block's values.
     pub env: &'a BlockEnv,
+    /// Its block's hash.
+    pub block_hash: &'a B256,
     /// Its position in the block.
     pub index: u32,
     /// Its record.
@@ -60,9 +106,30 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
+    /// The transaction at `index`, which the block must have.
+    pub fn of(block: &'a BlockRecord, index: u32, code: &'a dyn CodeSource) -> Self {
+        Self {
+            env: &block.env,
+            block_hash: &block.hash,
+            index,
+            substate: &block.transactions[index as usize],
+            code,
+        }
+    }
+
+    /// A failure to run it, as an error that names it.
+    pub const fn failure(&self, source: StateError) -> ReplayError {
+        ReplayError::State { position: self.position(), source }
+    }
+
     /// Where it stands in the chain.
     pub const fn position(&self) -> TxPosition {
         TxPosition { block: self.env.number, index: self.index }
+    }
+
+    /// The transaction under its own rules.
+    pub const fn execution(&self) -> Execution<'a> {
+        Execution::new(self.env, &self.substate.message)
     }
 
     /// The state that it ran on.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, num::NonZeroUsize, sync::atomic::AtomicBool};
 use substate_archive::{Archive, ArchiveError, BlockSummary};
 use substate_evm::Executor;
-use substate_model::Verification;
+use substate_model::{Selection, Verification};
 
 /// A chunk is a millisecond or two of work: small enough to share out evenly.
 const CHUNK_WEIGHT: u64 = 10_000_000;
@@ -69,6 +69,17 @@ impl Replayer {
         &self.code
     }
 
+    /// Runs an analysis over a selection, from start to end, and drops the rows.
+    pub fn analyze<A: Analysis>(
+        &self,
+        analysis: &A,
+        selection: &Selection,
+    ) -> Result<A::Summary, ReplayError> {
+        let (cancel, mut result) = (AtomicBool::new(false), Checkpoint::default());
+        let plan = Plan::new(&self.archive, selection, &self.archive.ranges()?, &cancel)?;
+        self.run(analysis, &plan, &mut result, &cancel, |_, _| Ok(())).map(|()| result.summary)
+    }
+
     /// Runs the rest of a plan, advancing `checkpoint`, which stays valid if the run ends early.
     ///
     /// After each chunk, `observe` gets the checkpoint and that chunk's rows, in block order.
@@ -119,10 +130,9 @@ impl Replayer {
                 let (rows_before, mut gas) = (rows.len(), 0u64);
                 for (index, substate) in plan.transactions(&block) {
                     check_cancel(cancel)?;
-                    let subject = Subject { env: &block.env, index, substate, code: &self.code };
-                    let step = (analysis.analyze(subject, executor, &mut part.summary)).map_err(
-                        |source| ReplayError::State { position: subject.position(), source },
-                    )?;
+                    let subject = Subject::of(&block, index, &self.code);
+                    let step = analysis.analyze(subject, executor, &mut part.summary);
+                    let step = step.map_err(|source| subject.failure(source))?;
                     rows.push(step.row);
                     gas = gas.saturating_add(substate.output.gas_used);
                     if step.stop {
@@ -167,16 +177,7 @@ impl Coverage {
     }
 }
 
-impl Merge for Coverage {
-    fn merge(&mut self, later: Self) {
-        self.blocks += later.blocks;
-        self.transactions += later.transactions;
-        self.gas = self.gas.saturating_add(later.gas);
-        for (level, transactions) in later.verification {
-            *self.verification.entry(level).or_default() += transactions;
-        }
-    }
-}
+crate::merge_fields!(Coverage: blocks, transactions, gas, verification);
 
 impl<Summary: Merge> Merge for Checkpoint<Summary> {
     fn merge(&mut self, later: Self) {

@@ -16,8 +16,8 @@ const LISTED_CHARACTERS: usize = 300;
 
 /// Replays one transaction. No differences means that it matched.
 pub fn check(subject: Subject<'_>, executor: &mut Executor) -> Result<Vec<Difference>, StateError> {
-    let Subject { env, substate, .. } = subject;
-    Ok(match executor.transact(env, &substate.message, &mut subject.state()) {
+    let substate = subject.substate;
+    Ok(match executor.transact(subject.execution(), &mut subject.state()) {
         Ok(effects) => differences(&substate.input, &substate.output, &effects.output),
         // Code that the record names and the archive lacks is damage, and no result.
         Err(ExecutionError::State(StateError::Unknown(key)))

@@ -48,8 +48,12 @@ impl Args {
             ..Source::default()
         };
         let recorded = record(console, &mut workspace, source, RecordSpec::default())?;
-        let replayed =
-            console.run_job(&workspace, &JobSpec::Replay(ReplaySpec::default()), "Replaying")?;
+        let replayed = console.run_job(
+            &workspace,
+            &JobSpec::Replay(ReplaySpec::default()),
+            "Replaying",
+            &Default::default(),
+        )?;
 
         let result = serde_json::json!({
             "verdict": replayed.verdict, "archive": workspace.path, "record": recorded, "replay": replayed,

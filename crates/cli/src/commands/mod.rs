@@ -1,16 +1,24 @@
 mod conformance;
+mod deadcode;
 mod demo;
+mod fork;
 mod info;
+mod profile;
 mod record;
 mod replay;
 mod serve;
 mod show;
+mod trace;
 mod verify;
 
 pub(crate) use replay::describe_mismatch;
 
-use crate::console::Console;
+use crate::{
+    console::Console,
+    format::{counted, speed},
+};
 use substate_jobs::{Findings, Report, Verdict};
+use substate_replayer::Coverage;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
@@ -20,6 +28,14 @@ pub(crate) enum Command {
     Record(record::Args),
     /// Replay transactions, each alone, and check that they do exactly what was recorded
     Replay(replay::Args),
+    /// Rerun transactions under another fork, other prices or other code, and say what changes
+    Fork(fork::Args),
+    /// Find the instructions that nothing needs, and the gas that they waste
+    Deadcode(deadcode::Args),
+    /// Say where gas goes: by opcode, precompile, contract and function
+    Profile(profile::Args),
+    /// Trace one transaction, as geth would
+    Trace(trace::Args),
     /// Print one transaction's substate
     Show(show::Args),
     /// Say what the archive holds
@@ -38,6 +54,10 @@ impl Command {
             Self::Demo(args) => args.run(console),
             Self::Record(args) => args.run(console),
             Self::Replay(args) => args.run(console),
+            Self::Fork(args) => args.run(console),
+            Self::Deadcode(args) => args.run(console),
+            Self::Profile(args) => args.run(console),
+            Self::Trace(args) => args.run(console),
             Self::Show(args) => args.run(console),
             Self::Conformance(args) => args.run(console),
             Self::Serve(args) => args.run(console),
@@ -53,6 +73,14 @@ fn summarize(report: &Report) -> String {
         Findings::Record(summary) => record::summarize(summary, report.seconds),
         Findings::Replay(replayed) => replay::summarize(replayed),
         Findings::Verify(checked) => verify::summarize(checked),
+        Findings::Fork(done) => analyzed(fork::summarize(&done.found), &done.coverage, report),
+        Findings::Deadcode(done) => {
+            analyzed(deadcode::summarize(&done.found), &done.coverage, report)
+        }
+        Findings::Profile(done) => {
+            analyzed(profile::summarize(&done.found), &done.coverage, report)
+        }
+        Findings::Trace(done) => analyzed(Vec::new(), &done.coverage, report),
     };
     if !report.missing_ranges.is_empty() {
         text += &format!(
@@ -61,6 +89,20 @@ fn summarize(report: &Report) -> String {
         );
     }
     text
+}
+
+fn analyzed(
+    mut sections: Vec<String>,
+    Coverage { transactions, gas, .. }: &Coverage,
+    report: &Report,
+) -> String {
+    sections.retain(|section| !section.is_empty());
+    sections.push(format!(
+        "{} in {}\n",
+        counted(*transactions, "transaction"),
+        speed(*transactions, *gas, report.seconds)
+    ));
+    sections.join("\n\n")
 }
 
 fn print_report(console: &Console, report: &Report) -> eyre::Result<Verdict> {

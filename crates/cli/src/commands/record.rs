@@ -95,7 +95,7 @@ pub(super) fn record(
     spec: RecordSpec,
 ) -> eyre::Result<Report> {
     workspace.sources.insert(spec.source.clone(), source);
-    console.run_job(workspace, &JobSpec::Record(spec), "Recording")
+    console.run_job(workspace, &JobSpec::Record(spec), "Recording", &Default::default())
 }
 
 pub(super) fn summarize(summary: &RecordSummary, seconds: f64) -> String {

@@ -3,6 +3,7 @@ use crate::{
     files,
     format::{counted, levels, number, speed, table},
     junit,
+    rows::RowsArgs,
     selection::SelectionArgs,
 };
 use std::path::PathBuf;
@@ -34,15 +35,17 @@ pub(crate) struct Args {
     junit: Option<PathBuf>,
     #[command(flatten)]
     selection: SelectionArgs,
+    #[command(flatten)]
+    rows: RowsArgs,
 }
 
 impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
-        let Self { fail_fast, repeat, baseline, junit, selection } = self;
+        let Self { fail_fast, repeat, baseline, junit, selection, rows } = self;
         let report = selection.resolve().and_then(|selection| {
             let baseline = baseline.as_deref().map(files::read_json).transpose()?;
             let spec = ReplaySpec { selection, fail_fast, repeat, baseline };
-            console.run_job(&console.workspace(), &JobSpec::Replay(spec), "Replaying")
+            console.run_job(&console.workspace(), &JobSpec::Replay(spec), "Replaying", &rows)
         });
         if let Some(path) = junit {
             junit::write(&path, &report)?;

@@ -1,6 +1,6 @@
 use crate::{
     console::Console,
-    format::{fields, number, table},
+    format::{fields, number, table, words},
 };
 use alloy_primitives::{Bytes, Log, U256};
 use std::{collections::BTreeSet, fmt::Display};
@@ -26,7 +26,7 @@ impl Args {
 
 fn describe(view: &TransactionView) -> String {
     let (env, Substate { hash, message, input, output }) = (&view.env, &view.substate);
-    let level = view.verification.to_string().replace('_', " ");
+    let level = words(view.verification);
     let overview = fields([
         ("Transaction", hash.to_string()),
         (

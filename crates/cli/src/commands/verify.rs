@@ -3,8 +3,12 @@ use substate_archive::VerifyReport;
 use substate_jobs::{JobSpec, Verdict, VerifySpec};
 
 pub(super) fn run(console: &Console) -> eyre::Result<Verdict> {
-    let report =
-        console.run_job(&console.workspace(), &JobSpec::Verify(VerifySpec {}), "Verifying")?;
+    let report = console.run_job(
+        &console.workspace(),
+        &JobSpec::Verify(VerifySpec {}),
+        "Verifying",
+        &Default::default(),
+    )?;
     super::print_report(console, &report)
 }
 

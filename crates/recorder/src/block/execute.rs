@@ -7,7 +7,7 @@ use alloy_eips::{eip6110::DEPOSIT_REQUEST_TYPE, eip7685::Requests};
 use alloy_evm::eth::eip6110::accumulate_deposits_from_logs;
 use alloy_primitives::{B256, Bloom, map::B256Map};
 use std::time::{Duration, Instant};
-use substate_evm::{Capture, Code, Executor, State, StateError};
+use substate_evm::{Capture, Code, Execution, Executor, State, StateError};
 use substate_model::{
     BlockRecord, ChainRules, Fork, Status, Substate, SystemEffect, SystemKind, SystemStep,
     Verification,
@@ -93,7 +93,7 @@ impl Run<'_> {
         );
 
         self.world.state.enter_transaction(index);
-        let effects = (self.executor.transact(env, message, &mut self.world))
+        let effects = (self.executor.transact(Execution::new(env, message), &mut self.world))
             .map_err(|source| BlockFault::Transaction { index, hash, source: source.into() })?;
         let input = self.world.take_input();
         self.world.state.apply(&effects.output.writes, effects.new_code)?;
@@ -115,7 +115,7 @@ impl Run<'_> {
 
         match (system::request_type(kind), &effects, &mut self.requests) {
             (Some(request_type), Some(effects), Some(requests)) => {
-                let contract = system::contract(kind).and_then(|at| input.get(at)?.account?.code());
+                let contract = kind.contract().and_then(|at| input.get(at)?.account?.code());
                 require!(
                     contract.is_some() || self.rules.has_optional_requests,
                     "the contract for {kind} has no code"

@@ -11,7 +11,7 @@ use alloy_evm::FromRecoveredTx;
 use alloy_primitives::{Address, B256, U128};
 use reth_primitives_traits::{SealedBlock, SealedHeader};
 use substate_evm::{message_of, revm::context::TxEnv};
-use substate_model::{BlockEnv, ChainRules, Fork, Message};
+use substate_model::{BlockEnv, ChainRules, Fork, Message, SystemKind};
 
 /// From Osaka on (EIP-7934).
 const MAX_BLOCK_BYTES: usize = 8 << 20;
@@ -77,7 +77,7 @@ impl Prepared {
     pub(crate) fn named_accounts(&self, rules: &ChainRules) -> impl Iterator<Item = Address> {
         let messages = self.transactions.iter().map(|(_, message)| message);
         (messages.flat_map(|message| [Some(message.from), message.to]).flatten())
-            .chain(system::steps(rules, self).filter_map(system::contract))
+            .chain(system::steps(rules, self).filter_map(SystemKind::contract))
             .chain(self.withdrawals.iter().map(|withdrawal| withdrawal.address))
             .chain([self.env.coinbase])
     }

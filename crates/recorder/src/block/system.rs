@@ -2,7 +2,7 @@
 
 use super::Prepared;
 use alloy_consensus::constants::ETH_TO_WEI;
-use alloy_eips::{eip2935, eip4788, eip7002, eip7251};
+use alloy_eips::{eip7002, eip7251};
 use alloy_evm::{
     block::calc::{block_reward, ommer_reward},
     eth::dao_fork::{DAO_HARDFORK_ACCOUNTS, DAO_HARDFORK_BENEFICIARY},
@@ -30,17 +30,6 @@ pub(super) fn steps(
     steps.into_iter().filter_map(|(kind, happens)| happens.then_some(kind))
 }
 
-/// The contract that a step calls, if it is a call.
-pub(super) const fn contract(kind: SystemKind) -> Option<Address> {
-    match kind {
-        SystemKind::BeaconRoot => Some(eip4788::BEACON_ROOTS_ADDRESS),
-        SystemKind::ParentHash => Some(eip2935::HISTORY_STORAGE_ADDRESS),
-        SystemKind::WithdrawalRequests => Some(eip7002::WITHDRAWAL_REQUEST_PREDEPLOY_ADDRESS),
-        SystemKind::ConsolidationRequests => Some(eip7251::CONSOLIDATION_REQUEST_PREDEPLOY_ADDRESS),
-        SystemKind::DaoTransfer | SystemKind::Rewards | SystemKind::Withdrawals => None,
-    }
-}
-
 /// The EIP-7685 type of the requests that a step returns.
 pub(super) const fn request_type(kind: SystemKind) -> Option<u8> {
     match kind {
@@ -58,7 +47,7 @@ pub(super) fn run(
     executor: &mut Executor,
 ) -> Result<Option<Effects>, ExecutionError> {
     let Prepared { header, env, .. } = block;
-    if let Some(contract) = contract(kind) {
+    if let Some(contract) = kind.contract() {
         let argument = match kind {
             SystemKind::BeaconRoot => header.parent_beacon_block_root,
             SystemKind::ParentHash => Some(header.parent_hash),
@@ -102,7 +91,7 @@ pub(super) fn run(
         }
     }
     let output = Output { writes: ledger.into_writes(env.fork), ..Output::default() };
-    Ok(Some(Effects { output, new_code: Vec::new(), halt: None }))
+    Ok(Some(Effects { output, new_code: Vec::new(), halt: None, gas: Default::default() }))
 }
 
 /// Balances that change with no EVM involved.

@@ -151,8 +151,8 @@ fn replay_all(archive: &Archive) -> Result<u64, Box<dyn Error>> {
     let (code, mut count) = (CodeCache::new(archive.clone()), 0);
     for number in archive.ranges()?.numbers() {
         let block = archive.block(number)?;
-        for (index, substate) in (0..).zip(&block.transactions) {
-            let subject = Subject { env: &block.env, index, substate, code: &code };
+        for index in 0..block.transactions.len() as u32 {
+            let subject = Subject::of(&block, index, &code);
             if let Some(difference) =
                 Executor::with_local(|executor| check(subject, executor))?.pop()
             {

@@ -139,7 +139,11 @@ impl<'a> Fetcher<'a> {
             }
             Means::Reads => Vec::new(),
         };
-        let mut parent = RemoteParent::new(block, self.chain.name.is_some());
+        let mut parent = RemoteParent::new(
+            block.env.clone(),
+            block.header.parent_hash,
+            self.chain.name.is_some(),
+        );
         traces.into_iter().enumerate().for_each(|(index, trace)| parent.add_trace(index, trace));
         self.execute_on_values(block, parent)
     }

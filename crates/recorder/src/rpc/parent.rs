@@ -6,7 +6,6 @@
 
 use super::{Node, NodeError, proof::existence};
 use crate::{
-    block::Prepared,
     chain::is_vacant_with_storage,
     world::{Listing, Parent},
 };
@@ -17,7 +16,7 @@ use alloy_primitives::{
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 use substate_evm::{Code, State, StateError};
-use substate_model::{Account, BlockEnv, Fork, StateKey};
+use substate_model::{Account, BlockEnv, BlockRecord, Chain, Fork, StateKey};
 
 /// A value, and the first transaction that may use it; `None` if it holds from the block's start.
 ///
@@ -43,8 +42,7 @@ pub(super) struct RemoteParent {
 }
 
 impl RemoteParent {
-    pub(super) fn new(block: &Prepared, is_public: bool) -> Self {
-        let (env, hash) = (block.env.clone(), block.header.parent_hash);
+    pub(super) fn new(env: BlockEnv, hash: B256, is_public: bool) -> Self {
         Self {
             block_hashes: [(env.number - 1, hash)].into(),
             has_empty_accounts: env.fork < Fork::Paris || !is_public,
@@ -177,6 +175,56 @@ impl State for RemoteParent {
     fn block_hash(&mut self, number: u64) -> Result<B256, StateError> {
         let known = self.block_hashes.get(&number).copied();
         Ok(known.unwrap_or_else(|| self.guess(StateKey::BlockHash(number))))
+    }
+}
+
+impl Node<'_> {
+    /// The state before a recorded block of `chain`, asked for value by value.
+    pub fn state_before(&self, block: &BlockRecord, chain: &Chain) -> impl State + use<'_> {
+        Asking {
+            node: self,
+            parent: RemoteParent::new(block.env.clone(), block.parent_hash, chain.name.is_some()),
+        }
+    }
+}
+
+struct Asking<'a> {
+    node: &'a Node<'a>,
+    parent: RemoteParent,
+}
+
+impl Asking<'_> {
+    fn ask<T>(
+        &mut self,
+        read: impl Fn(&mut RemoteParent) -> Result<T, StateError>,
+    ) -> Result<T, StateError> {
+        read(&mut self.parent)?;
+        if self.parent.has_guessed() {
+            self.parent.fetch(self.node).map_err(StateError::failed)?;
+        }
+        read(&mut self.parent)
+    }
+}
+
+impl State for Asking<'_> {
+    fn account(&mut self, address: Address) -> Result<Option<Account>, StateError> {
+        self.ask(|parent| parent.account(address))
+    }
+
+    fn has_storage(&mut self, address: Address) -> Result<bool, StateError> {
+        self.parent.has_storage(address)
+    }
+
+    fn slot(&mut self, address: Address, key: U256) -> Result<U256, StateError> {
+        self.ask(|parent| parent.slot(address, key))
+    }
+
+    fn code(&mut self, hash: B256) -> Result<Code, StateError> {
+        self.parent.code(hash)
+    }
+
+    fn block_hash(&mut self, number: u64) -> Result<B256, StateError> {
+        self.ask(|parent| parent.block_hash(number))
     }
 }
 

@@ -6,12 +6,21 @@ use super::{
 };
 use crate::error::{Code, Problem};
 use alloy_primitives::Address;
-use axum::{Json, extract::State, http::Method};
+use axum::{
+    Json,
+    extract::State,
+    http::{Method, header::CONTENT_TYPE},
+    response::IntoResponse,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
-use substate_jobs::{BlockView, Info, TransactionEntry, TransactionView};
+use substate_analysis::deadcode::Drawing;
+use substate_jobs::{BlockView, Info, JobError, TransactionEntry, TransactionView, Workspace};
 use substate_model::{TxPosition, TxRef, schema};
 use substate_replayer::EqualityRow;
+
+const DOT: &str = "text/vnd.graphviz";
+const SVG: &str = "image/svg+xml";
 
 pub(super) fn add_routes(api: &mut Api) {
     api.route(Method::GET, "/v1/archive", read_archive, "What the archive holds")
@@ -35,6 +44,17 @@ pub(super) fn add_routes(api: &mut Api) {
     (api.route(Method::POST, "/v1/transactions/{tx}/replay", replay_transaction, "Replay it now"))
         .segment::<TxRef>("tx")
         .answers::<EqualityRow>(200);
+    api.route(
+        Method::GET,
+        "/v1/transactions/{tx}/graph.dot",
+        draw_dot,
+        "Its value graph, for Graphviz",
+    )
+    .segment::<TxRef>("tx")
+    .answers_as::<String>(200, DOT);
+    api.route(Method::GET, "/v1/transactions/{tx}/graph.svg", draw_svg, "Its value graph, drawn")
+        .segment::<TxRef>("tx")
+        .answers_as::<String>(200, SVG);
     let summary = "The transactions that reach a contract, internal calls included, in block order";
     (api.route(Method::GET, "/v1/contracts/{address}/transactions", list_transactions, summary))
         .segment::<schema::AddressText>("address")
@@ -85,6 +105,26 @@ async fn replay_transaction(
         Ok(Json(row))
     })
     .await
+}
+
+async fn draw_dot(
+    State(app): Shared,
+    Segment(tx): Segment<TxRef>,
+    _: Nothing,
+) -> Result<impl IntoResponse, Problem> {
+    app.reading(move |queue| Ok(([(CONTENT_TYPE, DOT)], draw(&queue.workspace, tx)?.dot()))).await
+}
+
+async fn draw_svg(
+    State(app): Shared,
+    Segment(tx): Segment<TxRef>,
+    _: Nothing,
+) -> Result<impl IntoResponse, Problem> {
+    app.reading(move |queue| Ok(([(CONTENT_TYPE, SVG)], draw(&queue.workspace, tx)?.svg()))).await
+}
+
+fn draw(workspace: &Workspace, tx: TxRef) -> Result<Drawing, JobError> {
+    TransactionView::of(workspace.archive()?, tx)?.draw(workspace)
 }
 
 async fn list_transactions(

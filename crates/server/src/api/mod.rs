@@ -6,6 +6,7 @@ mod guard;
 mod jobs;
 mod openapi;
 mod rows;
+mod rpc;
 mod service;
 
 use crate::{
@@ -67,6 +68,7 @@ pub(crate) fn router(app: &Arc<App>) -> Router {
     jobs::add_routes(&mut api);
     rows::add_routes(&mut api);
     archive::add_routes(&mut api);
+    rpc::add_routes(&mut api);
     service::add_routes(&mut api);
     api.into_router()
         .fallback(async || {

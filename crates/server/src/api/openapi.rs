@@ -162,6 +162,12 @@ impl Operation<'_> {
         self.answers_as::<T>(status, "application/json")
     }
 
+    pub(super) fn answers_nothing(self, status: u16) -> Self {
+        self.value["responses"][status.to_string()] =
+            json!({ "description": "There is nothing to say" });
+        self
+    }
+
     pub(super) fn answers_as<T: JsonSchema>(self, status: u16, media_type: &str) -> Self {
         let response = &mut self.value["responses"][status.to_string()];
         response["description"] = "Done".into();

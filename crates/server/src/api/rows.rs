@@ -17,9 +17,10 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Map, Value, value::RawValue};
 use std::io::{self, BufRead, Read};
+use substate_jobs::CsvRows;
 
 const CHUNK_BYTES: usize = 256 << 10;
 /// A page ends early once it is this long.
@@ -110,43 +111,15 @@ async fn stream_csv(
     _: Nothing,
 ) -> Result<Response, Problem> {
     let (mut lines, _) = app.blocking(move |app| open(&app.queue, id, 0)).await?;
-    let (mut line, mut has_header) = (String::new(), false);
+    let (mut line, mut rows) = (Vec::new(), CsvRows::default());
     Ok(stream("text/csv; charset=utf-8", move || {
         let mut chunk = csv::Writer::from_writer(Vec::new());
-        while chunk.get_ref().len() < CHUNK_BYTES && lines.read_line(&mut line)? > 0 {
-            let Fields(fields) = serde_json::from_str(&line)?;
-            if !std::mem::replace(&mut has_header, true) {
-                chunk.write_record(fields.iter().map(|(name, _)| name))?;
-            }
-            for (_, value) in fields {
-                chunk.write_field(cell(value)?)?;
-            }
-            chunk.write_record(None::<&[u8]>)?;
+        while chunk.get_ref().len() < CHUNK_BYTES && lines.read_until(b'\n', &mut line)? > 0 {
+            rows.write(&line, &mut chunk)?;
             line.clear();
         }
         chunk.into_inner().map_err(csv::IntoInnerError::into_error)
     }))
-}
-
-/// The fields of a row, in their own order.
-#[serde_with::serde_as]
-#[derive(Deserialize)]
-struct Fields<'a>(
-    #[serde_as(as = "serde_with::Map<_, _>")]
-    #[serde(borrow)]
-    Vec<(&'a str, &'a RawValue)>,
-);
-
-/// Lists and objects stay JSON. Text that a spreadsheet would run as a formula is marked as text.
-fn cell(value: &RawValue) -> serde_json::Result<String> {
-    Ok(match value.get() {
-        "null" => String::new(),
-        json if json.starts_with('"') => match serde_json::from_str::<String>(json)? {
-            text if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => format!("'{text}"),
-            text => text,
-        },
-        json => json.to_owned(),
-    })
 }
 
 /// Sends chunks until one is empty. A client that reads slowly holds no thread.
@@ -159,17 +132,4 @@ fn stream(
         chunk.map(|chunk| (!chunk.is_empty()).then_some((chunk, next)))
     });
     ([(header::CONTENT_TYPE, media_type)], Body::from_stream(chunks)).into_response()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn text_never_becomes_a_formula() {
-        let cell = |json: &str| cell(serde_json::from_str(json).unwrap()).unwrap();
-        assert_eq!(cell(r#""=1+1""#), "'=1+1");
-        assert_eq!(cell(r#""\u0040SUM(A1)""#), "'@SUM(A1)");
-        assert_eq!([cell("-5"), cell(r#""0x12""#), cell("null")], ["-5", "0x12", ""]);
-    }
 }

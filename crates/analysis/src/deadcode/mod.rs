@@ -1,0 +1,93 @@
+//! What gas is wasted: each executed instruction, classed by what needs it.
+
+mod builder;
+mod drawing;
+mod graph;
+mod report;
+
+pub use drawing::{Drawing, TooLargeToDraw};
+pub use graph::{Class, Executed, Graph};
+pub use report::{
+    Bounds, Classes, ContractWaste, DeadCodeFindings, DeadCodeSummary, OpcodeWaste, RangeWaste,
+    SiteWaste, Waste,
+};
+
+use crate::OtherGas;
+use alloy_primitives::B256;
+use builder::Builder;
+use serde::Serialize;
+use std::{cell::Cell, num::NonZeroU64};
+use substate_evm::{Executor, StateError};
+use substate_replayer::{Analysis, Step, Subject};
+
+/// A builder that has grown past this many nodes is not kept for the next transaction.
+const KEPT_NODES: usize = 1 << 20;
+
+/// The classification as an [`Analysis`].
+#[derive(Clone, Copy, Debug)]
+pub struct DeadCode {
+    /// How many blocks each point of the plots covers.
+    pub range_blocks: NonZeroU64,
+}
+
+/// The instructions and the gas of one transaction, by class.
+#[derive(Debug, Serialize)]
+pub struct DeadCodeRow {
+    /// Its block.
+    pub block: u64,
+    /// Its position there.
+    pub index: u32,
+    /// Its hash.
+    pub hash: B256,
+    /// The gas that it used on chain.
+    pub gas: u64,
+    /// All zero if its graph would be over the limit.
+    #[serde(flatten)]
+    pub waste: Waste,
+    /// Its gas outside instructions.
+    pub other_gas: OtherGas,
+}
+
+/// Runs a transaction and hands over its graph; `None` if that would be over the limit of size.
+pub fn with_graph<T>(
+    subject: Subject<'_>,
+    executor: &mut Executor,
+    read: impl FnOnce(Option<(&Graph, OtherGas)>) -> T,
+) -> Result<T, StateError> {
+    thread_local!(static BUILDER: Cell<Option<Box<Builder>>> = const { Cell::new(None) });
+    let mut builder = BUILDER.take().unwrap_or_default();
+    builder.clear();
+    let effects = executor.observe(subject.execution(), &mut subject.state(), &mut *builder)?;
+    let graph = (!builder.is_too_large).then(|| {
+        builder.finish(subject.substate);
+        (&builder.graph, builder.ledger.close(&subject.substate.message, &effects))
+    });
+    let result = read(graph);
+    BUILDER.set(Some(builder).filter(|builder| builder.graph.nodes.capacity() <= KEPT_NODES));
+    Ok(result)
+}
+
+impl Analysis for DeadCode {
+    type Summary = DeadCodeSummary;
+    type Row = DeadCodeRow;
+
+    fn analyze(
+        &self,
+        subject: Subject<'_>,
+        executor: &mut Executor,
+        summary: &mut DeadCodeSummary,
+    ) -> Result<Step<DeadCodeRow>, StateError> {
+        let (block, substate) = (subject.env.number, subject.substate);
+        let (waste, other_gas) =
+            with_graph(subject, executor, |graph| summary.add(block / self.range_blocks, graph))?;
+        Ok(DeadCodeRow {
+            block,
+            index: subject.index,
+            hash: substate.hash,
+            gas: substate.output.gas_used,
+            waste,
+            other_gas,
+        }
+        .into())
+    }
+}

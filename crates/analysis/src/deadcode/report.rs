@@ -1,0 +1,390 @@
+//! The sums of the classes: in all, by range, by opcode, by contract and by place in the code.
+
+use super::{Class, DeadCode, Executed, Graph};
+use crate::{
+    OtherGas, opcode_name,
+    table::{First, REPORTED_ROWS, Table, Weight},
+};
+use alloy_primitives::{Address, B256};
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::{cmp::Reverse, collections::BTreeMap};
+use substate_model::schema;
+use substate_replayer::{Merge, merge_fields};
+
+/// A count for each class.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Classes {
+    /// The sum of the others.
+    pub total: u64,
+    /// Needed for an effect that lasts.
+    pub data: u64,
+    /// Needed only for a jump or a fault.
+    pub control: u64,
+    /// Needed only for an effect that is undone.
+    pub rolled_back: u64,
+    /// Needed only for a store that changes nothing in the end.
+    pub redundant_store: u64,
+    /// Needed for nothing.
+    pub dead: u64,
+}
+
+/// Instructions and their gas, by class.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Waste {
+    /// How many ran.
+    pub instructions: Classes,
+    /// What they cost.
+    pub gas_by_class: Classes,
+}
+
+/// Two measures of waste.
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+pub struct Bounds {
+    /// With every executed branch taken as needed.
+    pub lower: f64,
+    /// With no branch taken as needed, as in Kim et al.
+    pub upper: f64,
+}
+
+merge_fields!(Classes: total, data, control, rolled_back, redundant_store, dead);
+merge_fields!(Waste: instructions, gas_by_class);
+
+impl Classes {
+    /// The count of one class.
+    pub const fn of(&self, class: Class) -> u64 {
+        [self.data, self.control, self.rolled_back, self.redundant_store, self.dead][class as usize]
+    }
+
+    /// Those that nothing lasting depends on.
+    pub const fn wasted(&self) -> u64 {
+        self.rolled_back + self.redundant_store + self.dead
+    }
+
+    fn bounds(&self, per: u64) -> Bounds {
+        let share = |count: u64| count as f64 / per.max(1) as f64;
+        Bounds { lower: share(self.wasted()), upper: share(self.wasted() + self.control) }
+    }
+}
+
+/// Instructions and gas, indexed by class.
+type Counts = [[u64; 2]; 5];
+
+impl From<Counts> for Waste {
+    fn from(counts: Counts) -> Self {
+        let classes = |measure: usize| {
+            let [data, control, rolled_back, redundant_store, dead] =
+                counts.map(|class| class[measure]);
+            Classes {
+                total: data + control + rolled_back + redundant_store + dead,
+                data,
+                control,
+                rolled_back,
+                redundant_store,
+                dead,
+            }
+        };
+        Self { instructions: classes(0), gas_by_class: classes(1) }
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct ByOpcode(Vec<Counts>);
+
+impl Merge for ByOpcode {
+    fn merge(&mut self, later: Self) {
+        self.0.resize(256, Counts::default());
+        let sums = self.0.as_flattened_mut().as_flattened_mut().iter_mut();
+        sums.zip(later.0.as_flattened().as_flattened()).for_each(|(sum, more)| sum.merge(*more));
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Part {
+    waste: Waste,
+    /// Transactions that run code, in a range.
+    transactions: u64,
+    /// Where the code was first seen.
+    address: First<Address>,
+}
+
+merge_fields!(Part: waste, transactions, address);
+
+impl Weight for Part {
+    fn weight(&self) -> u64 {
+        self.waste.gas_by_class.wasted()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Site {
+    pc: u32,
+    opcode: u8,
+    executions: u64,
+    wasted: u64,
+    wasted_gas: u64,
+}
+
+/// The instructions of one contract that have run.
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Sites {
+    sites: Vec<Site>,
+    wasted_gas: u64,
+    /// By position in the code: one more than the position in `sites`. Rebuilt when it is needed.
+    #[serde(skip)]
+    index: Vec<u32>,
+}
+
+impl Sites {
+    fn prepare(&mut self, code_bytes: usize) {
+        if self.index.len() < code_bytes {
+            self.index.resize(code_bytes, 0);
+            (1..)
+                .zip(&self.sites)
+                .for_each(|(position, site)| self.index[site.pc as usize] = position);
+        }
+    }
+
+    #[inline]
+    fn site(&mut self, pc: u32, opcode: u8) -> &mut Site {
+        let position = &mut self.index[pc as usize];
+        if *position == 0 {
+            self.sites.push(Site { pc, opcode, executions: 0, wasted: 0, wasted_gas: 0 });
+            *position = self.sites.len() as u32;
+        }
+        &mut self.sites[*position as usize - 1]
+    }
+}
+
+impl Merge for Sites {
+    fn merge(&mut self, later: Self) {
+        self.prepare(
+            self.sites
+                .iter()
+                .chain(&later.sites)
+                .map(|site| site.pc as usize + 1)
+                .max()
+                .unwrap_or(0),
+        );
+        self.wasted_gas.merge(later.wasted_gas);
+        for more in later.sites {
+            let site = self.site(more.pc, more.opcode);
+            site.executions += more.executions;
+            site.wasted += more.wasted;
+            site.wasted_gas += more.wasted_gas;
+        }
+    }
+}
+
+impl Weight for Sites {
+    fn weight(&self) -> u64 {
+        self.wasted_gas
+    }
+}
+
+/// What the classification knows after any number of transactions.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct DeadCodeSummary {
+    other_gas: OtherGas,
+    too_large: u64,
+    ranges: BTreeMap<u64, Part>,
+    opcodes: ByOpcode,
+    contracts: Table<B256, Part>,
+    sites: Table<B256, Sites, 1000>,
+}
+
+merge_fields!(DeadCodeSummary: other_gas, too_large, ranges, opcodes, contracts, sites);
+
+/// What the classification found.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct DeadCodeFindings {
+    /// Over all transactions.
+    #[serde(flatten)]
+    pub waste: Waste,
+    /// Their gas outside instructions.
+    pub other_gas: OtherGas,
+    /// The share of instructions that is wasted.
+    pub wasted_share: Bounds,
+    /// Wasted gas for each transaction that runs code.
+    pub wasted_gas_per_transaction: Bounds,
+    /// Transactions that are left out, as their graphs would be over the limit.
+    pub too_large: u64,
+    /// By range of blocks.
+    pub ranges: Vec<RangeWaste>,
+    /// By opcode, the most wasted gas first.
+    pub opcodes: Vec<OpcodeWaste>,
+    /// By code, likewise.
+    pub contracts: Vec<ContractWaste>,
+    /// By place in the code, likewise.
+    pub sites: Vec<SiteWaste>,
+    /// Whether a table outgrew its bound, so that its counts may be too low.
+    pub is_pruned: bool,
+}
+
+/// The waste in a range of blocks.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct RangeWaste {
+    /// Its lowest block.
+    pub first: u64,
+    /// Its highest.
+    pub last: u64,
+    /// Its transactions that run code.
+    pub transactions: u64,
+    /// The share of their instructions that is wasted.
+    pub wasted_share: Bounds,
+    /// Wasted gas for each.
+    pub wasted_gas_per_transaction: Bounds,
+    /// By class.
+    #[serde(flatten)]
+    pub waste: Waste,
+}
+
+/// The waste of one opcode.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct OpcodeWaste {
+    /// Its name.
+    pub opcode: String,
+    /// By class.
+    #[serde(flatten)]
+    pub waste: Waste,
+}
+
+/// The waste in all contracts that have one code.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct ContractWaste {
+    /// The first of them that ran.
+    #[schemars(with = "Option<schema::AddressText>")]
+    pub contract: Option<Address>,
+    /// The code.
+    #[schemars(with = "schema::HashText")]
+    pub code_hash: B256,
+    /// By class.
+    #[serde(flatten)]
+    pub waste: Waste,
+}
+
+/// The waste of one instruction of one code.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct SiteWaste {
+    /// The first contract with that code that ran.
+    #[schemars(with = "Option<schema::AddressText>")]
+    pub contract: Option<Address>,
+    /// The code.
+    #[schemars(with = "schema::HashText")]
+    pub code_hash: B256,
+    /// The instruction's position.
+    pub pc: u32,
+    /// Its opcode.
+    pub opcode: String,
+    /// How often it ran.
+    pub executions: u64,
+    /// How often for nothing that lasts.
+    pub wasted: u64,
+    /// The gas of those times.
+    pub wasted_gas: u64,
+}
+
+impl DeadCodeSummary {
+    pub(super) fn add(
+        &mut self,
+        range: u64,
+        graph: Option<(&Graph, OtherGas)>,
+    ) -> (Waste, OtherGas) {
+        let Some((graph, other_gas)) = graph else {
+            self.too_large += 1;
+            return Default::default();
+        };
+        self.opcodes.0.resize(256, Counts::default());
+        let mut waste = Waste::default();
+        for (call, instructions) in graph.stretches().filter(|(call, _)| call.code_bytes > 0) {
+            let (sites, mut counts) = (self.sites.row(call.code_hash), Counts::default());
+            // The last instruction can push data that is not there, and then a STOP follows it.
+            sites.prepare(call.code_bytes + 33);
+            for Executed { pc, opcode, gas, class, .. } in instructions {
+                for [instructions, sum] in [
+                    &mut counts[class as usize],
+                    &mut self.opcodes.0[usize::from(opcode)][class as usize],
+                ] {
+                    (*instructions, *sum) = (*instructions + 1, *sum + gas);
+                }
+                let (site, wasted) = (sites.site(pc, opcode), u64::from(class.is_wasted()));
+                site.executions += 1;
+                site.wasted += wasted;
+                site.wasted_gas += wasted * gas;
+            }
+            let part = Part {
+                waste: counts.into(),
+                transactions: 0,
+                address: First(Some(call.code_address)),
+            };
+            sites.wasted_gas += part.weight();
+            waste.merge(part.waste);
+            self.contracts.row(call.code_hash).merge(part);
+        }
+        if waste.instructions.total > 0 {
+            self.ranges.entry(range).or_default().merge(Part {
+                waste,
+                transactions: 1,
+                address: First(None),
+            });
+        }
+        self.other_gas.merge(other_gas);
+        (waste, other_gas)
+    }
+
+    /// The top rows of each table.
+    pub fn findings(&self, DeadCode { range_blocks }: DeadCode) -> DeadCodeFindings {
+        let (mut waste, mut transactions) = (Waste::default(), 0);
+        let ranges = Vec::from_iter(self.ranges.iter().map(|(range, part)| {
+            waste.merge(part.waste);
+            transactions += part.transactions;
+            let first = range * range_blocks.get();
+            RangeWaste {
+                first,
+                last: first.saturating_add(range_blocks.get() - 1),
+                transactions: part.transactions,
+                wasted_share: part.waste.instructions.bounds(part.waste.instructions.total),
+                wasted_gas_per_transaction: part.waste.gas_by_class.bounds(part.transactions),
+                waste: part.waste,
+            }
+        }));
+        let opcodes = (0..=u8::MAX).zip(&self.opcodes.0).map(|(opcode, counts)| OpcodeWaste {
+            opcode: opcode_name(opcode),
+            waste: (*counts).into(),
+        });
+        let sites = self.sites.ranked().flat_map(|(hash, code)| {
+            code.sites.iter().filter(|site| site.wasted_gas > 0).map(move |site| (hash, site))
+        });
+        let sites = sites.k_smallest_by_key(REPORTED_ROWS, |(hash, site)| {
+            (Reverse(site.wasted_gas), *hash, site.pc)
+        });
+        DeadCodeFindings {
+            waste,
+            other_gas: self.other_gas,
+            wasted_share: waste.instructions.bounds(waste.instructions.total),
+            wasted_gas_per_transaction: waste.gas_by_class.bounds(transactions),
+            too_large: self.too_large,
+            ranges,
+            opcodes: opcodes
+                .filter(|row| row.waste.instructions.total > 0)
+                .sorted_by_key(|row| Reverse(row.waste.gas_by_class.wasted()))
+                .collect(),
+            contracts: Vec::from_iter(self.contracts.top().map(|(&code_hash, part)| {
+                ContractWaste { contract: part.address.0, code_hash, waste: part.waste }
+            })),
+            sites: Vec::from_iter(sites.map(
+                |(&code_hash, &Site { pc, opcode, executions, wasted, wasted_gas })| SiteWaste {
+                    contract: self.contracts.get(&code_hash).and_then(|part| part.address.0),
+                    code_hash,
+                    pc,
+                    opcode: opcode_name(opcode),
+                    executions,
+                    wasted,
+                    wasted_gas,
+                },
+            )),
+            is_pruned: self.contracts.is_pruned || self.sites.is_pruned,
+        }
+    }
+}

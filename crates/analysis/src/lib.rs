@@ -1,0 +1,22 @@
+//! Analyses of recorded transactions, one module each.
+//!
+//! Each is an [`Analysis`](substate_replayer::Analysis), so the replayer's driver gives it its
+//! threads and checkpoints. Its summary holds bounded tables, and its report shows their top rows.
+
+pub mod deadcode;
+pub mod fork;
+mod history;
+mod ledger;
+pub mod profile;
+mod table;
+pub mod trace;
+
+pub use history::History;
+pub use ledger::OtherGas;
+pub use table::Greatest;
+
+/// The name of an opcode, or its number if it has none.
+fn opcode_name(opcode: u8) -> String {
+    let known = substate_evm::revm::bytecode::OpCode::new(opcode);
+    known.map_or_else(|| format!("{opcode:#04x}"), |known| known.as_str().to_owned())
+}

@@ -1,0 +1,166 @@
+//! Where gas goes: by opcode, precompile, contract, function and call stack.
+
+mod flame;
+mod report;
+
+pub use report::{
+    CodeSizes, Cost, FunctionCost, NamedCost, ProfileFindings, ProfileSummary, SizeBand, Storage,
+};
+
+use crate::ledger::Ledger;
+use alloy_primitives::{Address, B256, Selector};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use substate_evm::{Call, Executor, Exit, Instruction, Observer, StateError};
+use substate_model::Precompile;
+use substate_replayer::{Analysis, Merge, Step, Subject};
+
+/// Deeper calls count towards their ancestor at this depth in the flame graph.
+const FLAME_DEPTH: usize = 24;
+
+/// The profile as an [`Analysis`].
+#[derive(Clone, Copy, Debug)]
+pub struct Profile;
+
+/// The size of one transaction's work.
+#[derive(Debug, Default, Serialize)]
+pub struct ProfileRow {
+    /// Its block.
+    pub block: u64,
+    /// Its position there.
+    pub index: u32,
+    /// Its hash.
+    pub hash: B256,
+    /// The gas that it used on chain.
+    pub gas: u64,
+    /// The instructions that it ran.
+    pub instructions: u64,
+    /// Their gas.
+    pub instruction_gas: u64,
+    /// The gas of its precompiles.
+    pub precompile_gas: u64,
+    /// Its calls and creations, the outermost included.
+    pub calls: u64,
+    /// How deeply they nest.
+    pub depth: usize,
+    /// The slots that it read.
+    pub slots_read: u64,
+    /// Those that it changed.
+    pub slots_written: u64,
+}
+
+/// What a frame runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+enum Callee {
+    Function(Address, Option<Selector>),
+    Creation,
+    Precompile(Precompile),
+}
+
+impl fmt::Display for Callee {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Function(address, Some(selector)) => write!(f, "{address:#x}:{selector}"),
+            Self::Function(address, None) => write!(f, "{address:#x}"),
+            Self::Creation => f.write_str("creation"),
+            Self::Precompile(name) => name.fmt(f),
+        }
+    }
+}
+
+struct Profiler<'a> {
+    summary: &'a mut ProfileSummary,
+    opcodes: &'a mut [Cost; 256],
+    ledger: Ledger,
+    row: ProfileRow,
+    stack: Vec<Callee>,
+    /// For each open frame: its call, and the gas of its callees.
+    open: Vec<(Call, u64)>,
+}
+
+impl Observer for Profiler<'_> {
+    fn enter(&mut self, call: &Call) {
+        self.ledger.enter(call);
+        self.stack.push(if call.is_creation {
+            Callee::Creation
+        } else {
+            Callee::Function(call.code_address, call.selector)
+        });
+        self.open.push((call.clone(), 0));
+        self.row.calls += 1;
+        self.row.depth = self.row.depth.max(self.open.len());
+    }
+
+    #[inline]
+    fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
+        let cost = &mut self.opcodes[usize::from(instruction.opcode())];
+        let gas = instruction.execute().unwrap_or(0);
+        (cost.count, cost.gas) = (cost.count + 1, cost.gas + gas);
+        self.ledger.instructions += gas;
+        self.row.instructions += 1;
+    }
+
+    fn exit(&mut self, exit: &Exit) {
+        self.ledger.exit(exit);
+        let (call, callees) = self.open.pop().unwrap_or_default();
+        if let Some((_, siblings)) = self.open.last_mut() {
+            *siblings += exit.gas_used;
+        }
+        let own = Cost { count: 1, gas: exit.gas_used.saturating_sub(callees) };
+        if let Some(name) = Precompile::at(call.code_address).filter(|_| exit.is_precompile) {
+            self.summary.precompiles.entry(name).or_default().merge(own);
+            self.stack.pop();
+            self.stack.push(Callee::Precompile(name));
+        } else if call.code_bytes > 0 && !call.is_creation {
+            self.summary.add_call(&call, own, exit.gas_used);
+        }
+        if own.gas > 0 {
+            self.summary
+                .stacks
+                .row(self.stack[..self.stack.len().min(FLAME_DEPTH)].to_vec())
+                .merge(own.gas);
+        }
+        self.stack.pop();
+    }
+}
+
+impl Analysis for Profile {
+    type Summary = ProfileSummary;
+    type Row = ProfileRow;
+
+    fn analyze(
+        &self,
+        subject: Subject<'_>,
+        executor: &mut Executor,
+        summary: &mut ProfileSummary,
+    ) -> Result<Step<ProfileRow>, StateError> {
+        let substate = subject.substate;
+        let mut opcodes = std::mem::take(&mut summary.opcodes);
+        opcodes.resize(256, Cost::default());
+        let (ledger, row, stack, open) = Default::default();
+        let all = opcodes.first_chunk_mut().expect("it has just been given that length");
+        let mut profiler = Profiler { summary, opcodes: all, ledger, row, stack, open };
+        let effects = executor.observe(subject.execution(), &mut subject.state(), &mut profiler)?;
+        let Profiler { ledger, row, .. } = profiler;
+
+        let (other_gas, storage) =
+            (ledger.close(&substate.message, &effects), Storage::of(substate));
+        summary.opcodes = opcodes;
+        summary.other_gas.merge(other_gas);
+        summary.storage.merge(storage);
+        for (_, code) in &effects.new_code {
+            summary.code.add_deployment(code.bytes().len());
+        }
+        Ok(Step::from(ProfileRow {
+            block: subject.env.number,
+            index: subject.index,
+            hash: substate.hash,
+            gas: substate.output.gas_used,
+            instruction_gas: ledger.instructions,
+            precompile_gas: other_gas.precompiles,
+            slots_read: storage.slots_read,
+            slots_written: storage.slots_written,
+            ..row
+        }))
+    }
+}

@@ -1,0 +1,197 @@
+//! Traces in geth's shapes, within a bound on their size.
+
+use alloy_primitives::B256;
+pub use alloy_rpc_types_trace::geth::{
+    GethDebugTracingOptions as TraceOptions, GethTrace as Trace,
+};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+use substate_evm::{Executor, Instruction, Observer, StateError, revm::bytecode::opcode};
+use substate_replayer::{Analysis, Step, Subject};
+
+/// The most JSON that struct logs may come to. Making them takes a few times as much memory.
+pub const MAX_STRUCT_LOG_BYTES: u64 = 256 << 20;
+const STEP_BYTES: u64 = 100;
+/// On average: most words on a stack are small numbers.
+const STACK_WORD_BYTES: u64 = 32;
+const SLOT_BYTES: u64 = 134;
+
+/// A trace that cannot be made.
+#[derive(Debug, thiserror::Error)]
+pub enum TraceError {
+    /// The options name no tracer that there is, or do not suit it.
+    #[error("{0}")]
+    Options(String),
+    /// It would not fit in memory.
+    #[error(
+        "the struct logs would be over 256 MiB; set `limit`, `disableStack` or `disableStorage`, or use another tracer"
+    )]
+    TooLarge,
+    /// The record lacks something.
+    #[error(transparent)]
+    State(#[from] StateError),
+}
+
+/// geth's built-in tracers, by short names and by geth's own.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    SerializeDisplay,
+    DeserializeFromStr,
+    strum::Display,
+    strum::EnumString,
+)]
+#[strum(ascii_case_insensitive, parse_err_ty = String, parse_err_fn = unknown_tracer)]
+pub enum Tracer {
+    /// The tree of calls.
+    #[default]
+    #[strum(to_string = "call", serialize = "callTracer")]
+    Call,
+    /// The state that was read.
+    #[strum(to_string = "prestate", serialize = "prestateTracer")]
+    Prestate,
+    /// The state that changed, before and after.
+    #[strum(to_string = "diff")]
+    Diff,
+    /// How often each selector was called, with each length of data.
+    #[strum(to_string = "four-byte", serialize = "4byte", serialize = "4byteTracer")]
+    FourByte,
+    /// Every instruction.
+    #[strum(to_string = "struct-logs", serialize = "struct", serialize = "structLogs")]
+    StructLogs,
+}
+
+fn unknown_tracer(_: &str) -> String {
+    "the tracers are call, prestate, diff, four-byte and struct-logs".into()
+}
+
+impl Tracer {
+    /// With its settings, as geth takes them.
+    pub fn options(self, mut config: Map<String, Value>) -> Result<TraceOptions, TraceError> {
+        config.extend((self == Self::Diff).then(|| ("diffMode".into(), true.into())));
+        let options = match self {
+            Self::Call => json!({ "tracer": "callTracer", "tracerConfig": config }),
+            Self::Prestate | Self::Diff => {
+                json!({ "tracer": "prestateTracer", "tracerConfig": config })
+            }
+            Self::FourByte => json!({ "tracer": "4byteTracer" }),
+            Self::StructLogs => config.into(),
+        };
+        serde_json::from_value(options).map_err(|error| TraceError::Options(error.to_string()))
+    }
+}
+
+/// Tracing as an [`Analysis`].
+#[derive(Debug)]
+pub struct Tracing(pub TraceOptions);
+
+/// One transaction's trace, or why it has none.
+#[derive(Debug, Serialize)]
+pub struct TraceRow {
+    /// Its block.
+    pub block: u64,
+    /// Its position there.
+    pub index: u32,
+    /// Its hash.
+    pub hash: B256,
+    /// As geth gives it.
+    pub result: Option<Trace>,
+    /// Set if it would be too large.
+    pub error: Option<String>,
+}
+
+impl Analysis for Tracing {
+    type Summary = u64;
+    type Row = TraceRow;
+
+    fn analyze(
+        &self,
+        subject: Subject<'_>,
+        executor: &mut Executor,
+        used_bytes: &mut u64,
+    ) -> Result<Step<TraceRow>, StateError> {
+        // The rows of a chunk wait in memory together, so they share the room.
+        let mut room_bytes = MAX_STRUCT_LOG_BYTES.saturating_sub(*used_bytes);
+        let (result, error) = match trace(subject, executor, &self.0, &mut room_bytes) {
+            Ok(trace) => (Some(trace), None),
+            Err(TraceError::State(error)) => return Err(error),
+            Err(refusal) => (None, Some(refusal.to_string())),
+        };
+        *used_bytes = MAX_STRUCT_LOG_BYTES - room_bytes;
+        Ok(TraceRow {
+            block: subject.env.number,
+            index: subject.index,
+            hash: subject.substate.hash,
+            result,
+            error,
+        }
+        .into())
+    }
+}
+
+/// Finds what is wrong with options, without a transaction.
+pub fn check_options(options: &TraceOptions) -> Result<(), TraceError> {
+    Ok(substate_evm::check_trace_options(options)?)
+}
+
+/// Traces a transaction, taking its struct logs out of `room_bytes`.
+pub fn trace(
+    subject: Subject<'_>,
+    executor: &mut Executor,
+    options: &TraceOptions,
+    room_bytes: &mut u64,
+) -> Result<Trace, TraceError> {
+    if options.tracer.as_ref().is_none_or(|tracer| tracer.as_str().is_empty()) {
+        let mut size = Size { options, steps: 0, slots: 0, bytes: 0 };
+        executor
+            .observe(subject.execution(), &mut subject.state(), &mut size)
+            .map_err(StateError::from)?;
+        *room_bytes = room_bytes.checked_sub(size.bytes).ok_or(TraceError::TooLarge)?;
+    }
+    let place = (*subject.block_hash, subject.index as usize, subject.substate.hash);
+    Ok(executor.trace(subject.execution(), &mut subject.state(), options.clone(), place)?)
+}
+
+impl From<substate_evm::TraceError> for TraceError {
+    fn from(error: substate_evm::TraceError) -> Self {
+        match error {
+            substate_evm::TraceError::Options(problem) => Self::Options(problem),
+            substate_evm::TraceError::Execution(error) => Self::State(error.into()),
+        }
+    }
+}
+
+/// Estimates the size of struct logs without making them.
+struct Size<'a> {
+    options: &'a TraceOptions,
+    steps: u64,
+    slots: u64,
+    bytes: u64,
+}
+
+impl Observer for Size<'_> {
+    fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
+        let config = &self.options.config;
+        self.steps += 1;
+        if config.limit.is_none_or(|limit| limit == 0 || self.steps <= limit) {
+            let touches_storage = config.is_storage_enabled()
+                && matches!(instruction.opcode(), opcode::SLOAD | opcode::SSTORE);
+            self.slots += u64::from(touches_storage);
+            // Return data is no larger than some frame's memory was, so this one's stands for it.
+            let copies =
+                u64::from(config.is_memory_enabled()) + u64::from(config.is_return_data_enabled());
+            self.bytes += STEP_BYTES
+                + u64::from(config.is_stack_enabled())
+                    * instruction.stack().len() as u64
+                    * STACK_WORD_BYTES
+                + copies * instruction.memory_bytes() as u64 * 2
+                + u64::from(touches_storage) * self.slots * SLOT_BYTES;
+        }
+        instruction.execute();
+    }
+}

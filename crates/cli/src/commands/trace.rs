@@ -1,0 +1,77 @@
+use crate::{
+    console::Console,
+    format::{address, number},
+};
+use alloy_rpc_types_trace::geth::CallFrame;
+use serde_json::{Map, Value};
+use substate_analysis::trace::{Trace, Tracer};
+use substate_jobs::{TraceSpec, TransactionView, Verdict};
+use substate_model::TxRef;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = r#"Examples:
+  substate trace 19426587:0
+  substate trace 19426587:0 --config '{"withLog": true}' --json
+  substate trace 19426587:0 --tracer struct-logs --config '{"enableMemory": true}'"#)]
+pub(crate) struct Args {
+    /// A transaction's hash, or BLOCK:INDEX
+    tx: TxRef,
+    /// call, prestate, diff, four-byte or struct-logs; geth's names work too
+    #[arg(long, value_name = "NAME", default_value_t)]
+    tracer: Tracer,
+    /// That tracer's settings, by geth's names
+    #[arg(long, value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<Map<String, Value>>(text))]
+    config: Option<Map<String, Value>>,
+}
+
+impl Args {
+    pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
+        let options =
+            TraceSpec { tracer: Some(self.tracer), config: self.config, ..TraceSpec::default() }
+                .options()?;
+        let workspace = console.workspace();
+        let trace =
+            TransactionView::of(workspace.archive()?, self.tx)?.trace(&workspace, &options)?;
+        console.print(&trace, || describe(&trace)).map(|()| Verdict::Pass)
+    }
+}
+
+fn describe(trace: &Trace) -> String {
+    let Trace::CallTracer(outermost) = trace else {
+        return serde_json::to_string_pretty(trace).expect("a trace has only text keys");
+    };
+    let (mut lines, mut open) = (Vec::new(), vec![(outermost, 0)]);
+    while let Some((frame, depth)) = open.pop() {
+        let indent = "  ".repeat(depth);
+        lines.push(format!("{indent}{}", call(frame)));
+        lines.extend(frame.logs.iter().map(|log| {
+            let topic = log.topics.iter().flatten().next();
+            format!("{indent}  LOG {}", topic.map(ToString::to_string).unwrap_or_default())
+        }));
+        open.extend(frame.calls.iter().rev().map(|callee| (callee, depth + 1)));
+    }
+    lines.join("\n")
+}
+
+fn call(frame: &CallFrame) -> String {
+    let mut parts = vec![frame.typ.clone()];
+    parts.extend(frame.to.map(address));
+    parts.extend(
+        frame
+            .input
+            .get(..4)
+            .filter(|_| !frame.typ.starts_with("CREATE"))
+            .map(alloy_primitives::hex::encode_prefixed),
+    );
+    parts.extend(
+        frame
+            .value
+            .filter(|value| !value.is_zero() && frame.typ != "DELEGATECALL")
+            .map(|value| format!("with {value} wei")),
+    );
+    parts.push(format!("({} gas)", number(frame.gas_used.saturating_to())));
+    parts.extend(frame.error.clone());
+    // The reason is the contract's own text, and must not drive the terminal.
+    parts.extend(frame.revert_reason.as_ref().map(|reason| format!("{reason:?}")));
+    parts.join(" ")
+}

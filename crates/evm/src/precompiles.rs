@@ -1,0 +1,131 @@
+//! A fork's precompiles, with a schedule's prices.
+
+use crate::{machine::EvmContext, rules::ScheduleError, spec_id};
+use alloy_primitives::{
+    Address,
+    map::{AddressMap, AddressSet},
+};
+use revm::{
+    handler::{EthPrecompiles, PrecompileProvider, precompile_output_to_interpreter_result},
+    interpreter::{CallInputs, InterpreterResult},
+    precompile::{self, PrecompileHalt, PrecompileOutput, PrecompileResult},
+    primitives::hardfork::SpecId,
+};
+use std::collections::BTreeMap;
+use substate_model::{Fork, Precompile, PrecompilePrice};
+
+#[derive(Debug)]
+pub(crate) struct Precompiles {
+    stock: EthPrecompiles,
+    repriced: AddressMap<Repriced>,
+    pub(crate) addresses: AddressSet,
+}
+
+#[derive(Debug)]
+struct Repriced {
+    name: Precompile,
+    implementation: &'static precompile::Precompile,
+    price: PrecompilePrice,
+}
+
+impl Precompiles {
+    pub(crate) fn new(
+        fork: Fork,
+        prices: Option<&BTreeMap<Precompile, PrecompilePrice>>,
+    ) -> Result<Self, ScheduleError> {
+        let stock = EthPrecompiles::new(spec_id(fork));
+        let mut all = Self {
+            addresses: stock.warm_addresses().clone(),
+            repriced: AddressMap::default(),
+            stock,
+        };
+        for (&name, &price) in prices.into_iter().flatten() {
+            let refuse =
+                |problem: &str| Err(ScheduleError(format!("precompiles.{name}: {problem}")));
+            let origin = if let PrecompilePrice::AsIn(other) = price { other } else { fork };
+            match (price, EthPrecompiles::new(spec_id(origin)).precompiles.get(&name.address())) {
+                (PrecompilePrice::AsIn(_), None) => return refuse("that fork does not have it"),
+                (PrecompilePrice::Percent(0), _) => return refuse("the share must be at least 1"),
+                // Their work has no bound but their gas.
+                (PrecompilePrice::Fixed(_) | PrecompilePrice::Linear { .. }, _)
+                    if name == Precompile::Modexp =>
+                {
+                    return refuse("its price is a formula: use `percent` or `as_in`");
+                }
+                (PrecompilePrice::Fixed(_) | PrecompilePrice::Linear { each: 0, .. }, _)
+                    if name.items(&[]).is_some() =>
+                {
+                    return refuse(
+                        "its price follows its input: use `linear`, with `each` at least 1",
+                    );
+                }
+                (PrecompilePrice::Linear { .. }, _) if name.items(&[]).is_none() => {
+                    return refuse("its input has no items: use `fixed`");
+                }
+                (_, None) => {}
+                (_, Some(implementation)) => {
+                    all.addresses.insert(name.address());
+                    all.repriced.insert(name.address(), Repriced { name, implementation, price });
+                }
+            }
+        }
+        Ok(all)
+    }
+}
+
+impl Repriced {
+    fn execute(&self, input: &[u8], gas_limit: u64, reservoir: u64) -> PrecompileResult {
+        let execute = |gas_limit| self.implementation.execute(input, gas_limit, reservoir);
+        let gas_used = match self.price {
+            PrecompilePrice::AsIn(_) => return execute(gas_limit),
+            PrecompilePrice::Percent(share) => {
+                let output = execute(gas_limit.saturating_mul(100) / u64::from(share))?;
+                return Ok(PrecompileOutput {
+                    gas_used: output.gas_used.saturating_mul(share.into()).div_ceil(100),
+                    ..output
+                });
+            }
+            PrecompilePrice::Fixed(gas) => gas.into(),
+            PrecompilePrice::Linear { base, each } => {
+                u64::from(base) + u64::from(each) * self.name.items(input).unwrap_or(0)
+            }
+        };
+        if gas_used > gas_limit {
+            return Ok(PrecompileOutput::halt(PrecompileHalt::OutOfGas, reservoir));
+        }
+        Ok(PrecompileOutput { gas_used, ..execute(u64::MAX)? })
+    }
+}
+
+impl<'a> PrecompileProvider<EvmContext<'a>> for &Precompiles {
+    type Output = InterpreterResult;
+
+    fn set_spec(&mut self, _: SpecId) -> bool {
+        false
+    }
+
+    #[inline]
+    fn run(
+        &mut self,
+        context: &mut EvmContext<'a>,
+        call: &CallInputs,
+    ) -> Result<Option<InterpreterResult>, String> {
+        let Some(repriced) = self.repriced.get(&call.bytecode_address) else {
+            return self.stock.clone().run(context, call);
+        };
+        let output =
+            repriced.execute(&call.input.as_bytes(context), call.gas_limit, call.reservoir);
+        Ok(Some(precompile_output_to_interpreter_result(
+            output.map_err(|error| error.to_string())?,
+            call.gas_limit,
+        )))
+    }
+
+    fn warm_addresses(&self) -> &AddressSet {
+        &self.addresses
+    }
+
+    fn contains(&self, address: &Address) -> bool {
+        self.addresses.contains(address)
+    }
+}

@@ -1,0 +1,46 @@
+//! What the command line reads from a file, and a request carries inline.
+
+use schemars::JsonSchema;
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeOwned, Error},
+};
+use serde_json::Value;
+
+/// Reads TOML. The error gives the line, and never quotes it: it may hold a token or a node's key.
+pub fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    toml::from_str(text).map_err(|error| {
+        let before = &text[..error.span().map_or(0, |span| span.start)];
+        format!("line {}: {}", before.split('\n').count(), error.message())
+    })
+}
+
+/// Reads a JSON object, or TOML, which cannot start with a brace.
+pub fn parse_document<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    if text.trim_start().starts_with('{') {
+        serde_json::from_str(text).map_err(|error| error.to_string())
+    } else {
+        parse_toml(text)
+    }
+}
+
+/// Reads a field that is an object, or the text of a file that has one.
+pub(crate) fn inline<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    field: D,
+) -> Result<Option<T>, D::Error> {
+    match Value::deserialize(field)? {
+        Value::String(text) => parse_document(&text).map(Some).map_err(D::Error::custom),
+        value => serde_path_to_error::deserialize(value).map_err(D::Error::custom),
+    }
+}
+
+/// Stands for a field that [`inline`] reads.
+#[derive(JsonSchema)]
+#[schemars(untagged, inline, description = "")]
+#[expect(dead_code, reason = "only its schema is used")]
+pub(crate) enum Inline<T> {
+    /// The value.
+    Value(T),
+    /// The text of a TOML or JSON file.
+    Text(String),
+}

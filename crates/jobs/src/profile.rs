@@ -1,0 +1,24 @@
+use crate::{Findings, JobError, Report, Run, analysis::run_once, spec::Work};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use substate_analysis::profile::Profile;
+use substate_model::Selection;
+
+/// Sums gas by opcode, precompile, contract, function and call stack.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProfileSpec {
+    /// Which transactions.
+    #[serde(flatten)]
+    pub selection: Selection,
+}
+
+impl Work for ProfileSpec {
+    fn selection(&self) -> Option<&Selection> {
+        Some(&self.selection)
+    }
+
+    fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
+        run_once(&Profile, &self.selection, run, Findings::Profile, |summary| summary.findings())
+    }
+}

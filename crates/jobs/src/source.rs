@@ -1,0 +1,49 @@
+use crate::JobError;
+use serde::Deserialize;
+use std::{path::PathBuf, sync::atomic::AtomicBool};
+use substate_model::Fork;
+use substate_recorder::{Means, Network, Node, NodeLimits, NodeUrl};
+
+/// Few enough for the usual hosted endpoints' limits.
+const DEFAULT_CONNECTIONS: u8 = 16;
+/// With back-off, these span about twenty seconds.
+const DEFAULT_RETRIES: u8 = 8;
+
+/// Where blocks come from. Only the command line and the server's configuration can make one.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Source {
+    /// Block bundles, `geth export` files or era1 files; or folders of them.
+    pub paths: Vec<PathBuf>,
+    /// A node's JSON-RPC endpoint, in place of paths.
+    pub rpc: Option<NodeUrl>,
+    /// The chain's geth genesis file.
+    pub genesis: Option<PathBuf>,
+    /// The public network, where there is no genesis file. Bundles default to mainnet.
+    pub chain: Option<Network>,
+    /// The one fork of a development node that has no genesis file.
+    pub fork: Option<Fork>,
+    /// Get state from the node only in this way.
+    pub means: Option<Means>,
+    /// The most requests to the node that are under way at a time.
+    pub connections: Option<u8>,
+    /// How often in a row a request is repeated while the node answers nothing.
+    pub retries: Option<u8>,
+    /// Following an open range has no other end, so let cancelling it yield the report.
+    #[serde(skip)]
+    pub cancel_ends_following: bool,
+}
+
+impl Source {
+    pub(crate) fn url(&self) -> Result<&NodeUrl, JobError> {
+        self.rpc.as_ref().ok_or_else(|| JobError::invalid("source", "this source is not a node"))
+    }
+
+    pub(crate) fn connect<'a>(&self, cancel: &'a AtomicBool) -> Result<Node<'a>, JobError> {
+        let limits = NodeLimits {
+            connections: self.connections.unwrap_or(DEFAULT_CONNECTIONS).into(),
+            retries: self.retries.unwrap_or(DEFAULT_RETRIES).into(),
+        };
+        Ok(Node::new(self.url()?, limits, cancel)?)
+    }
+}
