@@ -15,6 +15,14 @@ lint: setup
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- --deny warnings
 	cargo check --workspace --all-targets --locked
+	cargo fmt --manifest-path benches/baseline/Cargo.toml --check
+	cargo fmt --manifest-path fuzz/Cargo.toml --check
+	cargo clippy --manifest-path benches/baseline/Cargo.toml --target-dir target --locked -- --deny warnings
+	cargo clippy --manifest-path fuzz/Cargo.toml --target-dir target --locked -- --deny warnings
+	scripts/setup-tools.sh linters
+	npm run --silent lint
+	shellcheck --external-sources .ci/run scripts/*.sh
+	test -z "$$(gofmt -l tests/peer)" && go -C tests/peer vet .
 
 # The outside programs that tests run against.
 tools:

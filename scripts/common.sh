@@ -1,3 +1,4 @@
+# shellcheck shell=bash disable=SC2034
 # Shared by the set-up scripts.
 
 cache="${XDG_CACHE_HOME:-$HOME/.cache}/substate"

@@ -17,18 +17,27 @@ install_geth() {
   ln -sf "$cache/geth-$version/geth" "$tools/bin/geth"
 }
 
-install_anvil() {
-  local version=1.7.1 platform
-  platform="$(uname | tr '[:upper:]' '[:lower:]')-$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')"
-  local folder="$cache/anvil-$version"
-  if [ ! -x "$folder/package/bin/anvil" ]; then
-    command -v npm >/dev/null || fail "fetching anvil takes npm: see https://nodejs.org"
-    mkdir -p "$folder"
-    (cd "$folder" && tar -xzf "$(npm pack --silent "@foundry-rs/anvil-$platform@$version")")
-    chmod +x "$folder/package/bin/anvil"
-  fi
-  ln -sf "$folder/package/bin/anvil" "$tools/bin/anvil"
+# The cross-check against go-ethereum's EVM. Go's own cache makes a second build quick.
+install_peer() {
+  command -v go >/dev/null || fail "building tests/peer takes Go: see https://go.dev/dl"
+  go -C tests/peer build -o "$tools/bin/peer" .
 }
+
+install_foundry() {
+  local name=$1 version=1.7.1 platform
+  platform="$(uname | tr '[:upper:]' '[:lower:]')-$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')"
+  local folder="$cache/$name-$version"
+  if [ ! -x "$folder/package/bin/$name" ]; then
+    command -v npm >/dev/null || fail "fetching $name takes npm: see https://nodejs.org"
+    mkdir -p "$folder"
+    (cd "$folder" && tar -xzf "$(npm pack --silent "@foundry-rs/$name-$platform@$version")")
+    chmod +x "$folder/package/bin/$name"
+  fi
+  ln -sf "$folder/package/bin/$name" "$tools/bin/$name"
+}
+
+install_anvil() { install_foundry anvil; }
+install_cast() { install_foundry cast; }
 
 # The package is only unpacked: installing it would start a service on every interface.
 install_prometheus() {
@@ -56,11 +65,16 @@ install_schemathesis() {
   ln -sf "$folder/bin/schemathesis" "$tools/bin/schemathesis"
 }
 
+install_linters() {
+  command -v shellcheck >/dev/null || install_packages shellcheck
+  npm install --silent --no-package-lock --no-audit --no-fund
+}
+
 install_time() {
   [ -x /usr/bin/time ] || install_packages time
 }
 
-[ $# -gt 0 ] || set -- geth anvil prometheus chromedriver schemathesis time
+[ $# -gt 0 ] || set -- geth peer anvil cast prometheus chromedriver schemathesis time
 for tool in "$@"; do
   "install_$tool"
 done

@@ -2,14 +2,8 @@
 
 use std::{env, path::Path, process::Command};
 
-const INPUTS: [(&str, &str); 6] = [
-    ("shared_data", "../../shared/data"),
-    ("geth", "../.tools/bin/geth"),
-    ("anvil", "../.tools/bin/anvil"),
-    ("prometheus", "../.tools/bin/prometheus"),
-    ("chromedriver", "../.tools/bin/chromedriver"),
-    ("schemathesis", "../.tools/bin/schemathesis"),
-];
+const TOOLS: &[&str] =
+    &["geth", "peer", "anvil", "cast", "prometheus", "chromedriver", "schemathesis"];
 
 fn main() {
     println!("cargo::rerun-if-env-changed=SUBSTATE_REQUIRE_ALL_TESTS");
@@ -20,9 +14,10 @@ fn main() {
             println!("cargo::rustc-cfg={name}");
         }
     };
-    for (name, path) in INPUTS {
+    let tools = TOOLS.iter().map(|name| (*name, format!("../.tools/bin/{name}")));
+    for (name, path) in tools.chain([("shared_data", "../../shared/data".into())]) {
         println!("cargo::rerun-if-changed={path}");
-        declare(name, Path::new(path).exists());
+        declare(name, Path::new(&path).exists());
     }
     let unshared = Command::new("unshare").args(["--map-root-user", "--mount", "true"]).output();
     declare("private_mounts", unshared.is_ok_and(|output| output.status.success()));

@@ -1,5 +1,6 @@
 //! Tests of the whole product. They share one binary, because linking is slow.
 
+mod analyses;
 mod archive;
 mod bundles;
 mod chains;

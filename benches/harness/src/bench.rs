@@ -7,6 +7,7 @@ use std::{
     process::Command,
 };
 use substate_sample::Sample;
+use substate_tests::Service;
 use tempfile::TempDir;
 
 /// What the suites share: the options, and inputs that are made when first asked for.
@@ -47,6 +48,13 @@ impl Bench {
         let mut record = self.substate("record", archive);
         record.arg("--genesis").args([&chain.genesis, &chain.blocks]);
         record
+    }
+
+    /// A server on an archive, which keeps its jobs and its log in `folder`.
+    pub(crate) fn serve(&self, archive: &Path, folder: &Path) -> Result<Service> {
+        let mut command = Command::new(&self.options.substate);
+        command.args(["serve", "--archive"]).arg(archive).arg("--jobs").arg(folder.join("jobs"));
+        Ok(Service::start(&mut command, folder)?)
     }
 
     /// The geth to run, which may not exist.

@@ -8,6 +8,7 @@ mod figure;
 mod measurements;
 mod options;
 mod process;
+mod programs;
 mod reports;
 mod suites;
 mod workload;

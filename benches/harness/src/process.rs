@@ -11,6 +11,10 @@ use std::{
 pub(crate) trait Run {
     fn run(&mut self) -> Result<Output>;
 
+    /// Peak resident memory, through GNU time. Linux starts a child's peak at its parent's, and this
+    /// process may have generated a chain, so asking the kernel from here would overstate it.
+    fn peak_bytes(&mut self) -> Result<f64>;
+
     /// The JSON document that it prints.
     fn report<T: DeserializeOwned>(&mut self) -> Result<T> {
         serde_json::from_slice(&self.run()?.stdout).wrap_err("unexpected JSON report")
@@ -25,6 +29,17 @@ pub(crate) trait Run {
 }
 
 impl Run for Command {
+    fn peak_bytes(&mut self) -> Result<f64> {
+        let output = Self::new("time")
+            .arg("--format=%M")
+            .arg(self.get_program())
+            .args(self.get_args())
+            .run()?;
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let kibibytes: f64 =
+            stderr.lines().last().unwrap_or_default().parse().wrap_err("not GNU time")?;
+        Ok(kibibytes * 1024.0)
+    }
     fn run(&mut self) -> Result<Output> {
         let output = match self.output() {
             Err(error) if error.kind() == ErrorKind::NotFound => {

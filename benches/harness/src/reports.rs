@@ -45,3 +45,9 @@ pub(crate) struct ForkInfo {
     pub(crate) transactions: u64,
     pub(crate) bytes: u64,
 }
+
+/// From any job.
+#[derive(Deserialize)]
+pub(crate) struct Timed {
+    pub(crate) seconds: f64,
+}

@@ -29,8 +29,10 @@ const CACHED_RULES: usize = 64;
 #[derive(Debug, Default)]
 pub struct Executor {
     engine: Engine,
-    /// The last ones used come last, and the journal is set up for the very last.
-    rules: Vec<Box<Rules>>,
+    /// The newest come last.
+    rules: Vec<Rules>,
+    /// Those that the journal is set up for.
+    selected: usize,
     /// Absent while a run has them.
     buffers: Option<Buffers>,
 }
@@ -150,18 +152,18 @@ impl Executor {
             (rules.fork, rules.cfg.chain_id) == (env.fork, env.chain_id)
                 && rules.schedule.as_ref().map(Arc::as_ptr) == schedule.map(Arc::as_ptr)
         };
-        if self.buffers.is_none() || !self.rules.last().is_some_and(|rules| fits(rules)) {
-            let rules = match self.rules.iter().rposition(|rules| fits(rules)) {
-                Some(found) => self.rules.remove(found),
-                None => Rules::new(env.fork, env.chain_id, self.engine, schedule)?.into(),
-            };
-            let journal = &mut self.buffers.get_or_insert_default().journal;
+        if self.buffers.is_none() || !self.rules.get(self.selected).is_some_and(fits) {
+            if !self.rules.iter().any(fits) {
+                self.rules.drain(..self.rules.len().saturating_sub(CACHED_RULES));
+                self.rules.push(Rules::new(env.fork, env.chain_id, self.engine, schedule)?);
+            }
+            self.selected = self.rules.iter().rposition(fits).expect("they have just been added");
+            let (rules, journal) =
+                (&self.rules[self.selected], &mut self.buffers.get_or_insert_default().journal);
             journal.set_spec_id(rules.cfg.spec);
             journal.warm_addresses.set_precompile_addresses(&rules.precompiles.addresses);
-            self.rules.drain(..self.rules.len().saturating_sub(CACHED_RULES));
-            self.rules.push(rules);
         }
-        Ok(&self.rules[self.rules.len() - 1])
+        Ok(&self.rules[self.selected])
     }
 
     /// Builds the machine around the buffers, has `start` run it, and `finish` read what it left.
@@ -177,7 +179,7 @@ impl Executor {
         self.select_rules(execution)?;
         let Buffers { journal, memory, frames } =
             self.buffers.take().expect("selecting rules provides them");
-        let (rules, block) = (&self.rules[self.rules.len() - 1], block_env(execution.env));
+        let (rules, block) = (&self.rules[self.selected], block_env(execution.env));
         let database = StateDatabase { state: state as &mut dyn State, fork: execution.env.fork };
         let evm = Evm {
             ctx: Context {

@@ -94,6 +94,13 @@ impl Instruction<'_, '_> {
         self.interpreter.stack.data_mut()
     }
 
+    /// The balance of the account that the frame works on.
+    pub fn balance(&self) -> U256 {
+        let account =
+            self.context.journaled_state.inner.state.get(&self.interpreter.input.target_address);
+        account.map_or(U256::ZERO, |account| account.info.balance)
+    }
+
     /// The length of the frame's memory.
     #[inline]
     pub fn memory_bytes(&self) -> usize {

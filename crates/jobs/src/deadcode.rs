@@ -1,12 +1,10 @@
-use crate::{
-    Findings, JobError, Report, Run, TransactionView, Workspace, analysis::run_once, spec::Work,
-};
+use crate::{Findings, JobError, Report, Run, Workspace, analysis::run_once, spec::Work};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::num::NonZeroU64;
 use substate_analysis::deadcode::{DeadCode, Drawing, with_graph};
 use substate_evm::Executor;
-use substate_model::{BlockRanges, Selection};
+use substate_model::{BlockRanges, Selection, TxRef};
 
 const MAX_RANGES: u64 = 100_000;
 const USUAL_RANGES: u64 = 50;
@@ -61,15 +59,16 @@ impl Work for DeadCodeSpec {
     }
 }
 
-impl TransactionView {
-    /// Its value graph, ready to be written out.
-    pub fn draw(&self, workspace: &Workspace) -> Result<Drawing, JobError> {
-        let subject = self.subject(workspace)?;
-        let drawn = Executor::with_local(|executor| {
-            with_graph(subject, executor, |graph| Drawing::of(graph.map(|(graph, _)| graph)))
-        });
-        drawn
-            .map_err(|source| subject.failure(source))?
-            .map_err(|error| JobError::invalid("tx", error.to_string()))
+impl Workspace {
+    /// A transaction's value graph, ready to be written out.
+    pub fn draw(&self, tx: TxRef) -> Result<Drawing, JobError> {
+        self.with_transaction(tx, |subject| {
+            let drawn = Executor::with_local(|executor| {
+                with_graph(subject, executor, |graph| Drawing::of(graph.map(|(graph, _)| graph)))
+            });
+            drawn
+                .map_err(|source| subject.failure(source))?
+                .map_err(|error| JobError::invalid("tx", error.to_string()))
+        })
     }
 }

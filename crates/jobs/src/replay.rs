@@ -1,8 +1,9 @@
 use crate::{Findings, JobError, Report, Run, Workspace, analysis::run_analysis, spec::Work};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use substate_model::Selection;
-use substate_replayer::{Analysis, Coverage, Equality, EqualitySummary, Mismatch};
+use substate_evm::Executor;
+use substate_model::{Selection, TxRef};
+use substate_replayer::{Analysis, Coverage, Equality, EqualityRow, EqualitySummary, Mismatch};
 
 const MAX_REPEAT: u32 = 10_000;
 
@@ -83,5 +84,18 @@ impl Work for ReplaySpec {
             passes: done.passes,
         };
         Ok(run.report(Findings::Replay(report), passed, seconds, &done.missing))
+    }
+}
+
+impl Workspace {
+    /// Replays one transaction on the calling thread.
+    pub fn replay(&self, tx: TxRef) -> Result<EqualityRow, JobError> {
+        let equality = Equality { engine: self.engine, ..Equality::default() };
+        self.with_transaction(tx, |subject| {
+            let step = Executor::with_engine(equality.engine(), |executor| {
+                equality.analyze(subject, executor, &mut Default::default())
+            });
+            Ok(step.map_err(|source| subject.failure(source))?.row)
+        })
     }
 }

@@ -1,5 +1,5 @@
 use crate::{
-    Findings, JobError, Report, Run, TransactionView, Workspace,
+    Findings, JobError, Report, Run, Workspace,
     analysis::run_once,
     document::{Inline, inline},
     spec::Work,
@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use substate_analysis::trace::{
     MAX_STRUCT_LOG_BYTES, Trace, TraceError, TraceOptions, Tracer, Tracing, check_options, trace,
 };
-use substate_model::Selection;
+use substate_model::{Selection, TxRef};
 use substate_replayer::Subject;
 
 /// Traces transactions in geth's shapes, one in each row.
@@ -58,10 +58,12 @@ impl Work for TraceSpec {
     }
 }
 
-impl TransactionView {
+impl Workspace {
     /// What geth's `debug_traceTransaction` answers.
-    pub fn trace(&self, workspace: &Workspace, options: &TraceOptions) -> Result<Trace, JobError> {
-        trace_within(self.subject(workspace)?, options, &mut { MAX_STRUCT_LOG_BYTES })
+    pub fn trace(&self, tx: TxRef, options: &TraceOptions) -> Result<Trace, JobError> {
+        self.with_transaction(tx, |subject| {
+            trace_within(subject, options, &mut { MAX_STRUCT_LOG_BYTES })
+        })
     }
 }
 

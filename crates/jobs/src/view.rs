@@ -1,14 +1,14 @@
-use crate::{JobError, Workspace};
+use crate::JobError;
 use alloy_primitives::{Address, B256, U256};
 use schemars::JsonSchema;
 use serde::Serialize;
 use substate_archive::Archive;
-use substate_evm::Executor;
+
 use substate_model::{
     BlockEnv, BlockRecord, Status, Substate, SystemStep, TxKind, TxPosition, TxRef, Verification,
     schema,
 };
-use substate_replayer::{Analysis, Equality, EqualityRow, ReplayError, Subject};
+use substate_replayer::ReplayError;
 
 /// One substate, with what it takes from its block.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -45,21 +45,6 @@ impl TransactionView {
             env: block.env,
             substate,
         })
-    }
-
-    pub(crate) fn subject<'a>(&'a self, workspace: &'a Workspace) -> Result<Subject<'a>, JobError> {
-        let Self { env, index, block_hash, substate, .. } = self;
-        Ok(Subject { env, block_hash, index: *index, substate, code: workspace.replayer()?.code() })
-    }
-
-    /// Replays it on the calling thread.
-    pub fn replay(&self, workspace: &Workspace) -> Result<EqualityRow, JobError> {
-        let subject = self.subject(workspace)?;
-        let equality = Equality { engine: workspace.engine, ..Equality::default() };
-        let step = Executor::with_engine(equality.engine(), |executor| {
-            equality.analyze(subject, executor, &mut Default::default())
-        });
-        Ok(step.map_err(|source| subject.failure(source))?.row)
     }
 }
 

@@ -2,7 +2,8 @@ use crate::{JobError, Source, Versions};
 use std::{collections::BTreeMap, num::NonZeroUsize, path::PathBuf, sync::OnceLock};
 use substate_archive::Archive;
 use substate_evm::{Engine, REVM_VERSION};
-use substate_replayer::Replayer;
+use substate_model::TxRef;
+use substate_replayer::{ReplayError, Replayer, Subject};
 
 /// What jobs run on: one archive, its workers, and the sources that it may be recorded from.
 #[derive(Debug)]
@@ -39,6 +40,17 @@ impl Workspace {
         }
         let replayer = Replayer::new(Archive::open(&self.path)?, self.workers)?;
         Ok(self.replayer.get_or_init(|| replayer))
+    }
+
+    /// Looks one transaction up, for work on the calling thread.
+    pub(crate) fn with_transaction<T>(
+        &self,
+        tx: TxRef,
+        work: impl FnOnce(Subject<'_>) -> Result<T, JobError>,
+    ) -> Result<T, JobError> {
+        let (block, position) =
+            self.archive()?.find(tx)?.ok_or(ReplayError::UnknownTransaction(tx))?;
+        work(Subject::of(&block, position.index, self.replayer()?.code()))
     }
 
     pub(crate) fn source(&self, name: &str) -> Result<&Source, JobError> {

@@ -1,5 +1,5 @@
 use crate::{CodeSource, RecordedState, ReplayError};
-use alloy_primitives::B256;
+
 use serde::{Serialize, de::DeserializeOwned};
 use std::collections::BTreeMap;
 use substate_evm::{Engine, Execution, Executor, StateError};
@@ -95,8 +95,8 @@ impl<Row> From<Row> for Step<Row> {
 pub struct Subject<'a> {
     /// Its block's values.
     pub env: &'a BlockEnv,
-    /// Its block's hash.
-    pub block_hash: &'a B256,
+    /// The whole block.
+    pub block: &'a BlockRecord,
     /// Its position in the block.
     pub index: u32,
     /// Its record.
@@ -108,13 +108,7 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     /// The transaction at `index`, which the block must have.
     pub fn of(block: &'a BlockRecord, index: u32, code: &'a dyn CodeSource) -> Self {
-        Self {
-            env: &block.env,
-            block_hash: &block.hash,
-            index,
-            substate: &block.transactions[index as usize],
-            code,
-        }
+        Self { env: &block.env, block, index, substate: &block.transactions[index as usize], code }
     }
 
     /// A failure to run it, as an error that names it.

@@ -43,3 +43,29 @@ export function shares(parts, format = count) {
   const legend = shown.map(({ label, value, color }) => key(`${label}: ${format(value)} (${percent(value / total)})`, color));
   return box("", box("track tall", ...shown.map(({ value, color }) => fill(value / total, color))), box("legend", ...legend));
 }
+
+/**
+ * A stack of parts for each point, scaled to the tallest.
+ * @param {{label: string, parts: Part[]}[]} points
+ * @param {(value: number) => string} format
+ */
+export function columns(points, format = count) {
+  const tallest = Math.max(...points.map(({ parts }) => parts.reduce((sum, { value }) => sum + value, 0)));
+  const stacks = points.map(({ label, parts }) => {
+    const title = [label, ...parts.map((part) => `${part.label}: ${format(part.value)}`)].join("\n");
+    return element("div", { title }, ...parts.map(({ value, color }) => fill(value / tallest, color, "height")));
+  });
+  return box(
+    "",
+    box("axis", format(tallest)),
+    box("strip", ...stacks),
+    box("axis", box("", points[0].label), box("", points.at(-1)?.label)),
+    box("legend", ...points[0].parts.map(({ label, color }) => key(label, color))),
+  );
+}
+
+/**
+ * A drawing of the server's own. Its labels are numbers, addresses and fixed names.
+ * @type {(svg: string) => HTMLElement}
+ */
+export const picture = (svg) => box("", new DOMParser().parseFromString(svg, "image/svg+xml").documentElement);

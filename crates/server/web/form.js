@@ -9,11 +9,14 @@ import { box, card, element, words } from "./dom.js";
 /** @type {(options: string[], name: string) => HTMLSelectElement} */
 const choice = (options, name) => element("select", { name }, ...options.map((value) => element("option", { value }, value)));
 
+/** @type {(schema: Json) => string[]} */
+const typesOf = (schema) => [schema.type ?? [], ...(schema.anyOf ?? []).map(typesOf)].flat();
+
 /** @type {(name: string, schema: Json, sources: string[]) => Field} */
 function field(name, schema, sources) {
-  const types = [schema, ...(schema.anyOf ?? [])].flatMap((form) => form.type ?? []);
+  const types = typesOf(schema);
   const input = element("input", { name, spellcheck: false, placeholder: String(schema.examples?.[0] ?? "") });
-  const control = name === "source" ? choice(sources, name) : input;
+  const control = name === "source" ? choice(types.includes("null") ? ["", ...sources] : sources, name) : input;
   /** @type {() => Promise<Json>} */
   let read = async () => control.value.trim() || undefined;
   if (types.includes("boolean")) {
@@ -37,7 +40,7 @@ export async function jobForm() {
   const [api, { sources }] = await Promise.all([ask("openapi.json"), ask("v1/server")]);
   /** @type {Json[]} */
   const types = api.paths["/v1/jobs"].post.requestBody.content["application/json"].schema.oneOf;
-  const offered = types.filter(({ properties }) => !properties.source || sources.length > 0);
+  const offered = types.filter(({ required }) => !required.includes("source") || sources.length > 0);
   const type = choice(offered.map(({ properties }) => properties.type.const), "type");
   const [grid, switches, message] = [box("fields"), box("actions"), element("p", { role: "status" })];
   /** @type {Field[]} */
@@ -45,7 +48,7 @@ export async function jobForm() {
 
   const layOut = () => {
     const { properties, description } = offered[type.selectedIndex];
-    const names = Object.keys(properties).filter((name) => name !== "type");
+    const names = Object.keys(properties).filter((name) => name !== "type" && (name !== "source" || sources.length > 0));
     fields = names.map((name) => field(name, properties[name], sources));
     const labels = (/** @type {string[]} */ ...kinds) =>
       kinds.flatMap((kind) => fields.filter(({ control }) => control.type === kind).map(({ label }) => label));

@@ -1,5 +1,6 @@
 // The result of each type of job.
 
+import { ANALYSES } from "./analyses.js";
 import { bars, shares } from "./charts.js";
 import { box, card, code, count, duration, element, facts, link, note, scaled, table, tiles, words } from "./dom.js";
 
@@ -66,6 +67,8 @@ const REPORTS = {
     ),
   ],
 
+  trace: (report) => [workDone(report), note("Each row has one transaction's trace.")],
+
   verify: (report) => [
     tiles([
       ["Blocks", count(report.blocks)],
@@ -80,5 +83,7 @@ const REPORTS = {
 /** @type {(report: Json) => Child[]} */
 export function reportOf(report) {
   const missing = report.missing_ranges.map((/** @type {Json} */ { first, last }) => `${first}-${last}`);
-  return [...REPORTS[report.type](report), missing.length > 0 && note(`Not in the archive: blocks ${missing.slice(0, 20).join(", ")}.`)];
+  const parts = report.type in ANALYSES ? [workDone(report), ...ANALYSES[report.type](report)] : REPORTS[report.type](report);
+  const pruned = report.is_pruned && note("A table outgrew its bound, so its counts may be too low.");
+  return [...parts, pruned, missing.length > 0 && note(`Not in the archive: blocks ${missing.slice(0, 20).join(", ")}.`)];
 }

@@ -1,7 +1,7 @@
 // One transaction: its message, its replay, and each account before and after.
 
-import { ask } from "./api.js";
-import { badge, box, card, code, count, element, facts, link, note, table, words } from "./dom.js";
+import { ask, download } from "./api.js";
+import { badge, box, button, card, code, count, element, facts, link, note, table, words } from "./dom.js";
 import { differenceTable } from "./reports.js";
 
 /** @typedef {import("./api.js").Json} Json */
@@ -64,10 +64,12 @@ export async function transactionView(tx) {
     box("", ...log.topics.map((/** @type {string} */ topic) => box("", code(topic)))),
     bytes(log.data),
   ]);
+  const saveGraph = (/** @type {string} */ format) =>
+    button(`Value graph as ${format.toUpperCase()}`, () => download(`${path}/graph.${format}`, `graph.${format}`));
   return [
     element("h1", {}, `Transaction ${view.block}:${view.index}`, badge(output.status), badge(replay.matched ? "matched" : "mismatched")),
     !replay.matched && card("The replay differs from the record", differenceTable(replay.differences)),
-    card("Message", summary),
+    card("Message", summary, view.kind !== "transfer" && box("actions", ...["svg", "dot"].map(saveGraph))),
     card(
       "State differences",
       note(`Accounts read: ${count(reads.size)}. Slots read: ${count(slots)}. Accounts changed: ${count(output.writes.length)}.`),

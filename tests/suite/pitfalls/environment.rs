@@ -1,12 +1,11 @@
 //! A block's values, and the changes outside its transactions.
 
-use super::{
-    A, B, RETURN_TOP, after, before,
+use super::{A, B, RETURN_TOP, after, before, returned};
+use crate::support::{
+    IMPORT,
     lab::{BLOCK_SECONDS, DIFFICULTY, ETHER, Lab, MINER, Source},
-    returned,
     tx::{GAS_PRICE, Tx, call},
 };
-use crate::support::IMPORT;
 use alloy_eips::{eip2935::HISTORY_STORAGE_ADDRESS, eip4788::BEACON_ROOTS_ADDRESS};
 use alloy_primitives::{Address, B256, U256, address};
 use serde_json::json;

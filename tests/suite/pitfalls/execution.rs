@@ -1,12 +1,11 @@
 //! Rules of execution that are easily missed.
 
-use super::{
-    A, B, CALL, RETURN_TOP, after, before, call_code, first_slot,
+use super::{A, B, CALL, RETURN_TOP, after, before, call_code, first_slot, returned};
+use crate::support::{
     lab::{BLOCK_SECONDS, Lab, Source},
-    returned,
+    nodes::{record_from, without_methods},
     tx::{SENDER, Tx, call, create},
 };
-use crate::support::nodes::{record_from, without_methods};
 use alloy_primitives::{Address, B256, U256, hex};
 use serde_json::json;
 use substate_model::{Account, Fork, Status};
@@ -92,7 +91,7 @@ fn init_code_may_be_longer_than_sixteen_bits_reach(source: Source) {
 #[test]
 fn storage_alone_makes_a_creation_collide() {
     let (mut lab, target) = (Lab::at(Fork::Cancun), SENDER.address().create(0));
-    let [tx] = lab.first_slot(target, 1).block([create("00")]).substates(Source::File);
+    let [tx] = lab.slot(target, 0, 1).block([create("00")]).substates(Source::File);
     assert_eq!((tx.output.status, tx.output.gas_used), (Status::Halt, 1_000_000));
     assert!(tx.input.get(target).unwrap().has_storage);
 }
@@ -114,7 +113,7 @@ fn a_transaction_without_funds_fails_visibly() {
 fn before_byzantium_each_receipt_is_compared() {
     let mut lab = Lab::at(Fork::Homestead);
     // Logs slot 0 as data, which the header's bloom does not cover.
-    lab.code(A, "60005460005260206000a0").first_slot(A, 1).block([call(A)]).write();
+    lab.code(A, "60005460005260206000a0").slot(A, 0, 1).block([call(A)]).write();
     let geth = lab.scratch.geth(GethHistory::Archive);
     for hidden in [&[][..], &["eth_getBlockReceipts"]] {
         let liar =

@@ -2,9 +2,10 @@
 
 use super::{
     A, B, C, CALL, CALLCODE, DELEGATECALL, RETURN_TOP, STATICCALL, after, before, call_code,
-    first_slot,
+    first_slot, returned,
+};
+use crate::support::{
     lab::{ETHER, Lab, Source},
-    returned,
     tx::{GAS_PRICE, Key, SENDER, Tx, call, create},
 };
 use alloy_primitives::{Address, B256, KECCAK256_EMPTY, U256, hex, keccak256};
@@ -25,8 +26,8 @@ fn a_slot_is_recorded_as_the_transaction_found_it(source: Source) {
     let mut lab = Lab::at(Fork::Cancun);
     // A stores 1 and then 2 over zero. B stores 2 and then 1 over 1, as a lock does. C stores 0.
     lab.code(A, "60016000556002600055");
-    lab.code(B, "60026000556001600055").first_slot(B, 1);
-    lab.code(C, "6000600055").first_slot(C, 9).fund(C, 5);
+    lab.code(B, "60026000556001600055").slot(B, 0, 1);
+    lab.code(C, "6000600055").slot(C, 0, 9).fund(C, 5);
     let [twice, lock, cleared] = lab.block([A, B, C].map(call)).substates(source);
 
     assert_eq!(first_slot(&twice, A), [Some(0), Some(2)]);
@@ -135,7 +136,7 @@ fn a_slot_that_cannot_matter_may_be_there_or_not(source: Source) {
     let mut lab = Lab::at(Fork::Istanbul);
     // A calls B statically, and B tries to store. C's load lacks one unit of gas.
     lab.code(A, &format!("{}{RETURN_TOP}", call_code(STATICCALL, B, 30_000)));
-    lab.code(B, "6001600055").first_slot(B, 5).code(C, "600054").first_slot(C, 5);
+    lab.code(B, "6001600055").slot(B, 0, 5).code(C, "600054").slot(C, 0, 5);
     let starved = Tx { gas: 21_000 + 3 + 799, ..call(C) };
     let [store, load] = lab.block([call(A), starved]).substates(source);
 

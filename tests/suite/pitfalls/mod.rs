@@ -3,11 +3,11 @@
 //! Expected values are worked out from the EIPs. Most cases run twice: from the chain's export
 //! file, and from geth, which checks every state root as it imports the chain.
 
-/// Makes two tests of each function that takes a [`lab::Source`].
+/// Makes two tests of each function that takes a `Source`.
 macro_rules! from_each_source {
     ($($case:ident),+ $(,)?) => {$(
         mod $case {
-            use crate::pitfalls::lab::Source;
+            use crate::support::lab::Source;
 
             #[test]
             fn from_the_file() {
@@ -26,8 +26,6 @@ macro_rules! from_each_source {
 mod environment;
 mod execution;
 mod input;
-mod lab;
-mod tx;
 
 use alloy_primitives::{Address, U256};
 use substate_model::{Account, Substate};

@@ -85,3 +85,22 @@ fn the_page_asks_for_the_token_and_records_from_a_source() {
     browser.screenshot("overview");
     assert!(browser.script_errors().is_empty());
 }
+
+#[test]
+#[cfg_attr(not(all(chromedriver, shared_data)), ignore = "needs Chromium and ../shared")]
+fn each_analysis_starts_from_the_form_and_has_its_charts() {
+    let scratch = Scratch::with_mainnet();
+    let (server, browser) = (scratch.serve(""), Browser::start(&scratch));
+    for (kind, phrases) in [
+        ("fork", ["unaffected: 13,113", "cures it", "Each fork over the calls"]),
+        ("deadcode", ["redundant store", "Wasted gas per transaction", "SSTORE"]),
+        ("profile", ["all frames", "ecrecover", "slots read"]),
+    ] {
+        browser.open(&server.0.url);
+        browser.click(kind);
+        browser.click("Start");
+        browser.shows(&phrases);
+        browser.screenshot(kind);
+    }
+    assert_eq!(browser.script_errors(), [(); 0].map(|()| json!(null)));
+}

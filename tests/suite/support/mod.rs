@@ -1,6 +1,9 @@
 //! Running the program in a scratch folder, and the inputs that tests share.
 
+pub(crate) mod lab;
 pub(crate) mod nodes;
+pub(crate) mod peer;
+pub(crate) mod tx;
 
 use serde_json::Value;
 use std::{
@@ -16,6 +19,15 @@ use tempfile::TempDir;
 /// A path under the public test data.
 pub(crate) fn shared(path: &str) -> String {
     format!("{}/../../shared/data/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// A path in the repository.
+pub(crate) fn repository(path: &str) -> String {
+    format!("{}/../{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+pub(crate) fn json_lines(text: &str) -> Vec<Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 /// A working folder of its own. Its archive is the default one, `substate-data`.
@@ -38,6 +50,13 @@ impl Scratch {
     pub(crate) fn with_sample(transactions: u64) -> Self {
         let scratch = Self::with_chain_files(transactions);
         scratch.json(IMPORT);
+        scratch
+    }
+
+    /// With the mainnet blocks recorded.
+    pub(crate) fn with_mainnet() -> Self {
+        let scratch = Self::new();
+        scratch.json(&["record", &shared("mainnet")]);
         scratch
     }
 
@@ -90,6 +109,13 @@ impl Scratch {
         serde_json::from_slice(&self.run(&[args, &["--json"]].concat(), status).stdout).unwrap()
     }
 
+    /// The report of an analysis, and its rows.
+    #[track_caller]
+    pub(crate) fn rows(&self, args: &[&str]) -> (Value, Vec<Value>) {
+        let report = self.json(&[args, &["--rows", "rows.jsonl"]].concat());
+        (report, json_lines(&fs::read_to_string(self.path("rows.jsonl")).unwrap()))
+    }
+
     /// Requires that a command cannot do its work, and says all of these things.
     #[track_caller]
     pub(crate) fn refuses(&self, args: &[&str], phrases: &[&str]) -> String {
@@ -105,7 +131,13 @@ impl Scratch {
     }
 
     pub(crate) fn writer(&self) -> Writer {
-        Writer::open(&self.path("substate-data"), self.archive().chain().unwrap().unwrap()).unwrap()
+        self.writer_for(self)
+    }
+
+    /// This folder's archive, started if need be for the chain of another's.
+    pub(crate) fn writer_for(&self, other: &Self) -> Writer {
+        Writer::open(&self.path("substate-data"), other.archive().chain().unwrap().unwrap())
+            .unwrap()
     }
 
     /// Every record of the archive, in order.

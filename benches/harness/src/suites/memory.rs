@@ -4,8 +4,7 @@ use crate::{
     process::Run,
 };
 use comfy_table::Table;
-use eyre::{Result, WrapErr};
-use std::{fs, process::Command};
+use eyre::Result;
 use substate_sample::Sample;
 use thousands::Separable;
 
@@ -34,22 +33,7 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
 fn record_and_replay(bench: &Bench, sample: Sample) -> Result<[f64; 2]> {
     let (chain, archive) = (bench.chain(sample)?, bench.scratch()?);
     Ok([
-        peak_bytes(bench, &bench.record(&chain, archive.path()))?,
-        peak_bytes(bench, &bench.substate("replay", archive.path()))?,
+        bench.record(&chain, archive.path()).peak_bytes()?,
+        bench.substate("replay", archive.path()).peak_bytes()?,
     ])
-}
-
-/// Peak resident memory, through GNU time. Linux starts a child's peak at its parent's, and this
-/// process may have generated a chain, so asking the kernel from here would overstate it.
-fn peak_bytes(bench: &Bench, command: &Command) -> Result<f64> {
-    let scratch = bench.scratch()?;
-    let output = scratch.path().join("peak");
-    Command::new("time")
-        .args(["--format=%M", "--output"])
-        .arg(&output)
-        .arg(command.get_program())
-        .args(command.get_args())
-        .run()?;
-    let kibibytes: f64 = fs::read_to_string(output)?.trim().parse().wrap_err("not GNU time")?;
-    Ok(kibibytes * 1024.0)
 }

@@ -1,5 +1,6 @@
 //! One module for each suite. A suite takes the [`Bench`] and returns its table.
 
+mod analyses;
 mod forks;
 mod import;
 mod latency;
@@ -37,12 +38,15 @@ pub(crate) enum Suite {
     Rpc,
     /// Jobs and reads over HTTP
     Server,
+    /// The analyses against plain replay, and traces against geth's
+    Analyses,
 }
 
 impl Suite {
     pub(crate) fn run(self, bench: &Bench) -> eyre::Result<Table> {
         match self {
             Self::Replay => replay::run(bench),
+            Self::Analyses => analyses::run(bench),
             Self::Forks => forks::run(bench),
             Self::Scaling => scaling::run(bench),
             Self::Server => server::run(bench),

@@ -11,13 +11,11 @@ use itertools::Itertools;
 use serde_json::json;
 use std::{
     path::Path,
-    process::Command,
     thread,
     time::{Duration, Instant},
 };
 use substate_archive::Archive;
 use substate_model::TxKind;
-use substate_tests::Service;
 
 const LOAD_TIME: Duration = Duration::from_secs(2);
 const STATUS_CONNECTIONS: usize = 64;
@@ -33,12 +31,6 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
         figures.extend(stored_jobs(bench, jobs)?);
     }
     Ok(figure_table(figures))
-}
-
-fn serve(bench: &Bench, archive: &Path, jobs: &Path) -> Result<Service> {
-    let mut command = Command::new(&bench.options.substate);
-    command.args(["serve", "--archive"]).arg(archive).arg("--jobs").arg(jobs.join("jobs"));
-    Ok(Service::start(&mut command, jobs)?)
 }
 
 /// The seconds of each request, of as many as `connections` get through in [`LOAD_TIME`].
@@ -67,7 +59,7 @@ fn timed<T>(work: impl FnOnce() -> T) -> f64 {
 fn busy(bench: &Bench, archive: &Path) -> Result<Vec<Figure>> {
     let [share, p99] = Measurements::gather(bench.options.rounds, || {
         let jobs = bench.scratch()?;
-        let server = serve(bench, archive, jobs.path())?;
+        let server = bench.serve(archive, jobs.path())?;
         let command = bench.substate("replay", archive).seconds()?;
         let job = timed(|| server.finished(server.submit(&json!({ "type": "replay" }))));
         ensure!(server.job(1)["verdict"] == "pass", "the job did not pass");
@@ -99,7 +91,7 @@ fn single_replays(bench: &Bench, path: &Path) -> Result<Figure> {
     hashes.sort();
     let [rate] = Measurements::gather(bench.options.rounds, || {
         let jobs = bench.scratch()?;
-        let server = serve(bench, path, jobs.path())?;
+        let server = bench.serve(path, jobs.path())?;
         let seconds = load(REPLAY_CONNECTIONS, |number| {
             let request = format!("POST /v1/transactions/{}/replay", hashes[number % hashes.len()]);
             assert_eq!(server.ask(&request, None).1["matched"], true);
@@ -112,7 +104,7 @@ fn single_replays(bench: &Bench, path: &Path) -> Result<Figure> {
 
 fn stored_jobs(bench: &Bench, count: usize) -> Result<[Figure; 3]> {
     let folder = bench.scratch()?;
-    let start = || serve(bench, &folder.path().join("archive"), folder.path());
+    let start = || bench.serve(&folder.path().join("archive"), folder.path());
     let server = start()?;
     let verify = json!({ "type": "verify" });
     thread::scope(|scope| {

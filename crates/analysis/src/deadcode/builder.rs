@@ -236,12 +236,10 @@ impl Builder {
                 part(&frame.return_data, operands[1], bytes(0, 2).len()),
                 &mut frame.memory[bytes(0, 2)],
             ),
-            op::MCOPY => copy(
-                graph,
-                node,
-                &frame.memory[bytes(1, 2)].to_owned(),
-                &mut frame.memory[bytes(0, 2)],
-            ),
+            op::MCOPY => {
+                let source = frame.memory[bytes(1, 2)].to_vec();
+                copy(graph, node, &source, &mut frame.memory[bytes(0, 2)]);
+            }
             op::SSTORE | op::TSTORE => {
                 let slot = SlotKey {
                     address: frame.address,

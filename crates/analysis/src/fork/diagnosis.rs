@@ -83,6 +83,19 @@ pub(super) fn diagnose(
     state: &mut WhatIfState<'_>,
     executor: &mut Executor,
 ) -> Result<Diagnosis, StateError> {
+    let mut found = find_cause(pair, state, executor)?;
+    // From Amsterdam, gas can run out before the first frame begins.
+    if found.site.contract.is_zero() {
+        found.site.contract = pair.after.message.to.unwrap_or_default();
+    }
+    Ok(found)
+}
+
+fn find_cause(
+    pair: &Pair<'_>,
+    state: &mut WhatIfState<'_>,
+    executor: &mut Executor,
+) -> Result<Diagnosis, StateError> {
     let mut path = Path::default();
     executor.observe(pair.before, state.replacing(false), &mut path)?;
     state.replacing(pair.replaces);
@@ -283,7 +296,8 @@ impl Observer for Follower<'_> {
             if end == Some(&FAILURE) {
                 self.events = rest;
                 self.calls.by_ref().take(calls).for_each(drop);
-                return drop(self.frames.pop());
+                self.frames.pop();
+                return;
             }
         }
         if self.expect(event_of(exit)) {

@@ -11,7 +11,7 @@ use std::{
 };
 use strum::VariantArray;
 use substate_analysis::deadcode::{Bounds, Class, DeadCodeFindings, Drawing, Waste};
-use substate_jobs::{DeadCodeSpec, JobSpec, TransactionView, Verdict, Workspace};
+use substate_jobs::{DeadCodeSpec, JobSpec, Verdict, Workspace};
 use substate_model::Selection;
 
 #[derive(Debug, clap::Args)]
@@ -50,7 +50,7 @@ fn draw(workspace: &Workspace, selection: &Selection, path: &Path) -> eyre::Resu
         Some("svg") => Drawing::svg,
         _ => eyre::bail!("{}: a graph's file name ends in .dot or .svg", path.display()),
     };
-    files::write(path, format(&TransactionView::of(workspace.archive()?, tx)?.draw(workspace)?))
+    files::write(path, format(&workspace.draw(tx)?))
 }
 
 pub(super) fn summarize(found: &DeadCodeFindings) -> Vec<String> {

@@ -2,10 +2,10 @@ use crate::{
     console::Console,
     format::{address, number},
 };
-use alloy_rpc_types_trace::geth::CallFrame;
+use alloy_rpc_types_trace::geth::{CallFrame, GethTrace};
 use serde_json::{Map, Value};
 use substate_analysis::trace::{Trace, Tracer};
-use substate_jobs::{TraceSpec, TransactionView, Verdict};
+use substate_jobs::{TraceSpec, Verdict};
 use substate_model::TxRef;
 
 #[derive(Debug, clap::Args)]
@@ -29,17 +29,21 @@ impl Args {
         let options =
             TraceSpec { tracer: Some(self.tracer), config: self.config, ..TraceSpec::default() }
                 .options()?;
-        let workspace = console.workspace();
-        let trace =
-            TransactionView::of(workspace.archive()?, self.tx)?.trace(&workspace, &options)?;
+        let trace = console.workspace().trace(self.tx, &options)?;
         console.print(&trace, || describe(&trace)).map(|()| Verdict::Pass)
     }
 }
 
 fn describe(trace: &Trace) -> String {
-    let Trace::CallTracer(outermost) = trace else {
-        return serde_json::to_string_pretty(trace).expect("a trace has only text keys");
-    };
+    match trace {
+        Trace::Execution(trace) if let GethTrace::CallTracer(outermost) = &**trace => {
+            tree(outermost)
+        }
+        _ => serde_json::to_string_pretty(trace).expect("a trace has only text keys"),
+    }
+}
+
+fn tree(outermost: &CallFrame) -> String {
     let (mut lines, mut open) = (Vec::new(), vec![(outermost, 0)]);
     while let Some((frame, depth)) = open.pop() {
         let indent = "  ".repeat(depth);

@@ -18,22 +18,14 @@ const DEFAULT_GAS_LIMIT: u64 = 4_712_388;
 /// Room for two million funded accounts.
 const MAX_GENESIS_VALUES: usize = 4 * MAX_VALUES;
 
-/// The keys that reach the header. geth reads them in any letter case, and files rely on that.
-const HEADER_KEYS: [&str; 13] = [
-    "alloc",
-    "baseFeePerGas",
-    "blobGasUsed",
-    "coinbase",
-    "config",
-    "difficulty",
-    "excessBlobGas",
-    "extraData",
-    "gasLimit",
-    "mixHash",
-    "nonce",
-    "parentHash",
-    "timestamp",
-];
+/// The keys that reach the header or the rules. geth reads them in any letter case.
+const KEYS: &str = "alloc baseFeePerGas blobGasUsed coinbase config difficulty excessBlobGas extraData \
+    gasLimit mixHash nonce parentHash timestamp \
+    chainId homesteadBlock daoForkBlock daoForkSupport eip150Block eip155Block eip158Block \
+    byzantiumBlock constantinopleBlock petersburgBlock istanbulBlock muirGlacierBlock berlinBlock \
+    londonBlock arrowGlacierBlock grayGlacierBlock terminalTotalDifficulty shanghaiTime cancunTime \
+    pragueTime osakaTime bpo1Time bpo2Time bpo3Time bpo4Time bpo5Time amsterdamTime blobSchedule \
+    depositContractAddress clique";
 
 /// The start of a chain: its first header and state, and its rules.
 #[derive(Clone, Debug)]
@@ -75,19 +67,24 @@ pub fn read_genesis(path: &Path) -> Result<GenesisFile, RecordError> {
 
 fn parse(mut text: String) -> Result<GenesisFile, InputError> {
     let parts: BTreeMap<String, &RawValue> = parse_long_json(&text, MAX_GENESIS_VALUES)?;
-    // Unknown settings are kept as general JSON, which takes far more memory than accounts do.
+    let mut keys = Vec::from_iter(parts.keys().cloned());
     for (_, config) in parts.iter().filter(|(key, _)| key.eq_ignore_ascii_case("config")) {
+        // Unknown settings are kept as general JSON, which takes far more memory than accounts do.
         limit_values(config.get(), MAX_VALUES)?;
+        // A config that is no object is reported below, with its place.
+        let settings: BTreeMap<String, &RawValue> =
+            serde_json::from_str(config.get()).unwrap_or_default();
+        keys.extend(settings.into_keys());
     }
-    let keys: Vec<_> = parts.into_keys().collect();
     let has = |wanted: &str| keys.iter().any(|key| key.eq_ignore_ascii_case(wanted));
     if let Some(missing) = ["config", "alloc"].into_iter().find(|key| !has(key)) {
         return Err(InputError::Invalid(format!(
             "it has no `{missing}`, so it is no geth genesis file"
         )));
     }
-    for key in &keys {
-        if let Some(usual) = HEADER_KEYS.iter().find(|k| k.eq_ignore_ascii_case(key) && *k != key) {
+    for usual in KEYS.split(' ') {
+        if let Some(key) = keys.iter().find(|key| key.eq_ignore_ascii_case(usual) && *key != usual)
+        {
             text = text.replace(&format!("\"{key}\""), &format!("\"{usual}\""));
         }
     }

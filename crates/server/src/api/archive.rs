@@ -14,8 +14,8 @@ use axum::{
 };
 use schemars::JsonSchema;
 use serde::Serialize;
-use substate_analysis::deadcode::Drawing;
-use substate_jobs::{BlockView, Info, JobError, TransactionEntry, TransactionView, Workspace};
+
+use substate_jobs::{BlockView, Info, TransactionEntry, TransactionView};
 use substate_model::{TxPosition, TxRef, schema};
 use substate_replayer::EqualityRow;
 
@@ -100,7 +100,7 @@ async fn replay_transaction(
     _: Nothing,
 ) -> Result<Json<EqualityRow>, Problem> {
     app.reading(move |queue| {
-        let row = TransactionView::of(queue.workspace.archive()?, tx)?.replay(&queue.workspace)?;
+        let row = queue.workspace.replay(tx)?;
         queue.metrics.count_mismatches(u64::from(!row.matched));
         Ok(Json(row))
     })
@@ -112,7 +112,7 @@ async fn draw_dot(
     Segment(tx): Segment<TxRef>,
     _: Nothing,
 ) -> Result<impl IntoResponse, Problem> {
-    app.reading(move |queue| Ok(([(CONTENT_TYPE, DOT)], draw(&queue.workspace, tx)?.dot()))).await
+    app.reading(move |queue| Ok(([(CONTENT_TYPE, DOT)], queue.workspace.draw(tx)?.dot()))).await
 }
 
 async fn draw_svg(
@@ -120,11 +120,7 @@ async fn draw_svg(
     Segment(tx): Segment<TxRef>,
     _: Nothing,
 ) -> Result<impl IntoResponse, Problem> {
-    app.reading(move |queue| Ok(([(CONTENT_TYPE, SVG)], draw(&queue.workspace, tx)?.svg()))).await
-}
-
-fn draw(workspace: &Workspace, tx: TxRef) -> Result<Drawing, JobError> {
-    TransactionView::of(workspace.archive()?, tx)?.draw(workspace)
+    app.reading(move |queue| Ok(([(CONTENT_TYPE, SVG)], queue.workspace.draw(tx)?.svg()))).await
 }
 
 async fn list_transactions(

@@ -19,7 +19,7 @@ use serde_json::{
     value::{RawValue, to_raw_value},
 };
 use substate_analysis::trace::{MAX_STRUCT_LOG_BYTES, Trace, TraceOptions};
-use substate_jobs::{JobError, TransactionView, Workspace, trace_within};
+use substate_jobs::{JobError, Workspace, trace_within};
 use substate_model::{TxRef, describe};
 use substate_replayer::{ReplayError, Subject};
 
@@ -141,7 +141,7 @@ fn answer(workspace: &Workspace, method: &str, params: &[Value]) -> Answer {
     match method {
         "debug_traceTransaction" => {
             let (hash, options) = (argument(params, 0)?, options()?);
-            result(&TransactionView::of(archive, TxRef::Hash(hash))?.trace(workspace, &options)?)
+            result(&workspace.trace(TxRef::Hash(hash), &options)?)
         }
         "debug_traceBlockByNumber" => {
             result(&trace_block(workspace, argument(params, 0)?, &options()?)?)

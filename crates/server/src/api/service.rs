@@ -31,6 +31,7 @@ pub(super) fn add_routes(api: &mut Api) {
     api.file("/web/style.css", "text/css; charset=utf-8", include_str!("../../web/style.css"));
     add_scripts!(
         api,
+        "analyses",
         "api",
         "archive",
         "charts",

@@ -12,11 +12,11 @@ use substate_model::{BlockRecord, Fork, Substate};
 use substate_recorder::{Block, BlockTemplate, ChainBuilder};
 use substate_tests::{GethHistory, Proxy};
 
-pub(super) const MINER: Address = Address::repeat_byte(0xee);
-pub(super) const ETHER: u128 = 1_000_000_000_000_000_000;
-pub(super) const BLOCK_SECONDS: u64 = 12;
+pub(crate) const MINER: Address = Address::repeat_byte(0xee);
+pub(crate) const ETHER: u128 = 1_000_000_000_000_000_000;
+pub(crate) const BLOCK_SECONDS: u64 = 12;
 /// Ethash's minimum, where twelve-second blocks keep it.
-pub(super) const DIFFICULTY: u64 = 131_072;
+pub(crate) const DIFFICULTY: u64 = 131_072;
 
 /// The settings of a geth genesis file that start each fork.
 const FORK_SETTINGS: [(Fork, &[&str]); 12] = [
@@ -35,23 +35,23 @@ const FORK_SETTINGS: [(Fork, &[&str]); 12] = [
 ];
 
 #[derive(Clone, Copy)]
-pub(super) enum Source {
+pub(crate) enum Source {
     /// The chain's export file.
     File,
     /// geth, by every means. All must agree with the file.
     Geth,
 }
 
-pub(super) struct Lab {
-    pub(super) genesis: Value,
+pub(crate) struct Lab {
+    pub(crate) genesis: Value,
     templates: Vec<BlockTemplate>,
     nonce: u64,
-    pub(super) scratch: Scratch,
+    pub(crate) scratch: Scratch,
 }
 
 impl Lab {
     /// A chain that is at `fork` from its genesis, where the sender has one ether.
-    pub(super) fn at(fork: Fork) -> Self {
+    pub(crate) fn at(fork: Fork) -> Self {
         let mut genesis = json!({
             "config": {
                 "chainId": CHAIN_ID,
@@ -96,23 +96,23 @@ impl Lab {
     }
 
     /// With no wei, the account exists and is empty.
-    pub(super) fn fund(&mut self, address: Address, wei: u128) -> &mut Self {
+    pub(crate) fn fund(&mut self, address: Address, wei: u128) -> &mut Self {
         self.account(address)["balance"] = json!(U256::from(wei));
         self
     }
 
-    pub(super) fn code(&mut self, address: Address, hex: &str) -> &mut Self {
+    pub(crate) fn code(&mut self, address: Address, hex: &str) -> &mut Self {
         self.account(address)["code"] = json!(format!("0x{hex}"));
         self
     }
 
-    pub(super) fn first_slot(&mut self, address: Address, value: u8) -> &mut Self {
-        self.account(address)["storage"][B256::ZERO.to_string()] =
+    pub(crate) fn slot(&mut self, address: Address, key: u8, value: u8) -> &mut Self {
+        self.account(address)["storage"][B256::with_last_byte(key).to_string()] =
             json!(B256::with_last_byte(value));
         self
     }
 
-    pub(super) fn block(&mut self, transactions: impl IntoIterator<Item = Tx>) -> &mut Self {
+    pub(crate) fn block(&mut self, transactions: impl IntoIterator<Item = Tx>) -> &mut Self {
         let signed = transactions.into_iter().zip(self.nonce..).map(|(tx, nonce)| tx.sign(nonce));
         let template = BlockTemplate {
             timestamp: (self.templates.len() as u64 + 1) * BLOCK_SECONDS,
@@ -126,14 +126,14 @@ impl Lab {
     }
 
     /// Adds a withdrawal to the latest block.
-    pub(super) fn withdraw(&mut self, address: Address, gwei: u64) -> &mut Self {
+    pub(crate) fn withdraw(&mut self, address: Address, gwei: u64) -> &mut Self {
         let withdrawal = Withdrawal { address, amount: gwei, ..Withdrawal::default() };
         self.templates.last_mut().unwrap().withdrawals.push(withdrawal);
         self
     }
 
     /// Writes `genesis.json` and `chain.rlp`, and returns the blocks after genesis.
-    pub(super) fn write(&self) -> Vec<Block> {
+    pub(crate) fn write(&self) -> Vec<Block> {
         let genesis = serde_json::from_value(self.genesis.clone()).unwrap();
         let mut builder = ChainBuilder::new(&genesis).unwrap();
         let build = |template| builder.build(template).unwrap().block.into_block();
@@ -145,7 +145,7 @@ impl Lab {
 
     /// The records of the blocks that have transactions, all of which have replayed alone.
     #[track_caller]
-    pub(super) fn record(&self, source: Source) -> Vec<BlockRecord> {
+    pub(crate) fn record(&self, source: Source) -> Vec<BlockRecord> {
         self.write();
         self.scratch.json(IMPORT);
         assert_eq!(self.scratch.json(&["replay"])["matched"], self.nonce);
@@ -159,7 +159,7 @@ impl Lab {
 
     /// The same, as substates.
     #[track_caller]
-    pub(super) fn substates<const N: usize>(&self, source: Source) -> [Substate; N] {
+    pub(crate) fn substates<const N: usize>(&self, source: Source) -> [Substate; N] {
         let substates = self.record(source).into_iter().flat_map(|record| record.transactions);
         Vec::from_iter(substates).try_into().unwrap()
     }

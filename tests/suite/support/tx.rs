@@ -9,49 +9,49 @@ use alloy_eips::{eip4844::kzg_to_versioned_hash, eip7702::Authorization};
 use alloy_primitives::{Address, B256, Bytes, Signature, U256};
 use substate_recorder::Transaction;
 
-pub(super) const CHAIN_ID: u64 = 1337;
+pub(crate) const CHAIN_ID: u64 = 1337;
 /// What every transaction pays for a unit of gas, whatever its type.
-pub(super) const GAS_PRICE: u128 = 10_000_000_000;
+pub(crate) const GAS_PRICE: u128 = 10_000_000_000;
 
 /// A secret key, all of whose bytes are this one.
 #[derive(Clone, Copy)]
-pub(super) struct Key(pub(super) u8);
+pub(crate) struct Key(pub(crate) u8);
 
 /// Sends every transaction.
-pub(super) const SENDER: Key = Key(1);
+pub(crate) const SENDER: Key = Key(1);
 
 impl Key {
     fn sign(self, hash: B256) -> Signature {
         sign_message(B256::repeat_byte(self.0), hash).unwrap()
     }
 
-    pub(super) fn address(self) -> Address {
+    pub(crate) fn address(self) -> Address {
         recover_signer(&self.sign(B256::ZERO), B256::ZERO).unwrap()
     }
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Tx {
+pub(crate) struct Tx {
     /// `None` creates a contract.
-    pub(super) to: Option<Address>,
-    pub(super) value: u64,
-    pub(super) data: Bytes,
-    pub(super) gas: u64,
-    pub(super) has_blob: bool,
+    pub(crate) to: Option<Address>,
+    pub(crate) value: u64,
+    pub(crate) data: Bytes,
+    pub(crate) gas: u64,
+    pub(crate) has_blob: bool,
     /// The authority, its nonce, and the account that it delegates to.
-    pub(super) delegation: Option<(Key, u64, Address)>,
+    pub(crate) delegation: Option<(Key, u64, Address)>,
 }
 
-pub(super) fn call(to: Address) -> Tx {
+pub(crate) fn call(to: Address) -> Tx {
     Tx { to: Some(to), gas: 1_000_000, ..Tx::default() }
 }
 
-pub(super) fn create(init_code: &str) -> Tx {
+pub(crate) fn create(init_code: &str) -> Tx {
     Tx { data: init_code.parse().unwrap(), gas: 1_000_000, ..Tx::default() }
 }
 
 impl Tx {
-    pub(super) fn sign(self, nonce: u64) -> Recovered<Transaction> {
+    pub(crate) fn sign(self, nonce: u64) -> Recovered<Transaction> {
         let Self { to, value, data: input, gas: gas_limit, has_blob, delegation } = self;
         let value = U256::from(value);
         macro_rules! typed {

@@ -1,21 +1,34 @@
 //! Traces in geth's shapes, within a bound on their size.
+//!
+//! revm-inspectors makes them, and the modules here close the gaps between its output and geth's.
+
+mod calls;
+mod state;
+mod steps;
+
+pub use state::StateTrace;
 
 use alloy_primitives::B256;
-pub use alloy_rpc_types_trace::geth::{
-    GethDebugTracingOptions as TraceOptions, GethTrace as Trace,
-};
+pub use alloy_rpc_types_trace::geth::GethDebugTracingOptions as TraceOptions;
+use alloy_rpc_types_trace::geth::GethTrace;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
-use substate_evm::{Executor, Instruction, Observer, StateError, revm::bytecode::opcode};
+use substate_evm::{Executor, StateError};
 use substate_replayer::{Analysis, Step, Subject};
 
 /// The most JSON that struct logs may come to. Making them takes a few times as much memory.
 pub const MAX_STRUCT_LOG_BYTES: u64 = 256 << 20;
-const STEP_BYTES: u64 = 100;
-/// On average: most words on a stack are small numbers.
-const STACK_WORD_BYTES: u64 = 32;
-const SLOT_BYTES: u64 = 134;
+
+/// What a tracer answers.
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Trace {
+    /// From the prestate tracer.
+    State(StateTrace),
+    /// From any other.
+    Execution(Box<GethTrace>),
+}
 
 /// A trace that cannot be made.
 #[derive(Debug, thiserror::Error)]
@@ -146,15 +159,25 @@ pub fn trace(
     options: &TraceOptions,
     room_bytes: &mut u64,
 ) -> Result<Trace, TraceError> {
-    if options.tracer.as_ref().is_none_or(|tracer| tracer.as_str().is_empty()) {
-        let mut size = Size { options, steps: 0, slots: 0, bytes: 0 };
-        executor
-            .observe(subject.execution(), &mut subject.state(), &mut size)
-            .map_err(StateError::from)?;
-        *room_bytes = room_bytes.checked_sub(size.bytes).ok_or(TraceError::TooLarge)?;
+    match options.tracer.as_ref().map_or("", |tracer| tracer.as_str()) {
+        "prestateTracer" => {
+            return state::trace(subject, executor, &options.tracer_config.0).map(Trace::State);
+        }
+        "" => {
+            let bytes = steps::estimate_bytes(subject, executor, options)?;
+            *room_bytes = room_bytes.checked_sub(bytes).ok_or(TraceError::TooLarge)?;
+        }
+        _ => {}
     }
-    let place = (*subject.block_hash, subject.index as usize, subject.substate.hash);
-    Ok(executor.trace(subject.execution(), &mut subject.state(), options.clone(), place)?)
+    let place = (subject.block.hash, subject.index as usize, subject.substate.hash);
+    let mut trace =
+        executor.trace(subject.execution(), &mut subject.state(), options.clone(), place)?;
+    match &mut trace {
+        GethTrace::CallTracer(outermost) => calls::conform(outermost, subject, executor)?,
+        GethTrace::Default(steps) => steps::conform(steps),
+        _ => {}
+    }
+    Ok(Trace::Execution(trace.into()))
 }
 
 impl From<substate_evm::TraceError> for TraceError {
@@ -163,35 +186,5 @@ impl From<substate_evm::TraceError> for TraceError {
             substate_evm::TraceError::Options(problem) => Self::Options(problem),
             substate_evm::TraceError::Execution(error) => Self::State(error.into()),
         }
-    }
-}
-
-/// Estimates the size of struct logs without making them.
-struct Size<'a> {
-    options: &'a TraceOptions,
-    steps: u64,
-    slots: u64,
-    bytes: u64,
-}
-
-impl Observer for Size<'_> {
-    fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
-        let config = &self.options.config;
-        self.steps += 1;
-        if config.limit.is_none_or(|limit| limit == 0 || self.steps <= limit) {
-            let touches_storage = config.is_storage_enabled()
-                && matches!(instruction.opcode(), opcode::SLOAD | opcode::SSTORE);
-            self.slots += u64::from(touches_storage);
-            // Return data is no larger than some frame's memory was, so this one's stands for it.
-            let copies =
-                u64::from(config.is_memory_enabled()) + u64::from(config.is_return_data_enabled());
-            self.bytes += STEP_BYTES
-                + u64::from(config.is_stack_enabled())
-                    * instruction.stack().len() as u64
-                    * STACK_WORD_BYTES
-                + copies * instruction.memory_bytes() as u64 * 2
-                + u64::from(touches_storage) * self.slots * SLOT_BYTES;
-        }
-        instruction.execute();
     }
 }

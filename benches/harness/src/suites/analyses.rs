@@ -1,0 +1,113 @@
+use crate::{
+    bench::{Bench, unless_missing},
+    figure::{Figure, Target, Unit, figure_table},
+    measurements::Measurements,
+    process::Run,
+    reports::Timed,
+};
+use comfy_table::Table;
+use eyre::{Result, ensure};
+use serde_json::{Value, json};
+use std::{path::Path, time::Instant};
+use substate_archive::Archive;
+use substate_sample::Sample;
+use substate_tests::{GethHistory, LocalNode, post};
+
+/// Each analysis with its flags, and the most time that it may take as a multiple of replay's.
+const ANALYSES: [(&str, &[&str], Option<f64>); 4] = [
+    ("fork", &["--to", "osaka", "--no-diagnosis"], Some(1.5)),
+    ("fork", &["--to", "osaka"], None),
+    ("profile", &[], Some(2.0)),
+    ("deadcode", &[], Some(5.0)),
+];
+const TRACED_TRANSACTIONS: usize = 200;
+
+pub(super) fn run(bench: &Bench) -> Result<Table> {
+    let mut figures = Vec::new();
+    if let Some(mainnet) = unless_missing(bench.mainnet_archive())? {
+        figures.extend(against_replay(bench, &mainnet)?);
+    }
+    figures.extend(unless_missing(loop_memory(bench))?);
+    figures.extend(unless_missing(tracing(bench))?.into_iter().flatten());
+    Ok(figure_table(figures))
+}
+
+fn against_replay(bench: &Bench, archive: &Path) -> Result<Vec<Figure>> {
+    let seconds = |command, flags: &[&str]| -> Result<f64> {
+        Ok(bench
+            .substate(command, archive)
+            .args(["--workers", "1"])
+            .args(flags)
+            .report::<Timed>()?
+            .seconds)
+    };
+    let figures = ANALYSES.into_iter().map(|(command, flags, bound)| {
+        let [ratio] = Measurements::gather(bench.options.rounds, || {
+            Ok([seconds(command, flags)? / seconds("replay", &[])?])
+        })?;
+        let figure = Figure::new(
+            format!("`{}` / replay", [&[command], flags].concat().join(" ")),
+            Unit::Ratio,
+            ratio,
+        );
+        Ok(bound
+            .into_iter()
+            .fold(figure, |figure, bound| figure.with_target(Target::AtMost(bound))))
+    });
+    figures.collect()
+}
+
+/// Dead code on one transaction that spends 30 million gas on the cheapest instructions.
+fn loop_memory(bench: &Bench) -> Result<Figure> {
+    let archive = bench.scratch()?;
+    // JUMPDEST, 100 times PUSH0 and POP, PUSH0, JUMP.
+    crate::programs::record(
+        archive.path(),
+        &[format!("5b{}5f56", "5f50".repeat(100)).parse()?],
+        30_000_000,
+        1,
+    )?;
+    Ok(Figure::new(
+        "Dead code on a 30M-gas loop, peak memory",
+        Unit::Megabytes,
+        bench.substate("deadcode", archive.path()).peak_bytes()?,
+    ))
+}
+
+fn tracing(bench: &Bench) -> Result<[Figure; 2]> {
+    let (folder, chain) =
+        (bench.scratch()?, bench.chain(Sample::new(bench.options.transactions.min(20_000)))?);
+    let path = folder.path().join("archive");
+    bench.record(&chain, &path).run()?;
+    std::process::Command::new(bench.geth()).arg("version").run()?;
+    let geth = LocalNode::geth(
+        bench.geth(),
+        folder.path(),
+        [&chain.genesis, &chain.blocks],
+        GethHistory::Archive,
+    )?;
+    let (server, archive, mut hashes) =
+        (bench.serve(&path, folder.path())?, Archive::open(&path)?, Vec::new());
+    for number in archive.ranges()?.numbers() {
+        hashes.extend(archive.block(number)?.transactions.iter().map(|tx| tx.hash));
+    }
+    // The order of hashes is as good as a random one.
+    hashes.sort();
+    let mut batches = hashes.chunks(TRACED_TRANSACTIONS).cycle();
+    let [seconds, ratio] = Measurements::gather(bench.options.rounds, || {
+        let batch = batches.next().unwrap_or_default();
+        let trace_all = |url: &str| -> Result<(Vec<Value>, f64)> {
+            let start = Instant::now();
+            let requests = batch.iter().map(|hash| json!({ "jsonrpc": "2.0", "id": 1, "method": "debug_traceTransaction", "params": [hash, { "tracer": "callTracer" }] }));
+            let traces = requests.map(|request| post(url, &request)).collect::<Result<_, _>>()?;
+            Ok((traces, start.elapsed().as_secs_f64()))
+        };
+        let (theirs, ours) = (trace_all(&geth.url)?, trace_all(&format!("{}/rpc", server.0.url))?);
+        ensure!(theirs.0 == ours.0, "the traces differ from geth's");
+        Ok([ours.1 / batch.len() as f64, theirs.1 / ours.1])
+    })?;
+    Ok([
+        Figure::new("A call trace over HTTP", Unit::Milliseconds, seconds),
+        Figure::new("Its speed / geth's", Unit::Ratio, ratio).with_target(Target::AtLeast(10.0)),
+    ])
+}
