@@ -207,7 +207,7 @@ fn a_pinned_head_stops_the_import_and_keeps_a_forged_chain_out() {
     let scratch = Scratch::with_chain_files(300);
     let blocks = read_chain(&scratch.path("chain.rlp"));
     let head = blocks[9].hash_slow().to_string();
-    let mut forged = blocks.clone();
+    let mut forged = blocks;
     forged[0].header.extra_data = [1].into();
     scratch.write("forged.rlp", export(&forged));
 

@@ -102,7 +102,7 @@ fn each_altered_field_is_reported_and_nothing_else() {
                     address: stranger,
                     account: Some(sender),
                     storage: vec![],
-                })
+                });
             },
             difference(format!("{stranger:#x}.exists"), true, false),
         ),
@@ -115,7 +115,7 @@ fn each_altered_field_is_reported_and_nothing_else() {
                 tx.input
                     .accounts
                     .iter_mut()
-                    .for_each(|read| read.storage.retain(|s| s.key != slot.key))
+                    .for_each(|read| read.storage.retain(|s| s.key != slot.key));
             },
             difference("read", "not recorded", format!("slot {:#x} of {TOKEN:#x}", slot.key)),
         ),

@@ -46,7 +46,7 @@ fn results_do_not_depend_on_the_workers() {
     let scratch = Scratch::with_sample(3000);
     for number in [2, 18, 22] {
         scratch.alter(number, |block| {
-            block.transactions.iter_mut().for_each(|tx| tx.output.gas_used += 1)
+            block.transactions.iter_mut().for_each(|tx| tx.output.gas_used += 1);
         });
     }
     let run = |workers, seed| {

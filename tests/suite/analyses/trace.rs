@@ -116,7 +116,7 @@ fn record(case: &Value) -> (Scratch, String) {
             AccountInfo { balance: account.balance, nonce: account.nonce.unwrap_or(0), ..code },
         );
         account.storage_slots().for_each(|(key, value)| {
-            database.insert_account_storage(address, key.into(), value).unwrap()
+            database.insert_account_storage(address, key.into(), value).unwrap();
         });
     }
     let tx = Transaction::decode_2718_exact(

@@ -110,7 +110,7 @@ fn stored_jobs(bench: &Bench, count: usize) -> Result<[Figure; 3]> {
     thread::scope(|scope| {
         for _ in 0..10 {
             scope.spawn(|| {
-                (0..count / 10).for_each(|_| drop(server.finished(server.submit(&verify))))
+                (0..count / 10).for_each(|_| drop(server.finished(server.submit(&verify))));
             });
         }
     });

@@ -363,7 +363,7 @@ impl Observer for Builder {
         let top = self.stack.len().wrapping_sub(1);
         match opcode {
             op::PUSH0..=op::PUSH32 => {
-                self.stack.push(self.graph.add(Kind::Instruction, place, gas, [GIVEN; 2]))
+                self.stack.push(self.graph.add(Kind::Instruction, place, gas, [GIVEN; 2]));
             }
             op::DUP1..=op::DUP16 => {
                 let original = self.stack[top - usize::from(opcode - op::DUP1)];

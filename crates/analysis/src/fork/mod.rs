@@ -169,7 +169,7 @@ impl<'a> Assessment<'a> {
             }
             (Err(reason), _) => row.reason = Some(format!("under {fork} itself: {reason}")),
             (Ok(_), Attempt::Invalid(reason)) => {
-                (row.outcome, row.reason) = (Outcome::NoLongerValid, Some(reason))
+                (row.outcome, row.reason) = (Outcome::NoLongerValid, Some(reason));
             }
             (Ok(old), Attempt::Ran(new)) => {
                 if *old != new.output

@@ -117,8 +117,10 @@ pub(super) fn summarize(found: &DeadCodeFindings) -> Vec<String> {
             found.contracts.iter().map(|row| wasted(or_dash(row.contract.map(address)), row.waste)),
         ),
         ranking("By instruction", ["contract", "opcode", "pc", "wasted", "of", "gas"], 2, sites),
-        (found.too_large > 0)
-            .then(|| format!("Left out as too large: {}", counted(found.too_large, "transaction")))
-            .unwrap_or_default(),
+        if found.too_large > 0 {
+            format!("Left out as too large: {}", counted(found.too_large, "transaction"))
+        } else {
+            Default::default()
+        },
     ]
 }

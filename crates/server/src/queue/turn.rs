@@ -49,7 +49,7 @@ impl Queue {
             }
             Ok(None) => self.pause(last),
             Err(problem) => {
-                self.finish(Job { error: Some(problem), ..last }, Status::Failed, changes, 0)
+                self.finish(Job { error: Some(problem), ..last }, Status::Failed, changes, 0);
             }
         }
     }
