@@ -89,7 +89,13 @@ impl Instruction<'_, '_> {
         self.interpreter.stack.data()
     }
 
-    /// The same, to change what the frame computes.
+    /// The value that has `depth` others above it; zero if there is none.
+    #[inline]
+    pub fn peek(&self, depth: usize) -> U256 {
+        self.stack().iter().nth_back(depth).copied().unwrap_or_default()
+    }
+
+    /// The stack, to change what the frame computes.
     pub fn stack_mut(&mut self) -> &mut [U256] {
         self.interpreter.stack.data_mut()
     }

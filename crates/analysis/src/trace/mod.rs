@@ -159,22 +159,22 @@ pub fn trace(
     options: &TraceOptions,
     room_bytes: &mut u64,
 ) -> Result<Trace, TraceError> {
-    match options.tracer.as_ref().map_or("", |tracer| tracer.as_str()) {
+    let survey = match options.tracer.as_ref().map_or("", |tracer| tracer.as_str()) {
         "prestateTracer" => {
             return state::trace(subject, executor, &options.tracer_config.0).map(Trace::State);
         }
-        "" => {
-            let bytes = steps::estimate_bytes(subject, executor, options)?;
-            *room_bytes = room_bytes.checked_sub(bytes).ok_or(TraceError::TooLarge)?;
-        }
-        _ => {}
-    }
+        "" => Some(steps::Survey::of(subject, executor, options)?),
+        _ => None,
+    };
+    *room_bytes = room_bytes
+        .checked_sub(survey.as_ref().map_or(0, |survey| survey.bytes))
+        .ok_or(TraceError::TooLarge)?;
     let place = (subject.block.hash, subject.index as usize, subject.substate.hash);
     let mut trace =
         executor.trace(subject.execution(), &mut subject.state(), options.clone(), place)?;
     match &mut trace {
         GethTrace::CallTracer(outermost) => calls::conform(outermost, subject, executor)?,
-        GethTrace::Default(steps) => steps::conform(steps),
+        GethTrace::Default(steps) if let Some(survey) = survey => steps::conform(steps, &survey),
         _ => {}
     }
     Ok(Trace::Execution(trace.into()))

@@ -4,7 +4,7 @@ use super::{
     Api, Shared,
     extract::{Body, Nothing},
 };
-use crate::error::Problem;
+use crate::error::{Code, Problem};
 use alloy_eips::BlockNumberOrTag;
 use alloy_primitives::{B256, U64};
 use axum::{
@@ -98,6 +98,9 @@ impl Reply {
 }
 
 async fn call_rpc(State(app): Shared, _: Nothing, Body(body): Body) -> Result<Response, Problem> {
+    if body.is_empty() {
+        return Err(Code::MalformedBody.because("send a JSON-RPC request"));
+    }
     app.reading(move |queue| {
         let refuse = |fault| Some(Json(Reply::new(Value::Null, Err(fault))).into_response());
         let response = match serde_json::from_slice(&body) {
