@@ -38,6 +38,14 @@ install_foundry() {
 
 install_anvil() { install_foundry anvil; }
 install_cast() { install_foundry cast; }
+install_forge() { install_foundry forge; }
+
+install_solc() {
+  local folder="$cache/solc-0.8.30"
+  [ -d "$folder/node_modules/solc" ] || npm install --silent --no-audit --no-fund --prefix "$folder" solc@0.8.30
+  install scripts/solc.mjs "$folder/solc.mjs"
+  ln -sf "$folder/solc.mjs" "$tools/bin/solc"
+}
 
 # The package is only unpacked: installing it would start a service on every interface.
 install_prometheus() {
@@ -74,7 +82,7 @@ install_time() {
   [ -x /usr/bin/time ] || install_packages time
 }
 
-[ $# -gt 0 ] || set -- geth peer anvil cast prometheus chromedriver schemathesis time
+[ $# -gt 0 ] || set -- geth peer anvil cast solc prometheus chromedriver schemathesis time
 for tool in "$@"; do
   "install_$tool"
 done

@@ -3,7 +3,7 @@
 use std::{env, path::Path, process::Command};
 
 const TOOLS: &[&str] =
-    &["geth", "peer", "anvil", "cast", "prometheus", "chromedriver", "schemathesis"];
+    &["geth", "peer", "anvil", "cast", "solc", "prometheus", "chromedriver", "schemathesis"];
 
 fn main() {
     println!("cargo::rerun-if-env-changed=SUBSTATE_REQUIRE_ALL_TESTS");

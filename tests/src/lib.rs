@@ -1,13 +1,19 @@
-//! Real nodes on loopback, and a proxy to put in front of them, for tests and benchmarks alike.
+//! What tests and benchmarks share: real nodes on loopback, a proxy, and made-up histories.
 
+mod maze;
 mod node;
 mod proxy;
 mod service;
+mod solidity;
+mod stage;
 
 pub use node::{GethHistory, LocalNode};
 pub use proxy::{Proxy, Reply, Request};
 
+pub use maze::Maze;
 pub use service::Service;
+pub use solidity::{calldata, compile};
+pub use stage::Stage;
 
 use serde_json::Value;
 use std::{io, sync::LazyLock, time::Duration};

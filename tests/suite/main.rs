@@ -8,6 +8,7 @@ mod conformance;
 mod demo;
 mod equality;
 mod faults;
+mod fuzz;
 mod pitfalls;
 mod regression;
 mod rpc;

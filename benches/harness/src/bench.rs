@@ -57,6 +57,13 @@ impl Bench {
         Ok(Service::start(&mut command, folder)?)
     }
 
+    /// A program that `make bench` installs.
+    pub(crate) fn tool(&self, name: &str) -> Result<PathBuf> {
+        let path = std::path::absolute(Path::new(".tools/bin").join(name))?;
+        ensure!(path.is_file(), Missing(path.display().to_string()));
+        Ok(path)
+    }
+
     /// The geth to run, which may not exist.
     pub(crate) fn geth(&self) -> &Path {
         let installed = Some(Path::new(".tools/bin/geth")).filter(|path| path.is_file());

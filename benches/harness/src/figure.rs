@@ -21,6 +21,7 @@ pub(crate) enum Unit {
     Megabytes,
     TransactionsPerSecond,
     BlocksPerSecond,
+    Count,
 }
 
 /// A bound on a figure's median.
@@ -65,6 +66,7 @@ impl Figure {
 impl Unit {
     pub(crate) fn show(self, value: f64) -> String {
         let (scale, decimals, suffix) = match self {
+            Self::Count => (1.0, 0, ""),
             Self::Ratio => (1.0, 2, "x"),
             Self::Percent => (100.0, 0, "%"),
             Self::Seconds => (1.0, 1, " s"),

@@ -5,10 +5,10 @@
 
 mod bench;
 mod figure;
+mod forge;
 mod measurements;
 mod options;
 mod process;
-mod programs;
 mod reports;
 mod suites;
 mod workload;

@@ -9,6 +9,7 @@ use quick_cache::{Weighter, sync::Cache};
 use std::sync::Arc;
 use strum::VariantArray;
 use substate_archive::{Archive, ArchiveError};
+use substate_evm::State;
 use substate_model::{
     Account, AccountRead, AccountWrite, BlockRange, BlockRanges, BlockRecord, Input, SystemKind,
     TxPosition,
@@ -36,12 +37,20 @@ impl Weighter<u64, Arc<BlockRecord>> for ByReads {
     }
 }
 
+/// Somewhere to ask for the state before a block, such as a node.
+pub trait ParentStates: Sync {
+    /// The state that `block` started from.
+    fn before(&self, block: &BlockRecord) -> Box<dyn State + '_>;
+}
+
 /// What a search has come to.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Found<T> {
+pub enum Found<T> {
+    /// This is the value.
     Certain(T),
     /// The archive does not have it, and nothing earlier in the block has changed it.
     AsBeforeTheBlock,
+    /// Nobody can say.
     Unknown,
 }
 
@@ -56,7 +65,18 @@ impl History {
         Self { archive, held, blocks: Cache::with_weighter(1024, CACHED_ACCOUNT_READS, ByReads) }
     }
 
-    pub(crate) fn block(&self, number: u64) -> Result<Arc<BlockRecord>, ArchiveError> {
+    /// The archive that it searches.
+    pub const fn archive(&self) -> &Archive {
+        &self.archive
+    }
+
+    /// The blocks that it may use.
+    pub const fn held(&self) -> &BlockRanges {
+        &self.held
+    }
+
+    /// One of them, through its cache.
+    pub fn block(&self, number: u64) -> Result<Arc<BlockRecord>, ArchiveError> {
         self.blocks.get_or_insert_with(&number, || self.archive.block(number).map(Arc::new))
     }
 
@@ -69,7 +89,7 @@ impl History {
     }
 
     /// An account just before a transaction, and whether it is vacant with storage.
-    pub(crate) fn account(
+    pub fn account(
         &self,
         at: TxPosition,
         address: Address,
@@ -94,7 +114,7 @@ impl History {
     }
 
     /// A slot just before a transaction. The index can lead the search if the account `has_code`.
-    pub(crate) fn slot(
+    pub fn slot(
         &self,
         at: TxPosition,
         address: Address,

@@ -11,9 +11,9 @@ pub mod profile;
 mod table;
 pub mod trace;
 
-pub use history::History;
+pub use history::{Found, History, ParentStates};
 pub use ledger::OtherGas;
-pub use table::Greatest;
+pub use table::{Greatest, Table, Weight};
 
 /// The name of an opcode, or its number if it has none.
 fn opcode_name(opcode: u8) -> String {

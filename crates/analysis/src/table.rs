@@ -8,7 +8,8 @@ use substate_replayer::Merge;
 pub(crate) const REPORTED_ROWS: usize = 100;
 
 /// What rows are ranked by.
-pub(crate) trait Weight {
+pub trait Weight {
+    /// The more, the higher.
     fn weight(&self) -> u64;
 }
 
@@ -20,7 +21,7 @@ impl Weight for u64 {
 
 /// Sums by key. Past `ROWS` keys, the lighter half is forgotten, and later sums may be too low.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Table<Key: Hash + Eq, Value, const ROWS: usize = 100_000> {
+pub struct Table<Key: Hash + Eq, Value, const ROWS: usize = 100_000> {
     rows: HashMap<Key, Value>,
     pub(crate) is_pruned: bool,
 }
@@ -32,7 +33,8 @@ impl<Key: Hash + Eq, Value, const ROWS: usize> Default for Table<Key, Value, ROW
 }
 
 impl<Key: Hash + Ord + Clone, Value: Merge + Weight, const ROWS: usize> Table<Key, Value, ROWS> {
-    pub(crate) fn row(&mut self, key: Key) -> &mut Value {
+    /// The sum for a key, to add to.
+    pub fn row(&mut self, key: Key) -> &mut Value {
         self.rows.entry(key).or_default()
     }
 
@@ -41,7 +43,7 @@ impl<Key: Hash + Ord + Clone, Value: Merge + Weight, const ROWS: usize> Table<Ke
     }
 
     /// The heaviest first. Ties go by key, so that no result depends on a hasher.
-    pub(crate) fn ranked(&self) -> impl Iterator<Item = (&Key, &Value)> {
+    pub fn ranked(&self) -> impl Iterator<Item = (&Key, &Value)> {
         self.rows.iter().sorted_by_cached_key(|(key, value)| (Reverse(value.weight()), *key))
     }
 

@@ -46,3 +46,16 @@ pub(crate) fn blame<T, const N: usize>(
         }
     })
 }
+
+/// Writes the form that the file's name asks for.
+pub(crate) fn write_picture(
+    path: &Path,
+    dot: impl FnOnce() -> String,
+    svg: impl FnOnce() -> String,
+) -> eyre::Result<()> {
+    match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("dot" | "gv") => write(path, dot()),
+        Some("svg") => write(path, svg()),
+        _ => eyre::bail!("{}: a graph's file name ends in .dot or .svg", path.display()),
+    }
+}

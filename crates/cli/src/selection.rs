@@ -24,8 +24,8 @@ pub(crate) struct SelectionArgs {
     /// A random sample of this many of the selected transactions
     #[arg(long, value_name = "N")]
     sample: Option<u64>,
-    /// The same seed draws the same sample
-    #[arg(long, default_value_t = 0, requires = "sample")]
+    /// The same seed makes the same random choices
+    #[arg(long, default_value_t = 0)]
     seed: u64,
     /// Go on even if a closed range has blocks that are not recorded
     #[arg(long)]
@@ -41,7 +41,7 @@ impl SelectionArgs {
     }
 }
 
-fn parse_address(text: &str) -> Result<Address, &'static str> {
+pub(crate) fn parse_address(text: &str) -> Result<Address, &'static str> {
     text.trim().to_ascii_lowercase().parse().map_err(|_| "an address is 0x and 40 hex digits")
 }
 

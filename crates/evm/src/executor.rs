@@ -11,7 +11,7 @@ use alloy_primitives::{Address, Bytes};
 use revm::{
     Context, Journal, JournalEntry,
     context::{
-        Evm, FrameStack, JournalInner, LocalContext,
+        Evm, FrameStack, JournalInner, JournalTr, LocalContext,
         result::{EVMError, ExecutionResult, InvalidTransaction},
     },
     handler::{EthFrame, Handler},
@@ -111,6 +111,27 @@ impl Executor {
     ) -> Result<Effects, ExecutionError> {
         let finish = |result, state: &mut EvmState| Effects::new(result, state, execution.env.fork);
         self.run(execution, state, ((), observer), |mut steps, machine| steps.run(machine), finish)
+    }
+
+    /// Runs a message as an inner call would be run: with no validation, intrinsic gas or fees.
+    pub fn call(
+        &mut self,
+        execution: Execution<'_>,
+        state: &mut dyn State,
+        observer: &mut impl Observer,
+    ) -> Result<Effects, ExecutionError> {
+        let finish = |result, state: &mut EvmState| Effects::new(result, state, execution.env.fork);
+        let inspectors = ((), Some(observer as &mut dyn Watch));
+        self.run(
+            execution,
+            state,
+            inspectors,
+            |mut steps, machine| {
+                machine.evm.ctx.journaled_state.load_account(execution.message.from)?;
+                steps.run_system_call(machine)
+            },
+            finish,
+        )
     }
 
     /// Calls a system contract: no sender, nonce or fees.

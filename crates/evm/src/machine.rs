@@ -11,7 +11,7 @@ use revm::{
     },
     inspector::InspectorEvmTr,
     interpreter::{
-        InstructionResult, InterpreterAction,
+        FrameInput, InstructionResult, InterpreterAction,
         instructions::{GasTable, InstructionTable, instruction_table},
         interpreter::EthInterpreter,
         interpreter_action::FrameInit,
@@ -109,6 +109,9 @@ impl<'a, I> EvmTr for Machine<'a, I> {
     fn frame_init(&mut self, init: FrameInit) -> Result<FrameInitResult<'_, EthFrame>, Fault<'a>> {
         if let Some(observer) = &mut self.observer {
             observer.enter(&Call::of(&init.frame_input, &self.evm.ctx));
+            if let FrameInput::Call(call) = &init.frame_input {
+                observer.call_data(&call.input.as_bytes(&self.evm.ctx));
+            }
         }
         let result = match self.evm.frame_init(init)? {
             ItemOrResult::Result(result) => result,

@@ -1,7 +1,7 @@
 //! Watching a run, instruction by instruction, in terms that need none of revm's generics.
 
 use crate::machine::{EvmContext, Instructions};
-use alloy_primitives::{Address, B256, Selector, U256};
+use alloy_primitives::{Address, B256, Bytes, Selector, U256};
 use revm::{
     handler::FrameResult,
     interpreter::{
@@ -16,6 +16,9 @@ pub trait Observer {
     /// A call or a creation begins. It may end without running an instruction.
     fn enter(&mut self, _call: &Call) {}
 
+    /// The data of the call that has just begun.
+    fn call_data(&mut self, _data: &[u8]) {}
+
     /// Must [execute](Instruction::execute) the instruction, and may look before and after.
     #[inline]
     fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
@@ -25,6 +28,9 @@ pub trait Observer {
     /// The innermost call or creation ends.
     fn exit(&mut self, _exit: &Exit) {}
 }
+
+/// Sees nothing.
+impl Observer for () {}
 
 /// A call or a creation.
 #[derive(Clone, Debug, Default)]
@@ -43,19 +49,21 @@ pub struct Call {
     pub selector: Option<Selector>,
     /// Its gas, with any stipend.
     pub gas_limit: u64,
-    /// Whether it moves ether.
-    pub transfers_value: bool,
+    /// Who the code sees as its sender.
+    pub caller: Address,
+    /// The ether that it moves.
+    pub value: U256,
 }
 
 /// How a [`Call`] ended.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Exit {
     /// revm's name for the way.
     pub result: InstructionResult,
     /// The gas that does not go back to the caller.
     pub gas_used: u64,
-    /// The length of what it returned.
-    pub output_bytes: usize,
+    /// What it returned.
+    pub output: Bytes,
     /// Whether a precompile ran.
     pub is_precompile: bool,
 }
@@ -111,6 +119,13 @@ impl Instruction<'_, '_> {
     #[inline]
     pub fn memory_bytes(&self) -> usize {
         self.interpreter.memory.len()
+    }
+
+    /// The part of that memory that an executed instruction's operands name.
+    pub fn memory(&self, offset: U256, length: U256) -> impl std::ops::Deref<Target = [u8]> {
+        self.interpreter
+            .memory
+            .slice_len(if length.is_zero() { 0 } else { offset.to() }, length.to())
     }
 
     /// A part of that memory, to change what the frame computes.
@@ -173,6 +188,11 @@ impl<O: Observer> Watch for O {
 }
 
 impl Call {
+    /// Whether it runs another contract's code on its caller's storage.
+    pub fn is_delegated(&self) -> bool {
+        self.code_address != self.address
+    }
+
     pub(crate) fn of(input: &FrameInput, context: &EvmContext<'_>) -> Self {
         match input {
             FrameInput::Call(call) => Self {
@@ -183,7 +203,8 @@ impl Call {
                 is_creation: false,
                 selector: call.input.as_bytes(context).first_chunk().map(Selector::from),
                 gas_limit: call.gas_limit,
-                transfers_value: call.transfers_value(),
+                caller: call.caller,
+                value: call.transfer_value().unwrap_or_default(),
             },
             FrameInput::Create(create) => {
                 let creator = context.journaled_state.inner.state.get(&create.caller());
@@ -197,7 +218,8 @@ impl Call {
                     is_creation: true,
                     selector: None,
                     gas_limit: create.gas_limit(),
-                    transfers_value: !create.value().is_zero(),
+                    caller: create.caller(),
+                    value: create.value(),
                 }
             }
             FrameInput::Empty => Self::default(),
@@ -215,7 +237,7 @@ impl Exit {
             } else {
                 0
             }),
-            output_bytes: frame.interpreter_result().output.len(),
+            output: frame.interpreter_result().output.clone(),
             is_precompile: matches!(frame, FrameResult::Call(call) if call.was_precompile_called),
         }
     }

@@ -1,5 +1,6 @@
 use std::io;
 use substate_archive::ArchiveError;
+use substate_fuzz::FuzzError;
 use substate_recorder::RecordError;
 use substate_replayer::ReplayError;
 
@@ -15,6 +16,8 @@ pub enum JobError {
     Replay(ReplayError),
     #[error(transparent)]
     Record(RecordError),
+    #[error(transparent)]
+    Fuzz(#[from] FuzzError),
     #[error("cannot store the job's rows or checkpoint")]
     Output(#[from] io::Error),
     #[error("the checkpoint is from another build of the program")]

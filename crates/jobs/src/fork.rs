@@ -2,18 +2,18 @@ use crate::{
     Findings, JobError, Report, Run, Workspace,
     analysis::run_once,
     document::{Inline, inline},
+    source::ChainNode,
     spec::Work,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use substate_analysis::{
-    History,
-    fork::{Assessment, ParentStates, Target},
+    History, ParentStates,
+    fork::{Assessment, Target},
 };
-use substate_evm::{State, check_schedule};
-use substate_model::{BlockRecord, Chain, Fork, Overrides, Schedule, Selection};
-use substate_recorder::{ExpectedChain, Node};
+use substate_evm::check_schedule;
+use substate_model::{Fork, Overrides, Schedule, Selection};
 
 /// Reruns transactions under another fork, other prices or other code, and says what changes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -63,7 +63,7 @@ impl ForkSpec {
     }
 }
 
-fn check_overrides(Overrides(overrides): &Overrides) -> Result<(), JobError> {
+pub(crate) fn check_overrides(Overrides(overrides): &Overrides) -> Result<(), JobError> {
     let problem =
         match overrides.iter().find(|(_, new)| new.state.is_some() && new.state_diff.is_some()) {
             Some((address, _)) => {
@@ -88,11 +88,7 @@ impl Work for ForkSpec {
 
     fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
         let archive = run.workspace.archive()?;
-        let node = self.source.as_deref().map(|name| -> Result<_, JobError> {
-            let node = run.workspace.source(name)?.connect(run.cancel)?;
-            Ok(ChainNode { chain: node.chain(ExpectedChain::Known(archive.chain()?))?, node })
-        });
-        let node = node.transpose()?;
+        let node = ChainNode::connect(self.source.as_deref(), run)?;
         let history = History::new(archive.clone(), run.held()?);
         let mut assessment = Assessment::new(history, &self.overrides.clone().unwrap_or_default());
         assessment.target = self.target();
@@ -101,16 +97,5 @@ impl Work for ForkSpec {
         assessment.tabulates = self.table || self.is_bare();
         assessment.node = node.as_ref().map(|node| node as &dyn ParentStates);
         run_once(&assessment, &self.selection, run, Findings::Fork, |summary| summary.findings())
-    }
-}
-
-struct ChainNode<'a> {
-    node: Node<'a>,
-    chain: Chain,
-}
-
-impl ParentStates for ChainNode<'_> {
-    fn before(&self, block: &BlockRecord) -> Box<dyn State + '_> {
-        Box::new(self.node.state_before(block, &self.chain))
     }
 }

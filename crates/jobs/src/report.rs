@@ -1,4 +1,4 @@
-use crate::{Covered, ReplayReport, Run, Traced};
+use crate::{Covered, FuzzReport, ModelReport, ReplayReport, Run, Traced};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use substate_analysis::{deadcode::DeadCodeFindings, fork::ForkFindings, profile::ProfileFindings};
@@ -52,6 +52,8 @@ pub enum Findings {
     Deadcode(Covered<DeadCodeFindings>),
     Profile(Covered<ProfileFindings>),
     Trace(Covered<Traced>),
+    Fuzz(FuzzReport),
+    Model(ModelReport),
 }
 
 /// Whether all is well.

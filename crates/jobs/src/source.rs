@@ -1,8 +1,10 @@
-use crate::JobError;
+use crate::{JobError, Run};
 use serde::Deserialize;
 use std::{path::PathBuf, sync::atomic::AtomicBool};
-use substate_model::Fork;
-use substate_recorder::{Means, Network, Node, NodeLimits, NodeUrl};
+use substate_analysis::ParentStates;
+use substate_evm::State;
+use substate_model::{BlockRecord, Chain, Fork};
+use substate_recorder::{ExpectedChain, Means, Network, Node, NodeLimits, NodeUrl};
 
 /// Few enough for the usual hosted endpoints' limits.
 const DEFAULT_CONNECTIONS: u8 = 16;
@@ -45,5 +47,28 @@ impl Source {
             retries: self.retries.unwrap_or(DEFAULT_RETRIES).into(),
         };
         Ok(Node::new(self.url()?, limits, cancel)?)
+    }
+}
+
+/// A node of the archive's chain, to ask for state that the archive does not settle.
+pub(crate) struct ChainNode<'a> {
+    node: Node<'a>,
+    chain: Chain,
+}
+
+impl<'a> ChainNode<'a> {
+    pub(crate) fn connect(source: Option<&str>, run: &Run<'a>) -> Result<Option<Self>, JobError> {
+        let Some(name) = source else { return Ok(None) };
+        let node = run.workspace.source(name)?.connect(run.cancel)?;
+        Ok(Some(Self {
+            chain: node.chain(ExpectedChain::Known(run.workspace.archive()?.chain()?))?,
+            node,
+        }))
+    }
+}
+
+impl ParentStates for ChainNode<'_> {
+    fn before(&self, block: &BlockRecord) -> Box<dyn State + '_> {
+        Box::new(self.node.state_before(block, &self.chain))
     }
 }

@@ -1,6 +1,6 @@
 use crate::{
-    DeadCodeSpec, ForkSpec, JobError, ProfileSpec, RecordSpec, ReplaySpec, Report, Run, Scope,
-    TraceSpec, VerifySpec, Workspace,
+    DeadCodeSpec, ForkSpec, FuzzSpec, JobError, ModelSpec, ProfileSpec, RecordSpec, ReplaySpec,
+    Report, Run, Scope, TraceSpec, VerifySpec, Workspace,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,9 +9,7 @@ use substate_model::Selection;
 use substate_replayer::Plan;
 
 /// A piece of work. Types and fields are named as the commands and their flags are.
-#[derive(
-    Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::EnumDiscriminants,
-)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::EnumDiscriminants)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[strum_discriminants(
     name(JobType),
@@ -42,6 +40,10 @@ pub enum JobSpec {
     Profile(ProfileSpec),
     /// Trace transactions in geth's shapes, one in each row.
     Trace(TraceSpec),
+    /// Fuzz contracts in their recorded state: those in `address`, or all that the selection calls.
+    Fuzz(FuzzSpec),
+    /// Infer from recorded calls how some contracts are called.
+    Model(ModelSpec),
 }
 
 fn unknown_type(_: &str) -> String {
@@ -75,6 +77,8 @@ impl JobSpec {
             Self::Deadcode(spec) => spec,
             Self::Profile(spec) => spec,
             Self::Trace(spec) => spec,
+            Self::Fuzz(spec) => spec,
+            Self::Model(spec) => spec,
         }
     }
 
@@ -131,7 +135,9 @@ impl JobSpec {
         match self.work().selection().and_then(|selection| selection.blocks.as_ref()) {
             _ if self.writes() => None,
             // A what-if run takes values from later blocks too.
-            Some(blocks) if !matches!(self, Self::Fork(_)) => blocks.intersection(&held).last(),
+            Some(blocks) if !matches!(self, Self::Fork(_) | Self::Fuzz(_)) => {
+                blocks.intersection(&held).last()
+            }
             _ => held.last(),
         }
     }

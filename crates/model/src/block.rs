@@ -35,6 +35,23 @@ pub struct BlockEnv {
     pub blob_base_fee: Option<U128>,
 }
 
+impl BlockEnv {
+    /// The block under another fork. What it lacks gets the value that changes the least: no base
+    /// fee, the lowest blob fee, and for opcode `0x44` the answer that it had.
+    pub fn under(&self, fork: Fork) -> Self {
+        let opcode_0x44 = self.prev_randao.map_or(self.difficulty, Into::into);
+        Self {
+            fork,
+            difficulty: if fork < Fork::Paris { opcode_0x44 } else { U256::ZERO },
+            prev_randao: (fork >= Fork::Paris).then(|| opcode_0x44.into()),
+            base_fee: (fork >= Fork::London).then(|| self.base_fee.unwrap_or(0)),
+            excess_blob_gas: (fork >= Fork::Cancun).then(|| self.excess_blob_gas.unwrap_or(0)),
+            blob_base_fee: (fork >= Fork::Cancun).then(|| self.blob_base_fee.unwrap_or(U128::ONE)),
+            ..*self
+        }
+    }
+}
+
 /// One recorded block: the unit of storage.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BlockRecord {

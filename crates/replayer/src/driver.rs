@@ -64,6 +64,11 @@ impl Replayer {
         &self.archive
     }
 
+    /// Its workers.
+    pub const fn pool(&self) -> &ThreadPool {
+        &self.pool
+    }
+
     /// The code that its runs have loaded.
     pub const fn code(&self) -> &CodeCache {
         &self.code

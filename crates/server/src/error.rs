@@ -3,6 +3,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{error::Error, fmt::Display, io};
 use substate_archive::ArchiveError;
+use substate_fuzz::FuzzError;
 use substate_jobs::JobError;
 use substate_model::describe;
 use substate_replayer::ReplayError;
@@ -159,6 +160,13 @@ impl From<JobError> for Problem {
                 Code::NothingSelected.caused_by(&error)
             }
             JobError::Archive(ArchiveError::Locked(_)) => Code::ArchiveLocked.caused_by(&error),
+            JobError::Fuzz(FuzzError::NoHistory(_) | FuzzError::NoCode(_)) => {
+                Code::NotFound.caused_by(&error).at("address")
+            }
+            JobError::Fuzz(FuzzError::UnknownTransaction(_)) => {
+                Code::NotFound.caused_by(&error).at("at")
+            }
+            JobError::Fuzz(FuzzError::BrokenAtStart(_)) => Self::invalid("invariant", error),
             JobError::Record(_) => Code::RecordingFailed.caused_by(&error),
             _ => Code::Storage.caused_by(&error),
         }

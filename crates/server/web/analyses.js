@@ -1,13 +1,15 @@
 // The results of the analyses, each as its charts and its top rows.
 
 import { bars, columns, picture, shares } from "./charts.js";
-import { box, card, code, count, link, note, percent, scaled, table, words } from "./dom.js";
+import { badge, box, card, code, count, element, link, note, percent, scaled, table, tiles, words } from "./dom.js";
 
 /** @typedef {import("./api.js").Json} Json */
 /** @typedef {import("./dom.js").Child} Child */
 /** @typedef {Record<string, string>} Colors */
 
 const SHOWN_ROWS = 12;
+const SHOWN_FINDINGS = 100;
+const TIMELINE_POINTS = 50;
 
 /** @type {Colors} */
 const OUTCOMES = {
@@ -125,5 +127,55 @@ const profile = (report) => [
   ),
 ];
 
+/** @type {(report: Json) => Child[]} */
+const model = (report) => [
+  card("State machines", picture(report.svg)),
+  ranking("Values handed on", ["Call", "Takes as word", "From", "Calls"], report.def_uses, (row) => [callee(row.consumer), row.argument, callee(row.producer), row.calls]),
+  ranking("Order", ["First", "Then", "Calls"], report.orderings, (row) => [callee(row.first), callee(row.then), row.calls]),
+];
+
+/** @type {(finding: Json) => Child} */
+function finding({ oracle, contract, confirmed, summary, calls, uncertain, reproducer }) {
+  const file = element("a", { download: `${oracle}.json`, href: URL.createObjectURL(new Blob([JSON.stringify(reproducer, null, 2)])) }, "The file for --reproduce");
+  return card(
+    box("", `${words(oracle)} in `, link("contracts", contract), " ", badge(confirmed ? "confirmed" : "unconfirmed")),
+    summary,
+    element("ol", {}, ...calls.map((/** @type {string} */ call) => element("li", {}, code(call)))),
+    !confirmed && note(`It rests on guesses, such as ${uncertain[0]}.`),
+    box("actions", file),
+  );
+}
+
+/** @type {(contract: Json) => Child} */
+function coverage({ address, executions, recorded_edges, timeline }) {
+  const points = Array.from({ length: TIMELINE_POINTS }, (_, index) => {
+    const calls = (executions * (index + 1)) / TIMELINE_POINTS;
+    const edges = timeline.findLast((/** @type {Json} */ point) => point.executions <= calls)?.edges ?? recorded_edges;
+    const parts = [
+      { label: "edges of the recorded calls", value: recorded_edges, color: OUTCOMES.unaffected },
+      { label: "added by fuzzing", value: edges - recorded_edges, color: CLASSES.control },
+    ];
+    return { label: `${count(calls)} calls`, parts };
+  });
+  return card(box("", "Coverage of ", link("contracts", address)), columns(points));
+}
+
+/** @type {(report: Json) => Child[]} */
+const fuzz = (report) => [
+  tiles([
+    ["Findings", count(report.findings.length)],
+    ["Calls", count(report.executions)],
+    ["Edges", count(report.edges)],
+    ["Beyond the recorded calls", count(report.edges - report.recorded_edges)],
+  ]),
+  box("columns", ...report.contracts.slice(0, SHOWN_ROWS).map(coverage)),
+  ...report.findings.slice(0, SHOWN_FINDINGS).map(finding),
+  ranking("Only in a context", ["Call", "Context", "Effect"], report.contracts.flatMap((/** @type {Json} */ one) => one.contexts), (row) => [
+    callee(row.function),
+    row.condition,
+    words(row.effect),
+  ]),
+];
+
 /** @type {Record<string, (report: Json) => Child[]>} */
-export const ANALYSES = { fork, deadcode, profile };
+export const ANALYSES = { fork, deadcode, profile, fuzz, model };

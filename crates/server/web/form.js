@@ -12,11 +12,15 @@ const choice = (options, name) => element("select", { name }, ...options.map((va
 /** @type {(schema: Json) => string[]} */
 const typesOf = (schema) => [schema.type ?? [], ...(schema.anyOf ?? []).map(typesOf)].flat();
 
+/** @type {(schema: Json) => string[]} */
+const optionsOf = (schema) => [schema.const ?? [], ...(schema.anyOf ?? schema.oneOf ?? []).map(optionsOf)].flat();
+
 /** @type {(name: string, schema: Json, sources: string[]) => Field} */
 function field(name, schema, sources) {
   const types = typesOf(schema);
   const input = element("input", { name, spellcheck: false, placeholder: String(schema.examples?.[0] ?? "") });
-  const control = name === "source" ? choice(types.includes("null") ? ["", ...sources] : sources, name) : input;
+  const options = name === "source" ? sources : optionsOf(schema);
+  const control = options.length > 0 ? choice(types.includes("null") ? ["", ...options] : options, name) : input;
   /** @type {() => Promise<Json>} */
   let read = async () => control.value.trim() || undefined;
   if (types.includes("boolean")) {

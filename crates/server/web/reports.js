@@ -83,7 +83,7 @@ const REPORTS = {
 /** @type {(report: Json) => Child[]} */
 export function reportOf(report) {
   const missing = report.missing_ranges.map((/** @type {Json} */ { first, last }) => `${first}-${last}`);
-  const parts = report.type in ANALYSES ? [workDone(report), ...ANALYSES[report.type](report)] : REPORTS[report.type](report);
+  const parts = report.type in ANALYSES ? ["gas" in report && workDone(report), ...ANALYSES[report.type](report)] : REPORTS[report.type](report);
   const pruned = report.is_pruned && note("A table outgrew its bound, so its counts may be too low.");
   return [...parts, pruned, missing.length > 0 && note(`Not in the archive: blocks ${missing.slice(0, 20).join(", ")}.`)];
 }

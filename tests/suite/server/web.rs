@@ -102,5 +102,15 @@ fn each_analysis_starts_from_the_form_and_has_its_charts() {
         browser.shows(&phrases);
         browser.screenshot(kind);
     }
-    assert_eq!(browser.script_errors(), [(); 0].map(|()| json!(null)));
+    for (kind, phrases) in [
+        ("fuzz", ["added by fuzzing", "Beyond the recorded"]),
+        ("model", ["State machines", "0xd0e30db0"]),
+    ] {
+        browser.open(&server.0.url);
+        browser.click(kind);
+        browser.fill("address", "0xc02aaa39b223fe8d0a0e5c4f27ead9083c756cc2\n");
+        browser.shows(&phrases);
+        browser.screenshot(kind);
+    }
+    assert!(browser.script_errors().is_empty());
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use std::{path::Path, time::Instant};
 use substate_archive::Archive;
 use substate_sample::Sample;
-use substate_tests::{GethHistory, LocalNode, post};
+use substate_tests::{GethHistory, LocalNode, Stage, post};
 
 /// Each analysis with its flags, and the most time that it may take as a multiple of replay's.
 const ANALYSES: [(&str, &[&str], Option<f64>); 4] = [
@@ -61,12 +61,10 @@ fn against_replay(bench: &Bench, archive: &Path) -> Result<Vec<Figure>> {
 fn loop_memory(bench: &Bench) -> Result<Figure> {
     let archive = bench.scratch()?;
     // JUMPDEST, 100 times PUSH0 and POP, PUSH0, JUMP.
-    crate::programs::record(
-        archive.path(),
-        &[format!("5b{}5f56", "5f50".repeat(100)).parse()?],
-        30_000_000,
-        1,
-    )?;
+    let mut stage = Stage::new(archive.path());
+    let contract =
+        stage.install(&alloy_primitives::hex::decode(format!("5b{}5f56", "5f50".repeat(100)))?);
+    stage.send(Stage::USER, Some(contract), Default::default(), 0);
     Ok(Figure::new(
         "Dead code on a 30M-gas loop, peak memory",
         Unit::Megabytes,

@@ -2,6 +2,7 @@
 
 mod analyses;
 mod forks;
+mod fuzz;
 mod import;
 mod latency;
 mod memory;
@@ -40,6 +41,8 @@ pub(crate) enum Suite {
     Server,
     /// The analyses against plain replay, and traces against geth's
     Analyses,
+    /// Fuzzing mazes against forge, and each strategy against none
+    Fuzz,
 }
 
 impl Suite {
@@ -47,6 +50,7 @@ impl Suite {
         match self {
             Self::Replay => replay::run(bench),
             Self::Analyses => analyses::run(bench),
+            Self::Fuzz => fuzz::run(bench),
             Self::Forks => forks::run(bench),
             Self::Scaling => scaling::run(bench),
             Self::Server => server::run(bench),

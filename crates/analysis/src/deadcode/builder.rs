@@ -331,7 +331,7 @@ impl Observer for Builder {
         };
         self.callers.push(std::mem::replace(&mut self.frame, frame));
         self.graph.calls.push(call.clone());
-        if call.transfers_value {
+        if !call.value.is_zero() {
             self.change_accounts(self.last);
         } else if call.code_bytes == 0 {
             self.effects.push((self.last, Effect::Touch(call.address)));
@@ -417,7 +417,7 @@ impl Observer for Builder {
 
         // Without instructions of its own, a call ends with the instruction that made it.
         let mut end = self.graph.join(self.last, ended.caller);
-        let mut output = vec![GIVEN; exit.output_bytes];
+        let mut output = vec![GIVEN; exit.output.len()];
         if exit.is_precompile {
             let input = self.graph.join_all(&self.frame.memory[ended.input.clone()]);
             end = self.graph.join(end, input);
@@ -433,7 +433,7 @@ impl Observer for Builder {
             let all = self.graph.join_all(&std::mem::take(&mut output));
             // The code decides whether it can be deployed. A failed creation returns its reason.
             end = self.graph.join(end, all);
-            output = vec![end; if exit.result.is_ok() { 0 } else { exit.output_bytes }];
+            output = vec![end; if exit.result.is_ok() { 0 } else { exit.output.len() }];
         }
         if !exit.result.is_ok() {
             self.roll_back(ended.undo);

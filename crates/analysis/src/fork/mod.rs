@@ -12,10 +12,10 @@ pub use report::{
     Assessed, CauseRow, ContractRow, Failures, ForkFindings, ForkSummary, Outcomes, ReasonRow,
     Tally,
 };
-pub use state::ParentStates;
+
 pub use target::Target;
 
-use crate::History;
+use crate::{History, ParentStates};
 use alloy_primitives::{Address, B256, Selector};
 use facts::Side;
 use serde::Serialize;
@@ -131,7 +131,7 @@ impl<'a> Assessment<'a> {
         is_main: bool,
         executor: &mut Executor,
     ) -> Result<ForkRow, StateError> {
-        let (substate, env): (_, BlockEnv) = (subject.substate, target::moved(subject.env, fork));
+        let (substate, env): (_, BlockEnv) = (subject.substate, subject.env.under(fork));
         let is_laid_over = is_main && (self.schedule.is_some() || !self.replacements.is_empty());
         let after = Execution {
             schedule: self.schedule.as_ref().filter(|_| is_main),

@@ -7,14 +7,8 @@ use alloy_primitives::{
     map::{AddressMap, B256Map, HashMap},
 };
 use substate_evm::{Code, State, StateError};
-use substate_model::{Account, AccountOverride, BlockRecord, Overrides, StateKey};
+use substate_model::{Account, AccountOverride, Overrides, StateKey};
 use substate_replayer::Subject;
-
-/// Somewhere to ask for the state before a block, such as a node.
-pub trait ParentStates: Sync {
-    /// The state that `block` started from.
-    fn before(&self, block: &BlockRecord) -> Box<dyn State + '_>;
-}
 
 /// [`Overrides`], with their code hashed and analysed.
 pub(super) struct Replacements {

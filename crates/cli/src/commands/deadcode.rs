@@ -10,7 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 use strum::VariantArray;
-use substate_analysis::deadcode::{Bounds, Class, DeadCodeFindings, Drawing, Waste};
+use substate_analysis::deadcode::{Bounds, Class, DeadCodeFindings, Waste};
 use substate_jobs::{DeadCodeSpec, JobSpec, Verdict, Workspace};
 use substate_model::Selection;
 
@@ -45,12 +45,8 @@ impl Args {
 
 fn draw(workspace: &Workspace, selection: &Selection, path: &Path) -> eyre::Result<()> {
     let &[tx] = &selection.tx[..] else { eyre::bail!("--graph draws one transaction") };
-    let format = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-        Some("dot" | "gv") => Drawing::dot,
-        Some("svg") => Drawing::svg,
-        _ => eyre::bail!("{}: a graph's file name ends in .dot or .svg", path.display()),
-    };
-    files::write(path, format(&workspace.draw(tx)?))
+    let drawing = workspace.draw(tx)?;
+    files::write_picture(path, || drawing.dot(), || drawing.svg())
 }
 
 pub(super) fn summarize(found: &DeadCodeFindings) -> Vec<String> {

@@ -2,7 +2,9 @@ mod conformance;
 mod deadcode;
 mod demo;
 mod fork;
+mod fuzz;
 mod info;
+mod model;
 mod profile;
 mod record;
 mod replay;
@@ -36,6 +38,10 @@ pub(crate) enum Command {
     Profile(profile::Args),
     /// Trace one transaction, as geth would
     Trace(trace::Args),
+    /// Fuzz contracts in their recorded state, with no node, source or ABI
+    Fuzz(Box<fuzz::Args>),
+    /// Infer from recorded calls how contracts are called: constraints and state machines
+    Model(model::Args),
     /// Print one transaction's substate
     Show(show::Args),
     /// Say what the archive holds
@@ -58,6 +64,8 @@ impl Command {
             Self::Deadcode(args) => args.run(console),
             Self::Profile(args) => args.run(console),
             Self::Trace(args) => args.run(console),
+            Self::Fuzz(args) => args.run(console),
+            Self::Model(args) => args.run(console),
             Self::Show(args) => args.run(console),
             Self::Conformance(args) => args.run(console),
             Self::Serve(args) => args.run(console),
@@ -72,6 +80,8 @@ fn summarize(report: &Report) -> String {
     let mut text = match &report.findings {
         Findings::Record(summary) => record::summarize(summary, report.seconds),
         Findings::Replay(replayed) => replay::summarize(replayed),
+        Findings::Fuzz(found) => fuzz::summarize(found, report.seconds),
+        Findings::Model(inferred) => model::summarize(&inferred.model),
         Findings::Verify(checked) => verify::summarize(checked),
         Findings::Fork(done) => analyzed(fork::summarize(&done.found), &done.coverage, report),
         Findings::Deadcode(done) => {

@@ -1,0 +1,362 @@
+//! Fuzzing one contract, round by round.
+
+use crate::{
+    Context, Exploration, Finding, FuzzError, Invariant, Model, Oracle, Recording, Rng,
+    Sensitivity, Step, context,
+    coverage::{Coverage, Novelty},
+    interface::{self, Entrance, Kind},
+    lane::{Harvest, Lane},
+    learning::QTable,
+    mutation::Role,
+    oracle::{Judge, Key},
+    runner::{Node, Runner},
+    similarity::Experience,
+    survey::survey,
+    values::Dictionary,
+};
+use alloy_primitives::{Address, keccak256};
+use itertools::Itertools;
+use rand::SeedableRng;
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, sync::Arc};
+use strum::VariantArray;
+use substate_analysis::{History, ParentStates};
+use substate_evm::{Executor, State, StateError};
+use substate_model::{TxPosition, schema};
+use substate_replayer::CodeSource;
+
+/// The calls that a lane makes before it hears of what the others found.
+const LANE_EXECUTIONS: u64 = 256;
+/// A longer campaign has more lanes, so that it can use more cores.
+const EXECUTIONS_PER_LANE: u64 = 25_000;
+const LANES: std::ops::RangeInclusive<u64> = 8..=256;
+/// How often a suspicion is rerun in vain, or a finding comes out unconfirmed, before it rests.
+const PATIENCE: u32 = 24;
+const CONFIRMATIONS: u32 = 4;
+const MAX_FINDINGS: usize = 256;
+const MAX_EXPERIENCES: usize = 1000;
+const MAX_SEEDS: usize = 512;
+
+/// How to fuzz.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// With `executions`, it decides the result.
+    pub seed: u64,
+    /// How many calls to make.
+    pub executions: u64,
+    /// What to look for.
+    pub oracles: Vec<Oracle>,
+    /// What must stay true.
+    pub invariants: Vec<Invariant>,
+    /// How the next call is chosen.
+    pub exploration: Exploration,
+    /// Whether to walk a model of the recorded calls.
+    pub uses_model: bool,
+    /// Whether to vary the conditions of calls.
+    pub uses_contexts: bool,
+}
+
+/// What fuzzing some contracts has taught, to be applied to others.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Knowledge {
+    table: QTable,
+    experiences: Vec<Experience>,
+}
+
+/// A sequence worth going on from.
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub(crate) node: Arc<Node>,
+    pub(crate) novelty: Novelty,
+}
+
+/// Coverage after some number of calls.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Point {
+    /// The calls.
+    pub executions: u64,
+    /// The edges.
+    pub edges: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Inquiry {
+    cleared: u32,
+    concluded: u32,
+    finding: Option<Finding>,
+}
+
+/// Where a campaign stands after a round. It can go on from here, to the same result.
+#[serde_with::serde_as]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Standing {
+    /// The calls made so far.
+    pub executions: u64,
+    successes: u64,
+    rounds: u64,
+    pub(crate) coverage: Coverage,
+    pub(crate) table: QTable,
+    /// Filled only for saving.
+    sequences: Vec<(Vec<Step>, Novelty)>,
+    #[serde_as(as = "serde_with::Seq<(_, _)>")]
+    inquiries: BTreeMap<Key, Inquiry>,
+    timeline: Vec<Point>,
+    sensitivities: Vec<Sensitivity>,
+}
+
+/// What fuzzing one contract came to.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ContractReport {
+    /// The contract.
+    #[schemars(with = "schema::AddressText")]
+    pub address: Address,
+    /// It started from the state just before this position.
+    pub start: TxPosition,
+    /// How many recorded calls were its seeds.
+    pub recorded_calls: u64,
+    /// The ways into it.
+    pub functions: u64,
+    /// The calls made.
+    pub executions: u64,
+    /// Those that did not fail.
+    pub successes: u64,
+    /// The ways of conditional jumps that the recorded calls took.
+    pub recorded_edges: u64,
+    /// Those, and the ones that fuzzing added.
+    pub edges: u64,
+    /// The edges over time.
+    pub timeline: Vec<Point>,
+    /// What only a context brings out.
+    pub contexts: Vec<Sensitivity>,
+}
+
+/// The fuzzing of one contract.
+#[expect(missing_debug_implementations, reason = "it may hold a node")]
+pub struct Campaign<'a> {
+    pub(crate) recording: &'a Recording,
+    pub(crate) options: &'a Options,
+    pub(crate) history: &'a History,
+    pub(crate) code: &'a (dyn CodeSource + Sync),
+    /// Settles the values that a finding rests on, where the archive does not.
+    pub node: Option<&'a dyn ParentStates>,
+    pub(crate) entrances: Vec<Entrance>,
+    pub(crate) actions: Vec<(Kind, Role)>,
+    pub(crate) dictionary: Dictionary,
+    pub(crate) model: Option<Model>,
+    pub(crate) contexts: Vec<Context>,
+    pub(crate) gas_limit: u64,
+    pub(crate) start: Arc<Node>,
+    pub(crate) corpus: Vec<Entry>,
+    pub(crate) standing: Standing,
+}
+
+impl<'a> Campaign<'a> {
+    /// Starts, or goes on from `standing`.
+    pub fn new(
+        recording: &'a Recording,
+        options: &'a Options,
+        (history, code): (&'a History, &'a (dyn CodeSource + Sync)),
+        knowledge: &Knowledge,
+        standing: Option<Standing>,
+    ) -> Result<Self, FuzzError> {
+        let entrances = interface::entrances(recording);
+        let kinds = entrances.iter().map(|entrance| entrance.kind).unique_by(|kind| *kind as u8);
+        let library =
+            if options.uses_contexts { context::library(recording, history)? } else { Vec::new() };
+        let mut campaign = Self {
+            actions: kinds.cartesian_product(Role::VARIANTS.iter().copied()).collect(),
+            dictionary: Dictionary::of(recording),
+            model: options.uses_model.then(|| Model::of(recording)),
+            contexts: Experience::of(recording).prioritize(library, &knowledge.experiences),
+            gas_limit: recording.gas_limit(),
+            start: Node::start(),
+            corpus: Vec::new(),
+            standing: standing.unwrap_or_else(|| Standing {
+                table: knowledge.table.clone(),
+                ..Standing::default()
+            }),
+            node: None,
+            entrances,
+            recording,
+            options,
+            history,
+            code,
+        };
+        Executor::with_local(|executor| campaign.prepare(executor))?;
+        Ok(campaign)
+    }
+
+    fn prepare(&mut self, executor: &mut Executor) -> Result<(), FuzzError> {
+        let (recording, mut ground) = (self.recording, &self.recording.world);
+        let mut runner = Runner {
+            executor,
+            ground: &mut ground,
+            env: &recording.env,
+            gas_limit: self.gas_limit,
+        };
+        for invariant in &self.options.invariants {
+            if !invariant.holds(recording.boundary[0], &self.start, &mut runner)? {
+                return Err(FuzzError::BrokenAtStart(invariant.to_string()));
+            }
+        }
+        for (steps, novelty) in std::mem::take(&mut self.standing.sequences) {
+            self.corpus.push(Entry { node: runner.follow(&steps, self.model.as_ref())?, novelty });
+        }
+        if self.standing.rounds == 0 && !self.contexts.is_empty() {
+            let standing = &mut self.standing;
+            (standing.sensitivities, [standing.executions, standing.successes]) =
+                survey(recording, &self.contexts, &mut runner, self.options.executions / 10)?;
+        }
+        // Another fork says what would be, and a finding is about what is.
+        self.contexts.retain(|context| !matches!(context, Context::Fork(_)));
+        Ok(())
+    }
+
+    pub(crate) fn judge(&self) -> Judge<'_> {
+        Judge {
+            boundary: &self.recording.boundary,
+            oracles: &self.options.oracles,
+            invariants: &self.options.invariants,
+        }
+    }
+
+    pub(crate) fn runner<'r>(
+        &'r self,
+        executor: &'r mut Executor,
+        ground: &'r mut dyn State,
+    ) -> Runner<'r> {
+        Runner { executor, ground, env: &self.recording.env, gas_limit: self.gas_limit }
+    }
+
+    pub(crate) fn has_found(&self, key: Key) -> bool {
+        self.standing.inquiries.get(&key).is_some_and(|inquiry| {
+            inquiry.concluded >= CONFIRMATIONS
+                || inquiry.finding.as_ref().is_some_and(|finding| finding.confirmed)
+        })
+    }
+
+    pub(crate) fn has_cleared(&self, key: Key) -> bool {
+        self.standing.inquiries.get(&key).is_some_and(|inquiry| inquiry.cleared >= PATIENCE)
+    }
+
+    /// The calls made so far, and the findings.
+    pub fn progress(&self) -> (u64, u64) {
+        (
+            self.standing.executions,
+            self.standing.inquiries.values().filter(|inquiry| inquiry.finding.is_some()).count()
+                as u64,
+        )
+    }
+
+    /// Runs a round on the current thread pool. `false` if the budget was already spent.
+    pub fn round(&mut self) -> Result<bool, StateError> {
+        let left = self.options.executions.saturating_sub(self.standing.executions);
+        let lanes =
+            (self.options.executions / EXECUTIONS_PER_LANE).clamp(*LANES.start(), *LANES.end());
+        let budget = |lane: u64| LANE_EXECUTIONS.min(left / lanes + u64::from(lane < left % lanes));
+        let harvests: Result<Vec<_>, _> = (0..lanes)
+            .into_par_iter()
+            .filter(|lane| budget(*lane) > 0)
+            .map(|lane| self.run_lane(lane, lanes, budget(lane)))
+            .collect();
+        harvests?.into_iter().try_for_each(|harvest| self.take_in(harvest))?;
+        let Standing { coverage, timeline, executions, rounds, .. } = &mut self.standing;
+        self.corpus.retain_mut(|entry| coverage.refresh(&mut entry.novelty));
+        let edges = (&coverage.edges() | &self.recording.coverage.edges()).len() as u64;
+        timeline.extend(
+            timeline
+                .last()
+                .is_none_or(|last| last.edges != edges)
+                .then_some(Point { executions: *executions, edges }),
+        );
+        *rounds += 1;
+        Ok(left > 0)
+    }
+
+    fn run_lane(&self, lane: u64, lanes: u64, budget: u64) -> Result<Harvest, StateError> {
+        let seed = [self.options.seed, self.standing.rounds, lane].map(u64::to_be_bytes);
+        let rng = Rng::from_seed(keccak256(seed.as_flattened()).0);
+        let seeds = self.recording.calls.iter().rev().take(if self.standing.rounds == 0 {
+            MAX_SEEDS
+        } else {
+            0
+        });
+        let seeds = seeds.skip(lane as usize).step_by(lanes as usize).map(|call| call.step.clone());
+        Executor::with_local(|executor| {
+            Lane::new(self, self.runner(executor, &mut &self.recording.world), rng, budget)
+                .run(seeds)
+        })
+    }
+
+    fn take_in(&mut self, harvest: Harvest) -> Result<(), StateError> {
+        let standing = &mut self.standing;
+        standing.executions += harvest.executions;
+        standing.successes += harvest.successes;
+        harvest.lessons.into_iter().for_each(|lesson| standing.table.learn(lesson));
+        harvest
+            .cleared
+            .into_iter()
+            .for_each(|key| standing.inquiries.entry(key).or_default().cleared += 1);
+        for mut entry in harvest.entries {
+            standing.coverage.merge(&mut entry.novelty);
+            self.corpus.push(entry);
+        }
+        for (key, node) in harvest.faults {
+            if !self.has_found(key) && self.progress().1 < MAX_FINDINGS as u64 {
+                let finding =
+                    Executor::with_local(|executor| self.conclude(key, node.steps(), executor))?;
+                let inquiry = self.standing.inquiries.entry(key).or_default();
+                inquiry.concluded += 1;
+                inquiry.finding = finding
+                    .filter(|new| new.confirmed || inquiry.finding.is_none())
+                    .or(inquiry.finding.take());
+            }
+        }
+        Ok(())
+    }
+
+    /// All that it takes to go on later.
+    pub fn save(&self) -> Standing {
+        let sequences =
+            self.corpus.iter().map(|entry| (entry.node.steps(), entry.novelty.clone())).collect();
+        Standing { sequences, ..self.standing.clone() }
+    }
+
+    /// Its report and its findings. What it has learnt goes into `knowledge`.
+    pub fn finish(self, knowledge: &mut Knowledge) -> (ContractReport, Vec<Finding>) {
+        let Standing { executions, successes, table, inquiries, timeline, sensitivities, .. } =
+            self.standing;
+        let findings = inquiries.into_values().filter_map(|inquiry| inquiry.finding).collect_vec();
+        let in_findings = findings
+            .iter()
+            .flat_map(|finding| &finding.reproducer.steps)
+            .filter_map(|step| step.context);
+        let mut experience = Experience::of(self.recording);
+        experience.broken_by = sensitivities
+            .iter()
+            .map(|found| found.context)
+            .chain(in_findings)
+            .map(|context| context.kind())
+            .collect();
+        knowledge.table = table;
+        knowledge.experiences.extend(self.options.uses_contexts.then_some(experience));
+        knowledge.experiences.drain(..knowledge.experiences.len().saturating_sub(MAX_EXPERIENCES));
+        let recorded_edges = self.recording.coverage.edges().len() as u64;
+        let report = ContractReport {
+            address: self.recording.boundary[0],
+            start: self.recording.point,
+            recorded_calls: self.recording.calls.len() as u64,
+            functions: self.entrances.len() as u64,
+            executions,
+            successes,
+            recorded_edges,
+            edges: timeline.last().map_or(recorded_edges, |last| last.edges),
+            timeline,
+            contexts: sensitivities,
+        };
+        (report, findings)
+    }
+}

@@ -1,0 +1,273 @@
+//! What recorded calls show about how contracts are meant to be called.
+
+mod drawing;
+mod machine;
+
+pub use machine::{Machine, Transition};
+
+use crate::{Recording, Rng, Step, recording::RecordedCall, runner::Node, step::words};
+use alloy_primitives::{Address, Log, Selector, U256, map::HashMap};
+use itertools::Itertools;
+use rand::{
+    RngExt,
+    seq::{IndexedRandom, IteratorRandom},
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+use substate_model::{Output, schema};
+
+/// How many words of each call's arguments, result and logs are looked at.
+const WORDS: usize = 8;
+const MAX_SKELETON: usize = 8;
+/// A constraint must hold for this share of a function's calls. History has a beginning, so some
+/// calls use what was made before it.
+const SUPPORT_PERCENT: u64 = 80;
+
+/// A function of a contract.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+pub struct Function {
+    /// The contract.
+    #[schemars(with = "schema::AddressText")]
+    pub contract: Address,
+    /// Absent for a call with less than four bytes of data.
+    #[schemars(with = "Option<schema::HexData>")]
+    pub selector: Option<Selector>,
+}
+
+/// Where a call gives out a value. Words count from zero.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    /// A word of its result.
+    Returned(u8),
+    /// A word of a log, counting its topics after the first and then its data.
+    Logged {
+        /// The start of the log's first topic.
+        #[schemars(with = "schema::HexData")]
+        event: Selector,
+        /// Which word.
+        word: u8,
+    },
+}
+
+/// One call takes as an argument what another has given out.
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+pub struct DefUse {
+    /// The earlier call.
+    pub producer: Function,
+    /// Where it gives the value.
+    pub source: Source,
+    /// The later call.
+    pub consumer: Function,
+    /// Which word of its arguments.
+    pub argument: usize,
+    /// How many recorded calls show it.
+    pub calls: u64,
+}
+
+/// One function succeeds only on storage that another has written.
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+pub struct Ordering {
+    /// The writer.
+    pub first: Function,
+    /// The reader.
+    pub then: Function,
+    /// How many recorded calls show it.
+    pub calls: u64,
+}
+
+/// Constraints and state machines, inferred from the successful calls into some contracts.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Model {
+    /// How many calls that were.
+    pub calls: u64,
+    /// Values handed from call to call.
+    pub def_uses: Vec<DefUse>,
+    /// What must come first.
+    pub orderings: Vec<Ordering>,
+    /// One for each contract, and then one for all if there are several.
+    pub machines: Vec<Machine>,
+}
+
+impl fmt::Display for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#}:", self.contract)?;
+        self.selector.map_or_else(|| "fallback".to_owned(), |selector| selector.to_string()).fmt(f)
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Returned(word) => write!(f, "word {word} of the result"),
+            Self::Logged { event, word } => write!(f, "word {word} of the log {event}"),
+        }
+    }
+}
+
+pub(crate) fn outputs<'a>(
+    returned: &'a [u8],
+    logs: &'a [Log],
+) -> impl Iterator<Item = (Source, U256)> {
+    let logged = logs
+        .iter()
+        .take(WORDS)
+        .filter_map(|log| Some((log.topics().split_first()?, log)))
+        .flat_map(|((event, topics), log)| {
+            let (event, all) = (
+                Selector::from_slice(&event[..4]),
+                topics.iter().map(|topic| (*topic).into()).chain(words(&log.data.data)),
+            );
+            (0..WORDS as u8).map(move |word| Source::Logged { event, word }).zip(all)
+        });
+    (0..WORDS as u8).map(Source::Returned).zip(words(returned)).chain(logged)
+}
+
+impl Model {
+    /// Infers it.
+    pub fn of(recording: &Recording) -> Self {
+        let calls = recording.calls.iter().filter(|call| call.succeeded).collect_vec();
+        let totals = calls.iter().map(|call| call.step.function()).counts();
+        let is_usual = |function: &Function, count: u64| {
+            count * 100 >= totals[function] as u64 * SUPPORT_PERCENT
+        };
+        let def_uses = hand_overs(&calls)
+            .into_iter()
+            .filter(|((consumer, ..), count)| is_usual(consumer, *count));
+        let orderings =
+            dependences(&calls).into_iter().filter(|((then, _), count)| is_usual(then, *count));
+        let groups = recording
+            .boundary
+            .chunks(1)
+            .chain((recording.boundary.len() > 1).then_some(&recording.boundary[..]));
+        Self {
+            calls: calls.len() as u64,
+            def_uses: def_uses
+                .map(|((consumer, argument, producer, source), calls)| DefUse {
+                    producer,
+                    source,
+                    consumer,
+                    argument,
+                    calls,
+                })
+                .collect(),
+            orderings: orderings
+                .map(|((then, first), calls)| Ordering { first, then, calls })
+                .collect(),
+            machines: groups.map(|group| Machine::of(group, &calls)).collect(),
+        }
+    }
+
+    /// The functions of a walk through the last machine, or of one with all that must precede it.
+    pub(crate) fn skeleton(&self, rng: &mut Rng) -> Vec<Function> {
+        let Some(machine) = self.machines.last() else { return Vec::new() };
+        let Some(first) = machine.transitions.choose(rng) else { return Vec::new() };
+        if rng.random() {
+            let mut skeleton = Vec::new();
+            self.add_with_needs(first.function, &mut skeleton, MAX_SKELETON);
+            return skeleton;
+        }
+        let length = rng.random_range(2..=MAX_SKELETON);
+        let walk = std::iter::successors(Some(first), |last| {
+            machine.transitions.iter().filter(|next| next.from == last.to).choose(rng)
+        });
+        walk.take(length).map(|transition| transition.function).collect()
+    }
+
+    fn add_with_needs(&self, function: Function, skeleton: &mut Vec<Function>, room: usize) {
+        let producers =
+            self.def_uses.iter().filter(|link| link.consumer == function).map(|link| link.producer);
+        for need in producers.chain(
+            self.orderings.iter().filter(|order| order.then == function).map(|order| order.first),
+        ) {
+            if room > 0
+                && skeleton.len() < MAX_SKELETON
+                && need != function
+                && !skeleton.contains(&need)
+            {
+                self.add_with_needs(need, skeleton, room - 1);
+            }
+        }
+        skeleton.push(function);
+    }
+
+    /// Those of a step's outputs that some call takes.
+    pub(crate) fn outputs(&self, step: &Step, output: &Output) -> Vec<(Source, U256)> {
+        let function = step.function();
+        let is_taken = |source: &Source| {
+            self.def_uses.iter().any(|link| (link.producer, link.source) == (function, *source))
+        };
+        if !self.def_uses.iter().any(|link| link.producer == function) {
+            return Vec::new();
+        }
+        outputs(&output.return_data, &output.logs).filter(|(source, _)| is_taken(source)).collect()
+    }
+
+    /// Gives a step's arguments the values that their producers gave out last.
+    pub(crate) fn bind(&self, step: &mut Step, end: &Node) {
+        let function = step.function();
+        for link in self.def_uses.iter().filter(|link| link.consumer == function) {
+            let nodes = [end].into_iter().chain(end.links().map(|(parent, _)| &**parent));
+            let produced = nodes.filter(|node| {
+                node.link.as_ref().is_some_and(|(_, step)| step.function() == link.producer)
+            });
+            if let Some((_, value)) =
+                produced.flat_map(|node| &node.outputs).find(|(source, _)| *source == link.source)
+            {
+                step.set_word(link.argument, *value);
+            }
+        }
+    }
+}
+
+/// Counts, by consumer and argument, the producers of the values that were taken.
+fn hand_overs(calls: &[&RecordedCall]) -> BTreeMap<(Function, usize, Function, Source), u64> {
+    let all = calls.iter().flat_map(|call| {
+        call.outputs.iter().map(|(source, value)| ((call.step.function(), *source), *value))
+    });
+    let ranges = all.into_grouping_map().max();
+    let (mut given, mut counts) =
+        (HashMap::<U256, BTreeSet<(Function, Source)>>::default(), BTreeMap::new());
+    for RecordedCall { step, outputs, .. } in calls {
+        for (argument, value) in step.words().take(WORDS).enumerate() {
+            for &(producer, source) in given.get(&value).into_iter().flatten() {
+                *counts.entry((step.function(), argument, producer, source)).or_default() += 1;
+            }
+        }
+        // A flag is no value to hand on, and neither is what the call was itself given.
+        let is_own = |value: &U256| {
+            !step.words().chain([step.value, step.from.into_word().into()]).contains(value)
+        };
+        for (source, value) in outputs.iter().filter(|(source, value)| {
+            ranges[&(step.function(), *source)] > U256::ONE && is_own(value)
+        }) {
+            given.entry(*value).or_default().insert((step.function(), *source));
+        }
+    }
+    counts
+}
+
+/// Counts, by reader, the other functions that were the last to write what it read.
+fn dependences(calls: &[&RecordedCall]) -> BTreeMap<(Function, Function), u64> {
+    let (mut writers, mut counts) = (HashMap::<_, Function>::default(), BTreeMap::new());
+    for RecordedCall { step, loads, stores, .. } in calls {
+        for writer in loads
+            .iter()
+            .filter_map(|(slot, _)| writers.get(slot))
+            .unique()
+            .filter(|writer| **writer != step.function())
+        {
+            *counts.entry((step.function(), *writer)).or_default() += 1;
+        }
+        writers.extend(stores.iter().map(|(slot, _)| (*slot, step.function())));
+    }
+    counts
+}

@@ -1,0 +1,297 @@
+//! What counts as a fault. A step first raises suspicions, which are cheap, and reruns settle them.
+
+use crate::{
+    AGENT, Invariant, STRANGER, Step, WEALTH,
+    probe::{Event, Place, Probe, Sighting},
+    runner::{Node, Ran, Runner},
+};
+use alloy_primitives::{Address, U256, keccak256, utils::format_ether};
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use substate_evm::{Exit, Instruction, Observer, StateError, revm::bytecode::opcode as op};
+use substate_model::BlockEnv;
+
+/// How many seconds or blocks a rerun is moved by, at most.
+const SHIFTS: u64 = 24;
+
+/// A kind of fault.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Oracle {
+    /// A payment runs out of its 2,300-gas stipend, and is lost or blocks someone else's call.
+    GaslessSend,
+    /// A call fails, and its caller goes on as if it had not.
+    ExceptionDisorder,
+    /// A slot that is read before a call-out is used by a re-entered function, and written later.
+    Reentrancy,
+    /// A few seconds decide what is paid.
+    TimestampDependency,
+    /// The block's number, hashes or randomness decide what is paid.
+    BlockDependency,
+    /// A stranger chooses the code of a DELEGATECALL.
+    DangerousDelegatecall,
+    /// It accepts ether, and has no instruction that could send any.
+    FrozenEther,
+    /// An `assert` of Solidity 0.8 or later fails.
+    Assertion,
+    /// It reaches INVALID. Off by default: older code uses `assert` to refuse bad input.
+    InvalidOpcode,
+    /// A stranger ends with more ether than it had.
+    EtherGain,
+    /// A stranger makes it destroy itself.
+    Destruction,
+    /// One of the user's invariants stops holding.
+    Invariant,
+}
+
+/// Findings with the same key are one finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct Key {
+    pub(crate) oracle: Oracle,
+    pub(crate) contract: Address,
+    /// For an invariant, its number is in the place of the position.
+    pub(crate) place: Place,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Suspicion {
+    pub(crate) key: Key,
+    event: Option<Event>,
+}
+
+/// A step that has run.
+#[derive(Clone, Copy)]
+pub(crate) struct Case<'a> {
+    pub(crate) before: &'a Node,
+    pub(crate) step: &'a Step,
+    pub(crate) ran: &'a Ran,
+    /// `None` if it changed nothing.
+    pub(crate) after: Option<&'a Node>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Judge<'a> {
+    pub(crate) boundary: &'a [Address],
+    pub(crate) oracles: &'a [Oracle],
+    pub(crate) invariants: &'a [Invariant],
+}
+
+impl Judge<'_> {
+    pub(crate) fn suspect(
+        &self,
+        Case { before, step, ran, after }: Case<'_>,
+        probe: &Probe,
+    ) -> Vec<Suspicion> {
+        let (mut found, is_unprivileged) =
+            (Vec::new(), before.is_unprivileged && step.is_unprivileged());
+        let mut raise = |oracle, contract, place, event| {
+            found.extend(
+                self.oracles
+                    .contains(&oracle)
+                    .then_some(Suspicion { key: Key { oracle, contract, place }, event }),
+            );
+        };
+        let has_gained = is_unprivileged
+            && after.is_some_and(|after| {
+                after.strangers_wealth() > WEALTH.max(before.strangers_wealth())
+            });
+        for &Sighting { event, contract, place, lasts } in &probe.sightings {
+            let oracle = match event {
+                Event::Assertion => Oracle::Assertion,
+                Event::InvalidOpcode => Oracle::InvalidOpcode,
+                Event::CallFailed { is_starved: true, .. } => Oracle::GaslessSend,
+                _ if !lasts => continue,
+                Event::CallFailed { .. } => Oracle::ExceptionDisorder,
+                Event::StaleWrite { .. } => Oracle::Reentrancy,
+                Event::Delegated { to } if is_unprivileged && to == AGENT => {
+                    Oracle::DangerousDelegatecall
+                }
+                Event::Destroyed if is_unprivileged => Oracle::Destruction,
+                Event::Paid { to, .. } if has_gained && [STRANGER, AGENT].contains(&to) => {
+                    Oracle::EtherGain
+                }
+                _ => continue,
+            };
+            raise(oracle, contract, place, Some(event));
+        }
+        if let Some(payment) = probe.payments().next() {
+            let reads = [
+                (probe.reads_time, Oracle::TimestampDependency),
+                (probe.reads_block, Oracle::BlockDependency),
+            ];
+            reads
+                .into_iter()
+                .filter(|(reads, _)| *reads)
+                .for_each(|(_, oracle)| raise(oracle, payment.contract, payment.place, None));
+        } else if !step.value.is_zero() && ran.has_written() {
+            raise(Oracle::FrozenEther, step.to, Place::default(), None);
+        }
+        for number in (0..self.invariants.len() as u32).filter(|_| ran.has_written()) {
+            raise(Oracle::Invariant, self.boundary[0], Place { code: 0, pc: number }, None);
+        }
+        found
+    }
+
+    /// What happened, in plain words; `None` if the suspicion is unfounded.
+    pub(crate) fn settle(
+        &self,
+        Suspicion { key, event }: Suspicion,
+        case: Case<'_>,
+        runner: &mut Runner<'_>,
+    ) -> Result<Option<String>, StateError> {
+        let Case { before, step, ran, after } = case;
+        Ok(match (key.oracle, event) {
+            (oracle, Some(Event::CallFailed { ordinal, callee, .. })) => {
+                let is_ignored = ran.success().is_some() && ignores_flag(case, ordinal, runner)?;
+                // Whoever names a payee that cannot be paid, or is one, harms only itself.
+                let is_own_choice = callee == step.from || step.is_by_stranger() && callee == AGENT || step.words().any(|word| word == U256::from_be_slice(callee.as_slice()));
+                match (oracle, is_ignored) {
+                    (Oracle::GaslessSend, true) => Some(format!("A payment to {callee:#x} runs out of its 2,300-gas stipend, and the contract does not notice.")),
+                    (Oracle::GaslessSend, false) if ran.success().is_none() && !is_own_choice => {
+                        Some(format!("A payment to {callee:#x} runs out of its 2,300-gas stipend. The contract notices and fails, so that payee can block another's call."))
+                    }
+                    (_, true) => Some(format!("A call to {callee:#x} fails, and the contract goes on exactly as if it had succeeded.")),
+                    _ => None,
+                }
+            }
+            (_, Some(Event::StaleWrite { key })) => Some(format!("The contract reads slot {key:#x}, calls out, and only then writes it. The callee re-enters and acts on the old value.")),
+            (_, Some(Event::Delegated { .. })) => Some("A stranger makes the contract run the stranger's own code on its storage and ether.".into()),
+            (_, Some(Event::Destroyed)) => Some("A stranger makes the contract execute SELFDESTRUCT.".into()),
+            (_, Some(Event::Assertion)) => Some("An assertion fails.".into()),
+            (_, Some(Event::InvalidOpcode)) => Some("The contract reaches INVALID, which is how `assert` failed before Solidity 0.8.".into()),
+            (Oracle::EtherGain, _) => after.map(|after| {
+                let gain = format_ether(after.strangers_wealth() - WEALTH);
+                format!("A stranger ends with {} ether more than it began with.", gain.trim_end_matches('0').trim_end_matches('.'))
+            }),
+            (Oracle::TimestampDependency, _) => self
+                .payments_vary(case, runner, |env, shift| env.timestamp = env.timestamp.saturating_add(shift))?
+                .then(|| "The same call pays differently a few seconds later.".into()),
+            (Oracle::BlockDependency, _) => self
+                .payments_vary(case, runner, shift_block)?
+                .then(|| "The same call pays differently in a block with another number, other hashes and other randomness.".into()),
+            (Oracle::FrozenEther, _) => self.is_frozen(case, runner)?.then(|| "The contract accepts ether, and no instruction of its code could ever send any.".into()),
+            (Oracle::Invariant, _) => {
+                let invariant = &self.invariants[key.place.pc as usize];
+                let breaks = !invariant.holds(key.contract, after.unwrap_or(before), runner)? && invariant.holds(key.contract, before, runner)?;
+                breaks.then(|| format!("The invariant `{invariant}` stops holding."))
+            }
+            _ => None,
+        })
+    }
+
+    /// A single change from success to failure is a deadline, and no game of chance.
+    fn payments_vary(
+        &self,
+        Case { before, step, .. }: Case<'_>,
+        runner: &mut Runner<'_>,
+        shift: impl Fn(&mut BlockEnv, u64),
+    ) -> Result<bool, StateError> {
+        let (mut probe, mut outcomes) = (Probe::new(self.boundary), Vec::new());
+        for amount in 0..=SHIFTS {
+            let ran = runner
+                .run_shifted(before, step, probe.ready_for(step), |env| shift(env, amount))?;
+            outcomes.push(
+                ran.success().map(|_| probe.payments().map(|payment| payment.event).collect_vec()),
+            );
+        }
+        Ok(!outcomes.iter().flatten().all_equal() || outcomes.iter().dedup().count() > 2)
+    }
+
+    fn is_frozen(
+        &self,
+        Case { before, step, .. }: Case<'_>,
+        runner: &mut Runner<'_>,
+    ) -> Result<bool, StateError> {
+        let mut probe = Probe::new(self.boundary);
+        runner.run(before, step, probe.ready_for(step))?;
+        let delegations = probe.sightings.iter().filter_map(|seen| match seen.event {
+            Event::Delegated { to } => Some((seen.place, to)),
+            _ => None,
+        });
+        let (followed, libraries): (Vec<_>, Vec<_>) = delegations.unzip();
+        runner.read(before, |state| {
+            for address in libraries.into_iter().chain([step.to]) {
+                let Some(hash) = state.account(address)?.and_then(|account| account.code()) else {
+                    return Ok(false);
+                };
+                let can_send = |(pc, opcode)| match opcode {
+                    op::DELEGATECALL => {
+                        !followed.contains(&Place { code: crate::probe::code_id(hash), pc })
+                    }
+                    _ => matches!(
+                        opcode,
+                        op::CALL | op::CALLCODE | op::CREATE | op::CREATE2 | op::SELFDESTRUCT
+                    ),
+                };
+                if crate::interface::instructions(state.code(hash)?.bytes())
+                    .map(|(pc, opcode, _)| (pc as u32, opcode))
+                    .any(can_send)
+                {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        })
+    }
+}
+
+fn shift_block(env: &mut BlockEnv, shift: u64) {
+    env.number = env.number.saturating_add(shift);
+    env.difficulty += U256::from(if env.prev_randao.is_none() { shift } else { 0 });
+    env.prev_randao =
+        env.prev_randao.map(|value| (0..shift).fold(value, |value, _| keccak256(value)));
+}
+
+/// Whether telling the caller that a failed call succeeded changes neither its path nor its effects.
+fn ignores_flag(
+    Case { before, step, .. }: Case<'_>,
+    ordinal: u32,
+    runner: &mut Runner<'_>,
+) -> Result<bool, StateError> {
+    let mut run = |lie_after| {
+        let mut liar = Liar { lie_after, exits: 0, path: 0 };
+        runner
+            .run(before, step, &mut liar)
+            .map(|ran| (liar.path, ran.effects.map(|effects| effects.output)))
+    };
+    Ok(run(None)? == run(Some(ordinal))?)
+}
+
+struct Liar {
+    lie_after: Option<u32>,
+    exits: u32,
+    path: u64,
+}
+
+impl Observer for Liar {
+    fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
+        if self.lie_after.take_if(|ordinal| *ordinal == self.exits).is_some()
+            && let Some(flag) = instruction.stack_mut().last_mut()
+        {
+            *flag = U256::ONE;
+        }
+        self.path = self.path.wrapping_mul(0x100_0000_01b3) ^ instruction.pc() as u64;
+        instruction.execute();
+    }
+
+    fn exit(&mut self, _: &Exit) {
+        self.exits += 1;
+    }
+}

@@ -1,0 +1,207 @@
+//! Typed values, made and changed with the help of those that history has seen.
+
+use crate::{AGENT, Recording, Rng, STRANGER, interface};
+use alloy_dyn_abi::{DynSolType, DynSolValue};
+use alloy_primitives::{Address, B256, I256, U256, uint};
+use itertools::Itertools;
+use rand::{
+    RngExt,
+    seq::{IndexedMutRandom, IndexedRandom},
+};
+
+const MAX_WORDS: usize = 4096;
+const MAX_ITEMS: usize = 4;
+/// A type that is guessed from bytecode can be absurdly large.
+const MAX_GENERATED_WORDS: usize = 256;
+const ETHER: U256 = uint!(1_000_000_000_000_000_000_U256);
+
+#[derive(Debug)]
+pub(crate) struct Dictionary {
+    words: Vec<U256>,
+    addresses: Vec<Address>,
+    /// Those who have called the contracts, and those whom their storage names.
+    pub(crate) senders: Vec<Address>,
+    amounts: Vec<U256>,
+}
+
+impl Dictionary {
+    pub(crate) fn of(recording: &Recording) -> Self {
+        let (world, steps) =
+            (&recording.world, || recording.calls.iter().rev().map(|call| &call.step));
+        let own = world
+            .slots
+            .iter()
+            .filter(|((address, _), _)| recording.boundary.contains(address))
+            .sorted()
+            .take(MAX_WORDS / 4)
+            .collect_vec();
+        let balances = recording
+            .boundary
+            .iter()
+            .filter_map(|address| Some(world.accounts.get(address)?.as_ref()?.balance));
+        let amounts = balances
+            .chain(steps().map(|step| step.value))
+            .chain([ETHER])
+            .filter(|amount| !amount.is_zero())
+            .unique()
+            .collect_vec();
+        let words = (amounts.iter().copied())
+            .chain(own.iter().map(|(_, value)| **value))
+            .chain(recording.programs().flat_map(|(_, code)| interface::constants(code.bytes())))
+            .chain(steps().flat_map(|step| step.words().take(32)));
+        let words = words.unique().take(MAX_WORDS).collect_vec();
+        let as_address = |word: &U256| {
+            (100..=160).contains(&word.bit_len()).then(|| Address::from_word((*word).into()))
+        };
+        let named = own
+            .iter()
+            .filter_map(|(_, value)| as_address(value))
+            .filter(|address| !recording.boundary.contains(address));
+        let senders = named
+            .take(8)
+            .chain(steps().map(|step| step.from))
+            .chain(recording.deployer)
+            .unique()
+            .take(32)
+            .collect_vec();
+        let known = words
+            .iter()
+            .filter_map(as_address)
+            .filter(|address| world.accounts.contains_key(address));
+        let addresses = [Address::ZERO]
+            .into_iter()
+            .chain(recording.boundary.iter().chain(&recording.callees).chain(&senders).copied())
+            .chain(known);
+        Self { addresses: addresses.unique().collect(), words, senders, amounts }
+    }
+}
+
+pub(crate) struct Values<'a> {
+    pub(crate) rng: &'a mut Rng,
+    pub(crate) dictionary: &'a Dictionary,
+    /// The arguments and amounts of the steps just before.
+    pub(crate) recent: &'a [U256],
+}
+
+impl Values<'_> {
+    pub(crate) fn word(&mut self) -> U256 {
+        let rng = &mut *self.rng;
+        let chosen = match rng.random_range(0..20) {
+            0..6 => self.dictionary.words.choose(rng).copied(),
+            6..9 => self.recent.choose(rng).copied(),
+            9..11 => self.dictionary.amounts.choose(rng).copied(),
+            11 => Some(
+                (U256::ONE << rng.random_range(0..=256usize))
+                    .wrapping_sub(U256::from(rng.random_range(0..2u8))),
+            ),
+            12 => Some(U256::MAX - U256::from(rng.random_range(0..2u8))),
+            13 => Some(U256::from_limbs(rng.random()) >> rng.random_range(0..256usize)),
+            14 => Some(U256::from(rng.random_range(0..1000u16))),
+            _ => None,
+        };
+        chosen.unwrap_or_else(|| U256::from(rng.random_range(0..8u8)))
+    }
+
+    /// Close to `word`, or a new one.
+    pub(crate) fn near(&mut self, word: U256) -> U256 {
+        let step = U256::from(self.rng.random_range(1..=8u8));
+        match self.rng.random_range(0..10) {
+            0 => word.wrapping_add(step),
+            1 => word.wrapping_sub(step),
+            2 => word >> 1,
+            3 => word << 1,
+            4 => word ^ (U256::ONE << self.rng.random_range(0..=word.bit_len().min(255))),
+            _ => self.word(),
+        }
+    }
+
+    pub(crate) fn address(&mut self) -> Address {
+        match self.rng.random_range(0..6) {
+            0 => STRANGER,
+            1 | 2 => AGENT,
+            _ => self.dictionary.addresses.choose(self.rng).copied().unwrap_or_default(),
+        }
+    }
+
+    /// No more than a stranger can spend many times over.
+    pub(crate) fn amount(&mut self) -> U256 {
+        let amount = if self.rng.random() {
+            self.dictionary.amounts.choose(self.rng).copied().unwrap_or(ETHER)
+        } else {
+            self.word()
+        };
+        Some(amount).filter(|amount| is_affordable(*amount)).unwrap_or(ETHER)
+    }
+
+    pub(crate) fn bytes(&mut self) -> Vec<u8> {
+        let length = *[0, 1, 4, 20, 32, 36, 64, 65, 68].choose(self.rng).unwrap_or(&0);
+        (0..3)
+            .flat_map(|_| self.word().to_be_bytes::<32>())
+            .skip(if length % 32 == 4 { 28 } else { 0 })
+            .take(length)
+            .collect()
+    }
+
+    pub(crate) fn of_type(&mut self, kind: &DynSolType) -> DynSolValue {
+        if kind.minimum_words() > MAX_GENERATED_WORDS {
+            return DynSolValue::Tuple(Vec::new());
+        }
+        match kind {
+            DynSolType::Bool => DynSolValue::Bool(self.rng.random()),
+            DynSolType::Address => DynSolValue::Address(self.address()),
+            DynSolType::Uint(bits) => {
+                DynSolValue::Uint(self.word() & (U256::MAX >> (256 - bits)), *bits)
+            }
+            DynSolType::Int(bits) => {
+                DynSolValue::Int(I256::from_raw(self.word() << (256 - bits)).asr(256 - bits), *bits)
+            }
+            DynSolType::FixedBytes(length) => {
+                DynSolValue::FixedBytes(B256::from(self.word() << (256 - 8 * length)), *length)
+            }
+            DynSolType::Array(item) => DynSolValue::Array(
+                (0..self.rng.random_range(0..=MAX_ITEMS)).map(|_| self.of_type(item)).collect(),
+            ),
+            DynSolType::FixedArray(item, length) => {
+                DynSolValue::FixedArray((0..*length).map(|_| self.of_type(item)).collect())
+            }
+            DynSolType::Tuple(parts) => {
+                DynSolValue::Tuple(parts.iter().map(|part| self.of_type(part)).collect())
+            }
+            // A string is encoded as bytes are.
+            _ => DynSolValue::Bytes(self.bytes()),
+        }
+    }
+
+    /// Changes one part of a value.
+    pub(crate) fn change(&mut self, value: &mut DynSolValue, kind: &DynSolType) {
+        match (value, kind) {
+            (DynSolValue::Uint(word, bits), _) => {
+                *word = self.near(*word) & (U256::MAX >> (256 - *bits))
+            }
+            (DynSolValue::Tuple(parts), DynSolType::Tuple(kinds)) if !parts.is_empty() => {
+                let index = self.rng.random_range(0..parts.len());
+                self.change(&mut parts[index], &kinds[index]);
+            }
+            (DynSolValue::Array(items), DynSolType::Array(item))
+                if items.len() < MAX_GENERATED_WORDS && self.rng.random_ratio(1, 4) =>
+            {
+                let copy = items.last().filter(|_| self.rng.random()).cloned();
+                items.push(copy.unwrap_or_else(|| self.of_type(item)));
+            }
+            (
+                DynSolValue::Array(items) | DynSolValue::FixedArray(items),
+                DynSolType::Array(item) | DynSolType::FixedArray(item, _),
+            ) if self.rng.random_ratio(3, 4) => {
+                items.choose_mut(self.rng).into_iter().for_each(|chosen| self.change(chosen, item));
+            }
+            (DynSolValue::Bytes(bytes), _) if self.rng.random() => {
+                bytes.choose_mut(self.rng).into_iter().for_each(|byte| *byte = self.rng.random())
+            }
+            (value, _) => *value = self.of_type(kind),
+        }
+    }
+}
+
+pub(crate) fn is_affordable(amount: U256) -> bool {
+    amount <= crate::WEALTH / U256::from(100)
+}

@@ -1,0 +1,56 @@
+//! Steps in plain words.
+
+use crate::{AGENT, Reaction, STRANGER, Step, interface::Entrance, mutation::find_entrance};
+use alloy_dyn_abi::DynSolValue;
+use alloy_primitives::{Address, Bytes};
+use itertools::Itertools;
+
+pub(crate) fn describe(step: &Step, entrances: &[Entrance]) -> String {
+    let mut text =
+        format!("{} calls {}", name(step.from), describe_call(step.to, &step.data, entrances));
+    text.extend((!step.value.is_zero()).then(|| format!(" with {} wei", step.value)));
+    text.extend((step.wait_seconds > 0).then(|| format!(", after {} s", step.wait_seconds)));
+    text.extend(step.context.map(|context| format!(", {context}")));
+    text + &match &step.reaction {
+        Reaction::Accept => String::new(),
+        Reaction::Refuse => "; the stranger's contract refuses calls".into(),
+        Reaction::SpendGas => "; the stranger's contract spends gas when it is called".into(),
+        Reaction::Reenter { to, data } => format!(
+            "; the stranger's contract re-enters with {}",
+            describe_call(*to, data, entrances)
+        ),
+    }
+}
+
+fn describe_call(to: Address, data: &Bytes, entrances: &[Entrance]) -> String {
+    let function = Step { to, data: data.clone(), ..Step::default() }.function();
+    let kind = find_entrance(entrances, function).and_then(|entrance| entrance.arguments.as_ref());
+    let arguments = data.get(4..).unwrap_or(data);
+    match kind.and_then(|kind| kind.abi_decode_params(arguments).ok()) {
+        Some(values) => format!("{function}{}", describe_value(&values)),
+        None if arguments.is_empty() => format!("{function}()"),
+        None => format!("{function}({})", Bytes::copy_from_slice(arguments)),
+    }
+}
+
+fn name(address: Address) -> String {
+    match address {
+        STRANGER => "the stranger".into(),
+        AGENT => "the stranger's contract".into(),
+        other => format!("{other:#x}"),
+    }
+}
+
+fn describe_value(value: &DynSolValue) -> String {
+    match value {
+        DynSolValue::Address(address) => name(*address),
+        DynSolValue::Bool(flag) => flag.to_string(),
+        DynSolValue::Uint(number, _) if number.bit_len() <= 128 => number.to_string(),
+        DynSolValue::Int(number, _) => number.to_string(),
+        DynSolValue::Tuple(parts) => format!("({})", parts.iter().map(describe_value).join(", ")),
+        DynSolValue::Array(items) | DynSolValue::FixedArray(items) => {
+            format!("[{}]", items.iter().map(describe_value).join(", "))
+        }
+        other => Bytes::from(other.abi_encode_packed()).to_string(),
+    }
+}

@@ -1,0 +1,141 @@
+use crate::support::{Scratch, nodes::tool};
+use alloy_primitives::U256;
+use serde_json::{Value, json};
+use substate_model::Status;
+use substate_tests::{Stage, calldata, compile};
+
+const SOURCE: &str = include_str!("planted.sol");
+const ETHER: u128 = 1_000_000_000_000_000_000;
+
+/// Records each contract that `is_wanted` with its history. Returns its name and how to fuzz it.
+pub(super) fn record(
+    scratch: &Scratch,
+    is_repaired: bool,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Vec<(String, Vec<String>)> {
+    let lines =
+        SOURCE.lines().map(str::trim).filter(|line| !is_repaired || !line.ends_with("// fault"));
+    let source: Vec<_> = lines
+        .map(|line| line.strip_prefix("// fix:").filter(|_| is_repaired).unwrap_or(line))
+        .collect();
+    let (code, mut stage) =
+        (compile(&tool("solc"), &source.join("\n")), Stage::new(&scratch.path("substate-data")));
+    let cases = SOURCE.split("\n// history: ").skip(1).filter_map(|case| {
+        let name = case
+            .split("contract ")
+            .nth(1)
+            .unwrap()
+            .split(' ')
+            .next()
+            .filter(|name| is_wanted(name))?;
+        let address = stage.deploy(code[name].clone(), 10 * ETHER);
+        for call in case.lines().next().unwrap().split(' ') {
+            let arguments =
+                vec![U256::ONE; call.matches("address").count() + call.matches("uint256").count()];
+            let output = stage.send(
+                Stage::USER,
+                Some(address),
+                calldata(call.trim_end_matches('$'), &arguments),
+                if call.ends_with('$') { ETHER } else { 0 },
+            );
+            assert_eq!(output.status, Status::Success, "{name}: {call}");
+        }
+        let invariant = case
+            .lines()
+            .nth(1)
+            .unwrap()
+            .strip_prefix("// invariant: ")
+            .map(|text| format!("--invariant={text}"));
+        Some((
+            name.to_owned(),
+            ["fuzz".into(), address.to_string()].into_iter().chain(invariant).collect(),
+        ))
+    });
+    cases.collect()
+}
+
+fn findings(scratch: &Scratch, args: &[String]) -> Vec<Value> {
+    let output = scratch.command(&[]).args(args).arg("--json").output().unwrap();
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let findings = report["findings"].as_array().unwrap_or_else(|| panic!("{report}"));
+    assert_eq!(output.status.code(), Some(i32::from(!findings.is_empty())));
+    findings.clone()
+}
+
+#[test]
+#[cfg_attr(not(solc), ignore = "needs solc: make tools")]
+fn every_planted_fault_is_found_confirmed_and_reproduced() {
+    let (scratch, mut missed) = (Scratch::new(), Vec::new());
+    let cases = record(&scratch, false, |_| true);
+    assert_eq!(cases.len(), 33);
+    for (name, args) in cases {
+        let all = findings(&scratch, &args);
+        let is_own = |finding: &&Value| {
+            name.to_lowercase().starts_with(&finding["oracle"].as_str().unwrap().replace('_', ""))
+        };
+        match all.iter().filter(is_own).find(|finding| finding["confirmed"] == true) {
+            None => missed.push(
+                json!([
+                    name,
+                    all.iter()
+                        .map(|other| json!([other["oracle"], other["uncertain"]]))
+                        .collect::<Value>()
+                ])
+                .to_string(),
+            ),
+            Some(finding) => {
+                let again = scratch.report(
+                    &[
+                        "fuzz",
+                        "--archive",
+                        "none",
+                        "--reproduce",
+                        finding["file"].as_str().unwrap(),
+                    ],
+                    1,
+                );
+                assert_eq!(again["findings"][0]["summary"], finding["summary"], "{name}");
+                assert!(finding["calls"].as_array().unwrap().len() <= 8, "{finding}");
+            }
+        }
+    }
+    assert!(missed.is_empty(), "{missed:#?}");
+}
+
+#[test]
+#[cfg_attr(not(solc), ignore = "needs solc: make tools")]
+fn no_repaired_twin_has_a_finding() {
+    let scratch = Scratch::new();
+    let found = record(&scratch, true, |_| true).into_iter().flat_map(|(name, args)| {
+        findings(&scratch, &args)
+            .into_iter()
+            .map(move |finding| json!([name, finding["summary"], finding["calls"]]).to_string())
+    });
+    assert_eq!(found.collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+#[cfg_attr(not(solc), ignore = "needs solc: make tools")]
+fn a_reproducer_passes_on_the_repaired_code() {
+    let (faulty, repaired) = (Scratch::new(), Scratch::new());
+    let [(_, args), _] = [(&faulty, false), (&repaired, true)].map(|(scratch, is_repaired)| {
+        record(scratch, is_repaired, |name| name == "Reentrancy1").remove(0)
+    });
+    let (_, hash) = repaired.records()[0].transactions[0].contracts().next().unwrap();
+    faulty.write(
+        "repair.json",
+        json!({ &args[1]: { "code": repaired.archive().code(hash).unwrap() } }).to_string(),
+    );
+    for finding in findings(&faulty, &args) {
+        assert_eq!(
+            faulty.json(&[
+                "fuzz",
+                "--reproduce",
+                finding["file"].as_str().unwrap(),
+                "--override",
+                "repair.json"
+            ])["findings"],
+            json!([])
+        );
+    }
+}
