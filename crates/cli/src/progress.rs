@@ -27,7 +27,7 @@ impl Bar {
         let Progress { blocks, transactions, findings, .. } = self.latest;
         let mut parts = vec![counted(transactions, "transaction")];
         parts.extend((blocks > 0).then(|| counted(blocks, "block")));
-        parts.extend((findings > 0).then(|| format!("{findings} failed")));
+        parts.extend((findings > 0).then(|| counted(findings, "finding")));
         parts.join(", ")
     }
 }

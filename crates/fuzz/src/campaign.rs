@@ -1,7 +1,7 @@
 //! Fuzzing one contract, round by round.
 
 use crate::{
-    Context, Exploration, Finding, FuzzError, Invariant, Model, Oracle, Recording, Rng,
+    Context, Exploration, Finding, Function, FuzzError, Invariant, Model, Oracle, Recording, Rng,
     Sensitivity, Step, context,
     coverage::{Coverage, Novelty},
     interface::{self, Entrance, Kind},
@@ -14,13 +14,16 @@ use crate::{
     survey::survey,
     values::Dictionary,
 };
-use alloy_primitives::{Address, keccak256};
+use alloy_primitives::{Address, U256, keccak256};
 use itertools::Itertools;
 use rand::SeedableRng;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 use strum::VariantArray;
 use substate_analysis::{History, ParentStates};
 use substate_evm::{Executor, State, StateError};
@@ -29,7 +32,7 @@ use substate_replayer::CodeSource;
 
 /// The calls that a lane makes before it hears of what the others found.
 const LANE_EXECUTIONS: u64 = 256;
-/// A longer campaign has more lanes, so that it can use more cores.
+/// A campaign gains lanes as it goes on, so that it can use more cores once discoveries are rare.
 const EXECUTIONS_PER_LANE: u64 = 25_000;
 const LANES: std::ops::RangeInclusive<u64> = 8..=256;
 /// How often a suspicion is rerun in vain, or a finding comes out unconfirmed, before it rests.
@@ -99,6 +102,8 @@ pub struct Standing {
     rounds: u64,
     pub(crate) coverage: Coverage,
     pub(crate) table: QTable,
+    /// The functions that have read each slot.
+    pub(crate) readers: BTreeMap<U256, BTreeSet<Function>>,
     /// Filled only for saving.
     sequences: Vec<(Vec<Step>, Novelty)>,
     #[serde_as(as = "serde_with::Seq<(_, _)>")]
@@ -255,7 +260,7 @@ impl<'a> Campaign<'a> {
     pub fn round(&mut self) -> Result<bool, StateError> {
         let left = self.options.executions.saturating_sub(self.standing.executions);
         let lanes =
-            (self.options.executions / EXECUTIONS_PER_LANE).clamp(*LANES.start(), *LANES.end());
+            (self.standing.executions / EXECUTIONS_PER_LANE).clamp(*LANES.start(), *LANES.end());
         let budget = |lane: u64| LANE_EXECUTIONS.min(left / lanes + u64::from(lane < left % lanes));
         let harvests: Result<Vec<_>, _> = (0..lanes)
             .into_par_iter()
@@ -264,7 +269,10 @@ impl<'a> Campaign<'a> {
             .collect();
         harvests?.into_iter().try_for_each(|harvest| self.take_in(harvest))?;
         let Standing { coverage, timeline, executions, rounds, .. } = &mut self.standing;
-        self.corpus.retain_mut(|entry| coverage.refresh(&mut entry.novelty));
+        self.corpus.retain_mut(|entry| {
+            coverage.refresh(&mut entry.novelty)
+                && (entry.node.has_succeeded || !entry.novelty.hints.is_empty())
+        });
         let edges = (&coverage.edges() | &self.recording.coverage.edges()).len() as u64;
         timeline.extend(
             timeline
@@ -302,6 +310,12 @@ impl<'a> Campaign<'a> {
             .for_each(|key| standing.inquiries.entry(key).or_default().cleared += 1);
         for mut entry in harvest.entries {
             standing.coverage.merge(&mut entry.novelty);
+            for (key, (_, step)) in std::mem::take(&mut entry.novelty.loads)
+                .into_iter()
+                .cartesian_product(&entry.node.link)
+            {
+                standing.readers.entry(key).or_default().insert(step.function());
+            }
             self.corpus.push(entry);
         }
         for (key, node) in harvest.faults {

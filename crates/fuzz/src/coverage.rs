@@ -14,6 +14,7 @@ const MAX_HINTS: usize = 8;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Site {
     place: Place,
+    compared_at: u32,
     audience: u8,
     is_jump: bool,
 }
@@ -30,8 +31,10 @@ pub(crate) struct Hint {
 /// What a step did that none before it has.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Novelty {
-    taken: Vec<(Site, bool)>,
+    pub(crate) taken: Vec<(Site, bool)>,
     pub(crate) hints: Vec<Hint>,
+    /// The slots that it read.
+    pub(crate) loads: Vec<U256>,
 }
 
 impl Novelty {
@@ -55,15 +58,22 @@ impl Coverage {
     /// `role` is `Recorded` if any step so far took a privilege.
     pub(crate) fn add(&mut self, branches: &[Branch], role: Role) -> Option<Novelty> {
         let mut novelty = Novelty::default();
-        for &Branch { place, is_taken, is_jump, is_reentered, operands } in branches {
-            let site = Site { place, audience: role as u8 | u8::from(is_reentered) << 2, is_jump };
+        for &Branch { place, is_taken, is_jump, is_reentered, compared_at, operands } in branches {
+            let site = Site {
+                place,
+                compared_at,
+                audience: role as u8 | u8::from(is_reentered) << 2,
+                is_jump,
+            };
             let best = self.0.entry(site).or_insert([u16::MAX; 2]);
             if std::mem::take(&mut best[usize::from(is_taken)]) != 0 {
                 novelty.taken.push((site, is_taken));
             }
             let other = &mut best[usize::from(!is_taken)];
+            // A bare flag gives no hint of what would change it.
+            let is_telling = compared_at != 0 || operands[0] > U256::ONE;
             if *other != 0
-                && is_jump
+                && is_telling
                 && let distance = distance(operands)
                 && distance < *other
             {

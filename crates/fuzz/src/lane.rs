@@ -1,9 +1,9 @@
 //! One lane's share of a round: episodes that revise, extend or walk a sequence.
 
 use crate::{
-    Exploration, Rng, Step,
+    Exploration, Rng, STRANGER, Step,
     campaign::{Campaign, Entry},
-    coverage::Coverage,
+    coverage::{Coverage, Novelty},
     interface::{Entrance, Kind},
     learning::{Ending, Lesson, Situation},
     mutation::{Mutator, Role, find_entrance},
@@ -84,7 +84,11 @@ impl<'a, 'r> Lane<'a, 'r> {
             let node = entry.as_ref().map_or(&self.campaign.start, |(node, _)| node);
             match (self.rng.random_range(0..10), &entry) {
                 (0, _) if self.campaign.model.is_some() => self.walk(node)?,
-                (..7, Some((node, hint))) => self.revise(node, *hint)?,
+                (roll, Some((node, hint)))
+                    if roll < if node.written.is_empty() { 8 } else { 4 } =>
+                {
+                    self.revise(node, *hint)?
+                }
                 _ => self.extend(Arc::clone(node))?,
             }
         }
@@ -176,6 +180,7 @@ impl<'a, 'r> Lane<'a, 'r> {
             let last = node.link.as_ref().map(|(_, step)| step.from);
             let from = Situation(self.ending, last.map_or(Role::Stranger, Role::of));
             let (entrance, role) = self.choose(from);
+            let entrance = self.reader_of(&node).unwrap_or(entrance);
             let sender = self.sender(&node, role);
             let step = self.mutator(&node).call(entrance, sender);
             let before = [self.harvest.entries.len(), self.harvest.faults.len()];
@@ -223,6 +228,13 @@ impl<'a, 'r> Lane<'a, 'r> {
         (if first.kind == Kind::View { second } else { first }, role)
     }
 
+    /// Now and then, a function that is known to read what the last step wrote.
+    fn reader_of(&mut self, node: &Node) -> Option<&'a Entrance> {
+        let key = node.written.choose(&mut self.rng).filter(|_| self.rng.random())?;
+        let reader = self.campaign.standing.readers.get(key)?.iter().choose(&mut self.rng)?;
+        find_entrance(&self.campaign.entrances, *reader)
+    }
+
     /// In that role, mostly the one who made the step before.
     fn sender(&mut self, node: &Node, role: Role) -> Address {
         let last = node.link.as_ref().map(|(_, step)| step.from);
@@ -250,7 +262,7 @@ impl<'a, 'r> Lane<'a, 'r> {
     }
 
     /// Runs a step, keeps what is new, and returns where the sequence goes on from.
-    fn play(&mut self, before: &Arc<Node>, step: Step) -> Result<Arc<Node>, StateError> {
+    fn play(&mut self, before: &Arc<Node>, mut step: Step) -> Result<Arc<Node>, StateError> {
         if self.harvest.executions >= self.budget {
             return Ok(Arc::clone(before));
         }
@@ -269,6 +281,10 @@ impl<'a, 'r> Lane<'a, 'r> {
                 }
             }
         };
+        // What does not depend on its sender need not be explored once for each.
+        if !self.probe.reads_sender && step.value.is_zero() {
+            step.from = STRANGER;
+        }
         let is_unprivileged = before.is_unprivileged && step.is_unprivileged();
         let novelty = self.coverage.add(
             &self.probe.branches,
@@ -298,9 +314,12 @@ impl<'a, 'r> Lane<'a, 'r> {
                 }
             }
         }
-        self.harvest
-            .entries
-            .extend(after.clone().zip(novelty).map(|(node, novelty)| Entry { node, novelty }));
+        if let Some((node, novelty)) = after.clone().zip(novelty) {
+            self.harvest.entries.push(Entry {
+                node,
+                novelty: Novelty { loads: self.probe.loads.clone(), ..novelty },
+            });
+        }
         let goes_on = |after: &Arc<Node>| {
             after.length < MAX_LENGTH && (ran.has_written() || !after.outputs.is_empty())
         };

@@ -16,11 +16,12 @@ const ASSERTION: [u8; 36] =
 const COMPARISON_REACH: u32 = 16;
 /// A long loop says nothing new after this many branches.
 const MAX_BRANCHES: usize = 4096;
+const MAX_LOADS: usize = 32;
 
 const IS_WATCHED: [bool; 256] = {
     let (mut table, mut opcode) = ([false; 256], 0);
     while opcode < 256 {
-        table[opcode] = matches!(opcode as u8, op::SUB | op::LT..=op::ISZERO | op::XOR | op::BLOCKHASH | op::TIMESTAMP..=op::DIFFICULTY | op::SLOAD | op::SSTORE | op::JUMPI | op::CREATE..);
+        table[opcode] = matches!(opcode as u8, op::SUB | op::LT..=op::ISZERO | op::XOR | op::ORIGIN | op::CALLER | op::BLOCKHASH | op::TIMESTAMP..=op::DIFFICULTY | op::SLOAD | op::SSTORE | op::JUMPI | op::CREATE..);
         opcode += 1;
     }
     table
@@ -43,6 +44,8 @@ pub(crate) struct Branch {
     pub(crate) is_taken: bool,
     pub(crate) is_jump: bool,
     pub(crate) is_reentered: bool,
+    /// Where the comparison that decides it is. Solidity has one jump for all the parts of `a && b`.
+    pub(crate) compared_at: u32,
     pub(crate) operands: [U256; 2],
 }
 
@@ -109,6 +112,10 @@ pub(crate) struct Probe {
     pub(crate) sightings: Vec<Sighting>,
     pub(crate) reads_time: bool,
     pub(crate) reads_block: bool,
+    /// Whether it could matter who made the step.
+    pub(crate) reads_sender: bool,
+    /// The keys of the first slots that it read.
+    pub(crate) loads: Vec<U256>,
     frame: Frame,
     callers: Vec<Frame>,
     comparison: (u32, [U256; 2]),
@@ -131,8 +138,15 @@ impl Probe {
         self.branches.clear();
         self.sightings.clear();
         self.callers.clear();
-        (self.frame, self.reads_time, self.reads_block, self.exits, self.has_asserted) =
-            Default::default();
+        self.loads.clear();
+        (
+            self.frame,
+            self.reads_sender,
+            self.reads_time,
+            self.reads_block,
+            self.exits,
+            self.has_asserted,
+        ) = Default::default();
         self.reentry = matches!(step.reaction, Reaction::Reenter { .. }).then(Reentry::default);
         self
     }
@@ -147,7 +161,13 @@ impl Probe {
     }
 
     #[inline]
-    fn branch(&mut self, pc: u32, is_taken: bool, is_jump: bool, operands: [U256; 2]) {
+    fn branch(
+        &mut self,
+        pc: u32,
+        is_taken: bool,
+        is_jump: bool,
+        (compared_at, operands): (u32, [U256; 2]),
+    ) {
         if self.branches.len() < MAX_BRANCHES {
             let is_reentered = self.reentry.as_ref().is_some_and(|reentry| reentry.depth.is_some());
             self.branches.push(Branch {
@@ -155,6 +175,7 @@ impl Probe {
                 is_taken,
                 is_jump,
                 is_reentered,
+                compared_at,
                 operands,
             });
         }
@@ -171,7 +192,7 @@ impl Probe {
                     pc,
                     !condition.is_zero(),
                     true,
-                    if is_compared { operands } else { [condition, U256::ZERO] },
+                    if is_compared { (at, operands) } else { (0, [condition, U256::ZERO]) },
                 );
                 self.frame.last_jump = pc;
             }
@@ -180,18 +201,19 @@ impl Probe {
             op::SUB | op::LT..=op::EQ | op::XOR => {
                 self.comparison = (pc, [top, instruction.peek(1)])
             }
+            op::ORIGIN | op::CALLER => self.reads_sender = true,
             op::TIMESTAMP => self.reads_time = true,
             op::BLOCKHASH | op::NUMBER | op::DIFFICULTY => self.reads_block = true,
             op::SLOAD => self.load(top),
             op::SSTORE => {
-                self.branch(pc, !instruction.peek(1).is_zero(), false, [U256::ZERO; 2]);
+                self.branch(pc, !instruction.peek(1).is_zero(), false, Default::default());
                 self.store(top);
             }
             opcode => {
                 self.frame.place.pc = pc;
                 match opcode {
                     op::CALL => {
-                        self.branch(pc, !instruction.peek(2).is_zero(), false, [U256::ZERO; 2])
+                        self.branch(pc, !instruction.peek(2).is_zero(), false, Default::default())
                     }
                     op::SELFDESTRUCT => self.see(Event::Destroyed, self.frame.place),
                     _ => {}
@@ -201,6 +223,7 @@ impl Probe {
     }
 
     fn load(&mut self, key: U256) {
+        self.loads.extend((self.loads.len() < MAX_LOADS).then_some(key));
         if let Some(reentry) = &mut self.reentry {
             let reads =
                 if reentry.depth.is_some() { &mut reentry.used } else { &mut reentry.checked };
@@ -245,6 +268,8 @@ impl Probe {
 impl Observer for Probe {
     fn enter(&mut self, call: &Call) {
         let first_sighting = self.sightings.len();
+        // A callee can ask for the origin.
+        self.reads_sender |= self.frame.is_inside && !call.is_delegated();
         if self.frame.is_inside && call.is_delegated() {
             self.see(Event::Delegated { to: call.code_address }, self.frame.place);
         } else if self.frame.is_inside && !call.value.is_zero() {

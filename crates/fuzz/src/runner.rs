@@ -22,6 +22,10 @@ pub(crate) struct Node {
     pub(crate) length: usize,
     /// Whether anyone at all could have brought it about.
     pub(crate) is_unprivileged: bool,
+    /// Whether the last step did.
+    pub(crate) has_succeeded: bool,
+    /// The keys of the slots that the last step changed.
+    pub(crate) written: Vec<U256>,
     /// What the last step returned and logged, where a model asks for it.
     pub(crate) outputs: Vec<(Source, U256)>,
     elapsed: Elapsed,
@@ -50,8 +54,17 @@ impl Elapsed {
 
 impl Node {
     pub(crate) fn start() -> Arc<Self> {
-        let (link, changes, length, outputs, elapsed) = Default::default();
-        Arc::new(Self { link, changes, length, is_unprivileged: true, outputs, elapsed })
+        let (link, changes, length, written, outputs, elapsed) = Default::default();
+        Arc::new(Self {
+            link,
+            changes,
+            length,
+            is_unprivileged: true,
+            has_succeeded: true,
+            written,
+            outputs,
+            elapsed,
+        })
     }
 
     pub(crate) fn after(self: &Arc<Self>, step: Step, ran: &Ran, model: Option<&Model>) -> Self {
@@ -71,6 +84,14 @@ impl Node {
         Self {
             changes,
             length: self.length + 1,
+            has_succeeded: ran.success().is_some(),
+            written: ran
+                .success()
+                .iter()
+                .flat_map(|effects| &effects.output.writes)
+                .flat_map(|write| &write.storage)
+                .map(|slot| slot.key)
+                .collect(),
             is_unprivileged: self.is_unprivileged && step.is_unprivileged(),
             outputs: model
                 .zip(ran.success())

@@ -213,19 +213,17 @@ impl FuzzSpec {
         let plan = Plan::new(replayer.archive(), &self.selection, &run.held()?, run.cancel)?;
         replayer.run::<_, JobError>(&CallCounts, &plan, &mut counts, run.cancel, |_, _| Ok(()))?;
         match Vec::from_iter(
-            counts
-                .summary
-                .ranked()
-                .take(self.top.unwrap_or(MAX_CONTRACTS + 1) as usize)
-                .map(|(address, _)| *address),
+            counts.summary.ranked().take(MAX_CONTRACTS as usize + 1).map(|(address, _)| *address),
         ) {
             none if none.is_empty() => {
                 Err(JobError::invalid("address", "the selection calls no contract"))
             }
-            many if many.len() > MAX_CONTRACTS as usize => Err(JobError::invalid(
-                "top",
-                "the selection calls over 10,000 contracts; --top N takes the most called",
-            )),
+            many if many.len() > MAX_CONTRACTS as usize && self.top.is_none() => {
+                Err(JobError::invalid(
+                    "top",
+                    "the selection calls over 10,000 contracts; --top N takes the most called",
+                ))
+            }
             contracts => Ok(contracts),
         }
     }
@@ -247,7 +245,7 @@ impl FuzzSpec {
             ChainNode::connect(self.source.as_deref(), run)?,
         );
         let blocks = self.selection.blocks.clone().unwrap_or_else(|| BlockRange::ALL.into());
-        while let Some(&contract) = saved.pending.last() {
+        while let Some(&contract) = saved.pending.last().filter(|_| self.left(&saved) > 0) {
             let (clock, spent) = (Instant::now(), saved.seconds[1]);
             let boundary = [contract]
                 .into_iter()
@@ -256,7 +254,7 @@ impl FuzzSpec {
             let recording =
                 match Recording::of(boundary, self.at, &blocks, &history, replayer.code()) {
                     // Among all that a selection calls, some have destroyed themselves.
-                    Err(FuzzError::NoCode(gone))
+                    Err(FuzzError::NoCode(gone) | FuzzError::NoHistory(gone))
                         if gone == contract && self.selection.address.is_empty() =>
                     {
                         saved.pending.pop();
@@ -290,6 +288,14 @@ impl FuzzSpec {
         Ok(saved)
     }
 
+    /// How many contracts are still to be fuzzed, at most.
+    fn left(&self, saved: &Saved) -> usize {
+        saved
+            .pending
+            .len()
+            .min(self.top.map_or(usize::MAX, |top| top as usize - saved.report.contracts.len()))
+    }
+
     /// Reports progress, and saves a checkpoint if one is due.
     fn keep_up(
         &self,
@@ -302,7 +308,7 @@ impl FuzzSpec {
         let share = (executions as f64 / budget as f64)
             .max(self.seconds.map_or(0.0, |limit| saved.seconds[1] / f64::from(limit)));
         run.monitor.progress(Progress {
-            fraction: Some((done as f64 + share.min(1.0)) / (done + saved.pending.len()) as f64),
+            fraction: Some((done as f64 + share.min(1.0)) / (done + self.left(saved)) as f64),
             transactions: saved.report.executions + executions,
             findings: saved.report.findings.len() as u64 + findings,
             ..Progress::default()
