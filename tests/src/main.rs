@@ -8,11 +8,14 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
     substate_cli::run(match std::env::var("TEST_ENGINE").as_deref() {
-        Ok("mispriced") => {
-            Engine { name: "mispriced", reprice: |_, gas| gas[usize::from(SLOAD)] += 1 }
-        }
+        Ok("mispriced") => Engine {
+            name: "mispriced",
+            reprice: |_, gas| gas[usize::from(SLOAD)] += 1,
+            is_fast: false,
+        },
         Ok("panicking") => Engine {
             name: "panicking",
+            is_fast: false,
             reprice: |fork, _| assert!(fork != Fork::Istanbul, "this engine has no Istanbul"),
         },
         _ => Engine::REFERENCE,

@@ -6,6 +6,7 @@ mod bundles;
 mod chains;
 mod conformance;
 mod demo;
+mod engine;
 mod equality;
 mod faults;
 mod fuzz;

@@ -9,6 +9,7 @@ mod forge;
 mod measurements;
 mod options;
 mod process;
+mod proofs;
 mod reports;
 mod suites;
 mod workload;

@@ -34,6 +34,13 @@ impl Workload {
         })
     }
 
+    /// Calls that do what verifying a proof does, each on other scalars.
+    pub(crate) fn proofs(bench: &Bench) -> Result<Self> {
+        let archive = bench.scratch()?.keep();
+        crate::proofs::record(&archive);
+        Ok(Self { name: "Proofs".into(), archive, blocks: "0-".into(), passes: 3 })
+    }
+
     /// The post-Merge part of mainnet, all of it, and its halves.
     pub(crate) fn mainnet_parts(bench: &Bench) -> Result<Vec<Self>> {
         let mainnet = Self::mainnet(bench)?;

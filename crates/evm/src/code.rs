@@ -12,6 +12,16 @@ impl Code {
         Self(Bytecode::new_legacy(bytes))
     }
 
+    /// The same bytes and analysis, under a reference count of their own.
+    #[expect(unsafe_code, reason = "revm has no other way to keep an analysis")]
+    pub fn unshared(&self) -> Self {
+        let Some(jumps) = self.0.legacy_jump_table().filter(|_| !self.0.is_empty()) else {
+            return self.clone();
+        };
+        // SAFETY: the padded bytes, the length and the table are those that revm has made for one another.
+        Self(unsafe { Bytecode::new_analyzed(self.0.bytes(), self.0.len(), jumps.clone()) })
+    }
+
     /// The code as it is on chain.
     pub fn bytes(&self) -> &[u8] {
         self.0.original_byte_slice()

@@ -8,11 +8,18 @@ pub struct Engine {
     pub name: &'static str,
     /// Changes the constant price of each opcode, once for each fork.
     pub reprice: fn(Fork, &mut GasTable),
+    /// Whether it takes shortcuts for pure instructions and for some precompiles.
+    pub is_fast: bool,
 }
 
 impl Engine {
     /// Stock revm. Recording always uses it.
-    pub const REFERENCE: Self = Self { name: "reference", reprice: |_, _| {} };
+    pub const REFERENCE: Self = Self { name: "reference", reprice: |_, _| {}, is_fast: false };
+
+    /// The same rules, with the shortcuts.
+    pub const fn fast(self) -> Self {
+        Self { is_fast: true, ..self }
+    }
 }
 
 impl Default for Engine {

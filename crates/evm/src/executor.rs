@@ -1,8 +1,10 @@
 use crate::{
-    Effects, Engine, Observer, ScheduleError, State, StateDatabase, StateError, block_env,
+    Effects, Engine, Observer, ScheduleError, State, StateDatabase, StateError, block_env, effects,
+    fast::Hashes,
     handler::Steps,
     machine::{Instructions, Machine},
     observer::Watch,
+    precompiles::Provider,
     rules::Rules,
     tx_env,
 };
@@ -18,7 +20,7 @@ use revm::{
     state::EvmState,
 };
 use std::{cell::Cell, sync::Arc};
-use substate_model::{BlockEnv, Message, Schedule};
+use substate_model::{BlockEnv, Message, Output, Schedule};
 
 /// The gas of a system call, from EIP-4788. revm's own figure is that of a later fork.
 const SYSTEM_CALL_GAS: u64 = 30_000_000;
@@ -33,6 +35,7 @@ pub struct Executor {
     rules: Vec<Rules>,
     /// Those that the journal is set up for.
     selected: usize,
+    hashes: Hashes,
     /// Absent while a run has them.
     buffers: Option<Buffers>,
 }
@@ -76,9 +79,11 @@ impl Executor {
         thread_local!(static LOCAL: Cell<Option<Box<Executor>>> = const { Cell::new(None) });
         let mut executor = LOCAL.take().unwrap_or_default();
         if executor.engine.name != engine.name {
-            executor.engine = engine;
             executor.rules.clear();
         }
+        executor.engine = engine;
+        // Nothing that one piece of work has computed may speed up the next.
+        executor.hashes.forget();
         let result = work(&mut executor);
         LOCAL.set(Some(executor));
         result
@@ -93,7 +98,33 @@ impl Executor {
         self.watch(execution, state, None)
     }
 
-    /// The same, under the eyes of an observer.
+    /// Whether it would give exactly `expected`. This builds nothing, and so is quicker.
+    pub fn gives(
+        &mut self,
+        execution: Execution<'_>,
+        state: &mut dyn State,
+        expected: &Output,
+    ) -> Result<bool, ExecutionError> {
+        let finish = |result, state: &mut EvmState| {
+            effects::equal(&result, state, execution.env.fork, expected)
+        };
+        self.run(execution, state, ((), None), |mut steps, machine| steps.run(machine), finish)
+    }
+
+    /// The engine that it runs.
+    pub const fn engine(&self) -> Engine {
+        self.engine
+    }
+
+    /// Does some work without the engine's shortcuts.
+    pub fn without_shortcuts<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let is_fast = std::mem::take(&mut self.engine.is_fast);
+        let result = work(self);
+        self.engine.is_fast = is_fast;
+        result
+    }
+
+    /// Runs a transaction under the eyes of an observer.
     pub fn observe(
         &mut self,
         execution: Execution<'_>,
@@ -214,11 +245,14 @@ impl Executor {
             },
             inspector,
             instruction: Instructions::new(&rules.gas),
-            precompiles: &rules.precompiles,
+            precompiles: Provider { precompiles: &rules.precompiles, is_fast: self.engine.is_fast },
             frame_stack: frames,
         };
-        let mut machine =
-            Machine { evm, observer: observer.map(|observer| observer as &mut dyn Watch) };
+        let (observer, hashes) = (
+            observer.map(|observer| observer as &mut dyn Watch),
+            self.engine.is_fast.then_some(&mut self.hashes),
+        );
+        let mut machine = Machine { evm, observer, hashes };
         let result = start(Steps::new(rules.calldata), &mut machine);
 
         let Evm { ctx, frame_stack: frames, .. } = machine.evm;

@@ -12,6 +12,7 @@ mod effects;
 mod engine;
 mod environment;
 mod executor;
+mod fast;
 mod handler;
 mod machine;
 mod observer;

@@ -1,6 +1,11 @@
 //! revm, with its generics fixed and the one consensus rule that it lacks.
 
-use crate::{Call, Exit, State, StateDatabase, observer::Watch, precompiles::Precompiles};
+use crate::{
+    Call, Exit, State, StateDatabase,
+    fast::{self, Hashes},
+    observer::Watch,
+    precompiles::Provider,
+};
 use revm::{
     Context, Inspector, Journal,
     context::{BlockEnv, CfgEnv, Evm, FrameStack, TxEnv},
@@ -55,8 +60,10 @@ impl<'a> InstructionProvider for Instructions<'a> {
 
 /// The EVM for one run. `I` is one of revm's inspectors, or nothing.
 pub(crate) struct Machine<'a, I> {
-    pub(crate) evm: Evm<EvmContext<'a>, I, Instructions<'a>, &'a Precompiles, EthFrame>,
+    pub(crate) evm: Evm<EvmContext<'a>, I, Instructions<'a>, Provider<'a>, EthFrame>,
     pub(crate) observer: Option<&'a mut dyn Watch>,
+    /// Present under the fast engine.
+    pub(crate) hashes: Option<&'a mut Hashes>,
 }
 
 impl<'a, I> Machine<'a, I> {
@@ -89,18 +96,18 @@ impl<'a, I> Machine<'a, I> {
 impl<'a, I> EvmTr for Machine<'a, I> {
     type Context = EvmContext<'a>;
     type Instructions = Instructions<'a>;
-    type Precompiles = &'a Precompiles;
+    type Precompiles = Provider<'a>;
     type Frame = EthFrame;
 
     #[inline]
-    fn all(&self) -> (&EvmContext<'a>, &Instructions<'a>, &&'a Precompiles, &FrameStack<EthFrame>) {
+    fn all(&self) -> (&EvmContext<'a>, &Instructions<'a>, &Provider<'a>, &FrameStack<EthFrame>) {
         self.evm.all()
     }
 
     #[inline]
     fn all_mut(
         &mut self,
-    ) -> (&mut EvmContext<'a>, &mut Instructions<'a>, &mut &'a Precompiles, &mut FrameStack<EthFrame>)
+    ) -> (&mut EvmContext<'a>, &mut Instructions<'a>, &mut Provider<'a>, &mut FrameStack<EthFrame>)
     {
         self.evm.all_mut()
     }
@@ -126,10 +133,13 @@ impl<'a, I> EvmTr for Machine<'a, I> {
 
     #[inline]
     fn frame_run(&mut self) -> Result<FrameInitOrResult<EthFrame>, Fault<'a>> {
-        let Some(observer) = &mut self.observer else { return self.evm.frame_run() };
         let Evm { ctx, frame_stack, instruction, .. } = &mut self.evm;
         let frame = frame_stack.get();
-        let action = observer.run(&mut frame.interpreter, ctx, instruction);
+        let action = match (&mut self.observer, &mut self.hashes) {
+            (Some(observer), _) => observer.run(&mut frame.interpreter, ctx, instruction),
+            (None, Some(hashes)) => fast::run(&mut frame.interpreter, ctx, instruction, hashes),
+            (None, None) => return self.evm.frame_run(),
+        };
         let next = frame.process_next_action::<_, Fault<'a>>(ctx, action)?;
         if let ItemOrResult::Result(result) = &next {
             frame.set_finished(true);
@@ -152,7 +162,7 @@ impl<'a, I: Inspector<EvmContext<'a>>> InspectorEvmTr for Machine<'a, I> {
 
     fn all_inspector(
         &self,
-    ) -> (&EvmContext<'a>, &Instructions<'a>, &&'a Precompiles, &FrameStack<EthFrame>, &I) {
+    ) -> (&EvmContext<'a>, &Instructions<'a>, &Provider<'a>, &FrameStack<EthFrame>, &I) {
         self.evm.all_inspector()
     }
 
@@ -161,7 +171,7 @@ impl<'a, I: Inspector<EvmContext<'a>>> InspectorEvmTr for Machine<'a, I> {
     ) -> (
         &mut EvmContext<'a>,
         &mut Instructions<'a>,
-        &mut &'a Precompiles,
+        &mut Provider<'a>,
         &mut FrameStack<EthFrame>,
         &mut I,
     ) {

@@ -1,6 +1,6 @@
 //! A fork's precompiles, with a schedule's prices.
 
-use crate::{machine::EvmContext, rules::ScheduleError, spec_id};
+use crate::{fast, machine::EvmContext, rules::ScheduleError, spec_id};
 use alloy_primitives::{
     Address,
     map::{AddressMap, AddressSet},
@@ -97,7 +97,14 @@ impl Repriced {
     }
 }
 
-impl<'a> PrecompileProvider<EvmContext<'a>> for &Precompiles {
+/// The precompiles of one run.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Provider<'a> {
+    pub(crate) precompiles: &'a Precompiles,
+    pub(crate) is_fast: bool,
+}
+
+impl<'a> PrecompileProvider<EvmContext<'a>> for Provider<'_> {
     type Output = InterpreterResult;
 
     fn set_spec(&mut self, _: SpecId) -> bool {
@@ -110,11 +117,25 @@ impl<'a> PrecompileProvider<EvmContext<'a>> for &Precompiles {
         context: &mut EvmContext<'a>,
         call: &CallInputs,
     ) -> Result<Option<InterpreterResult>, String> {
-        let Some(repriced) = self.repriced.get(&call.bytecode_address) else {
-            return self.stock.clone().run(context, call);
+        let (address, Precompiles { stock, repriced, .. }) =
+            (call.bytecode_address, self.precompiles);
+        if Precompile::at(address).is_none() {
+            return Ok(None);
+        }
+        let output = if let Some(repriced) = repriced.get(&address) {
+            repriced.execute(&call.input.as_bytes(context), call.gas_limit, call.reservoir)
+        } else if self.is_fast
+            && let Some((gas, output)) = fast::precompiles::run(
+                address,
+                &call.input.as_bytes(context),
+                call.gas_limit,
+                context.journaled_state.database.fork,
+            )
+        {
+            Ok(PrecompileOutput::new(gas, output, call.reservoir))
+        } else {
+            return stock.clone().run(context, call);
         };
-        let output =
-            repriced.execute(&call.input.as_bytes(context), call.gas_limit, call.reservoir);
         Ok(Some(precompile_output_to_interpreter_result(
             output.map_err(|error| error.to_string())?,
             call.gas_limit,
@@ -122,10 +143,10 @@ impl<'a> PrecompileProvider<EvmContext<'a>> for &Precompiles {
     }
 
     fn warm_addresses(&self) -> &AddressSet {
-        &self.addresses
+        &self.precompiles.addresses
     }
 
     fn contains(&self, address: &Address) -> bool {
-        self.addresses.contains(address)
+        self.precompiles.addresses.contains(address)
     }
 }

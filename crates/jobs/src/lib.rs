@@ -36,7 +36,7 @@ pub use model::{ModelReport, ModelSpec};
 pub use monitor::{Monitor, Progress, Run, Scope};
 pub use profile::ProfileSpec;
 pub use record::RecordSpec;
-pub use replay::{Baseline, ReplayReport, ReplaySpec};
+pub use replay::{Baseline, EngineName, ReplayReport, ReplaySpec};
 pub use report::{Findings, Report, Verdict, Versions};
 pub use source::Source;
 pub use spec::{JobSpec, JobType};

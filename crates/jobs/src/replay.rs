@@ -1,7 +1,7 @@
 use crate::{Findings, JobError, Report, Run, Workspace, analysis::run_analysis, spec::Work};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use substate_evm::Executor;
+use substate_evm::{Engine, Executor};
 use substate_model::{Selection, TxRef};
 use substate_replayer::{Analysis, Coverage, Equality, EqualityRow, EqualitySummary, Mismatch};
 
@@ -19,8 +19,36 @@ pub struct ReplaySpec {
     /// Make this many passes, and time each.
     #[schemars(range(min = 1, max = MAX_REPEAT))]
     pub repeat: Option<u32>,
+    /// What replays: `fast`, or stock revm as `reference`. With a baseline, the default is the latter.
+    pub engine: Option<EngineName>,
     /// An earlier report, whose mismatches do not count as failures.
     pub baseline: Option<Baseline>,
+}
+
+/// The engines.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive, parse_err_ty = String, parse_err_fn = unknown_engine)]
+pub enum EngineName {
+    /// revm with shortcuts. A mismatch is run again on the reference before it is reported.
+    Fast,
+    /// Stock revm.
+    Reference,
+}
+
+fn unknown_engine(_: &str) -> String {
+    "the engines are fast and reference".into()
 }
 
 /// The part of a replay report that a later replay is compared with.
@@ -44,6 +72,8 @@ pub struct ReplayReport {
     pub summary: EqualitySummary,
     /// Whether `fail_fast` cut it short.
     pub stopped: bool,
+    /// What replayed.
+    pub engine: EngineName,
     /// The seconds of each pass.
     pub passes: Vec<f64>,
 }
@@ -67,8 +97,13 @@ impl Work for ReplaySpec {
             self.baseline.iter().flat_map(|old| old.mismatches.iter().chain(&old.known_mismatches));
         let known =
             earlier.flat_map(|old| old.differences.iter().map(|found| (old.hash, found.clone())));
+        let engine = self.engine.unwrap_or(if self.baseline.is_some() {
+            EngineName::Reference
+        } else {
+            EngineName::Fast
+        });
         let equality = Equality {
-            engine: run.workspace.engine,
+            engine: Engine { is_fast: engine == EngineName::Fast, ..run.workspace.engine },
             fail_fast: self.fail_fast,
             known: known.collect(),
         };
@@ -82,6 +117,7 @@ impl Work for ReplaySpec {
             summary: done.result.summary,
             stopped: done.result.stopped,
             passes: done.passes,
+            engine,
         };
         Ok(run.report(Findings::Replay(report), passed, seconds, &done.missing))
     }
@@ -90,7 +126,7 @@ impl Work for ReplaySpec {
 impl Workspace {
     /// Replays one transaction on the calling thread.
     pub fn replay(&self, tx: TxRef) -> Result<EqualityRow, JobError> {
-        let equality = Equality { engine: self.engine, ..Equality::default() };
+        let equality = Equality { engine: self.engine.fast(), ..Equality::default() };
         self.with_transaction(tx, |subject| {
             let step = Executor::with_engine(equality.engine(), |executor| {
                 equality.analyze(subject, executor, &mut Default::default())

@@ -1,11 +1,14 @@
 use crate::CodeSource;
-use alloy_primitives::{B256, map::FbBuildHasher};
+use alloy_primitives::{B256, KECCAK256_EMPTY, map::FbBuildHasher};
 use quick_cache::{Weighter, sync::Cache};
+use std::cell::RefCell;
 use substate_archive::{Archive, ArchiveError};
 use substate_evm::{Code, StateError};
 use substate_model::StateKey;
 
 const CAPACITY_BYTES: u64 = 256 << 20;
+/// Each thread has its own handles to this many, or all would fight over the busiest ones' counts.
+const NEAR_ENTRIES: usize = 1024;
 
 /// The archive's code, analysed once and shared by all workers.
 #[derive(Debug)]
@@ -40,6 +43,20 @@ impl CodeCache {
 
 impl CodeSource for CodeCache {
     fn code(&self, hash: B256) -> Result<Code, StateError> {
+        thread_local!(static NEAR: RefCell<Vec<(B256, Code)>> = RefCell::new(vec![(KECCAK256_EMPTY, Code::default()); NEAR_ENTRIES]));
+        NEAR.with_borrow_mut(|near| {
+            let entry =
+                &mut near[usize::from(u16::from_le_bytes([hash[0], hash[1]])) % NEAR_ENTRIES];
+            if entry.0 != hash {
+                *entry = (hash, self.shared(hash)?.unshared());
+            }
+            Ok(entry.1.clone())
+        })
+    }
+}
+
+impl CodeCache {
+    fn shared(&self, hash: B256) -> Result<Code, StateError> {
         let loaded =
             self.cache.get_or_insert_with(&hash, || self.archive.code(hash).map(Code::new));
         loaded.map_err(|error| match error {

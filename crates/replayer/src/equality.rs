@@ -16,18 +16,35 @@ const LISTED_CHARACTERS: usize = 300;
 
 /// Replays one transaction. No differences means that it matched.
 pub fn check(subject: Subject<'_>, executor: &mut Executor) -> Result<Vec<Difference>, StateError> {
+    if matches(subject, executor) { Ok(Vec::new()) } else { explain(subject, executor) }
+}
+
+#[inline]
+fn matches(subject: Subject<'_>, executor: &mut Executor) -> bool {
+    executor
+        .gives(subject.execution(), &mut subject.state(), &subject.substate.output)
+        .unwrap_or(false)
+}
+
+/// Runs it again without any shortcut, so that no mismatch is only the fast engine's.
+#[cold]
+fn explain(subject: Subject<'_>, executor: &mut Executor) -> Result<Vec<Difference>, StateError> {
     let substate = subject.substate;
-    Ok(match executor.transact(subject.execution(), &mut subject.state()) {
-        Ok(effects) => differences(&substate.input, &substate.output, &effects.output),
-        // Code that the record names and the archive lacks is damage, and no result.
-        Err(ExecutionError::State(StateError::Unknown(key)))
-            if !matches!(*key, StateKey::Code(_)) =>
-        {
-            vec![Difference::read_outside_record(*key)]
-        }
-        Err(ExecutionError::State(error)) => return Err(error),
-        Err(invalid) => vec![Difference::new("validity", "valid", invalid)],
-    })
+    Ok(
+        match executor.without_shortcuts(|executor| {
+            executor.transact(subject.execution(), &mut subject.state())
+        }) {
+            Ok(effects) => differences(&substate.input, &substate.output, &effects.output),
+            // Code that the record names and the archive lacks is damage, and no result.
+            Err(ExecutionError::State(StateError::Unknown(key)))
+                if !matches!(*key, StateKey::Code(_)) =>
+            {
+                vec![Difference::read_outside_record(*key)]
+            }
+            Err(ExecutionError::State(error)) => return Err(error),
+            Err(invalid) => vec![Difference::new("validity", "valid", invalid)],
+        },
+    )
 }
 
 /// The equality check as an [`Analysis`].
@@ -64,6 +81,8 @@ pub struct EqualitySummary {
     pub mismatched: u64,
     /// Mismatches that the baseline has too.
     pub known: u64,
+    /// Those of the matches that took the reference engine. Any at all is a fault of the fast one.
+    pub engine_faults: u64,
     /// The first 10,000 new mismatches.
     pub mismatches: Vec<Mismatch>,
     /// The first 10,000 known ones.
@@ -103,7 +122,10 @@ impl Analysis for Equality {
         summary: &mut EqualitySummary,
     ) -> Result<Step<EqualityRow>, StateError> {
         let (block, index, hash) = (subject.env.number, subject.index, subject.substate.hash);
-        let differences = abridge(check(subject, executor)?);
+        let is_quick_match = matches(subject, executor);
+        let differences =
+            if is_quick_match { Vec::new() } else { abridge(explain(subject, executor)?) };
+        summary.engine_faults += u64::from(!is_quick_match && differences.is_empty());
         let (matched, mut stop) = (differences.is_empty(), false);
         if matched {
             summary.matched += 1;
@@ -135,6 +157,7 @@ impl Merge for EqualitySummary {
         self.matched += later.matched;
         self.mismatched += later.mismatched;
         self.known += later.known;
+        self.engine_faults += later.engine_faults;
         for (list, more) in [
             (&mut self.mismatches, later.mismatches),
             (&mut self.known_mismatches, later.known_mismatches),

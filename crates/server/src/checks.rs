@@ -12,7 +12,9 @@ use std::{
     collections::BTreeMap,
     time::{Duration, Instant},
 };
-use substate_jobs::{Findings, JobSpec, RecordSpec, Report, Scope, Workspace};
+use substate_jobs::{
+    EngineName, Findings, JobSpec, RecordSpec, ReplaySpec, Report, Scope, Workspace,
+};
 
 /// How soon a job that could not be submitted, or a follower that failed, is tried again.
 const RETRY: Duration = Duration::from_secs(10);
@@ -76,6 +78,9 @@ impl Routine {
             follow.map(|source| RecordSpec { source, follow: true, ..RecordSpec::default() });
         let follow = follow.map(|spec| checked("follow", JobSpec::Record(spec))).transpose()?;
         let checks = checks.into_iter().map(|(name, Check { every, replay, .. })| {
+            // A check is there to test revm.
+            let replay =
+                ReplaySpec { engine: replay.engine.or(Some(EngineName::Reference)), ..replay };
             let spec = checked(&format!("checks.{name}"), JobSpec::Replay(replay))?;
             Ok((name, (every, spec)))
         });

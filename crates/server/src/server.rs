@@ -27,6 +27,7 @@ const ROUTINE_INTERVAL: Duration = Duration::from_millis(100);
 const PRUNING_INTERVAL: Duration = Duration::from_secs(1);
 /// Requests only pass through these threads; the work is done on others.
 const NETWORK_THREADS: usize = 2;
+const WORKER_NICENESS: i32 = 10;
 
 /// A server that has its port, its archive and its jobs, and is not answering yet.
 #[expect(missing_debug_implementations, reason = "it holds the whole service")]
@@ -58,7 +59,11 @@ impl Server {
         let listener = TcpListener::bind(&addresses[..]).map_err(unusable)?;
 
         Archive::open_or_create(&workspace.path).map_err(JobError::from)?;
-        workspace.replayer()?;
+        let replayer = workspace.replayer()?;
+        // Requests go before jobs. Only Linux keeps a priority for each thread.
+        if cfg!(target_os = "linux") {
+            replayer.pool().broadcast(|_| rustix::process::nice(WORKER_NICENESS).ok());
+        }
         let store = Store::open(&jobs.unwrap_or_else(|| workspace.path.join("jobs")))?;
         let readers = Semaphore::new(workspace.workers.get() * 2);
         let queue = Arc::new(Queue::open(workspace, store, limits, checkpoint_every)?);

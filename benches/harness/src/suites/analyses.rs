@@ -43,7 +43,7 @@ fn against_replay(bench: &Bench, archive: &Path) -> Result<Vec<Figure>> {
     };
     let figures = ANALYSES.into_iter().map(|(command, flags, bound)| {
         let [ratio] = Measurements::gather(bench.options.rounds, || {
-            Ok([seconds(command, flags)? / seconds("replay", &[])?])
+            Ok([seconds(command, flags)? / seconds("replay", &["--engine", "reference"])?])
         })?;
         let figure = Figure::new(
             format!("`{}` / replay", [&[command], flags].concat().join(" ")),

@@ -7,15 +7,19 @@ use crate::{
 use comfy_table::Table;
 use eyre::{Result, ensure};
 
-const MAINNET_TARGET: Target = Target::AtLeast(0.85);
-
 pub(super) fn run(bench: &Bench) -> Result<Table> {
     let mut figures = Vec::new();
     for workload in unless_missing(Workload::mainnet_parts(bench))?.unwrap_or_default() {
         let [rates @ .., cold, warm] = compare(bench, &workload)?;
-        figures.extend(rates.into_iter().chain([cold, warm.with_target(MAINNET_TARGET)]));
+        figures.extend(rates.into_iter().chain([
+            cold.with_target(Target::AtLeast(0.9)),
+            warm.with_target(Target::AtLeast(1.3)),
+        ]));
     }
-    figures.extend(compare(bench, &Workload::generated(bench)?)?);
+    for (workload, bound) in [(Workload::generated(bench)?, 1.6), (Workload::proofs(bench)?, 1.5)] {
+        let [rates @ .., cold, warm] = compare(bench, &workload)?;
+        figures.extend(rates.into_iter().chain([cold.with_target(Target::AtLeast(bound)), warm]));
+    }
     Ok(figure_table(figures))
 }
 

@@ -7,7 +7,7 @@ use crate::{
     selection::SelectionArgs,
 };
 use std::path::PathBuf;
-use substate_jobs::{JobSpec, ReplayReport, ReplaySpec, Verdict};
+use substate_jobs::{EngineName, JobSpec, ReplayReport, ReplaySpec, Verdict};
 use substate_replayer::Mismatch;
 
 /// How many mismatches are printed for people. `--json` has many more.
@@ -27,6 +27,9 @@ pub(crate) struct Args {
     /// Make N passes and time each; only the code cache outlives a pass
     #[arg(long, value_name = "N")]
     repeat: Option<u32>,
+    /// fast, or stock revm as reference [default: fast; with a baseline, reference]
+    #[arg(long, value_name = "NAME")]
+    engine: Option<EngineName>,
     /// An earlier --json report: the mismatches that it has do not fail this run
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
@@ -41,10 +44,10 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
-        let Self { fail_fast, repeat, baseline, junit, selection, rows } = self;
+        let Self { fail_fast, repeat, engine, baseline, junit, selection, rows } = self;
         let report = selection.resolve().and_then(|selection| {
             let baseline = baseline.as_deref().map(files::read_json).transpose()?;
-            let spec = ReplaySpec { selection, fail_fast, repeat, baseline };
+            let spec = ReplaySpec { selection, fail_fast, repeat, engine, baseline };
             console.run_job(&console.workspace(), &JobSpec::Replay(spec), "Replaying", &rows)
         });
         if let Some(path) = junit {
@@ -55,7 +58,7 @@ impl Args {
 }
 
 pub(super) fn summarize(
-    ReplayReport { coverage, summary, stopped, passes }: &ReplayReport,
+    ReplayReport { coverage, summary, stopped, passes, .. }: &ReplayReport,
 ) -> String {
     let mut lines: Vec<_> =
         summary.mismatches.iter().take(SHOWN_MISMATCHES).map(describe_mismatch).collect();

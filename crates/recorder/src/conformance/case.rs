@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use std::{collections::BTreeMap, error::Error};
 use substate_archive::{Archive, Writer};
-use substate_evm::Executor;
+use substate_evm::{Engine, Executor};
 use substate_model::{Chain, describe};
 use substate_replayer::{CodeCache, Subject, check};
 
@@ -153,6 +153,15 @@ fn replay_all(archive: &Archive) -> Result<u64, Box<dyn Error>> {
         let block = archive.block(number)?;
         for index in 0..block.transactions.len() as u32 {
             let subject = Subject::of(&block, index, &code);
+            let is_fast_match = Executor::with_engine(Engine::REFERENCE.fast(), |executor| {
+                executor.gives(subject.execution(), &mut subject.state(), &subject.substate.output)
+            });
+            if is_fast_match.is_ok_and(|is_match| !is_match) {
+                return Err(format!(
+                    "transaction {index} of block {number} replays otherwise on the fast engine"
+                )
+                .into());
+            }
             if let Some(difference) =
                 Executor::with_local(|executor| check(subject, executor))?.pop()
             {
