@@ -71,7 +71,7 @@ impl Coverage {
             }
             let other = &mut best[usize::from(!is_taken)];
             // A bare flag gives no hint of what would change it.
-            let is_telling = compared_at != 0 || operands[0] > U256::ONE;
+            let is_telling = is_jump && (compared_at != 0 || operands[0] > U256::ONE);
             if *other != 0
                 && is_telling
                 && let distance = distance(operands)

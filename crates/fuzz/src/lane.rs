@@ -1,7 +1,7 @@
 //! One lane's share of a round: episodes that revise, extend or walk a sequence.
 
 use crate::{
-    Exploration, Rng, STRANGER, Step,
+    Exploration, Reaction, Rng, STRANGER, Step,
     campaign::{Campaign, Entry},
     coverage::{Coverage, Novelty},
     interface::{Entrance, Kind},
@@ -314,11 +314,23 @@ impl<'a, 'r> Lane<'a, 'r> {
                 }
             }
         }
+        let invites_reactions = self.probe.calls_agent
+            && step.reaction == Reaction::Accept
+            && novelty.as_ref().is_some_and(Novelty::has_new_way);
         if let Some((node, novelty)) = after.clone().zip(novelty) {
             self.harvest.entries.push(Entry {
                 node,
                 novelty: Novelty { loads: self.probe.loads.clone(), ..novelty },
             });
+        }
+        if invites_reactions {
+            for reaction in [
+                Reaction::Refuse,
+                Reaction::SpendGas,
+                Reaction::Reenter { to: step.to, data: step.data.clone() },
+            ] {
+                self.play(before, Step { reaction, ..step.clone() })?;
+            }
         }
         let goes_on = |after: &Arc<Node>| {
             after.length < MAX_LENGTH && (ran.has_written() || !after.outputs.is_empty())

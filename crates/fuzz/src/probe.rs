@@ -112,6 +112,7 @@ pub(crate) struct Probe {
     pub(crate) sightings: Vec<Sighting>,
     pub(crate) reads_time: bool,
     pub(crate) reads_block: bool,
+    pub(crate) calls_agent: bool,
     /// Whether it could matter who made the step.
     pub(crate) reads_sender: bool,
     /// The keys of the first slots that it read.
@@ -141,6 +142,7 @@ impl Probe {
         self.loads.clear();
         (
             self.frame,
+            self.calls_agent,
             self.reads_sender,
             self.reads_time,
             self.reads_block,
@@ -268,6 +270,15 @@ impl Probe {
 impl Observer for Probe {
     fn enter(&mut self, call: &Call) {
         let first_sighting = self.sightings.len();
+        if self.frame.is_inside && call.address == AGENT {
+            self.calls_agent = true;
+            self.branch(
+                self.frame.place.pc,
+                !call.value.is_zero(),
+                false,
+                (u32::MAX, Default::default()),
+            );
+        }
         // A callee can ask for the origin.
         self.reads_sender |= self.frame.is_inside && !call.is_delegated();
         if self.frame.is_inside && call.is_delegated() {
