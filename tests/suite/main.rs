@@ -4,6 +4,7 @@ mod analyses;
 mod archive;
 mod bundles;
 mod chains;
+mod compaction;
 mod conformance;
 mod demo;
 mod equality;

@@ -152,7 +152,7 @@ impl Archive {
 
     /// A contract's code.
     pub fn code(&self, hash: B256) -> Result<Bytes, ArchiveError> {
-        self.code.read(&self.store, hash).map(|unpacked| unpacked.code)
+        self.code.code(&self.store, hash)
     }
 
     /// The block that holds a transaction, and the transaction's place in it.

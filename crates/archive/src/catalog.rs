@@ -12,6 +12,7 @@ use substate_model::{BlockRange, BlockRanges, Fork, Verification};
 
 pub(crate) const CHAIN_KEY: &[u8] = b"chain";
 const TOTALS_KEY: &[u8] = b"totals";
+const COMPACTED_KEY: &[u8] = b"compacted";
 const RANGE_PREFIX: &[u8] = b"range/";
 pub(crate) const REMOVAL_PREFIX: &[u8] = b"removal/";
 
@@ -114,12 +115,16 @@ pub(crate) struct Catalog {
     /// From the first block of each range to its last.
     ranges: BTreeMap<u64, u64>,
     totals: Vec<Totals>,
+    /// The blocks that have been compacted since they were last written.
+    pub(crate) compacted: BlockRanges,
 }
 
 impl Catalog {
     pub(crate) fn load(store: &Store) -> Result<Self, ArchiveError> {
         let ranges = read_ranges(store)?.as_slice().iter().map(|r| (r.first, r.last)).collect();
-        Ok(Self { ranges, totals: read_totals(store)? })
+        let compacted: Vec<BlockRange> = read_json(store, COMPACTED_KEY)?.unwrap_or_default();
+        let compacted = compacted.into_iter().collect();
+        Ok(Self { ranges, totals: read_totals(store)?, compacted })
     }
 
     pub(crate) fn add(&mut self, block: &BlockSummary, batch: &mut Batch) {
@@ -145,6 +150,28 @@ impl Catalog {
         }
         batch.delete(Table::Summaries, number.to_be_bytes());
         self.tally(block, -1, batch);
+    }
+
+    /// Notes that these blocks are compacted, each to the given number of bytes.
+    pub(crate) fn mark_compacted(&mut self, blocks: &[(BlockSummary, u64)], batch: &mut Batch) {
+        let mut compacted = self.compacted.as_slice().to_vec();
+        for &(before, bytes) in blocks {
+            let after = BlockSummary { bytes, ..before };
+            batch.put(Table::Summaries, after.number.to_be_bytes(), &after.encode());
+            tally(&mut self.totals, &after, 1);
+            tally(&mut self.totals, &before, -1);
+            compacted.push(BlockRange { first: after.number, last: after.number });
+        }
+        self.compacted = compacted.into_iter().collect();
+        put_json(batch, TOTALS_KEY, &self.totals);
+        put_json(batch, COMPACTED_KEY, &self.compacted.as_slice());
+    }
+
+    pub(crate) fn unmark_compacted(&mut self, changed: &BlockRanges, batch: &mut Batch) {
+        if changed.numbers().any(|number| self.compacted.contains(number)) {
+            self.compacted = self.compacted.without(changed);
+            put_json(batch, COMPACTED_KEY, &self.compacted.as_slice());
+        }
     }
 
     fn range_of(&self, number: u64) -> Option<BlockRange> {

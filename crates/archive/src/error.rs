@@ -47,6 +47,8 @@ pub enum Item {
     Block(u64),
     /// A contract's code.
     Code(B256),
+    /// The dictionary that compacted code is packed against.
+    Dictionary,
     /// A row of the named table.
     Row(&'static str),
 }
@@ -62,6 +64,7 @@ impl fmt::Display for Item {
         match self {
             Self::Block(number) => write!(f, "block {number}"),
             Self::Code(hash) => write!(f, "code {hash}"),
+            Self::Dictionary => write!(f, "the code dictionary"),
             Self::Row(table) => write!(f, "a row of the {table} table"),
         }
     }

@@ -17,12 +17,25 @@ const UNFINISHED_DATABASE: &str = "db.new";
 
 /// Opens an archive without changing a byte of it.
 pub(crate) fn open_for_reading(path: &Path) -> Result<Store, ArchiveError> {
-    if !is_archive(path)? {
-        return Err(ArchiveError::NotFound(path.to_owned()));
-    }
+    require_archive(path)?;
     let database = path.join(DATABASE);
     // A writer that died while creating the archive has stored nothing.
     if database.exists() { Store::open_secondary(&database) } else { Ok(Store::in_memory()) }
+}
+
+pub(crate) fn require_archive(path: &Path) -> Result<(), ArchiveError> {
+    is_archive(path)?.then_some(()).ok_or_else(|| ArchiveError::NotFound(path.to_owned()))
+}
+
+/// RocksDB writes its options down whenever a writer opens it, and never reads them back.
+pub(crate) fn remove_option_files(path: &Path) -> Result<(), ArchiveError> {
+    let database = path.join(DATABASE);
+    for file in fs::read_dir(&database).map_err(io_error(&database))?.flatten() {
+        if file.file_name().to_string_lossy().starts_with("OPTIONS-") {
+            fs::remove_file(file.path()).map_err(io_error(&file.path()))?;
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn create_if_missing(path: &Path) -> Result<(), ArchiveError> {

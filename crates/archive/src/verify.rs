@@ -116,7 +116,7 @@ impl Verifier {
         }
         let mut seen = B256Set::default();
         for hash in block.code_hashes().filter(|hash| seen.insert(*hash)) {
-            if let Err(error) = archive.code(hash) {
+            if let Err(error) = archive.code.read(&archive.store, hash) {
                 self.fault(format!(
                     "block {number} needs code that cannot be read: {}",
                     describe(&error)

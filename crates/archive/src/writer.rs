@@ -11,7 +11,7 @@ use std::{
     fs::File,
     path::Path,
 };
-use substate_model::{Chain, Fork};
+use substate_model::{BlockRange, Chain, Fork};
 
 /// The one handle that can change an archive.
 #[derive(Debug)]
@@ -202,11 +202,11 @@ impl Write<'_> {
             return Ok(());
         }
         let code = code().ok_or(ArchiveError::Missing(Item::Code(hash)))?;
-        let (row, unpacked) = packer.pack(hash, code, |base| {
+        let draft = packer.draft(hash, &code, |base| {
             self.code.get(&base).cloned().or_else(|| archive.code.read(&archive.store, base).ok())
         });
-        self.batch.put(Table::Code, hash.to_vec(), &row);
-        self.code.insert(hash, unpacked);
+        self.batch.put(Table::Code, hash.to_vec(), &draft.row());
+        self.code.insert(hash, draft.unpacked);
         Ok(())
     }
 
@@ -229,6 +229,8 @@ impl Write<'_> {
             let key = catalog::numbered_key(REMOVAL_PREFIX, count);
             self.batch.put(Table::Meta, key, &lowest.to_be_bytes());
         }
+        let changed = self.summaries.keys().map(|&first| BlockRange { first, last: first });
+        self.catalog.unmark_compacted(&changed.collect(), &mut self.batch);
         writer.archive.store.write(self.batch)?;
         writer.archive.code.remember(self.code);
         writer.is_chain_stored = true;

@@ -4,6 +4,7 @@
 //! hands its work to the pools of a [`Workspace`], and tells a [`Monitor`] how it is going.
 
 mod analysis;
+mod compact;
 mod csv_rows;
 mod deadcode;
 mod document;
@@ -25,6 +26,7 @@ mod view;
 mod workspace;
 
 pub use analysis::Covered;
+pub use compact::CompactSpec;
 pub use csv_rows::CsvRows;
 pub use deadcode::DeadCodeSpec;
 pub use document::{parse_document, parse_toml};

@@ -2,7 +2,7 @@ use crate::{Covered, FuzzReport, ModelReport, ReplayReport, Run, Traced};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use substate_analysis::{deadcode::DeadCodeFindings, fork::ForkFindings, profile::ProfileFindings};
-use substate_archive::VerifyReport;
+use substate_archive::{CompactReport, VerifyReport};
 use substate_model::{BlockRange, BlockRanges};
 use substate_recorder::RecordSummary;
 
@@ -48,6 +48,7 @@ pub enum Findings {
     Replay(ReplayReport),
     Record(RecordSummary),
     Verify(VerifyReport),
+    Compact(CompactReport),
     Fork(Covered<ForkFindings>),
     Deadcode(Covered<DeadCodeFindings>),
     Profile(Covered<ProfileFindings>),

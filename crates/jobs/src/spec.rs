@@ -1,6 +1,6 @@
 use crate::{
-    DeadCodeSpec, ForkSpec, FuzzSpec, JobError, ModelSpec, ProfileSpec, RecordSpec, ReplaySpec,
-    Report, Run, Scope, TraceSpec, VerifySpec, Workspace,
+    CompactSpec, DeadCodeSpec, ForkSpec, FuzzSpec, JobError, ModelSpec, ProfileSpec, RecordSpec,
+    ReplaySpec, Report, Run, Scope, TraceSpec, VerifySpec, Workspace,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -32,6 +32,8 @@ pub enum JobSpec {
     Record(RecordSpec),
     /// Check the integrity of every stored byte.
     Verify(VerifySpec),
+    /// Make the archive smaller.
+    Compact(CompactSpec),
     /// Rerun transactions under other rules, and say what changes.
     Fork(ForkSpec),
     /// Find the instructions that nothing needs.
@@ -73,6 +75,7 @@ impl JobSpec {
             Self::Replay(spec) => spec,
             Self::Record(spec) => spec,
             Self::Verify(spec) => spec,
+            Self::Compact(spec) => spec,
             Self::Fork(spec) => spec,
             Self::Deadcode(spec) => spec,
             Self::Profile(spec) => spec,
@@ -120,7 +123,7 @@ impl JobSpec {
 
     /// Whether it needs the archive's one writer.
     pub const fn writes(&self) -> bool {
-        matches!(self, Self::Record(_))
+        matches!(self, Self::Record(_) | Self::Compact(_))
     }
 
     /// Whether it follows a node until it is stopped.

@@ -78,6 +78,15 @@ const REPORTS = {
     ]),
     report.faults.length > 0 && card("Faults", ...report.faults.map(note)),
   ],
+
+  compact: (report) => [
+    tiles([
+      ["Blocks packed", count(report.blocks)],
+      ["Contracts packed", count(report.contracts)],
+      ["Size before", scaled(report.bytes_before, "B")],
+      ["Size after", scaled(report.bytes_after, "B")],
+    ]),
+  ],
 };
 
 /** @type {(report: Json) => Child[]} */

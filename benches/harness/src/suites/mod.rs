@@ -12,6 +12,7 @@ mod scaling;
 mod server;
 mod size;
 mod state_root;
+mod wide;
 
 use crate::bench::Bench;
 use comfy_table::Table;
@@ -43,6 +44,8 @@ pub(crate) enum Suite {
     Analyses,
     /// Fuzzing mazes against forge, and each strategy against none
     Fuzz,
+    /// Every command and every read over HTTP, at three sizes
+    Wide,
 }
 
 impl Suite {
@@ -60,6 +63,7 @@ impl Suite {
             Self::Import => import::run(bench),
             Self::StateRoot => state_root::run(bench),
             Self::Rpc => rpc::run(bench),
+            Self::Wide => wide::run(bench),
         }
     }
 }

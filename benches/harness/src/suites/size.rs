@@ -14,6 +14,13 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
     if let Some(archive) = unless_missing(bench.mainnet_archive())? {
         let [total, each] = measure(bench, "Mainnet", &archive)?;
         figures.extend([total.with_target(Target::AtMost(12e6)), each]);
+
+        // A recording of its own, since the other suites share the first.
+        let folder = bench.scratch()?;
+        bench.substate("record", folder.path()).arg(&bench.options.mainnet).run()?;
+        bench.substate("compact", folder.path()).run()?;
+        let [total, each] = measure(bench, "Mainnet, compacted", folder.path())?;
+        figures.extend([total.with_target(Target::AtMost(9e6)), each]);
     }
     figures.extend(measure(bench, "Generated", &bench.generated_archive()?)?);
     Ok(figure_table(figures))

@@ -1,10 +1,13 @@
 //! The code table. Most contracts are near copies of others, so each is compressed against the
 //! most similar one that is already stored: its base.
 
+mod dictionary;
+mod jumps;
 mod packer;
 mod similarity;
 
-pub(crate) use packer::CodePacker;
+pub(crate) use dictionary::load_or_train;
+pub(crate) use packer::{CodePacker, Draft};
 
 use crate::{
     ArchiveError, DecodeError, Item,
@@ -14,26 +17,30 @@ use crate::{
 };
 use alloy_primitives::{B256, Bytes};
 use quick_cache::{Weighter, sync::Cache};
+use std::sync::OnceLock;
 
-/// The most rows that reading one contract may take, its base and that one's bases included.
+/// The longest chain of rows that a packer makes: a contract, its base, and that one's bases.
 const MAX_ROWS: u8 = 24;
+/// Compaction may put a whole new chain under a row that it has not reached.
+const MAX_ROWS_READ: u8 = 2 * MAX_ROWS;
 
-/// The first byte of a row: whether the hash of a base follows.
-const ALONE: u8 = 0;
+/// Bits of a row's first byte.
 const BASED: u8 = 1;
+const WITH_DICTIONARY: u8 = 1 << 1;
+const COMPACTED: u8 = 1 << 2;
 
 const CACHE_BYTES: u64 = 64 << 20;
 
-/// A contract's code, and the number of rows that unpacking it takes.
+/// A contract's code with its jumps detached, and the number of rows that unpacking it takes.
 #[derive(Clone, Debug)]
 pub(crate) struct Unpacked {
-    pub(crate) code: Bytes,
+    form: Bytes,
     rows: u8,
 }
 
 impl Unpacked {
-    fn new(code: Bytes, base: Option<&Self>) -> Self {
-        Self { code, rows: base.map_or(1, |base| base.rows.saturating_add(1)) }
+    fn new(form: Vec<u8>, base: Option<&Self>) -> Self {
+        Self { form: form.into(), rows: base.map_or(1, |base| base.rows.saturating_add(1)) }
     }
 }
 
@@ -41,6 +48,7 @@ impl Unpacked {
 #[derive(Debug)]
 pub(crate) struct CodeReader {
     cache: Cache<B256, Unpacked, ByLength>,
+    dictionary: OnceLock<Bytes>,
 }
 
 #[derive(Clone, Debug)]
@@ -48,17 +56,34 @@ struct ByLength;
 
 impl Weighter<B256, Unpacked> for ByLength {
     fn weight(&self, _: &B256, unpacked: &Unpacked) -> u64 {
-        unpacked.code.len() as u64 + 128
+        unpacked.form.len() as u64 + 128
     }
 }
 
 impl CodeReader {
     pub(crate) fn new() -> Self {
-        Self { cache: Cache::with_weighter(256, CACHE_BYTES, ByLength) }
+        Self {
+            cache: Cache::with_weighter(256, CACHE_BYTES, ByLength),
+            dictionary: OnceLock::new(),
+        }
     }
 
     pub(crate) fn read(&self, store: &Store, hash: B256) -> Result<Unpacked, ArchiveError> {
-        self.read_within(store, hash, MAX_ROWS)
+        self.read_within(store, hash, MAX_ROWS_READ)
+    }
+
+    /// Only its bases are kept: the caller has a cache of its own, and fresh memory is dear.
+    pub(crate) fn code(&self, store: &Store, hash: B256) -> Result<Bytes, ArchiveError> {
+        let form = match self.cache.get(&hash) {
+            Some(cached) => cached.form.to_vec(),
+            None => self.unpack(store, hash, MAX_ROWS_READ)?.0,
+        };
+        jumps::attach(form).map_err(Item::Code(hash).corrupt())
+    }
+
+    pub(crate) fn is_compacted(&self, store: &Store, hash: B256) -> Result<bool, ArchiveError> {
+        let flags = store.get(Table::Code, hash.as_slice(), |row| Cursor(row).byte())?;
+        Ok(flags.ok_or(ArchiveError::Missing(Item::Code(hash)))? & COMPACTED != 0)
     }
 
     pub(crate) fn contains(&self, store: &Store, hash: B256) -> Result<bool, ArchiveError> {
@@ -71,25 +96,48 @@ impl CodeReader {
     }
 
     fn read_within(&self, store: &Store, hash: B256, budget: u8) -> Result<Unpacked, ArchiveError> {
-        let corrupt = |source| Item::Code(hash).corrupt()(source);
         if let Some(cached) = self.cache.get(&hash) {
             return Ok(cached);
         }
+        let (form, base) = self.unpack(store, hash, budget)?;
+        let unpacked = Unpacked::new(form, base.as_ref());
+        self.cache.insert(hash, unpacked.clone());
+        Ok(unpacked)
+    }
+
+    /// A contract's form, and its base.
+    fn unpack(
+        &self,
+        store: &Store,
+        hash: B256,
+        budget: u8,
+    ) -> Result<(Vec<u8>, Option<Unpacked>), ArchiveError> {
+        let corrupt = |source| Item::Code(hash).corrupt()(source);
         let row = (store.get(Table::Code, hash.as_slice(), |row| Ok(row.to_vec()))?)
             .ok_or(ArchiveError::Missing(Item::Code(hash)))?;
         let mut row = Cursor(&row);
-        let base = match row.byte().map_err(corrupt)? {
-            ALONE => None,
+        let flags = row.byte().map_err(corrupt)?;
+        let base = match flags & BASED {
+            0 => None,
             // The budget also ends any cycle among bases.
-            BASED if budget > 1 => {
+            _ if budget > 1 => {
                 Some(self.read_within(store, row.fixed().map_err(corrupt)?, budget - 1)?)
             }
             _ => return Err(corrupt(DecodeError::Invalid("base"))),
         };
-        let code =
-            decompress(row.0, base.as_ref().map_or(&[], |base| &base.code)).map_err(corrupt)?;
-        let unpacked = Unpacked::new(code.into(), base.as_ref());
-        self.cache.insert(hash, unpacked.clone());
-        Ok(unpacked)
+        let base_form = base.as_ref().map_or(&[][..], |base| &base.form);
+        let form = match flags & WITH_DICTIONARY {
+            0 => decompress(row.0, base_form),
+            _ => dictionary::decompress_after(self.dictionary(store)?, base_form, row.0),
+        };
+        Ok((form.map_err(corrupt)?, base))
+    }
+
+    fn dictionary(&self, store: &Store) -> Result<&Bytes, ArchiveError> {
+        if let Some(dictionary) = self.dictionary.get() {
+            return Ok(dictionary);
+        }
+        let stored = dictionary::load(store)?.ok_or(ArchiveError::Missing(Item::Dictionary))?;
+        Ok(self.dictionary.get_or_init(|| stored))
     }
 }

@@ -1,41 +1,65 @@
 use super::{
-    ALONE, BASED, MAX_ROWS, Unpacked,
+    BASED, COMPACTED, MAX_ROWS, Unpacked, WITH_DICTIONARY, jumps,
     similarity::{SimilarityIndex, features},
 };
 use crate::compression::compress;
-use alloy_primitives::{B256, Bytes};
-use zstd::zstd_safe::MAGIC_DICTIONARY;
+use alloy_primitives::B256;
 
-const LEVEL: i32 = 9;
+const RECORDING_LEVEL: i32 = 9;
+/// zstd indexes the dictionary anew for each row, so higher levels take many times as long.
+const COMPACTING_LEVEL: i32 = 10;
 
-/// Makes rows for the code table.
+/// Chooses bases for the rows of the code table.
 #[derive(Debug, Default)]
 pub(crate) struct CodePacker {
     index: SimilarityIndex,
 }
 
+/// A contract and its base: all that making its row takes, on any thread.
+#[derive(Debug)]
+pub(crate) struct Draft {
+    pub(crate) unpacked: Unpacked,
+    base: Option<(B256, Unpacked)>,
+}
+
 impl CodePacker {
-    /// The row for new code. `stored` gives code that the archive has or is about to have.
-    pub(crate) fn pack(
+    /// `stored` gives code that the archive has or is about to have.
+    pub(crate) fn draft(
         &mut self,
         hash: B256,
-        code: Bytes,
+        code: &[u8],
         stored: impl FnOnce(B256) -> Option<Unpacked>,
-    ) -> (Vec<u8>, Unpacked) {
-        let features = features(&code);
-        let similar =
-            self.index.most_similar(&features).and_then(|hash| Some((hash, stored(hash)?)));
-        let (mut row, base) = match similar.filter(|(_, base)| base.rows < MAX_ROWS) {
-            Some((hash, base)) => ([&[BASED], &hash[..]].concat(), Some(base)),
-            None => (vec![ALONE], None),
-        };
-        compress(&code, base.as_ref().map_or(&[], |base| &base.code), LEVEL, &mut row);
-
-        let unpacked = Unpacked::new(code, base.as_ref());
-        // zstd would take code that starts with its magic number for a trained dictionary.
-        if unpacked.rows < MAX_ROWS && !unpacked.code.starts_with(&MAGIC_DICTIONARY.to_le_bytes()) {
+    ) -> Draft {
+        let features = features(code);
+        let base = (self.index.most_similar(&features))
+            .and_then(|hash| Some((hash, stored(hash)?)))
+            .filter(|(_, base)| base.rows < MAX_ROWS);
+        let unpacked = Unpacked::new(jumps::detach(code), base.as_ref().map(|(_, base)| base));
+        if unpacked.rows < MAX_ROWS {
             self.index.insert(hash, unpacked.rows, features);
         }
-        (row, unpacked)
+        Draft { unpacked, base }
+    }
+}
+
+impl Draft {
+    /// A row that is quick to make.
+    pub(crate) fn row(&self) -> Vec<u8> {
+        self.pack(0, &[], RECORDING_LEVEL)
+    }
+
+    /// A row that is small. The dictionary is empty if the archive has none.
+    pub(crate) fn compacted_row(&self, dictionary: &[u8]) -> Vec<u8> {
+        let flags = if dictionary.is_empty() { COMPACTED } else { COMPACTED | WITH_DICTIONARY };
+        self.pack(flags, dictionary, COMPACTING_LEVEL)
+    }
+
+    fn pack(&self, flags: u8, dictionary: &[u8], level: i32) -> Vec<u8> {
+        let (mut row, base) = match &self.base {
+            Some((hash, base)) => ([&[flags | BASED], &hash[..]].concat(), &base.form[..]),
+            None => (vec![flags], &[][..]),
+        };
+        compress(&self.unpacked.form, &[dictionary, base].concat(), level, &mut row);
+        row
     }
 }

@@ -12,7 +12,7 @@ mod tests;
 
 pub use decode::decode_block;
 pub(crate) use reader::Cursor;
-pub(crate) use streams::put_varint;
+pub(crate) use streams::{put_varint, tighten};
 
 use crate::ArchiveError;
 use alloy_primitives::{Address, U128, U256};

@@ -1,9 +1,11 @@
 //! Writing the three streams of a block. Keeping like bytes together lets zstd model each kind.
 
-use crate::compression::compress;
+use super::{Cursor, DecodeError};
+use crate::compression::{compress, decompress};
 use alloy_primitives::U256;
 
-const LEVEL: i32 = 6;
+const RECORDING_LEVEL: i32 = 6;
+const COMPACTING_LEVEL: i32 = 19;
 
 /// How a word relates to the value that was expected, in its tag byte.
 pub(super) const ABSOLUTE: u8 = 0;
@@ -73,11 +75,15 @@ impl Streams {
         }
     }
 
+    pub(super) fn finish(self) -> Vec<u8> {
+        self.pack(RECORDING_LEVEL)
+    }
+
     /// The control stream has a frame of its own, for its own entropy tables. The data stream
     /// repeats many addresses, so the names are its context.
-    pub(super) fn finish(self) -> Vec<u8> {
+    fn pack(self, level: i32) -> Vec<u8> {
         let mut control = Vec::new();
-        compress(&self.control, &[], LEVEL, &mut control);
+        compress(&self.control, &[], level, &mut control);
         let mut out = Vec::new();
         put_varint(&mut out, control.len() as u64);
         put_varint(&mut out, self.names.len() as u64);
@@ -87,10 +93,20 @@ impl Streams {
         out.push(0);
         out.extend_from_slice(&self.names);
         let mut data = Vec::new();
-        compress(&self.data, &out[context..], LEVEL, &mut data);
+        compress(&self.data, &out[context..], level, &mut data);
         out.extend_from_slice(&data);
         out
     }
+}
+
+/// The same block, compressed as far as zstd goes.
+pub(crate) fn tighten(block: &[u8]) -> Result<Vec<u8>, DecodeError> {
+    let mut block = Cursor(block);
+    let (control_length, names_length) = (block.index()?, block.index()?);
+    let control = decompress(block.take(control_length)?, &[])?;
+    let context = block.take(names_length.saturating_add(1))?;
+    let data = decompress(block.0, context)?;
+    Ok(Streams { control, names: context[1..].to_vec(), data }.pack(COMPACTING_LEVEL))
 }
 
 /// LEB128.

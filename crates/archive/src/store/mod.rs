@@ -3,6 +3,7 @@
 mod rocks;
 mod table;
 
+pub(crate) use rocks::Span;
 pub(crate) use table::{Batch, Table};
 
 use crate::ArchiveError;

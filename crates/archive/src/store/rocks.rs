@@ -1,18 +1,28 @@
 use super::{Batch, Row, Table};
 use rocksdb::{
-    BlockBasedOptions, Cache, ColumnFamily, ColumnFamilyDescriptor, DB, DBCompressionType,
-    DBPinnableSlice, Error, FlushOptions, InfoLogger, LogLevel, Options, ReadOptions, WriteBatch,
+    BlockBasedOptions, BottommostLevelCompaction, Cache, ColumnFamily, ColumnFamilyDescriptor,
+    CompactOptions, DB, DBCompressionType, DBPinnableSlice, Error, FlushOptions, InfoLogger,
+    LogLevel, Options, ReadOptions, WriteBatch,
 };
 use std::path::Path;
 use strum::VariantArray;
 
 const MIB: usize = 1 << 20;
+const FILE_BYTES: usize = 256 * MIB;
 
 /// The tables as RocksDB column families.
 #[derive(Debug)]
 pub(crate) struct Rocks {
     db: DB,
     is_secondary: bool,
+}
+
+/// A stretch of a table's keys, about a file long.
+#[derive(Debug)]
+pub(crate) struct Span {
+    table: Table,
+    first: Option<Vec<u8>>,
+    last: Vec<u8>,
 }
 
 impl Rocks {
@@ -85,6 +95,33 @@ impl Rocks {
         self.db.flush_cfs_opt(&families, &FlushOptions::default())
     }
 
+    /// Spans that cover every file, so that merging can stop between any two.
+    pub(crate) fn spans(&self) -> Result<Vec<Span>, Error> {
+        let (files, mut spans) = (self.db.live_files()?, Vec::new());
+        for &table in Table::VARIANTS {
+            let own = files.iter().filter(|file| file.column_family_name == table.name());
+            let mut ends: Vec<_> =
+                own.filter_map(|file| Some((file.end_key.clone()?, file.size))).collect();
+            ends.sort();
+            let (mut first, mut bytes, count) = (None, 0, ends.len());
+            for (position, (last, size)) in ends.into_iter().enumerate() {
+                bytes += size;
+                if bytes >= FILE_BYTES || position + 1 == count {
+                    spans.push(Span { table, first: first.replace(last.clone()), last });
+                    bytes = 0;
+                }
+            }
+        }
+        Ok(spans)
+    }
+
+    /// Rewrites the files of a span without the rows that were replaced or deleted.
+    pub(crate) fn merge_files(&self, Span { table, first, last }: &Span) {
+        let mut options = CompactOptions::default();
+        options.set_bottommost_level_compaction(BottommostLevelCompaction::ForceOptimized);
+        self.db.compact_range_cf_opt(self.family(*table), first.as_ref(), Some(last), &options);
+    }
+
     /// One of RocksDB's numeric properties of a table, such as `rocksdb.live-sst-files-size`.
     pub(crate) fn property(&self, table: Table, name: &str) -> u64 {
         self.db.property_int_value_cf(self.family(table), name).ok().flatten().unwrap_or(0)
@@ -128,7 +165,7 @@ fn families() -> Vec<ColumnFamilyDescriptor> {
         options.set_block_based_table_factory(&format);
         options.set_compression_type(DBCompressionType::None);
         options.set_write_buffer_size(32 * MIB);
-        options.set_target_file_size_base(256 * MIB as u64);
+        options.set_target_file_size_base(FILE_BYTES as u64);
         options.set_max_bytes_for_level_base(1024 * MIB as u64);
         ColumnFamilyDescriptor::new(table.name(), options)
     };

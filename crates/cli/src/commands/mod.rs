@@ -1,3 +1,4 @@
+mod compact;
 mod conformance;
 mod deadcode;
 mod demo;
@@ -48,6 +49,8 @@ pub(crate) enum Command {
     Info,
     /// Check the integrity of every stored byte
     Verify,
+    /// Make the archive smaller
+    Compact,
     /// Run Ethereum's BlockchainTests through record, store and replay
     Conformance(conformance::Args),
     /// Serve the archive over HTTP: jobs, metrics and a web page
@@ -71,6 +74,7 @@ impl Command {
             Self::Serve(args) => args.run(console),
             Self::Info => info::run(console),
             Self::Verify => verify::run(console),
+            Self::Compact => compact::run(console),
         }
     }
 }
@@ -83,6 +87,7 @@ fn summarize(report: &Report) -> String {
         Findings::Fuzz(found) => fuzz::summarize(found, report.seconds),
         Findings::Model(inferred) => model::summarize(&inferred.model),
         Findings::Verify(checked) => verify::summarize(checked),
+        Findings::Compact(packed) => compact::summarize(packed),
         Findings::Fork(done) => analyzed(fork::summarize(&done.found), &done.coverage, report),
         Findings::Deadcode(done) => {
             analyzed(deadcode::summarize(&done.found), &done.coverage, report)
