@@ -8,14 +8,17 @@ source scripts/common.sh
 tools="$PWD/.tools"
 mkdir -p "$tools/bin" "$cache"
 
-install_geth() {
-  local version=v1.17.10
-  if [ ! -x "$cache/geth-$version/geth" ]; then
-    command -v go >/dev/null || fail "building geth takes Go: see https://go.dev/dl"
-    GOBIN="$cache/geth-$version" go install "github.com/ethereum/go-ethereum/cmd/geth@$version"
+install_from_geth() {
+  local name=$1 version=v1.17.10
+  if [ ! -x "$cache/geth-$version/$name" ]; then
+    command -v go >/dev/null || fail "building $name takes Go: see https://go.dev/dl"
+    GOBIN="$cache/geth-$version" go install "github.com/ethereum/go-ethereum/cmd/$name@$version"
   fi
-  ln -sf "$cache/geth-$version/geth" "$tools/bin/geth"
+  ln -sf "$cache/geth-$version/$name" "$tools/bin/$name"
 }
+
+install_geth() { install_from_geth geth; }
+install_evm() { install_from_geth evm; }
 
 # The cross-check against go-ethereum's EVM. Go's own cache makes a second build quick.
 install_peer() {
@@ -63,15 +66,18 @@ install_chromedriver() {
   ln -sf "$(command -v chromedriver)" "$tools/bin/chromedriver"
 }
 
-install_schemathesis() {
-  local version=4.32.5
-  local folder="$cache/schemathesis-$version"
-  if [ ! -x "$folder/bin/schemathesis" ]; then
+install_from_pypi() {
+  local name=$1 package=$2
+  local folder="$cache/${package/==/-}"
+  if [ ! -x "$folder/bin/$name" ]; then
     python3 -m venv "$folder" 2>/dev/null || { install_packages python3-venv && python3 -m venv "$folder"; }
-    "$folder/bin/pip" install --quiet "schemathesis==$version"
+    "$folder/bin/pip" install --quiet "$package"
   fi
-  ln -sf "$folder/bin/schemathesis" "$tools/bin/schemathesis"
+  ln -sf "$folder/bin/$name" "$tools/bin/$name"
 }
+
+install_schemathesis() { install_from_pypi schemathesis schemathesis==4.32.5; }
+install_duckdb() { install_from_pypi duckdb duckdb-cli==1.5.6; }
 
 install_linters() {
   command -v shellcheck >/dev/null || install_packages shellcheck
@@ -82,7 +88,7 @@ install_time() {
   [ -x /usr/bin/time ] || install_packages time
 }
 
-[ $# -gt 0 ] || set -- geth peer anvil cast solc prometheus chromedriver schemathesis time
+[ $# -gt 0 ] || set -- geth evm peer duckdb anvil cast solc prometheus chromedriver schemathesis time
 for tool in "$@"; do
   "install_$tool"
 done

@@ -18,10 +18,11 @@ import (
 // testCase is a substate as `substate show --json` prints it, with the code that no earlier case
 // had, and the rules to run it under.
 type testCase struct {
-	Fork string
-	Eips []int
-	Code map[common.Hash]hexutil.Bytes
-	Env  struct {
+	Index uint64
+	Fork  string
+	Eips  []int
+	Code  map[common.Hash]hexutil.Bytes
+	Env   struct {
 		ChainID           uint64 `json:"chain_id"`
 		Number, Timestamp uint64
 		Coinbase          common.Address

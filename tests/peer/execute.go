@@ -55,11 +55,13 @@ func newExecutor() *executor {
 }
 
 // execute returns an error for a transaction that is not valid.
-func (e *executor) execute(s *substate, config *params.ChainConfig) (result, *state.StateDB, error) {
-	world, err := state.NewWithReader(types.EmptyRootHash, e.database, s.input)
+func (e *executor) execute(s *substate, config *params.ChainConfig) (result, *watched, error) {
+	touched := map[common.Address]map[common.Hash]bool{}
+	plain, err := state.NewWithReader(types.EmptyRootHash, e.database, watchedAlloc{s.input, touched})
 	if err != nil {
 		return result{}, nil, err
 	}
+	world := &watched{plain, touched}
 	block := vm.BlockContext{
 		CanTransfer: core.CanTransfer,
 		Transfer:    core.Transfer,

@@ -1,5 +1,6 @@
 //! What tests and benchmarks share: real nodes on loopback, a proxy, and made-up histories.
 
+mod cases;
 mod maze;
 mod node;
 mod proxy;
@@ -10,6 +11,7 @@ mod stage;
 pub use node::{GethHistory, LocalNode};
 pub use proxy::{Proxy, Reply, Request};
 
+pub use cases::peer_cases;
 pub use maze::Maze;
 pub use service::Service;
 pub use solidity::{calldata, compile};

@@ -85,7 +85,8 @@ impl History {
             [true, _] => Some(self.archive.held_summary(number)?.hash),
             [_, true] => Some(self.block(number + 1)?.parent_hash),
             _ => None,
-        })
+        }
+        .filter(|hash| !hash.is_zero()))
     }
 
     /// An account just before a transaction, and whether it is vacant with storage.
@@ -157,7 +158,12 @@ impl History {
             if earlier.is_some() {
                 break;
             }
-            earlier = self.block(number?)?.steps().rev().find_map(&sides);
+            let block = self.block(number?)?;
+            earlier = if block.is_from_peer() {
+                Some([None; 2])
+            } else {
+                block.steps().rev().find_map(&sides)
+            };
         }
         if let Some([_, Some(value)]) = earlier {
             return Ok(Found::Certain(value));
@@ -168,7 +174,12 @@ impl History {
             if later.is_some() {
                 break;
             }
-            later = self.block(number?)?.steps().find_map(&sides);
+            let block = self.block(number?)?;
+            later = if own.is_from_peer() || block.is_from_peer() {
+                Some([None; 2])
+            } else {
+                block.steps().find_map(&sides)
+            };
         }
         Ok(match later {
             Some([Some(value), _]) => Found::Certain(value),

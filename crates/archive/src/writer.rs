@@ -147,14 +147,17 @@ impl Write<'_> {
         Ok(())
     }
 
-    /// Refuses a block that is not on the branch that the archive holds around its height.
+    /// Refuses a block that is not on the branch that the archive holds around its height. A block
+    /// from another tool has zero for its hashes, and fits any branch.
     pub fn check_links(
         &self,
         number: u64,
         hash: B256,
         parent_hash: B256,
     ) -> Result<(), ArchiveError> {
-        let require = |height, field, stored, offered| match stored == offered {
+        let require = |height, field, stored, offered| match stored == offered
+            || [stored, offered].contains(&B256::ZERO)
+        {
             true => Ok(()),
             false => Err(ArchiveError::Conflict { number, height, field, stored, offered }),
         };

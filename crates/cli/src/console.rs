@@ -5,6 +5,7 @@ use crate::{
     rows::{RowsArgs, Sink},
 };
 use serde::Serialize;
+use std::time::Instant;
 use std::{
     io::{self, IsTerminal, Write},
     num::NonZeroUsize,
@@ -13,7 +14,7 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 use substate_evm::Engine;
-use substate_jobs::{JobError, JobSpec, Report, Run, Workspace};
+use substate_jobs::{JobError, JobSpec, Report, Run, Verdict, Workspace};
 use tracing_subscriber::EnvFilter;
 
 /// Set by Ctrl-C and by SIGTERM.
@@ -32,7 +33,13 @@ pub(crate) fn go_on() -> ControlFlow<()> {
 #[command(next_help_heading = "Shared options")]
 pub(crate) struct SharedArgs {
     /// The archive's folder [default: substate-data]
-    #[arg(long, global = true, env = "SUBSTATE_ARCHIVE", value_name = "DIR")]
+    #[arg(
+        long,
+        alias = "substatedir",
+        global = true,
+        env = "SUBSTATE_ARCHIVE",
+        value_name = "DIR"
+    )]
     pub(crate) archive: Option<PathBuf>,
     /// How many threads do the work [default: all cores]
     #[arg(long, global = true, env = "SUBSTATE_WORKERS", value_name = "N",
@@ -112,6 +119,21 @@ impl Console {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
             result => Ok(result?),
         }
+    }
+
+    /// Prints the result of work that is no job, with the keys that every report has.
+    pub(crate) fn print_outcome(
+        &self,
+        result: &impl Serialize,
+        passed: bool,
+        start: Instant,
+        text: impl FnOnce() -> String,
+    ) -> eyre::Result<Verdict> {
+        let (mut report, verdict) = (serde_json::to_value(result)?, Verdict::of(passed));
+        report["verdict"] = serde_json::to_value(verdict)?;
+        report["seconds"] = start.elapsed().as_secs_f64().into();
+        report["versions"] = serde_json::to_value(self.workspace().versions())?;
+        self.print(&report, text).map(|()| verdict)
     }
 
     pub(crate) fn print_error(&self, message: &str) {

@@ -22,6 +22,12 @@ impl Bar {
         Self { bar, doing, latest: Progress::default(), last_shown: Instant::now() }
     }
 
+    /// Shows progress, and says whether to go on.
+    pub(crate) fn step(&mut self, progress: Progress) -> bool {
+        self.progress(progress);
+        crate::console::go_on().is_continue()
+    }
+
     /// What has been done so far, in words.
     pub(crate) fn done(&self) -> String {
         let Progress { blocks, transactions, findings, .. } = self.latest;

@@ -7,20 +7,22 @@ use std::{
     io::{self, BufWriter, Write},
     path::{Path, PathBuf},
 };
-use substate_jobs::{CsvRows, Monitor, Progress};
+use substate_interop::{RowEncoder, RowFormat};
+use substate_jobs::{Monitor, Progress};
 use tempfile::NamedTempFile;
 
 #[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct RowsArgs {
-    /// Also write a row for each transaction: CSV if FILE ends in .csv, otherwise JSON Lines
+    /// Also write a row for each transaction: .csv, .parquet, or else JSON Lines
     #[arg(long, value_name = "FILE")]
     pub(crate) rows: Option<PathBuf>,
 }
 
-enum Output {
-    JsonLines(BufWriter<NamedTempFile>),
-    Csv(Box<csv::Writer<NamedTempFile>>, CsvRows),
+struct Output {
+    encoder: RowEncoder,
+    file: BufWriter<NamedTempFile>,
+    ready: Vec<u8>,
 }
 
 /// A progress bar, and the file for the rows if they are asked for.
@@ -52,18 +54,22 @@ impl Output {
         fs::create_dir_all(folder)?;
         // Made as any other file is, and not for its owner alone.
         let file = tempfile::Builder::new().make_in(folder, |name| fs::File::create_new(name))?;
-        Ok(if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv")) {
-            Self::Csv(csv::Writer::from_writer(file).into(), CsvRows::default())
-        } else {
-            Self::JsonLines(BufWriter::new(file))
+        Ok(Self {
+            encoder: RowEncoder::new(RowFormat::of(path)),
+            file: BufWriter::new(file),
+            ready: Vec::new(),
         })
     }
 
-    fn persist(self, path: &Path) -> io::Result<()> {
-        let file = match self {
-            Self::JsonLines(writer) => writer.into_inner()?,
-            Self::Csv(writer, _) => writer.into_inner().map_err(csv::IntoInnerError::into_error)?,
-        };
+    fn push(&mut self, line: &[u8]) -> io::Result<()> {
+        self.encoder.push(line, &mut self.ready)?;
+        self.file.write_all(self.ready.drain(..).as_slice())
+    }
+
+    fn persist(mut self, path: &Path) -> io::Result<()> {
+        self.encoder.finish(&mut self.ready)?;
+        self.file.write_all(&self.ready)?;
+        let file = self.file.into_inner()?;
         // A pipe or a device takes the bytes, and must not be replaced.
         if fs::symlink_metadata(path).is_ok_and(|old| !old.is_file()) {
             return io::copy(&mut file.reopen()?, &mut fs::File::create(path)?).map(drop);
@@ -82,10 +88,6 @@ impl Monitor for Sink<'_> {
     }
 
     fn row(&mut self, line: &[u8]) -> io::Result<()> {
-        match &mut self.file {
-            Some((_, Output::JsonLines(writer))) => writer.write_all(line),
-            Some((_, Output::Csv(writer, rows))) => rows.write(line, writer),
-            None => Ok(()),
-        }
+        self.file.as_mut().map_or(Ok(()), |(_, output)| output.push(line))
     }
 }

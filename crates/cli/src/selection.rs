@@ -1,7 +1,11 @@
-use crate::files;
+use crate::{
+    console::Console,
+    files,
+    peer_flags::{self, PeerArgs},
+};
 use alloy_primitives::Address;
 use std::path::PathBuf;
-use substate_model::{BlockRanges, Selection, TxKind, TxRef, parse_tx_list};
+use substate_model::{BlockRanges, Selection, TxKind, TxPosition, TxRef, parse_tx_list};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Selection (all conditions must hold; with none, the whole archive)")]
@@ -30,15 +34,44 @@ pub(crate) struct SelectionArgs {
     /// Go on even if a closed range has blocks that are not recorded
     #[arg(long)]
     allow_gaps: bool,
+    #[command(flatten)]
+    peer: PeerArgs,
 }
 
 impl SelectionArgs {
-    pub(crate) fn resolve(self) -> eyre::Result<Selection> {
-        let Self { blocks, tx, tx_list, address, kind, sample, seed, allow_gaps } = self;
-        let tx_list = tx_list.map(|path| files::read(&path, |text| Ok(parse_tx_list(text)?)));
-        let tx_list = tx_list.transpose()?.unwrap_or_default();
-        Ok(Selection { blocks, tx, tx_list, address, kind, sample, seed, allow_gaps })
+    pub(crate) fn resolve(self, console: &Console) -> eyre::Result<Selection> {
+        let Self { blocks, tx, tx_list, address, mut kind, sample, seed, allow_gaps, peer } = self;
+        let tx_list = tx_list
+            .map(|path| files::read(&path, |text| read_list(text, console)))
+            .transpose()?
+            .unwrap_or_default();
+        kind.extend(peer.kinds()?);
+        let allow_gaps = allow_gaps || peer.block_segment.is_some();
+        Ok(Selection {
+            blocks: blocks.or(peer.block_segment),
+            tx,
+            tx_list,
+            address,
+            kind,
+            sample,
+            seed,
+            allow_gaps,
+        })
     }
+}
+
+fn read_list(text: &str, console: &Console) -> eyre::Result<Vec<TxRef>> {
+    let Some(entries) = peer_flags::parse_tx_list(text) else { return Ok(parse_tx_list(text)?) };
+    let (workspace, mut list) = (console.workspace(), Vec::new());
+    for (block, index) in entries {
+        let indexes = match index {
+            Some(index) => index..index.saturating_add(1),
+            None => 0..workspace.archive()?.held_summary(block)?.transactions as u32,
+        };
+        list.extend(indexes.map(|index| TxRef::Position(TxPosition { block, index })));
+    }
+    eyre::ensure!(!list.is_empty(), "its blocks have no transaction");
+    Ok(list)
 }
 
 pub(crate) fn parse_address(text: &str) -> Result<Address, &'static str> {

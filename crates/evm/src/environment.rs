@@ -106,8 +106,10 @@ pub fn message_of(tx: &TxEnv) -> Message {
     }
 }
 
-/// Through libsecp256k1: alloy's own method takes a much slower pure-Rust curve.
-fn recover_authority(signed: &eip7702::SignedAuthorization) -> Option<alloy_primitives::Address> {
+/// Who has signed it. Through libsecp256k1: alloy's own method takes a much slower pure-Rust curve.
+pub fn recover_authority(
+    signed: &eip7702::SignedAuthorization,
+) -> Option<alloy_primitives::Address> {
     let signature = signed.signature().ok()?;
     alloy_consensus::crypto::secp256k1::recover_signer(&signature, signed.signature_hash()).ok()
 }

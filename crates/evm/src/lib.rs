@@ -26,7 +26,7 @@ pub use code::Code;
 pub use database::{DatabaseState, StateDatabase};
 pub use effects::Effects;
 pub use engine::Engine;
-pub use environment::{block_env, message_of, spec_id, tx_env};
+pub use environment::{block_env, message_of, recover_authority, spec_id, tx_env};
 pub use executor::{Execution, ExecutionError, Executor};
 pub use observer::{Call, Exit, Instruction, Observer};
 pub use revm;

@@ -5,7 +5,7 @@
 
 mod analysis;
 mod compact;
-mod csv_rows;
+
 mod deadcode;
 mod document;
 mod error;
@@ -27,7 +27,7 @@ mod workspace;
 
 pub use analysis::Covered;
 pub use compact::CompactSpec;
-pub use csv_rows::CsvRows;
+
 pub use deadcode::DeadCodeSpec;
 pub use document::{parse_document, parse_toml};
 pub use error::JobError;

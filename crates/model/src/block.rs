@@ -75,6 +75,12 @@ pub struct BlockRecord {
 }
 
 impl BlockRecord {
+    /// Whether it came from another tool's archive. It then has no hash, nothing of what happened
+    /// outside transactions, and no proof that its last transaction is the block's last.
+    pub fn is_from_peer(&self) -> bool {
+        self.hash.is_zero()
+    }
+
     /// The gas that its transactions used.
     pub fn gas_used(&self) -> u64 {
         self.transactions.iter().fold(0, |sum, tx| sum.saturating_add(tx.output.gas_used))

@@ -62,7 +62,7 @@ function actionsOf({ id, rows }) {
   const save = (/** @type {string} */ label, /** @type {string} */ extension) =>
     rows.stored > 0 && button(label, () => download(`v1/jobs/${id}/rows.${extension}`, `job-${id}.${extension}`));
   const remove = () => ask(`v1/jobs/${id}`, "DELETE").then(() => (location.hash = "#/"));
-  return box("actions", save("Rows as CSV", "csv"), save("Rows as JSON Lines", "jsonl"), button("Delete", remove));
+  return box("actions", save("Rows as CSV", "csv"), save("JSON Lines", "jsonl"), save("Parquet", "parquet"), button("Delete", remove));
 }
 
 /** @type {import("./main.js").View} */

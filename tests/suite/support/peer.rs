@@ -1,8 +1,7 @@
 //! The Go program under `tests/peer`, which runs substates on go-ethereum.
 
 use super::{Scratch, json_lines, nodes::tool};
-use alloy_primitives::map::B256Set;
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 use std::{fs::File, process::Command};
 use substate_model::Fork;
 
@@ -21,20 +20,6 @@ impl Scratch {
 
     /// Writes every transaction as a case, to be run under the fork that its own is moved to.
     pub(crate) fn write_cases(&self, moved: impl Fn(Fork) -> Fork, eips: &[u32]) {
-        let (archive, mut given, mut lines) = (self.archive(), B256Set::default(), String::new());
-        for block in self.records() {
-            for tx in &block.transactions {
-                let new = tx.contracts().filter(|(_, hash)| given.insert(*hash));
-                let code: Map<_, _> = new
-                    .filter_map(|(_, hash)| {
-                        Some((hash.to_string(), json!(archive.code(hash).ok()?)))
-                    })
-                    .collect();
-                let (env, fork) = (&block.env, moved(block.env.fork));
-                lines += &json!({ "fork": fork, "eips": eips, "code": code, "env": env, "message": tx.message, "input": tx.input }).to_string();
-                lines.push('\n');
-            }
-        }
-        self.write("cases.jsonl", lines);
+        self.write("cases.jsonl", substate_tests::peer_cases(&self.archive(), moved, eips));
     }
 }

@@ -6,6 +6,7 @@ mod fuzz;
 mod import;
 mod latency;
 mod memory;
+mod peer;
 mod replay;
 mod rpc;
 mod scaling;
@@ -24,6 +25,8 @@ pub(crate) enum Suite {
     Replay,
     /// Speed and size of the mainnet blocks, by fork
     Forks,
+    /// Speed and size against a stand-in for record-replay
+    Peer,
     /// Two workers against two processes
     Scaling,
     /// The archive's size on disk
@@ -54,6 +57,7 @@ impl Suite {
             Self::Replay => replay::run(bench),
             Self::Analyses => analyses::run(bench),
             Self::Fuzz => fuzz::run(bench),
+            Self::Peer => peer::run(bench),
             Self::Forks => forks::run(bench),
             Self::Scaling => scaling::run(bench),
             Self::Server => server::run(bench),

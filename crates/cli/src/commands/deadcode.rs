@@ -36,7 +36,7 @@ pub(crate) struct Args {
 impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
         let Self { range_blocks, graph, selection, rows } = self;
-        let (selection, workspace) = (selection.resolve()?, console.workspace());
+        let (selection, workspace) = (selection.resolve(console)?, console.workspace());
         graph.iter().try_for_each(|path| draw(&workspace, &selection, path))?;
         let spec = JobSpec::Deadcode(DeadCodeSpec { selection, range_blocks });
         super::print_report(console, &console.run_job(&workspace, &spec, "Classing", &rows)?)

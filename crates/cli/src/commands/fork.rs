@@ -2,6 +2,7 @@ use crate::{
     console::Console,
     files,
     format::{address, counted, number, or_dash, percent, ranking, share, titled, words},
+    peer_flags::parse_hard_fork,
     rows::RowsArgs,
     selection::SelectionArgs,
 };
@@ -25,6 +26,9 @@ pub(crate) struct Args {
     /// A fork's name, `next`, or `own` [default: own, with a schedule or an override]
     #[arg(long, value_name = "FORK")]
     to: Option<Target>,
+    /// The same as record-replay names it: a mainnet block that was under that fork
+    #[arg(long, value_name = "BLOCK", conflicts_with = "to", value_parser = parse_hard_fork)]
+    hard_fork: Option<Target>,
     /// A proposal's prices and limits (TOML or JSON), laid over the fork and compared with it
     #[arg(long, value_name = "FILE")]
     schedule: Option<PathBuf>,
@@ -48,10 +52,11 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
-        let Self { to, schedule, overrides, table, no_diagnosis, rpc, selection, rows } = self;
+        let Self { to, hard_fork, schedule, overrides, table, no_diagnosis, rpc, selection, rows } =
+            self;
         let spec = ForkSpec {
-            to,
-            selection: selection.resolve()?,
+            to: to.or(hard_fork),
+            selection: selection.resolve(console)?,
             schedule: schedule.as_deref().map(files::read_document).transpose()?,
             overrides: overrides.as_deref().map(files::read_document).transpose()?,
             table,

@@ -101,7 +101,7 @@ impl Args {
         } = self;
         let StrategyArgs { exploration, no_model, no_contexts, knowledge, save_knowledge } =
             strategy;
-        let mut selection = selection.resolve()?;
+        let mut selection = selection.resolve(console)?;
         selection.address.extend(contracts);
         let spec = FuzzSpec {
             selection,

@@ -2,9 +2,11 @@ mod compact;
 mod conformance;
 mod deadcode;
 mod demo;
+mod exchange;
 mod fork;
 mod fuzz;
 mod info;
+mod maintenance;
 mod model;
 mod profile;
 mod record;
@@ -32,6 +34,7 @@ pub(crate) enum Command {
     /// Replay transactions, each alone, and check that they do exactly what was recorded
     Replay(replay::Args),
     /// Rerun transactions under another fork, other prices or other code, and say what changes
+    #[command(alias = "replay-fork")]
     Fork(fork::Args),
     /// Find the instructions that nothing needs, and the gas that they waste
     Deadcode(deadcode::Args),
@@ -51,6 +54,16 @@ pub(crate) enum Command {
     Verify,
     /// Make the archive smaller
     Compact,
+    /// Import the databases and files of record-replay and Aida
+    Import(exchange::ImportArgs),
+    /// Export to those tools' formats, Parquet, state tests or bytecode
+    Export(exchange::ExportArgs),
+    /// Copy blocks into a new archive, or merge them into another
+    Copy(maintenance::CopyArgs),
+    /// Make a consistent copy of the whole archive, even while it is being recorded to
+    Backup(maintenance::BackupArgs),
+    /// Delete blocks
+    Delete(maintenance::DeleteArgs),
     /// Run Ethereum's BlockchainTests through record, store and replay
     Conformance(conformance::Args),
     /// Serve the archive over HTTP: jobs, metrics and a web page
@@ -69,6 +82,11 @@ impl Command {
             Self::Trace(args) => args.run(console),
             Self::Fuzz(args) => args.run(console),
             Self::Model(args) => args.run(console),
+            Self::Import(args) => args.run(console),
+            Self::Export(args) => args.run(console),
+            Self::Copy(args) => args.run(console),
+            Self::Backup(args) => args.run(console),
+            Self::Delete(args) => args.run(console),
             Self::Show(args) => args.run(console),
             Self::Conformance(args) => args.run(console),
             Self::Serve(args) => args.run(console),

@@ -29,7 +29,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
-        let spec = JobSpec::Profile(ProfileSpec { selection: self.selection.resolve()? });
+        let spec = JobSpec::Profile(ProfileSpec { selection: self.selection.resolve(console)? });
         let report = console.run_job(&console.workspace(), &spec, "Profiling", &self.rows)?;
         // A long run's result is not lost for a file that cannot be written.
         let drawn = match (&self.flame_graph, &report.findings) {

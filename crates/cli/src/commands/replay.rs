@@ -45,7 +45,7 @@ pub(crate) struct Args {
 impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
         let Self { fail_fast, repeat, engine, baseline, junit, selection, rows } = self;
-        let report = selection.resolve().and_then(|selection| {
+        let report = selection.resolve(console).and_then(|selection| {
             let baseline = baseline.as_deref().map(files::read_json).transpose()?;
             let spec = ReplaySpec { selection, fail_fast, repeat, engine, baseline };
             console.run_job(&console.workspace(), &JobSpec::Replay(spec), "Replaying", &rows)

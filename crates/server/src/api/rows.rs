@@ -1,7 +1,7 @@
-//! A job's rows: in pages, or all at once as JSON Lines or CSV.
+//! A job's rows: in pages, or all at once as JSON Lines, CSV or Parquet.
 
 use super::{
-    Api, Shared,
+    Api, App, Shared,
     extract::{Nothing, Page, Query, Segment},
 };
 use crate::{
@@ -20,8 +20,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value, value::RawValue};
 use std::io::{self, BufRead, Read};
-use substate_jobs::CsvRows;
+use std::sync::Arc;
+use substate_interop::{RowEncoder, RowFormat};
 
+const PARQUET: &str = "application/vnd.apache.parquet";
 const CHUNK_BYTES: usize = 256 << 10;
 /// A page ends early once it is this long.
 const PAGE_BYTES: usize = 16 << 20;
@@ -49,6 +51,14 @@ pub(super) fn add_routes(api: &mut Api) {
     (api.route(Method::GET, "/v1/jobs/{id}/rows.csv", stream_csv, "All its rows, as CSV"))
         .segment::<u64>("id")
         .answers_as::<String>(200, "text/csv");
+    api.route(
+        Method::GET,
+        "/v1/jobs/{id}/rows.parquet",
+        stream_parquet,
+        "All its rows, as Parquet",
+    )
+    .segment::<u64>("id")
+    .answers_as::<String>(200, PARQUET);
 }
 
 /// A page of rows.
@@ -98,11 +108,7 @@ async fn stream_json_lines(
     Segment(id): Segment<u64>,
     _: Nothing,
 ) -> Result<Response, Problem> {
-    let (mut lines, _) = app.blocking(move |app| open(&app.queue, id, 0)).await?;
-    Ok(stream("application/jsonl", move || {
-        let mut chunk = Vec::with_capacity(CHUNK_BYTES);
-        lines.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk).map(|_| chunk)
-    }))
+    stream_rows(&app, id, RowFormat::JsonLines, "application/jsonl").await
 }
 
 async fn stream_csv(
@@ -110,15 +116,41 @@ async fn stream_csv(
     Segment(id): Segment<u64>,
     _: Nothing,
 ) -> Result<Response, Problem> {
+    stream_rows(&app, id, RowFormat::Csv, "text/csv; charset=utf-8").await
+}
+
+async fn stream_parquet(
+    State(app): Shared,
+    Segment(id): Segment<u64>,
+    _: Nothing,
+) -> Result<Response, Problem> {
+    stream_rows(&app, id, RowFormat::Parquet, PARQUET).await
+}
+
+async fn stream_rows(
+    app: &Arc<App>,
+    id: u64,
+    format: RowFormat,
+    media_type: &'static str,
+) -> Result<Response, Problem> {
     let (mut lines, _) = app.blocking(move |app| open(&app.queue, id, 0)).await?;
-    let (mut line, mut rows) = (Vec::new(), CsvRows::default());
-    Ok(stream("text/csv; charset=utf-8", move || {
-        let mut chunk = csv::Writer::from_writer(Vec::new());
-        while chunk.get_ref().len() < CHUNK_BYTES && lines.read_until(b'\n', &mut line)? > 0 {
-            rows.write(&line, &mut chunk)?;
-            line.clear();
+    let mut encoder = Some(RowEncoder::new(format));
+    Ok(stream(media_type, move || {
+        let mut chunk = Vec::new();
+        while chunk.is_empty()
+            && let Some(mut open) = encoder.take()
+        {
+            let mut batch = Vec::with_capacity(CHUNK_BYTES);
+            lines.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut batch)?;
+            lines.read_until(b'\n', &mut batch)?;
+            if batch.is_empty() {
+                open.finish(&mut chunk)?;
+            } else {
+                open.push(&batch, &mut chunk)?;
+                encoder = Some(open);
+            }
         }
-        chunk.into_inner().map_err(csv::IntoInnerError::into_error)
+        Ok(chunk)
     }))
 }
 

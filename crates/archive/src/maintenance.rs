@@ -1,0 +1,108 @@
+//! Copying and deleting blocks.
+
+use crate::{Archive, ArchiveError, EncodedBlock, Writer};
+use serde::Serialize;
+use substate_model::BlockRanges;
+
+const ROWS_PER_WRITE: usize = 10_000;
+
+/// What a copy or a deletion has done.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Moved {
+    /// Blocks copied or deleted.
+    pub blocks: u64,
+    /// Their transactions.
+    pub transactions: u64,
+    /// Blocks that were there already, and at least as well verified.
+    pub skipped: u64,
+    /// Whether it was stopped before its end.
+    #[serde(skip)]
+    pub is_interrupted: bool,
+}
+
+impl Writer {
+    /// Copies those of `blocks` that `source` holds, as it was when it was opened.
+    ///
+    /// `go_on` is told of each block, and can stop the work.
+    pub fn copy_blocks(
+        &mut self,
+        source: &Archive,
+        blocks: &BlockRanges,
+        mut go_on: impl FnMut(&Moved) -> bool,
+    ) -> Result<Moved, ArchiveError> {
+        let mut moved = Moved::default();
+        for number in blocks.intersection(&source.ranges()?).numbers() {
+            let (record, held) = (source.block(number)?, self.archive().summary(number)?);
+            let mut write = self.begin()?;
+            write.check_links(number, record.hash, record.parent_hash)?;
+            if held.is_some_and(|held| {
+                (held.verification, !held.hash.is_zero())
+                    >= (record.verification, !record.is_from_peer())
+            }) {
+                moved.skipped += 1;
+            } else {
+                // Read here, so that damage is reported as damage, and not as missing code.
+                for hash in record.code_hashes() {
+                    let mut failure = None;
+                    let stored = write.put_code(hash, || {
+                        source.code(hash).map_err(|error| failure = Some(error)).ok()
+                    });
+                    failure.map_or(stored, Err)?;
+                }
+                write.put_block(&EncodedBlock::new(&record)?, |_| None)?;
+                moved.blocks += 1;
+                moved.transactions += record.transactions.len() as u64;
+            }
+            write.commit()?;
+            moved.is_interrupted = !go_on(&moved);
+            if moved.is_interrupted {
+                break;
+            }
+        }
+        self.flush().map(|()| moved)
+    }
+
+    /// Copies the world state of an import from genesis, which lets that import go on.
+    pub fn copy_state(&mut self, source: &Archive) -> Result<(), ArchiveError> {
+        self.change_state(source, true)
+    }
+
+    fn change_state(&mut self, source: &Archive, keeps: bool) -> Result<(), ArchiveError> {
+        let mut rows = source.state_rows(Vec::new()).peekable();
+        while rows.peek().is_some() {
+            let mut write = self.begin()?;
+            for row in rows.by_ref().take(ROWS_PER_WRITE) {
+                let (key, value) = row?;
+                write.put_state(key, keeps.then_some(&value));
+            }
+            write.commit()?;
+        }
+        self.flush()
+    }
+
+    /// Deletes those of `blocks` that are held, and the world state that rests on them.
+    pub fn delete_blocks(
+        &mut self,
+        blocks: &BlockRanges,
+        mut go_on: impl FnMut(&Moved) -> bool,
+    ) -> Result<Moved, ArchiveError> {
+        let (archive, mut moved) = (self.archive().clone(), Moved::default());
+        let doomed = blocks.intersection(&archive.ranges()?);
+        if !doomed.is_empty() {
+            self.change_state(&archive, false)?;
+        }
+        let mut numbers = doomed.numbers().peekable();
+        while numbers.peek().is_some() && !moved.is_interrupted {
+            let mut write = self.begin()?;
+            // Each write that removes blocks leaves a row behind, so they go in batches.
+            for number in numbers.by_ref().take(256) {
+                moved.transactions += archive.held_summary(number)?.transactions;
+                moved.blocks += 1;
+                write.remove_block(number)?;
+            }
+            write.commit()?;
+            moved.is_interrupted = !go_on(&moved);
+        }
+        self.flush().map(|()| moved)
+    }
+}

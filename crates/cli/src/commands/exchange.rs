@@ -1,0 +1,145 @@
+//! `import` and `export`. They name paths, so they are no jobs.
+
+use crate::{
+    console::{Console, INTERRUPTED},
+    format::{counted, number},
+    peer_flags::parse_segment,
+    progress::Bar,
+    selection::SelectionArgs,
+};
+use std::{path::PathBuf, time::Instant};
+use substate_archive::{Archive, ArchiveError, Writer};
+use substate_interop::{Format, PeerSource, Refusal, export, import};
+use substate_jobs::{Monitor, Progress, Verdict};
+use substate_model::{BlockRange, BlockRanges};
+use substate_recorder::{Network, read_genesis};
+use substate_replayer::Plan;
+
+const SHOWN_REFUSALS: usize = 20;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  substate import substate.ethereum --block-segment 1-2M")]
+pub(crate) struct ImportArgs {
+    /// A LevelDB database of record-replay or Aida, or their exported files. It is not changed
+    path: PathBuf,
+    /// Only these blocks
+    #[arg(long, value_name = "RANGE")]
+    blocks: Option<BlockRanges>,
+    /// The same in record-replay's grammar, where 1-2M is 1,000,001 to 2,000,000
+    #[arg(long, value_name = "SEGMENT", conflicts_with = "blocks", value_parser = parse_segment)]
+    block_segment: Option<BlockRanges>,
+    /// mainnet, sepolia or hoodi [default: the archive's chain, or mainnet]
+    #[arg(long, value_name = "NAME")]
+    chain: Option<Network>,
+    /// Any other chain's geth genesis file
+    #[arg(long, value_name = "FILE", conflicts_with = "chain")]
+    genesis: Option<PathBuf>,
+}
+
+impl ImportArgs {
+    pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
+        let (start, workspace) = (Instant::now(), console.workspace());
+        let wanted = self.blocks.or(self.block_segment).unwrap_or_else(|| BlockRange::ALL.into());
+        let source =
+            PeerSource::open(&self.path, wanted.as_slice().first().map_or(0, |range| range.first))?;
+        let stored = match Archive::open(&workspace.path) {
+            Err(ArchiveError::NotFound(_)) => None,
+            archive => archive?.chain()?,
+        };
+        let named = self
+            .genesis
+            .as_deref()
+            .map(read_genesis)
+            .transpose()?
+            .map(|file| file.chain)
+            .or(self.chain.map(Network::chain));
+        let mut writer = Writer::open(
+            &workspace.path,
+            named.or(stored).unwrap_or_else(|| Network::Mainnet.chain()),
+        )?;
+        let mut bar = Bar::new("Importing");
+        let done = import(source, &mut writer, &wanted, workspace.workers.get(), |done| {
+            bar.step(Progress {
+                blocks: done.blocks,
+                transactions: done.transactions,
+                findings: done.mismatched,
+                ..Progress::default()
+            })
+        })?;
+        drop(bar);
+        console.print_outcome(&done, done.mismatched == 0, start, || {
+            let stored = format!(
+                "Imported {}, {}",
+                counted(done.blocks, "block"),
+                counted(done.transactions, "transaction")
+            );
+            let refused = format!(
+                "{} not stored, for {} mismatched",
+                counted(done.refused_blocks, "block"),
+                number(done.mismatched)
+            );
+            format!(
+                "{}{stored}; {} already there; {refused}",
+                list(&done.mismatches),
+                number(done.skipped)
+            )
+        })
+    }
+}
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  substate export --format leveldb substate.ethereum
+  substate export --format parquet tables --blocks 19M-
+  substate export --format statetest tests --tx 19426587:0")]
+pub(crate) struct ExportArgs {
+    /// leveldb, protobuf or json, for record-replay and Aida; parquet, statetest or code
+    #[arg(long)]
+    format: Format,
+    /// A new folder
+    path: PathBuf,
+    #[command(flatten)]
+    selection: SelectionArgs,
+}
+
+impl ExportArgs {
+    pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
+        let (start, workspace, selection) =
+            (Instant::now(), console.workspace(), self.selection.resolve(console)?);
+        let (replayer, mut bar) = (workspace.replayer()?, Bar::new("Exporting"));
+        let plan =
+            Plan::new(replayer.archive(), &selection, &replayer.archive().ranges()?, &INTERRUPTED)?;
+        let done =
+            export(replayer, &plan, self.format, &self.path, &INTERRUPTED, |done, share| {
+                bar.progress(Progress {
+                    fraction: Some(share),
+                    blocks: done.blocks,
+                    transactions: done.transactions,
+                    ..Progress::default()
+                });
+            })?;
+        drop(bar);
+        console.print_outcome(&done, done.refused == 0, start, || {
+            let written = format!(
+                "{} and {}",
+                counted(done.transactions, "transaction"),
+                counted(done.contracts, "separate code")
+            );
+            format!(
+                "{}Wrote {written} to {}; {} refused",
+                list(&done.refusals),
+                self.path.display(),
+                number(done.refused)
+            )
+        })
+    }
+}
+
+fn list(refusals: &[Refusal]) -> String {
+    refusals
+        .iter()
+        .take(SHOWN_REFUSALS)
+        .map(|Refusal { position, problem }| format!("{position}: {problem}\n"))
+        .collect()
+}

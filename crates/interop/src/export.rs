@@ -1,0 +1,253 @@
+//! Exports. Each fills a folder that gets its name only when it is whole.
+
+use crate::{
+    InteropError, Refusal, RowEncoder, RowFormat, at,
+    leveldb::{self, CODE_PREFIX},
+    peer::{Inlining, describe},
+    state_test::state_test,
+    tables::{self, TABLES},
+};
+use alloy_primitives::{B256, hex, keccak256, map::B256Set};
+use prost::Message;
+use serde::Serialize;
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::Path,
+    sync::atomic::AtomicBool,
+};
+use substate_evm::{Executor, StateError};
+use substate_model::TxPosition;
+use substate_replayer::{
+    Analysis, Checkpoint, CodeSource, Coverage, Plan, Replayer, Step, Subject,
+};
+
+const LISTED_REFUSALS: usize = 10_000;
+
+/// What an export can write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive, parse_err_ty = String, parse_err_fn = unknown_format)]
+pub enum Format {
+    /// A database of record-replay 0.4 and later, and of Aida.
+    Leveldb,
+    /// A file for each transaction, as record-replay exports them.
+    Protobuf,
+    /// The same in protobuf's JSON.
+    Json,
+    /// Tables of transactions, accounts, slots and logs.
+    Parquet,
+    /// One of Ethereum's state tests for each transaction.
+    Statetest,
+    /// Each contract's code, in hexadecimal.
+    Code,
+}
+
+fn unknown_format(_: &str) -> String {
+    "the formats are leveldb, protobuf, json, parquet, statetest and code".into()
+}
+
+/// What an export has done.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ExportSummary {
+    /// Transactions written.
+    pub transactions: u64,
+    /// Codes written apart from them.
+    pub contracts: u64,
+    /// Transactions that the format cannot express.
+    pub refused: u64,
+    /// The first 10,000 of those.
+    pub refusals: Vec<Refusal>,
+}
+
+#[derive(Serialize)]
+struct Converted {
+    position: TxPosition,
+    /// One for each table; or the one file or value.
+    parts: Result<Vec<Vec<u8>>, &'static str>,
+    code: Vec<B256>,
+    init_code: Option<Vec<u8>>,
+}
+
+struct Converter(Format);
+
+impl Analysis for Converter {
+    type Summary = u64;
+    type Row = Converted;
+
+    fn analyze(
+        &self,
+        subject: Subject<'_>,
+        _: &mut Executor,
+        _: &mut u64,
+    ) -> Result<Step<Converted>, StateError> {
+        let Self(format) = *self;
+        let parts = match format {
+            Format::Leveldb => Ok(vec![describe(subject, Inlining::Hashed)?.encode_to_vec()]),
+            Format::Protobuf => Ok(vec![describe(subject, Inlining::Inline)?.encode_to_vec()]),
+            Format::Json => Ok(vec![
+                serde_json::to_vec(&describe(subject, Inlining::Inline)?)
+                    .map_err(StateError::failed)?,
+            ]),
+            Format::Statetest => {
+                state_test(subject)?.map(|test| vec![format!("{test:#}\n").into()])
+            }
+            Format::Parquet => Ok(tables::rows(subject).into()),
+            Format::Code => Ok(Vec::new()),
+        };
+        let (message, keeps_code) =
+            (&subject.substate.message, matches!(format, Format::Leveldb | Format::Code));
+        let code =
+            subject.substate.contracts().map(|(_, hash)| hash).filter(|_| keeps_code).collect();
+        let init_code =
+            (format == Format::Leveldb && message.to.is_none() && !message.data.is_empty())
+                .then(|| message.data.to_vec());
+        Ok(Converted { position: subject.position(), parts, code, init_code }.into())
+    }
+}
+
+enum Sink<'a> {
+    Database(Box<rusty_leveldb::DB>),
+    Tables(Vec<(RowEncoder, File)>),
+    Files(&'a Path, Format),
+}
+
+impl<'a> Sink<'a> {
+    fn new(format: Format, folder: &'a Path) -> io::Result<Self> {
+        let table = |name| {
+            Ok((
+                RowEncoder::new(RowFormat::Parquet),
+                File::create(folder.join(format!("{name}.parquet")))?,
+            ))
+        };
+        Ok(match format {
+            Format::Leveldb => Self::Database(leveldb::create(folder)?.into()),
+            Format::Parquet => {
+                Self::Tables(TABLES.into_iter().map(table).collect::<io::Result<_>>()?)
+            }
+            _ => Self::Files(folder, format),
+        })
+    }
+
+    fn put(
+        &mut self,
+        position @ TxPosition { block, index }: TxPosition,
+        parts: Vec<Vec<u8>>,
+    ) -> io::Result<()> {
+        for (number, part) in parts.into_iter().enumerate() {
+            match self {
+                Self::Database(database) => database
+                    .put(&leveldb::substate_key(position), &part)
+                    .map_err(io::Error::other)?,
+                Self::Files(folder, Format::Statetest) => {
+                    fs::write(folder.join(format!("{block}_{index}.json")), part)?
+                }
+                Self::Files(folder, Format::Json) => {
+                    fs::write(folder.join(format!("substate_{block}_{index}_unhashed.json")), part)?
+                }
+                Self::Files(folder, _) => {
+                    fs::write(folder.join(format!("substate_{block}_{index}_unhashed.bin")), part)?
+                }
+                Self::Tables(tables) => {
+                    let ((encoder, file), mut ready) = (&mut tables[number], Vec::new());
+                    encoder.push(&part, &mut ready)?;
+                    file.write_all(&ready)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn put_code(&mut self, hash: B256, code: &[u8]) -> io::Result<()> {
+        match self {
+            Self::Database(database) => database
+                .put(&[CODE_PREFIX, hash.as_slice()].concat(), code)
+                .map_err(io::Error::other),
+            Self::Files(folder, _) => {
+                fs::write(folder.join(format!("{hash}.hex")), hex::encode(code))
+            }
+            Self::Tables(_) => Ok(()),
+        }
+    }
+
+    fn finish(self) -> io::Result<()> {
+        match self {
+            Self::Database(mut database) => database
+                .compact_range(b"1", b"2")
+                .and_then(|()| database.close())
+                .map_err(io::Error::other),
+            Self::Files(..) => Ok(()),
+            Self::Tables(tables) => tables.into_iter().try_for_each(|(encoder, mut file)| {
+                let mut rest = Vec::new();
+                encoder.finish(&mut rest).and_then(|()| file.write_all(&rest))
+            }),
+        }
+    }
+}
+
+/// Writes a plan's transactions into a new folder. `observe` gets what is done, and its share.
+pub fn export(
+    replayer: &Replayer,
+    plan: &Plan,
+    format: Format,
+    path: &Path,
+    cancel: &AtomicBool,
+    mut observe: impl FnMut(&Coverage, f64),
+) -> Result<ExportSummary, InteropError> {
+    if path.is_file() || fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(InteropError::Occupied(path.to_owned()));
+    }
+    let path = &std::path::absolute(path).map_err(at(path))?;
+    let parent = path.parent().unwrap_or(path);
+    let staged = fs::create_dir_all(parent)
+        .and_then(|()| tempfile::tempdir_in(parent))
+        .map_err(at(parent))?;
+    // Inside the temporary folder, which only its owner can read, this one is made as any other.
+    let folder = staged.path().join("export");
+    let mut sink =
+        fs::create_dir(&folder).and_then(|()| Sink::new(format, &folder)).map_err(at(path))?;
+    let (mut summary, mut written) = (ExportSummary::default(), B256Set::default());
+    replayer.run(
+        &Converter(format),
+        plan,
+        &mut Checkpoint::default(),
+        cancel,
+        |so_far, rows| {
+            for Converted { position, parts, code, init_code } in rows {
+                match parts {
+                    Ok(parts) => {
+                        summary.transactions +=
+                            sink.put(position, parts).map(|()| 1).map_err(at(path))?
+                    }
+                    Err(problem) => {
+                        summary.refused += 1;
+                        summary.refusals.extend(
+                            (summary.refusals.len() < LISTED_REFUSALS)
+                                .then(|| Refusal { position, problem: problem.into() }),
+                        );
+                    }
+                }
+                init_code
+                    .map_or(Ok(()), |code| sink.put_code(keccak256(&code), &code))
+                    .map_err(at(path))?;
+                for hash in code.into_iter().filter(|hash| written.insert(*hash)) {
+                    match replayer.code().code(hash) {
+                        Err(StateError::Unknown(_)) => {}
+                        Err(source) => {
+                            return Err(
+                                substate_replayer::ReplayError::State { position, source }.into()
+                            );
+                        }
+                        Ok(code) => {
+                            summary.contracts +=
+                                sink.put_code(hash, code.bytes()).map(|()| 1).map_err(at(path))?
+                        }
+                    }
+                }
+            }
+            observe(&so_far.coverage, so_far.weight as f64 / plan.total_weight.max(1) as f64);
+            Ok::<_, InteropError>(())
+        },
+    )?;
+    sink.finish().and_then(|()| fs::rename(&folder, path)).map_err(at(path))?;
+    Ok(summary)
+}

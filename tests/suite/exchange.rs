@@ -1,0 +1,252 @@
+//! Other tools' formats, checked by programs that share no code with this one.
+
+use crate::support::{Scratch, contents, nodes::tool};
+use serde_json::{Value, json};
+use std::{fs, process::Command};
+use substate_model::{BlockRecord, Verification};
+
+/// Requires that a client has these transactions, but for what the peers do not keep.
+#[track_caller]
+fn assert_imported(client: &Scratch, originals: &[BlockRecord]) {
+    let (imported, originals) = (
+        client.records(),
+        Vec::from_iter(originals.iter().filter(|block| !block.transactions.is_empty())),
+    );
+    assert_eq!(imported.len(), originals.len());
+    for (ours, original) in imported.iter().zip(originals) {
+        assert!(ours.is_from_peer() && ours.verification == Verification::Imported);
+        assert_eq!(
+            (ours.env.fork, ours.transactions.len()),
+            (original.env.fork, original.transactions.len())
+        );
+        for (ours, original) in ours.transactions.iter().zip(&original.transactions) {
+            assert_eq!(
+                (&ours.input, &ours.output, &ours.message.data),
+                (&original.input, &original.output, &original.message.data)
+            );
+        }
+    }
+    assert_eq!(client.json(&["replay"])["mismatched"], 0);
+    client.json(&["verify"]);
+}
+
+#[test]
+#[cfg_attr(not(all(peer, shared_data)), ignore = "needs ../shared and geth: make tools")]
+fn geth_replays_all_of_mainnet_from_our_export() {
+    let scratch = Scratch::with_mainnet();
+    scratch.json(&["export", "--format", "leveldb", "exported"]);
+    let report = &scratch.peer(&["replay", "exported", "1"])[0];
+    assert_eq!(json!([report["transactions"], report["mismatches"]]), json!([14_707, []]));
+
+    // And that check can fail.
+    scratch.alter(46_147, |block| {
+        block.transactions[0].output.writes[0].account.as_mut().unwrap().nonce += 1
+    });
+    scratch.json(&["export", "--format", "leveldb", "altered", "--blocks", "46147"]);
+    assert_eq!(
+        scratch.peer(&["replay", "altered", "1"])[0]["mismatches"],
+        json!(["46147:0 <nil>"])
+    );
+}
+
+#[test]
+#[cfg_attr(not(all(peer, shared_data)), ignore = "needs ../shared and geth: make tools")]
+fn every_layout_that_geth_writes_is_imported_and_left_as_it_was() {
+    let scratch = Scratch::with_mainnet();
+    let records = scratch.records();
+    scratch.write_cases(|fork| fork, &[]);
+    // Each layout over the blocks of its time.
+    for (layout, first, last) in [
+        ("protobuf", 0, u64::MAX),
+        ("0.1", 0, 4_999_999),
+        ("legacy", 5_000_000, 9_999_999),
+        ("berlin", 12_244_000, 12_500_000),
+        ("london", 15_537_393, 16_200_000),
+        ("cancun", 19_426_587, 19_923_400),
+        ("prague", 22_431_084, u64::MAX),
+    ] {
+        scratch.peer(&["write", layout, layout]);
+        let (client, source) = (Scratch::new(), scratch.path(layout));
+        let before = contents(&source);
+        client.json(&[
+            "import",
+            source.to_str().unwrap(),
+            "--blocks",
+            &format!("{first}-{}", last.min(1 << 40)),
+        ]);
+        assert!(contents(&source) == before, "{layout}");
+        assert_imported(
+            &client,
+            &Vec::from_iter(
+                records.iter().filter(|block| (first..=last).contains(&block.env.number)).cloned(),
+            ),
+        );
+    }
+}
+
+#[test]
+fn an_export_and_an_import_lose_nothing_and_a_false_record_is_refused() {
+    let scratch = Scratch::with_sample(400);
+    for format in ["leveldb", "protobuf", "json"] {
+        assert_eq!(scratch.json(&["export", "--format", format, format])["transactions"], 400);
+        let (client, source) = (scratch.with_same_genesis(), scratch.path(format));
+        let import = ["import", source.to_str().unwrap(), "--genesis", "genesis.json"];
+        assert_eq!(client.json(&import)["transactions"], 400);
+        assert_imported(&client, &scratch.records());
+        assert_eq!(client.json(&import)["transactions"], 0);
+    }
+    scratch.refuses(&["export", "--format", "json", "json"], &["not empty"]);
+    scratch.refuses(&["import", "substate-data"], &["has no substates"]);
+
+    let file = scratch.path("json/substate_20_1_unhashed.json");
+    let mut substate: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    substate["result"]["gasUsed"] = json!("7");
+    fs::write(file, substate.to_string()).unwrap();
+    scratch.write("json/substate_21_0_unhashed.json", "{ cut");
+    fs::remove_file(scratch.path("json/substate_22_0_unhashed.json")).unwrap();
+    let report =
+        scratch.report(&["import", "json", "--archive", "other", "--genesis", "genesis.json"], 1);
+    let places: Vec<_> = report["mismatches"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|one| json!([one["block"], one["index"]]))
+        .collect();
+    assert_eq!(json!(places), json!([[20, 1], [21, 0], [22, 0]]));
+    assert!(
+        report["mismatches"][0]["problem"]
+            .as_str()
+            .unwrap()
+            .starts_with("gas_used is recorded as 7,")
+    );
+    scratch
+        .refuses(&["replay", "--archive", "other", "--blocks", "19-23"], &["lacks blocks 20-22"]);
+}
+
+#[test]
+#[cfg_attr(not(all(evm, shared_data)), ignore = "needs ../shared and geth: make tools")]
+fn geth_passes_the_state_tests() {
+    let scratch = Scratch::with_mainnet();
+    let unusual = scratch.records().into_iter().flat_map(|block| block.transactions).filter(|tx| {
+        tx.message.tx_type > 2 || tx.message.to.is_none() || !tx.input.block_hashes.is_empty()
+    });
+    scratch.write("unusual.txt", unusual.map(|tx| format!("{}\n", tx.hash)).collect::<String>());
+    let report = scratch.report(
+        &["export", "--format", "statetest", "tests/unusual", "--tx-list", "unusual.txt"],
+        1,
+    );
+    assert!(report["refusals"].to_string().contains("BLOCKHASH"));
+    scratch
+        .command(&[
+            "export",
+            "--format",
+            "statetest",
+            "tests/calls",
+            "--kind",
+            "call",
+            "--sample",
+            "400",
+        ])
+        .output()
+        .unwrap();
+
+    let output =
+        Command::new(tool("evm")).arg("statetest").arg(scratch.path("tests")).output().unwrap();
+    let results: Vec<Value> =
+        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
+    assert_eq!(
+        Vec::from_iter(results.iter().filter(|result| result["pass"] != true)),
+        [&Value::Null; 0]
+    );
+    assert!(results.len() > 400);
+}
+
+#[test]
+#[cfg_attr(not(duckdb), ignore = "needs DuckDB: make tools")]
+fn duckdb_reads_the_tables_and_a_jobs_rows() {
+    let scratch = Scratch::with_sample(2000);
+    scratch.json(&["export", "--format", "parquet", "tables"]);
+    let report = scratch.json(&["deadcode", "--rows", "rows.parquet"]);
+    let server = scratch.serve("");
+    server.finished(server.submit(&json!({ "type": "deadcode" })));
+    let served = substate_tests::HTTP
+        .get(format!("{}/v1/jobs/1/rows.parquet", server.0.url))
+        .call()
+        .unwrap()
+        .into_body()
+        .read_to_vec()
+        .unwrap();
+    assert!(served == fs::read(scratch.path("rows.parquet")).unwrap());
+
+    let query = |sql: &str| {
+        let output = Command::new(tool("duckdb"))
+            .args(["-noheader", "-list", "-c", sql])
+            .current_dir(scratch.path(""))
+            .output()
+            .unwrap();
+        String::from_utf8_lossy(&output.stdout)
+            .trim()
+            .parse::<usize>()
+            .unwrap_or_else(|_| panic!("{output:?}"))
+    };
+    let transactions: Vec<_> =
+        scratch.records().into_iter().flat_map(|block| block.transactions).collect();
+    let sum = |count: fn(&substate_model::Substate) -> usize| {
+        transactions.iter().map(count).sum::<usize>()
+    };
+    assert_eq!(query("select sum(gas_used) from 'tables/transactions.parquet'"), report["gas"]);
+    assert_eq!(
+        query("select count(*) from 'tables/accounts.parquet' where is_written"),
+        sum(|tx| tx.output.writes.len())
+    );
+    assert_eq!(
+        query("select count(*) from 'tables/slots.parquet' where before != after"),
+        sum(|tx| tx.output.writes.iter().map(|write| write.storage.len()).sum())
+    );
+    assert_eq!(
+        query("select count(topic2) from 'tables/logs.parquet'"),
+        sum(|tx| tx.output.logs.iter().filter(|log| log.topics().len() > 2).count())
+    );
+    assert_eq!(
+        query("select sum(\"instructions.dead\") from 'rows.parquet'"),
+        report["instructions"]["dead"]
+    );
+}
+
+#[test]
+fn code_is_dumped_under_its_hash() {
+    let scratch = Scratch::with_sample(100);
+    let count = scratch.json(&["export", "--format", "code", "code"])["contracts"].take();
+    let files: Vec<_> = contents(&scratch.path("code")).into_iter().skip(1).collect();
+    assert!(files.len() > 5 && count == files.len());
+    for (path, text) in files {
+        assert!(path.ends_with(format!(
+            "{}.hex",
+            alloy_primitives::keccak256(alloy_primitives::hex::decode(text).unwrap())
+        )));
+    }
+}
+
+#[test]
+fn record_replays_flags_work() {
+    let scratch = Scratch::with_sample(1000);
+    let count = |args: &[&str]| scratch.json(args)["transactions"].take();
+    assert_eq!(
+        count(&["replay", "--substatedir", "substate-data", "--block-segment", "0-1k"]),
+        1000
+    );
+    assert_eq!(
+        count(&["replay", "--skip-transfer-txs", "--skip-create-txs"]),
+        count(&["replay", "--kind", "call"])
+    );
+    scratch.write("list.txt", "5\r\n6_0\r\n6,1\r\n");
+    assert_eq!(
+        count(&["replay", "--tx-list", "list.txt"]),
+        scratch.records()[5].transactions.len() + 2
+    );
+    let outcomes = |args: &[&str]| scratch.json(args)["outcomes"].take();
+    assert_eq!(
+        outcomes(&["replay-fork", "--hard-fork", "9069000", "--block-segment", "1~2"]),
+        outcomes(&["fork", "--to", "istanbul", "--blocks", "1-2"])
+    );
+}
