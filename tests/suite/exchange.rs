@@ -40,7 +40,7 @@ fn geth_replays_all_of_mainnet_from_our_export() {
 
     // And that check can fail.
     scratch.alter(46_147, |block| {
-        block.transactions[0].output.writes[0].account.as_mut().unwrap().nonce += 1
+        block.transactions[0].output.writes[0].account.as_mut().unwrap().nonce += 1;
     });
     scratch.json(&["export", "--format", "leveldb", "altered", "--blocks", "46147"]);
     assert_eq!(

@@ -1,6 +1,7 @@
 //! Copying and deleting blocks.
 
-use crate::{Archive, ArchiveError, EncodedBlock, Writer};
+use crate::{Archive, ArchiveError, EncodedBlock, Writer, store::Table};
+use alloy_primitives::B256;
 use serde::Serialize;
 use substate_model::BlockRanges;
 
@@ -64,6 +65,15 @@ impl Writer {
 
     /// Copies the world state of an import from genesis, which lets that import go on.
     pub fn copy_state(&mut self, source: &Archive) -> Result<(), ArchiveError> {
+        // That state names code which no transaction has reached yet.
+        for row in source.store.scan(Table::Code, Vec::new(), Vec::new()) {
+            let Ok(hash) = B256::try_from(&row?.0[..]) else { continue };
+            if !self.archive().code.contains(&self.archive().store, hash)? {
+                let (code, mut write) = (source.code(hash)?, self.begin()?);
+                write.put_code(hash, || Some(code))?;
+                write.commit()?;
+            }
+        }
         self.change_state(source, true)
     }
 

@@ -38,7 +38,7 @@ pub(crate) fn entrances(recording: &Recording) -> Vec<Entrance> {
             arguments,
             kind,
             examples: Vec::new(),
-        })
+        });
     };
     for (contract, code) in recording.programs() {
         add(Function { contract, selector: None }, None, Kind::Fallback);

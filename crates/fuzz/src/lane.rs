@@ -87,7 +87,7 @@ impl<'a, 'r> Lane<'a, 'r> {
                 (roll, Some((node, hint)))
                     if roll < if node.written.is_empty() { 8 } else { 4 } =>
                 {
-                    self.revise(node, *hint)?
+                    self.revise(node, *hint)?;
                 }
                 _ => self.extend(Arc::clone(node))?,
             }
@@ -310,7 +310,7 @@ impl<'a, 'r> Lane<'a, 'r> {
                 Some(_) => self.harvest.faults.push((key, after.clone().unwrap_or_else(make_node))),
                 // An invariant is never cleared: any step may be the one that breaks it.
                 None => {
-                    self.harvest.cleared.extend((key.oracle != Oracle::Invariant).then_some(key))
+                    self.harvest.cleared.extend((key.oracle != Oracle::Invariant).then_some(key));
                 }
             }
         }

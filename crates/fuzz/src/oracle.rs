@@ -116,7 +116,12 @@ impl Judge<'_> {
             let oracle = match event {
                 Event::Assertion => Oracle::Assertion,
                 Event::InvalidOpcode => Oracle::InvalidOpcode,
-                Event::CallFailed { is_starved: true, .. } => Oracle::GaslessSend,
+                // Whoever names a payee that cannot be paid, or is one, harms only itself by failing.
+                Event::CallFailed { is_starved: true, callee, .. }
+                    if lasts || !is_own_choice(step, callee) =>
+                {
+                    Oracle::GaslessSend
+                }
                 _ if !lasts => continue,
                 Event::CallFailed { .. } => Oracle::ExceptionDisorder,
                 Event::StaleWrite { .. } => Oracle::Reentrancy,
@@ -160,11 +165,9 @@ impl Judge<'_> {
         Ok(match (key.oracle, event) {
             (oracle, Some(Event::CallFailed { ordinal, callee, .. })) => {
                 let is_ignored = ran.success().is_some() && ignores_flag(case, ordinal, runner)?;
-                // Whoever names a payee that cannot be paid, or is one, harms only itself.
-                let is_own_choice = callee == step.from || step.is_by_stranger() && callee == AGENT || step.words().any(|word| word == U256::from_be_slice(callee.as_slice()));
                 match (oracle, is_ignored) {
                     (Oracle::GaslessSend, true) => Some(format!("A payment to {callee:#x} runs out of its 2,300-gas stipend, and the contract does not notice.")),
-                    (Oracle::GaslessSend, false) if ran.success().is_none() && !is_own_choice => {
+                    (Oracle::GaslessSend, false) if ran.success().is_none() => {
                         Some(format!("A payment to {callee:#x} runs out of its 2,300-gas stipend. The contract notices and fails, so that payee can block another's call."))
                     }
                     (_, true) => Some(format!("A call to {callee:#x} fails, and the contract goes on exactly as if it had succeeded.")),
@@ -250,6 +253,12 @@ impl Judge<'_> {
             Ok(true)
         })
     }
+}
+
+fn is_own_choice(step: &Step, payee: Address) -> bool {
+    payee == step.from
+        || step.is_by_stranger() && payee == AGENT
+        || step.words().any(|word| word == U256::from_be_slice(payee.as_slice()))
 }
 
 fn shift_block(env: &mut BlockEnv, shift: u64) {

@@ -201,7 +201,7 @@ impl Probe {
             op::ISZERO if top <= U256::ONE => {}
             op::ISZERO => self.comparison = (pc, [top, U256::ZERO]),
             op::SUB | op::LT..=op::EQ | op::XOR => {
-                self.comparison = (pc, [top, instruction.peek(1)])
+                self.comparison = (pc, [top, instruction.peek(1)]);
             }
             op::ORIGIN | op::CALLER => self.reads_sender = true,
             op::TIMESTAMP => self.reads_time = true,
@@ -215,7 +215,7 @@ impl Probe {
                 self.frame.place.pc = pc;
                 match opcode {
                     op::CALL => {
-                        self.branch(pc, !instruction.peek(2).is_zero(), false, Default::default())
+                        self.branch(pc, !instruction.peek(2).is_zero(), false, Default::default());
                     }
                     op::SELFDESTRUCT => self.see(Event::Destroyed, self.frame.place),
                     _ => {}

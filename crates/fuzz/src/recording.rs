@@ -218,7 +218,7 @@ impl Observer for Tracer<'_> {
         let is_inside = self.boundary.contains(&call.address);
         match &mut self.open {
             _ if is_inside && call.is_delegated() => {
-                self.delegations.extend([(call.address, call.code_address)])
+                self.delegations.extend([(call.address, call.code_address)]);
             }
             None if is_inside && call.is_creation => self.deployer = Some(call.caller),
             None if is_inside && call.code_bytes > 0 => {

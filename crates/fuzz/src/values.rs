@@ -176,7 +176,7 @@ impl Values<'_> {
     pub(crate) fn change(&mut self, value: &mut DynSolValue, kind: &DynSolType) {
         match (value, kind) {
             (DynSolValue::Uint(word, bits), _) => {
-                *word = self.near(*word) & (U256::MAX >> (256 - *bits))
+                *word = self.near(*word) & (U256::MAX >> (256 - *bits));
             }
             (DynSolValue::Tuple(parts), DynSolType::Tuple(kinds)) if !parts.is_empty() => {
                 let index = self.rng.random_range(0..parts.len());
@@ -195,7 +195,7 @@ impl Values<'_> {
                 items.choose_mut(self.rng).into_iter().for_each(|chosen| self.change(chosen, item));
             }
             (DynSolValue::Bytes(bytes), _) if self.rng.random() => {
-                bytes.choose_mut(self.rng).into_iter().for_each(|byte| *byte = self.rng.random())
+                bytes.choose_mut(self.rng).into_iter().for_each(|byte| *byte = self.rng.random());
             }
             (value, _) => *value = self.of_type(kind),
         }

@@ -139,13 +139,16 @@ impl<'a> Sink<'a> {
                     .put(&leveldb::substate_key(position), &part)
                     .map_err(io::Error::other)?,
                 Self::Files(folder, Format::Statetest) => {
-                    fs::write(folder.join(format!("{block}_{index}.json")), part)?
+                    fs::write(folder.join(format!("{block}_{index}.json")), part)?;
                 }
                 Self::Files(folder, Format::Json) => {
-                    fs::write(folder.join(format!("substate_{block}_{index}_unhashed.json")), part)?
+                    fs::write(
+                        folder.join(format!("substate_{block}_{index}_unhashed.json")),
+                        part,
+                    )?;
                 }
                 Self::Files(folder, _) => {
-                    fs::write(folder.join(format!("substate_{block}_{index}_unhashed.bin")), part)?
+                    fs::write(folder.join(format!("substate_{block}_{index}_unhashed.bin")), part)?;
                 }
                 Self::Tables(tables) => {
                     let ((encoder, file), mut ready) = (&mut tables[number], Vec::new());
@@ -216,7 +219,7 @@ pub fn export(
                 match parts {
                     Ok(parts) => {
                         summary.transactions +=
-                            sink.put(position, parts).map(|()| 1).map_err(at(path))?
+                            sink.put(position, parts).map(|()| 1).map_err(at(path))?;
                     }
                     Err(problem) => {
                         summary.refused += 1;
@@ -239,7 +242,7 @@ pub fn export(
                         }
                         Ok(code) => {
                             summary.contracts +=
-                                sink.put_code(hash, code.bytes()).map(|()| 1).map_err(at(path))?
+                                sink.put_code(hash, code.bytes()).map(|()| 1).map_err(at(path))?;
                         }
                     }
                 }

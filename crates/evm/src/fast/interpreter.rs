@@ -202,7 +202,7 @@ fn run_pure(interpreter: &mut Interpreter, rules: &Rules<'_>, hashes: &mut Hashe
                 }
                 PUSH0 if has_room!() && rules.has_push0 => push!(U256::ZERO, 1),
                 DUP1..=DUP16 if has_room!() && has!(usize::from(opcode - DUP1) + 1) => {
-                    push!(*top.sub(usize::from(opcode - DUP1) + 1), 1)
+                    push!(*top.sub(usize::from(opcode - DUP1) + 1), 1);
                 }
                 SWAP1..=SWAP16 if has!(usize::from(opcode - SWAP1) + 2) => {
                     std::ptr::swap_nonoverlapping(
@@ -248,7 +248,7 @@ fn run_pure(interpreter: &mut Interpreter, rules: &Rules<'_>, hashes: &mut Hashe
                 SUB if has!(2) => binary!(|a, b| a.wrapping_sub(b)),
                 MUL if has!(2) => binary!(|a, b| a.wrapping_mul(b)),
                 DIV if has!(2) && (*top.sub(2)).is_power_of_two() => {
-                    binary!(|a, b| a >> b.trailing_zeros())
+                    binary!(|a, b| a >> b.trailing_zeros());
                 }
                 LT if has!(2) => binary!(|a, b| U256::from(a < b)),
                 GT if has!(2) => binary!(|a, b| U256::from(a > b)),
@@ -261,13 +261,13 @@ fn run_pure(interpreter: &mut Interpreter, rules: &Rules<'_>, hashes: &mut Hashe
                     && rules.has_shifts
                     && let Some(bits @ ..256) = small(&*top.sub(1)) =>
                 {
-                    binary!(|_bits, b| b << bits)
+                    binary!(|_bits, b| b << bits);
                 }
                 SHR if has!(2)
                     && rules.has_shifts
                     && let Some(bits @ ..256) = small(&*top.sub(1)) =>
                 {
-                    binary!(|_bits, b| b >> bits)
+                    binary!(|_bits, b| b >> bits);
                 }
                 MLOAD
                     if has!(1)

@@ -69,7 +69,7 @@ impl Machine {
                 [call.loads.iter().rev().collect_vec(), call.stores.iter().collect_vec()].map(
                     |accesses| {
                         accesses.into_iter().for_each(|(slot, value)| {
-                            _ = state.entry(*slot).and_modify(|known| *known = abstracted(*value))
+                            _ = state.entry(*slot).and_modify(|known| *known = abstracted(*value));
                         });
                         let name = describe(&state, contracts.len() > 1);
                         states.iter().position(|known| *known == name).unwrap_or_else(|| {

@@ -3,7 +3,7 @@
 use super::*;
 use alloy_primitives::{B256, Bloom, Uint, keccak256};
 use std::collections::BTreeMap;
-use substate_evm::StateError;
+use substate_evm::{Executor, Instruction, Observer, StateError, revm::bytecode::opcode};
 use substate_model::{self as model, Status};
 use substate_replayer::Subject;
 
@@ -88,12 +88,39 @@ pub(crate) fn describe(subject: Subject<'_>, inlining: Inlining) -> Result<Subst
         },
         tx_message: describe_message(message, env.base_fee.unwrap_or(0), inlining),
         result: Outcome {
-            status: (output.status == Status::Success).into(),
+            status: (output.status == Status::Success && !has_unpaid_code(subject)?).into(),
             bloom: Bloom::from_iter(&output.logs).to_vec(),
             logs: logs.collect(),
             gas_used: output.gas_used,
         },
     })
+}
+
+/// A Frontier creation that cannot pay for its code keeps its effects, and geth calls it a failure.
+fn has_unpaid_code(subject: Subject<'_>) -> Result<bool, StateError> {
+    /// Whether the last instruction returned any bytes.
+    struct Returns(bool);
+
+    impl Observer for Returns {
+        fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
+            self.0 = instruction.opcode() == opcode::RETURN && !instruction.peek(1).is_zero();
+            instruction.execute();
+        }
+    }
+
+    let (model::Substate { message, output, .. }, mut returns) = (subject.substate, Returns(false));
+    let has_code = || {
+        output
+            .write(message.from.create(message.nonce))
+            .and_then(|write| write.account?.code())
+            .is_some()
+    };
+    if subject.env.fork == model::Fork::Frontier && message.to.is_none() && !has_code() {
+        Executor::with_local(|executor| {
+            executor.observe(subject.execution(), &mut subject.state(), &mut returns)
+        })?;
+    }
+    Ok(returns.0)
 }
 
 fn describe_message(message: &model::Message, base_fee: u64, inlining: Inlining) -> TxMessage {

@@ -52,7 +52,7 @@ impl RowEncoder {
         match &mut self.0 {
             Encoder::JsonLines => output.extend_from_slice(lines),
             Encoder::Parquet(encoder) => {
-                rows.into_iter().try_for_each(|row| encoder.push(row?, output))?
+                rows.into_iter().try_for_each(|row| encoder.push(row?, output))?;
             }
             Encoder::Csv { has_header } => {
                 let mut writer = csv::Writer::from_writer(output);
