@@ -30,7 +30,7 @@ tools:
 
 # Chosen suites: make bench SUITES="replay latency"
 bench: setup
-	scripts/setup-tools.sh geth peer forge solc time
+	scripts/setup-tools.sh geth peer forge solc temporal weed time
 	cargo build --release --locked -p substate-cli -p substate-bench
 	cargo build --release --manifest-path benches/baseline/Cargo.toml
 	target/release/substate-bench $(SUITES)

@@ -3,8 +3,10 @@ FROM rust:1.95-bookworm AS build
 RUN apt-get update && apt-get install -y --no-install-recommends libclang-dev
 WORKDIR /source
 COPY . .
+# `temporal` adds the cluster.
+ARG FEATURES=""
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/source/target \
-    cargo build --release --locked && cp target/release/substate /usr/local/bin/
+    cargo build --release --locked --features "$FEATURES" && cp target/release/substate /usr/local/bin/
 
 FROM debian:bookworm-slim
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates \

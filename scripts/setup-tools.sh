@@ -73,6 +73,19 @@ install_schemathesis() {
   ln -sf "$folder/bin/schemathesis" "$tools/bin/schemathesis"
 }
 
+install_from_conda() {
+  local program=$1 package=$2 version=$3
+  local folder="$cache/$package-$version"
+  if [ ! -x "$folder/bin/$program" ]; then
+    command -v micromamba >/dev/null || fail "fetching $package takes micromamba: see https://mamba.readthedocs.io"
+    micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$package=$version"
+  fi
+  ln -sf "$folder/bin/$program" "$tools/bin/$program"
+}
+
+install_temporal() { install_from_conda temporal temporalio-cli 1.7.0; }
+install_weed() { install_from_conda weed seaweedfs 4.18; }
+
 install_linters() {
   command -v shellcheck >/dev/null || install_packages shellcheck
   npm install --silent --no-package-lock --no-audit --no-fund
@@ -82,7 +95,7 @@ install_time() {
   [ -x /usr/bin/time ] || install_packages time
 }
 
-[ $# -gt 0 ] || set -- geth peer anvil cast solc prometheus chromedriver schemathesis time
+[ $# -gt 0 ] || set -- geth peer anvil cast solc prometheus chromedriver schemathesis temporal weed time
 for tool in "$@"; do
   "install_$tool"
 done

@@ -2,8 +2,18 @@
 
 use std::{env, path::Path, process::Command};
 
-const TOOLS: &[&str] =
-    &["geth", "peer", "anvil", "cast", "solc", "prometheus", "chromedriver", "schemathesis"];
+const TOOLS: &[&str] = &[
+    "geth",
+    "peer",
+    "anvil",
+    "cast",
+    "solc",
+    "prometheus",
+    "chromedriver",
+    "schemathesis",
+    "temporal",
+    "weed",
+];
 
 fn main() {
     println!("cargo::rerun-if-env-changed=SUBSTATE_REQUIRE_ALL_TESTS");

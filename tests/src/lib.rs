@@ -1,5 +1,6 @@
 //! What tests and benchmarks share: real nodes on loopback, a proxy, and made-up histories.
 
+mod cluster;
 mod maze;
 mod node;
 mod proxy;
@@ -7,6 +8,7 @@ mod service;
 mod solidity;
 mod stage;
 
+pub use cluster::{Bucket, ClusterWorker, Temporal};
 pub use node::{GethHistory, LocalNode};
 pub use proxy::{Proxy, Reply, Request};
 

@@ -1,5 +1,5 @@
 use crate::{
-    ArchiveError, BlockSummary, DecodeError, Item, Totals,
+    ArchiveError, BlockSummary, DecodeError, EncodedBlock, Item, Totals,
     catalog::{self, CHAIN_KEY, REMOVAL_PREFIX},
     code::CodeReader,
     decode_block, folder, index,
@@ -139,6 +139,16 @@ impl Archive {
     /// Reads and decodes a block that is held.
     pub fn block(&self, number: u64) -> Result<BlockRecord, ArchiveError> {
         self.sized_block(number).map(|(block, _)| block)
+    }
+
+    /// A block that is held, with its bytes as they are stored.
+    pub fn encoded_block(&self, number: u64) -> Result<EncodedBlock, ArchiveError> {
+        let block = self.store.get(Table::Blocks, &number.to_be_bytes(), |row| {
+            let block = EncodedBlock::from_bytes(row.to_vec())?;
+            let is_in_place = block.record().env.number == number;
+            is_in_place.then_some(block).ok_or(DecodeError::Invalid("block number"))
+        })?;
+        block.ok_or(ArchiveError::Missing(Item::Block(number)))
     }
 
     pub(crate) fn sized_block(&self, number: u64) -> Result<(BlockRecord, usize), ArchiveError> {

@@ -1,7 +1,11 @@
 use crate::format::counted;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use std::time::{Duration, Instant};
+use std::{
+    ops::ControlFlow,
+    time::{Duration, Instant},
+};
 use substate_jobs::{Monitor, Progress};
+use substate_shards::Transfer;
 
 const STEPS: u64 = 100_000;
 const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
@@ -20,6 +24,14 @@ impl Bar {
     pub(crate) fn new(doing: &'static str) -> Self {
         let bar = ProgressBar::new(STEPS).with_prefix(doing).with_finish(ProgressFinish::AndClear);
         Self { bar, doing, latest: Progress::default(), last_shown: Instant::now() }
+    }
+
+    /// Shows how far shards have been moved, and says whether to go on.
+    pub(crate) fn show_transfer(&mut self, moved: &Transfer, share: f64) -> ControlFlow<()> {
+        let Transfer { blocks, transactions, gas, .. } = *moved;
+        let fraction = Some(share);
+        self.progress(Progress { fraction, blocks, transactions, gas, ..Progress::default() });
+        crate::console::go_on()
     }
 
     /// What has been done so far, in words.

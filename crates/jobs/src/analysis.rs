@@ -1,6 +1,6 @@
 //! Running any [`Analysis`] as a job, with progress, rows and checkpoints.
 
-use crate::{Findings, JobError, Progress, Report, Run};
+use crate::{Findings, JobError, JobSpec, Progress, Report, Run, cluster::FanOut};
 use schemars::JsonSchema;
 use serde::Serialize;
 use std::{io, time::Instant};
@@ -23,11 +23,13 @@ pub struct Covered<Found> {
 pub(crate) fn run_once<A: Analysis, Found>(
     analysis: &A,
     selection: &Selection,
+    for_workers: Option<JobSpec>,
     run: &mut Run<'_>,
     variant: fn(Covered<Found>) -> Findings,
     conclude: impl FnOnce(&A::Summary) -> Found,
 ) -> Result<Report, JobError> {
-    let Analyzed { result, missing, passes } = run_analysis(analysis, selection, 1, run)?;
+    let Analyzed { result, missing, passes } =
+        run_analysis(analysis, selection, for_workers, 1, run)?;
     let start = Instant::now();
     let findings = variant(Covered { found: conclude(&result.summary), coverage: result.coverage });
     Ok(run.report(findings, true, passes[0] + start.elapsed().as_secs_f64(), &missing))
@@ -42,9 +44,12 @@ pub(crate) struct Analyzed<Summary> {
 }
 
 /// Makes up to `repeat` passes. One with findings is the last, and only the first gives rows.
+///
+/// `for_workers` is the job from which other machines can build the same analysis, if they can.
 pub(crate) fn run_analysis<A: Analysis>(
     analysis: &A,
     selection: &Selection,
+    mut for_workers: Option<JobSpec>,
     repeat: usize,
     run: &mut Run<'_>,
 ) -> Result<Analyzed<A::Summary>, JobError> {
@@ -62,15 +67,7 @@ pub(crate) fn run_analysis<A: Analysis>(
         let replayer = run.workspace.replayer()?;
         let plan = Plan::new(replayer.archive(), selection, &run.held()?, run.cancel)?;
 
-        let ending = replayer.run(analysis, &plan, &mut result, run.cancel, |so_far, rows| {
-            for row in rows.iter().filter(|_| passes.is_empty()) {
-                if run.monitor.wants_row(A::is_finding(row)) {
-                    line.clear();
-                    serde_json::to_writer(&mut line, row).map_err(io::Error::from)?;
-                    line.push(b'\n');
-                    run.monitor.row(&line)?;
-                }
-            }
+        let advance = |run: &mut Run<'_>, so_far: &Checkpoint<A::Summary>| {
             let share = so_far.weight as f64 / plan.total_weight.max(1) as f64;
             let in_all = |count: fn(&Coverage) -> u64| {
                 count(&whole)
@@ -88,7 +85,25 @@ pub(crate) fn run_analysis<A: Analysis>(
             if run.monitor.wants_checkpoint() {
                 run.save(&(&passes, &whole, seconds(), so_far))?;
             }
-            Ok(())
+            Ok::<_, JobError>(())
+        };
+        let shared = for_workers.take().zip(run.workspace.cluster.as_deref());
+        let ending = shared.map_or(Ok(()), |(spec, cluster)| {
+            FanOut::new(cluster, spec, &plan, run)?.run(&mut result, run, advance)
+        });
+        // What the cluster has left, or everything, runs here.
+        let ending = ending.and_then(|()| {
+            replayer.run(analysis, &plan, &mut result, run.cancel, |so_far, rows| {
+                for row in rows.iter().filter(|_| passes.is_empty()) {
+                    if run.monitor.wants_row(A::is_finding(row)) {
+                        line.clear();
+                        serde_json::to_writer(&mut line, row).map_err(io::Error::from)?;
+                        line.push(b'\n');
+                        run.monitor.row(&line)?;
+                    }
+                }
+                advance(run, so_far)
+            })
         });
         if matches!(ending, Err(JobError::Interrupted)) {
             run.save(&(&passes, &whole, seconds(), &result))?;

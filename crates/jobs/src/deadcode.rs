@@ -1,4 +1,4 @@
-use crate::{Findings, JobError, Report, Run, Workspace, analysis::run_once, spec::Work};
+use crate::{Findings, JobError, JobSpec, Report, Run, Workspace, analysis::run_once, spec::Work};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::num::NonZeroU64;
@@ -21,6 +21,10 @@ pub struct DeadCodeSpec {
 }
 
 impl DeadCodeSpec {
+    pub(crate) fn analysis(&self, held: &BlockRanges) -> Result<DeadCode, JobError> {
+        Ok(DeadCode { range_blocks: self.range_blocks(held)? })
+    }
+
     fn range_blocks(&self, held: &BlockRanges) -> Result<NonZeroU64, JobError> {
         let blocks = self
             .selection
@@ -52,8 +56,9 @@ impl Work for DeadCodeSpec {
     }
 
     fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
-        let analysis = DeadCode { range_blocks: self.range_blocks(&run.held()?)? };
-        run_once(&analysis, &self.selection, run, Findings::Deadcode, |summary| {
+        let analysis = self.analysis(&run.held()?)?;
+        let shared = Some(JobSpec::Deadcode(self.clone()));
+        run_once(&analysis, &self.selection, shared, run, Findings::Deadcode, |summary| {
             summary.findings(analysis)
         })
     }

@@ -20,6 +20,8 @@ pub enum JobError {
     Fuzz(#[from] FuzzError),
     #[error("cannot store the job's rows or checkpoint")]
     Output(#[from] io::Error),
+    #[error("the cluster cannot do the work")]
+    Cluster(#[source] crate::ClusterFault),
     #[error("the checkpoint is from another build of the program")]
     StaleCheckpoint,
     #[error("interrupted")]

@@ -1,5 +1,5 @@
 use crate::{
-    Findings, JobError, Report, Run, Workspace,
+    Findings, JobError, JobSpec, Report, Run, Workspace,
     analysis::run_once,
     document::{Inline, inline},
     source::ChainNode,
@@ -12,8 +12,9 @@ use substate_analysis::{
     History, ParentStates,
     fork::{Assessment, Target},
 };
+use substate_archive::Archive;
 use substate_evm::check_schedule;
-use substate_model::{Fork, Overrides, Schedule, Selection};
+use substate_model::{BlockRanges, Fork, Overrides, Schedule, Selection};
 
 /// Reruns transactions under another fork, other prices or other code, and says what changes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -49,6 +50,16 @@ impl ForkSpec {
     /// The fork that it moves transactions to.
     pub fn target(&self) -> Target {
         self.to.unwrap_or(if self.is_bare() { Target::Next } else { Target::Own })
+    }
+
+    pub(crate) fn analysis<'a>(&self, archive: &Archive, held: BlockRanges) -> Assessment<'a> {
+        let history = History::new(archive.clone(), held);
+        let mut assessment = Assessment::new(history, &self.overrides.clone().unwrap_or_default());
+        assessment.target = self.target();
+        assessment.schedule = self.schedule.clone().map(Arc::new);
+        assessment.diagnoses = !self.no_diagnosis;
+        assessment.tabulates = self.table || self.is_bare();
+        assessment
     }
 
     fn check_schedule(&self, schedule: &Schedule) -> Result<(), JobError> {
@@ -89,13 +100,12 @@ impl Work for ForkSpec {
     fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
         let archive = run.workspace.archive()?;
         let node = ChainNode::connect(self.source.as_deref(), run)?;
-        let history = History::new(archive.clone(), run.held()?);
-        let mut assessment = Assessment::new(history, &self.overrides.clone().unwrap_or_default());
-        assessment.target = self.target();
-        assessment.schedule = self.schedule.clone().map(Arc::new);
-        assessment.diagnoses = !self.no_diagnosis;
-        assessment.tabulates = self.table || self.is_bare();
+        let mut assessment = self.analysis(archive, run.held()?);
         assessment.node = node.as_ref().map(|node| node as &dyn ParentStates);
-        run_once(&assessment, &self.selection, run, Findings::Fork, |summary| summary.findings())
+        // Only this machine knows where the node is.
+        let shared = self.source.is_none().then(|| JobSpec::Fork(self.clone()));
+        run_once(&assessment, &self.selection, shared, run, Findings::Fork, |summary| {
+            summary.findings()
+        })
     }
 }

@@ -4,6 +4,7 @@
 //! hands its work to the pools of a [`Workspace`], and tells a [`Monitor`] how it is going.
 
 mod analysis;
+mod cluster;
 mod compact;
 mod csv_rows;
 mod deadcode;
@@ -26,6 +27,7 @@ mod view;
 mod workspace;
 
 pub use analysis::Covered;
+pub use cluster::{Cluster, ClusterFault, ClusterSettings, Pending, Task};
 pub use compact::CompactSpec;
 pub use csv_rows::CsvRows;
 pub use deadcode::DeadCodeSpec;

@@ -32,6 +32,11 @@ pub trait Monitor {
     fn checkpoint(&mut self, _bytes: Vec<u8>) -> io::Result<()> {
         Ok(())
     }
+
+    /// Whether an interrupted job will go on later, so that work on other machines is worth keeping.
+    fn will_resume(&self) -> bool {
+        false
+    }
 }
 
 /// How far a job has come.

@@ -1,4 +1,4 @@
-use crate::{Findings, JobError, Report, Run, analysis::run_once, spec::Work};
+use crate::{Findings, JobError, JobSpec, Report, Run, analysis::run_once, spec::Work};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use substate_analysis::profile::Profile;
@@ -19,6 +19,9 @@ impl Work for ProfileSpec {
     }
 
     fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
-        run_once(&Profile, &self.selection, run, Findings::Profile, |summary| summary.findings())
+        let shared = Some(JobSpec::Profile(self.clone()));
+        run_once(&Profile, &self.selection, shared, run, Findings::Profile, |summary| {
+            summary.findings()
+        })
     }
 }

@@ -1,4 +1,6 @@
-use crate::{Findings, JobError, Report, Run, Workspace, analysis::run_analysis, spec::Work};
+use crate::{
+    Findings, JobError, JobSpec, Report, Run, Workspace, analysis::run_analysis, spec::Work,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use substate_evm::{Engine, Executor};
@@ -78,6 +80,25 @@ pub struct ReplayReport {
     pub passes: Vec<f64>,
 }
 
+impl ReplaySpec {
+    fn engine_name(&self) -> EngineName {
+        let usual = if self.baseline.is_some() { EngineName::Reference } else { EngineName::Fast };
+        self.engine.unwrap_or(usual)
+    }
+
+    pub(crate) fn analysis(&self, workspace: &Workspace) -> Equality {
+        let earlier =
+            self.baseline.iter().flat_map(|old| old.mismatches.iter().chain(&old.known_mismatches));
+        let known =
+            earlier.flat_map(|old| old.differences.iter().map(|found| (old.hash, found.clone())));
+        Equality {
+            engine: Engine { is_fast: self.engine_name() == EngineName::Fast, ..workspace.engine },
+            fail_fast: self.fail_fast,
+            known: known.collect(),
+        }
+    }
+}
+
 impl Work for ReplaySpec {
     fn selection(&self) -> Option<&Selection> {
         Some(&self.selection)
@@ -93,23 +114,10 @@ impl Work for ReplaySpec {
     }
 
     fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
-        let earlier =
-            self.baseline.iter().flat_map(|old| old.mismatches.iter().chain(&old.known_mismatches));
-        let known =
-            earlier.flat_map(|old| old.differences.iter().map(|found| (old.hash, found.clone())));
-        let engine = self.engine.unwrap_or(if self.baseline.is_some() {
-            EngineName::Reference
-        } else {
-            EngineName::Fast
-        });
-        let equality = Equality {
-            engine: Engine { is_fast: engine == EngineName::Fast, ..run.workspace.engine },
-            fail_fast: self.fail_fast,
-            known: known.collect(),
-        };
-
-        let done =
-            run_analysis(&equality, &self.selection, self.repeat.unwrap_or(1) as usize, run)?;
+        let (equality, repeat) = (self.analysis(run.workspace), self.repeat.unwrap_or(1) as usize);
+        // Repeated passes are there to time this machine.
+        let shared = (repeat == 1).then(|| JobSpec::Replay(self.clone()));
+        let done = run_analysis(&equality, &self.selection, shared, repeat, run)?;
         let (passed, seconds) =
             (Equality::findings(&done.result.summary) == 0, done.passes.iter().sum());
         let report = ReplayReport {
@@ -117,7 +125,7 @@ impl Work for ReplaySpec {
             summary: done.result.summary,
             stopped: done.result.stopped,
             passes: done.passes,
-            engine,
+            engine: self.engine_name(),
         };
         Ok(run.report(Findings::Replay(report), passed, seconds, &done.missing))
     }

@@ -54,7 +54,9 @@ impl Work for TraceSpec {
     }
 
     fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
-        run_once(&Tracing(self.options()?), &self.selection, run, Findings::Trace, |_| Traced {})
+        run_once(&Tracing(self.options()?), &self.selection, None, run, Findings::Trace, |_| {
+            Traced {}
+        })
     }
 }
 

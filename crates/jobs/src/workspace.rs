@@ -1,4 +1,4 @@
-use crate::{JobError, Source, Versions};
+use crate::{Cluster, JobError, Source, Versions};
 use std::{collections::BTreeMap, num::NonZeroUsize, path::PathBuf, sync::OnceLock};
 use substate_archive::Archive;
 use substate_evm::{Engine, REVM_VERSION};
@@ -16,14 +16,16 @@ pub struct Workspace {
     pub sources: BTreeMap<String, Source>,
     /// What replays.
     pub engine: Engine,
+    /// Other machines, which take the published blocks of an analysis.
+    pub cluster: Option<Box<dyn Cluster>>,
     replayer: OnceLock<Replayer>,
 }
 
 impl Workspace {
     /// Touches nothing until a job needs it.
     pub fn new(path: PathBuf, workers: NonZeroUsize) -> Self {
-        let (sources, engine, replayer) = Default::default();
-        Self { path, workers, sources, engine, replayer }
+        let (sources, engine, cluster, replayer) = Default::default();
+        Self { path, workers, sources, engine, cluster, replayer }
     }
 
     /// What its results depend on.

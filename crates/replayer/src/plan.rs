@@ -74,6 +74,33 @@ impl Plan {
         block.gas
     }
 
+    /// The first block from `first` on that may hold a selected transaction.
+    pub fn next_block(&self, first: u64) -> Result<Option<u64>, ArchiveError> {
+        self.blocks(first).next().map(|block| Ok(block?.number)).transpose()
+    }
+
+    /// The selected blocks that are held.
+    pub const fn ranges(&self) -> &BlockRanges {
+        &self.ranges
+    }
+
+    /// What it takes from `range`, as a selection that needs no block outside it to be resolved.
+    ///
+    /// The range must have a block that [`Plan::next_block`] gives.
+    pub fn part(&self, range: BlockRange) -> Selection {
+        let blocks = self.positions.iter().flat_map(|positions| positions.range(range.numbers()));
+        let named = blocks.flat_map(|(&block, indexes)| {
+            indexes.iter().map(move |&index| TxRef::Position(TxPosition { block, index }))
+        });
+        Selection {
+            blocks: Some(self.ranges.intersection(&range.into())),
+            tx: named.collect(),
+            address: self.selection.address.clone(),
+            kind: self.selection.kind.clone(),
+            ..Selection::default()
+        }
+    }
+
     /// The blocks from `first` on that may hold a selected transaction, ascending.
     pub(crate) fn blocks(&self, first: u64) -> Blocks<'_> {
         let numbers: Box<dyn Iterator<Item = _>> = match &self.positions {

@@ -7,7 +7,7 @@ use std::{
     path::PathBuf,
     time::Duration,
 };
-use substate_jobs::{ReplaySpec, Source};
+use substate_jobs::{ClusterSettings, ReplaySpec, Source};
 use subtle::ConstantTimeEq;
 
 /// How a server runs. `config/substate.toml` shows every key.
@@ -35,6 +35,8 @@ pub struct Settings {
     pub sources: BTreeMap<String, Source>,
     /// Replays that run on a schedule, by name.
     pub checks: BTreeMap<String, Check>,
+    /// The other machines that analyses run on.
+    pub cluster: Option<ClusterSettings>,
 }
 
 impl Default for Settings {
@@ -50,6 +52,7 @@ impl Default for Settings {
             limits: Limits::default(),
             sources: BTreeMap::new(),
             checks: BTreeMap::new(),
+            cluster: None,
         }
     }
 }

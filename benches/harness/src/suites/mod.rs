@@ -1,6 +1,7 @@
 //! One module for each suite. A suite takes the [`Bench`] and returns its table.
 
 mod analyses;
+mod cluster;
 mod forks;
 mod fuzz;
 mod import;
@@ -40,6 +41,8 @@ pub(crate) enum Suite {
     Rpc,
     /// Jobs and reads over HTTP
     Server,
+    /// A job through Temporal and S3 against the same job on the server
+    Cluster,
     /// The analyses against plain replay, and traces against geth's
     Analyses,
     /// Fuzzing mazes against forge, and each strategy against none
@@ -57,6 +60,7 @@ impl Suite {
             Self::Forks => forks::run(bench),
             Self::Scaling => scaling::run(bench),
             Self::Server => server::run(bench),
+            Self::Cluster => cluster::run(bench),
             Self::Size => size::run(bench),
             Self::Latency => latency::run(bench),
             Self::Memory => memory::run(bench),

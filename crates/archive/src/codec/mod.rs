@@ -39,6 +39,11 @@ impl EncodedBlock {
         }
     }
 
+    /// Takes the bytes of a block as another archive stored them.
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self, DecodeError> {
+        decode_block(&bytes).map(|record| Self { bytes, record })
+    }
+
     /// The bytes that go into the archive.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes

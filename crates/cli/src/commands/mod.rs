@@ -7,12 +7,15 @@ mod fuzz;
 mod info;
 mod model;
 mod profile;
+mod publish;
+mod pull;
 mod record;
 mod replay;
 mod serve;
 mod show;
 mod trace;
 mod verify;
+mod worker;
 
 pub(crate) use replay::describe_mismatch;
 
@@ -55,6 +58,12 @@ pub(crate) enum Command {
     Conformance(conformance::Args),
     /// Serve the archive over HTTP: jobs, metrics and a web page
     Serve(serve::Args),
+    /// Write the archive to a folder or to S3, as checksummed shards
+    Publish(publish::Args),
+    /// Fetch published blocks into the archive
+    Pull(pull::Args),
+    /// Work on the shards of a server's jobs, as one machine of a cluster
+    Worker(worker::Args),
 }
 
 impl Command {
@@ -72,6 +81,9 @@ impl Command {
             Self::Show(args) => args.run(console),
             Self::Conformance(args) => args.run(console),
             Self::Serve(args) => args.run(console),
+            Self::Publish(args) => args.run(console),
+            Self::Pull(args) => args.run(console),
+            Self::Worker(args) => args.run(console),
             Self::Info => info::run(console),
             Self::Verify => verify::run(console),
             Self::Compact => compact::run(console),

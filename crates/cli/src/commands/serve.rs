@@ -1,3 +1,4 @@
+use super::worker::temporal;
 use crate::{
     console::{Console, INTERRUPTED},
     files,
@@ -59,6 +60,7 @@ impl Args {
         if let (None, Some(workers)) = (console.args.workers, settings.workers) {
             workspace.workers = workers.into();
         }
+        workspace.cluster = settings.cluster.take().map(temporal::coordinate).transpose()?;
         let server = Server::bind(settings, workspace)?;
         let url = format!("http://{}", server.address());
         console.print(&serde_json::json!({ "url": url }), || format!("Listening on {url}"))?;
@@ -68,10 +70,13 @@ impl Args {
 }
 
 /// Paths in the file are relative to its folder, wherever the server is started from.
-fn read_settings(path: &Path) -> eyre::Result<Settings> {
+pub(super) fn read_settings(path: &Path) -> eyre::Result<Settings> {
     let mut settings: Settings = files::read_toml(path)?;
     for named in settings.paths_mut() {
         *named = path.with_file_name(&named);
+    }
+    if let Some(cluster) = settings.cluster.as_mut().filter(|found| !found.shards.contains("://")) {
+        cluster.shards = path.with_file_name(&cluster.shards).display().to_string();
     }
     for check in settings.checks.values_mut() {
         check.replay.baseline = check.baseline.as_deref().map(files::read_json).transpose()?;

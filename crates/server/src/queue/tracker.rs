@@ -120,6 +120,11 @@ impl Monitor for Tracker<'_> {
             && self.saving.as_ref().is_none_or(JoinHandle::is_finished)
     }
 
+    fn will_resume(&self) -> bool {
+        let id = self.job.borrow().id;
+        self.queue.state.lock().unfinished.get(&id).is_some_and(|place| !place.is_canceled)
+    }
+
     fn checkpoint(&mut self, bytes: Vec<u8>) -> io::Result<()> {
         self.finish_saving()?;
         self.last_checkpoint = Instant::now();

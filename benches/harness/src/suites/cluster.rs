@@ -1,0 +1,59 @@
+use crate::{
+    bench::Bench,
+    figure::{Figure, Target, Unit, figure_table},
+    measurements::Measurements,
+    process::Run,
+};
+use comfy_table::Table;
+use eyre::{OptionExt, Result, ensure};
+use serde_json::{Value, json};
+use std::{fs, process::Command, time::Instant};
+use substate_tests::{Bucket, ClusterWorker, Service, Temporal};
+
+/// The length of shard that the target is for.
+const SHARD_SECONDS: f64 = 10.0;
+
+/// One worker against the server alone, each with one thread, so that all else is coordination.
+pub(super) fn run(bench: &Bench) -> Result<Table> {
+    let (temporal, weed) = (bench.tool("temporal")?, bench.tool("weed")?);
+    let (archive, scratch) = (bench.generated_archive()?, bench.scratch()?);
+    let folder = std::path::absolute(scratch.path())?;
+    let (temporal, bucket) = (Temporal::start(&temporal, &folder)?, Bucket::start(&weed, &folder)?);
+    let settings = folder.join("cluster.toml");
+    fs::write(&settings, temporal.settings())?;
+    let job = |is_clustered: bool| {
+        let jobs = bench.scratch()?;
+        let mut serve = Command::new(&bench.options.substate);
+        serve.args(["serve", "--workers", "1", "--archive"]).arg(&archive);
+        serve.arg("--jobs").arg(jobs.path().join("jobs"));
+        if is_clustered {
+            bucket.admit(&mut serve).arg("--config").arg(&settings);
+        }
+        let (server, start) = (Service::start(&mut serve, jobs.path())?, Instant::now());
+        let mut job = server.finished(server.submit(&json!({ "type": "deadcode" })));
+        ensure!(job["verdict"] == "pass", "the job did not pass: {job}");
+        Ok((start.elapsed().as_secs_f64(), job["result"].take()))
+    };
+
+    let (seconds, expected) = job(false)?;
+    let gas = expected["gas"].as_u64().ok_or_eyre("the report has no gas")?;
+    let shard_gas = gas.div_ceil(((seconds / SHARD_SECONDS) as u64).max(1)).to_string();
+    let mut publish = bench.substate("publish", &archive);
+    let published: Value =
+        bucket.admit(&mut publish).args([Bucket::URL, "--shard-gas", &shard_gas]).report()?;
+    let shards = published["shards"].as_f64().ok_or_eyre("the report has no shards")?;
+
+    let [shard, cold, warm] = Measurements::gather(bench.long_rounds(), || {
+        let (cache, mut command) = (bench.scratch()?, Command::new(&bench.options.substate));
+        bucket.admit(&mut command).args(["worker", "--workers", "1", "--config"]).arg(&settings);
+        let _worker = ClusterWorker::start(&mut command, cache.path())?;
+        let (cold, alone, warm) = (job(true)?, job(false)?.0, job(true)?);
+        ensure!(warm.1["instructions"] == expected["instructions"], "the results differ");
+        Ok([alone / shards, cold.0 / alone - 1.0, warm.0 / alone - 1.0])
+    })?;
+    Ok(figure_table([
+        Figure::new("Dead-code analysis of one shard", Unit::Seconds, shard),
+        Figure::new("Cost of coordination", Unit::Percent, warm).with_target(Target::AtMost(0.1)),
+        Figure::new("The same, with fetching into an empty cache", Unit::Percent, cold),
+    ]))
+}

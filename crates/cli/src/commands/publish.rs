@@ -1,0 +1,53 @@
+use crate::{
+    console::Console,
+    format::{bytes, counted},
+    progress::Bar,
+};
+use substate_jobs::Verdict;
+use substate_model::{BlockRange, BlockRanges};
+use substate_shards::{Store, Transfer, publish};
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  substate publish /mnt/shared/mainnet
+  AWS_ACCESS_KEY_ID=... AWS_SECRET_ACCESS_KEY=... substate publish s3://bucket/mainnet
+
+Publishing again adds only the blocks that are new.")]
+pub(crate) struct Args {
+    /// A folder, file:///FOLDER or s3://BUCKET/PREFIX
+    url: String,
+    /// Only these blocks [default: all]
+    #[arg(long, value_name = "RANGE")]
+    blocks: Option<BlockRanges>,
+    /// A shard ends with the block that brings it to this much gas, or to 256 MiB
+    #[arg(long, value_name = "GAS", default_value_t = 50_000_000_000)]
+    shard_gas: u64,
+}
+
+impl Args {
+    pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
+        let (store, workspace) = (Store::open(&self.url)?, console.workspace());
+        let wanted = self.blocks.unwrap_or_else(|| BlockRange::ALL.into());
+        let mut bar = Bar::new("Publishing");
+        let moved =
+            publish(workspace.archive()?, &store, &wanted, self.shard_gas, |moved, share| {
+                bar.show_transfer(moved, share)
+            })?;
+        drop(bar);
+        console.print(&moved, || summarize("Published", &moved)).map(|()| Verdict::Pass)
+    }
+}
+
+pub(super) fn summarize(verb: &str, moved: &Transfer) -> String {
+    if moved.blocks == 0 {
+        return "Nothing is new".into();
+    }
+    format!(
+        "{verb} {} with {}: {}, {}",
+        counted(moved.blocks, "block"),
+        counted(moved.transactions, "transaction"),
+        counted(moved.shards, "shard"),
+        bytes(moved.bytes)
+    )
+}

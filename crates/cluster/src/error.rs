@@ -1,0 +1,29 @@
+use std::{error::Error, io};
+use substate_model::{BlockRange, describe};
+use substate_shards::ShardError;
+
+/// Work that could not be handed out, or done.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say what each variant means")]
+pub enum ClusterError {
+    #[error("cluster.temporal must be a host and a port, such as 127.0.0.1:7233")]
+    Address,
+    #[error("cluster.worker_timeout must be at least 2s, as workers report once a second")]
+    Timeout,
+    #[error("cannot use Temporal at {address}: {problem}")]
+    Temporal { address: String, problem: String },
+    #[error("the task for blocks {blocks} failed: {problem}")]
+    Task { blocks: BlockRange, problem: String },
+    #[error("{0} is missing or corrupt")]
+    Lost(String),
+    #[error(transparent)]
+    Shards(#[from] ShardError),
+    #[error("cannot run the cluster's threads")]
+    Threads(#[from] io::Error),
+}
+
+impl ClusterError {
+    pub(crate) fn temporal(address: &str, error: &(dyn Error + 'static)) -> Self {
+        Self::Temporal { address: address.into(), problem: describe(error) }
+    }
+}

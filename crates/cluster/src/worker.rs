@@ -1,0 +1,144 @@
+use crate::{
+    ClusterError,
+    link::{HEARTBEAT_INTERVAL, Link, runtime},
+    workflow::{Answer, ShardActivities, ShardWorkflow},
+};
+use parking_lot::Mutex;
+use std::{
+    error::Error,
+    ops::ControlFlow,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
+};
+use substate_archive::Archive;
+use substate_jobs::{ClusterSettings, JobError, Task, Workspace};
+use substate_model::describe;
+use substate_shards::{ShardError, pull};
+use temporalio_sdk::{
+    ApplicationFailure, Runtime, Worker, WorkerOptions,
+    runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder},
+};
+
+const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(100);
+const WORKFLOW_SLOTS: usize = 8;
+
+/// Runs tasks until `stop` is set. The archive of `cache` keeps the blocks that they need.
+///
+/// It takes one task at a time, since one uses all of the workspace's threads.
+pub fn work(
+    settings: ClusterSettings,
+    cache: Workspace,
+    stop: &AtomicBool,
+) -> Result<(), ClusterError> {
+    let link = Link::new(settings)?;
+    Archive::open_or_create(&cache.path).map_err(ShardError::from)?;
+    let machine = Arc::new(Machine { link, cache: Mutex::new(cache) });
+    let link = &machine.link;
+    runtime()?.block_on(async {
+        let client = link.client().await?.clone();
+        let slots = TunerHolder::builder()
+            .workflow_task_slot_supplier(FixedSizeSlotSupplier::new(WORKFLOW_SLOTS))
+            .activity_task_slot_supplier(FixedSizeSlotSupplier::new(1))
+            .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(1))
+            .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1));
+        let options = WorkerOptions::new(link.settings.task_queue.clone())
+            .tuner(slots.build())
+            // A cached workflow is tied to its worker, and waits for it if that is lost.
+            .max_cached_workflows(0)
+            .max_heartbeat_throttle_interval(HEARTBEAT_INTERVAL)
+            .graceful_shutdown_period(Duration::ZERO)
+            .register_activities(ShardActivities(Arc::clone(&machine)))
+            .register_workflow::<ShardWorkflow>()
+            .map_err(|error| link.fault(&error))?;
+        let core = Runtime::from_current_tokio(Default::default()).map_err(|e| link.fault(&e))?;
+        let mut worker = Worker::new(&core, client, options.build()).map_err(|e| link.fault(&e))?;
+        tracing::info!("waiting for tasks on the queue {}", link.settings.task_queue);
+
+        let shut_down = worker.shutdown_handle();
+        let watch = async {
+            while !stop.load(Ordering::Relaxed) {
+                tokio::time::sleep(STOP_CHECK_INTERVAL).await;
+            }
+            shut_down();
+            std::future::pending().await
+        };
+        tokio::select! {
+            ending = worker.run() => ending.map_err(|error| link.fault(&error)),
+            never = watch => never,
+        }
+    })
+}
+
+pub(crate) struct Machine {
+    link: Link,
+    cache: Mutex<Workspace>,
+}
+
+/// A failure of this machine or this moment, after which Temporal tries again.
+fn passing(error: &(dyn Error + 'static)) -> Box<ApplicationFailure> {
+    Box::new(ApplicationFailure::new(describe(error)))
+}
+
+impl Machine {
+    pub(crate) fn run(
+        &self,
+        key: &str,
+        cancel: &AtomicBool,
+    ) -> Result<Answer, Box<ApplicationFailure>> {
+        let task = match self.link.collect(key) {
+            Err(lost @ ClusterError::Lost(_)) => return Ok(Err(lost.to_string())),
+            task => task.map_err(|error| passing(&error))?,
+        };
+        let task: Task = serde_json::from_slice(&task).map_err(|error| passing(&error))?;
+        let (mut cache, start) = (self.cache.lock(), Instant::now());
+        if cache.versions() != task.versions {
+            let (own, wanted) = (cache.versions(), task.versions);
+            let problem = format!("the worker has {own:?}, and the server {wanted:?}");
+            return Err(Box::new(ApplicationFailure::new(problem)));
+        }
+        tracing::info!("starting blocks {}", task.blocks);
+        let answer = self.answer(&task, &mut cache, cancel);
+        let seconds = start.elapsed().as_secs_f64();
+        match &answer {
+            Ok(Ok(_)) => tracing::info!("finished blocks {} in {seconds:.3} s", task.blocks),
+            _ if cancel.load(Ordering::Relaxed) => tracing::info!("left blocks {}", task.blocks),
+            Ok(Err(problem)) => tracing::warn!("blocks {}: {problem}", task.blocks),
+            Err(problem) => tracing::warn!("blocks {}: {problem}", task.blocks),
+        }
+        answer
+    }
+
+    fn answer(
+        &self,
+        task: &Task,
+        cache: &mut Workspace,
+        cancel: &AtomicBool,
+    ) -> Result<Answer, Box<ApplicationFailure>> {
+        let archive = cache.archive().map_err(|error| passing(&error))?;
+        let lacking = task.needs().without(&archive.ranges().map_err(|error| passing(&error))?);
+        if !lacking.is_empty() {
+            // A new workspace opens the archive again, and so sees what is pulled.
+            let engine = cache.engine;
+            *cache = Workspace::new(cache.path.clone(), cache.workers);
+            cache.engine = engine;
+            let go_on = |_: &_, _| match cancel.load(Ordering::Relaxed) {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
+            };
+            match pull(&self.link.store, &cache.path, &lacking, go_on) {
+                Err(error @ ShardError::Corrupt { .. }) => return Ok(Err(describe(&error))),
+                pulled => pulled.map_err(|error| passing(&error))?,
+            };
+        }
+        match task.run(cache, cancel) {
+            Ok(outcome) => self.link.deposit(outcome).map(Ok).map_err(|error| passing(&error)),
+            Err(error @ (JobError::Invalid { .. } | JobError::Replay(_))) => {
+                Ok(Err(describe(&error)))
+            }
+            Err(error) => Err(passing(&error)),
+        }
+    }
+}

@@ -1,0 +1,102 @@
+use super::outcome::OutcomeWriter;
+use crate::{JobError, JobSpec, Versions, Workspace};
+use alloy_primitives::{B256, Keccak256};
+use serde::{Deserialize, Serialize};
+use std::sync::atomic::AtomicBool;
+use substate_analysis::profile::Profile;
+use substate_archive::{Archive, ArchiveError};
+use substate_model::{BlockRange, BlockRanges, Selection};
+use substate_replayer::{Analysis, Checkpoint, Plan, ReplayError};
+
+/// A job's work on one shard. Equal tasks have equal outcomes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Task {
+    /// The shard's blocks, from the first that the job still has to do.
+    pub blocks: BlockRange,
+    /// What a worker must be, for its outcome to be merged.
+    pub versions: Versions,
+    /// The whole job, which decides the analysis.
+    pub(super) spec: JobSpec,
+    /// The blocks that the whole job sees.
+    pub(super) held: BlockRanges,
+    /// The transactions to run here.
+    pub(super) part: Selection,
+    /// The [`fingerprint`] of the part's blocks in the server's archive.
+    pub(super) fingerprint: B256,
+}
+
+/// Tells apart other branches, and other recordings of the same blocks, without decoding any.
+pub(super) fn fingerprint(archive: &Archive, part: &Selection) -> Result<B256, ArchiveError> {
+    let mut hasher = Keccak256::new();
+    let ranges = part.blocks.iter().flat_map(BlockRanges::as_slice);
+    for block in ranges.flat_map(|range| archive.all_summaries(*range)) {
+        let block = block?;
+        hasher.update(block.hash);
+        hasher.update([block.verification as u8]);
+        hasher.update(block.gas.to_be_bytes());
+    }
+    Ok(hasher.finalize())
+}
+
+/// Whether a job reads blocks other than those that it runs.
+///
+/// A what-if run follows a contract's index to the nearest use of a slot, however far that is.
+pub(super) const fn reads_all_blocks(spec: &JobSpec) -> bool {
+    matches!(spec, JobSpec::Fork(_))
+}
+
+impl Task {
+    /// The blocks that an archive must hold to run it.
+    pub fn needs(&self) -> BlockRanges {
+        if reads_all_blocks(&self.spec) {
+            self.held.clone()
+        } else {
+            self.part.blocks.clone().unwrap_or_default()
+        }
+    }
+
+    /// Does the work, and returns its rows and its mergeable result as bytes.
+    pub fn run(&self, workspace: &Workspace, cancel: &AtomicBool) -> Result<Vec<u8>, JobError> {
+        let archive = workspace.archive()?;
+        if fingerprint(archive, &self.part)? != self.fingerprint {
+            let problem = format!(
+                "blocks {} in {} differ from the server's; publish to a new place, and give the \
+                 workers empty caches",
+                self.blocks,
+                workspace.path.display()
+            );
+            return Err(JobError::invalid("blocks", problem));
+        }
+        match &self.spec {
+            JobSpec::Replay(spec) => self.fold(&spec.analysis(workspace), workspace, cancel),
+            JobSpec::Fork(spec) => {
+                self.fold(&spec.analysis(archive, self.held.clone()), workspace, cancel)
+            }
+            JobSpec::Deadcode(spec) => self.fold(&spec.analysis(&self.held)?, workspace, cancel),
+            JobSpec::Profile(_) => self.fold(&Profile, workspace, cancel),
+            _ => Err(JobError::invalid("type", "this type of job does not run on workers")),
+        }
+    }
+
+    fn fold<A: Analysis>(
+        &self,
+        analysis: &A,
+        workspace: &Workspace,
+        cancel: &AtomicBool,
+    ) -> Result<Vec<u8>, JobError> {
+        let replayer = workspace.replayer()?;
+        let plan = Plan::new(replayer.archive(), &self.part, &self.held, cancel)?;
+        let (mut outcome, mut result) = (OutcomeWriter::new()?, Checkpoint::default());
+        let ending = replayer.run(analysis, &plan, &mut result, cancel, |_, rows| {
+            rows.iter().try_for_each(|row| Ok(outcome.add_row(row, A::is_finding(row))?))
+        });
+        match ending {
+            // Other shards may hold the job's transactions.
+            Ok(()) | Err(JobError::Replay(ReplayError::NothingSelected)) => {
+                result.next_block = self.blocks.last.saturating_add(1);
+                Ok(outcome.finish(&result)?)
+            }
+            Err(error) => Err(error),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+use crate::{ShardError, Store};
+use alloy_primitives::B256;
+use object_store::UpdateVersion;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use substate_archive::FORMAT_VERSION;
+use substate_model::{BlockRange, BlockRanges, BlockRecord, Chain};
+
+const NAME: &str = "manifest.json";
+
+/// What is published at one place.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    /// The layout of the shards, and that of the blocks in them.
+    format: String,
+    /// The chain that the blocks are of.
+    pub chain: Chain,
+    /// Ascending, with no block in two of them.
+    pub shards: Vec<Shard>,
+    #[serde(skip)]
+    stored_as: Option<UpdateVersion>,
+}
+
+/// Consecutive blocks, with all the code that they name.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Shard {
+    /// Its blocks, every one of which it has.
+    pub blocks: BlockRange,
+    /// The hash of the last of them.
+    pub head: B256,
+    /// The checksum of its file, and so its name.
+    pub sha256: B256,
+    /// The size of that file.
+    pub bytes: u64,
+    /// How many transactions it has.
+    pub transactions: u64,
+    /// The gas that they used.
+    pub gas: u64,
+}
+
+/// What was published or pulled. What was there already does not count.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Transfer {
+    /// Shards written or read.
+    pub shards: u64,
+    /// Their size.
+    pub bytes: u64,
+    /// Blocks added.
+    pub blocks: u64,
+    /// Their transactions.
+    pub transactions: u64,
+    /// The gas that those used.
+    pub gas: u64,
+}
+
+impl Transfer {
+    pub(crate) fn add_block(&mut self, block: &BlockRecord) {
+        self.blocks += 1;
+        self.transactions += block.transactions.len() as u64;
+        self.gas = self.gas.saturating_add(block.gas_used());
+    }
+}
+
+/// SHA-256, so that `sha256sum` can check a shard against its name.
+pub fn checksum(bytes: &[u8]) -> B256 {
+    B256::from_slice(&Sha256::digest(bytes))
+}
+
+fn format() -> String {
+    format!("substate shards 1, archive {FORMAT_VERSION}")
+}
+
+impl Shard {
+    pub(crate) fn name(&self) -> String {
+        format!("shards/{:x}.shard", self.sha256)
+    }
+}
+
+impl Manifest {
+    pub(crate) fn new(chain: Chain) -> Self {
+        Self { format: format(), chain, shards: Vec::new(), stored_as: None }
+    }
+
+    /// Reads the one that must be there.
+    pub fn load(store: &Store) -> Result<Self, ShardError> {
+        Self::find(store)?.ok_or_else(|| ShardError::NothingPublished(store.address().into()))
+    }
+
+    pub(crate) fn find(store: &Store) -> Result<Option<Self>, ShardError> {
+        let Some((bytes, version)) = store.get_versioned(NAME)? else { return Ok(None) };
+        let invalid = |problem| ShardError::Manifest { place: store.place(NAME), problem };
+        let manifest: Self =
+            serde_json::from_slice(&bytes).map_err(|error| invalid(error.to_string()))?;
+        if manifest.format != format() {
+            return Err(invalid(format!("it has `{}`, not `{}`", manifest.format, format())));
+        }
+        let mut lowest = 0;
+        for Shard { blocks, .. } in &manifest.shards {
+            if blocks.first < lowest || blocks.last < blocks.first || blocks.is_open() {
+                return Err(invalid(format!("the shard of blocks {blocks} is out of order")));
+            }
+            lowest = blocks.last + 1;
+        }
+        Ok(Some(Self { stored_as: Some(version), ..manifest }))
+    }
+
+    pub(crate) fn save(&mut self, store: &Store) -> Result<(), ShardError> {
+        self.shards.sort_by_key(|shard| shard.blocks);
+        let bytes = serde_json::to_vec(self).expect("a manifest is plain data");
+        self.stored_as = Some(store.replace(NAME, bytes, self.stored_as.clone())?);
+        Ok(())
+    }
+
+    /// The blocks that its shards have.
+    pub fn ranges(&self) -> BlockRanges {
+        self.shards.iter().map(|shard| shard.blocks).collect()
+    }
+}

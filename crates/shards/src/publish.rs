@@ -1,0 +1,133 @@
+use crate::{Manifest, Shard, ShardError, Store, Transfer, checksum, shard::ShardWriter};
+use alloy_primitives::map::B256Set;
+use std::{
+    ops::ControlFlow,
+    time::{Duration, Instant},
+};
+use substate_archive::{Archive, ArchiveError};
+use substate_model::{BlockRange, BlockRanges, Chain};
+
+/// A shard is held in memory, and sent in one request.
+const MAX_SHARD_BYTES: usize = 256 << 20;
+/// The manifest grows with the shards, so it is not rewritten after each.
+const MANIFEST_INTERVAL: Duration = Duration::from_secs(10);
+
+/// Adds those of the `wanted` blocks that are not yet published, in shards of about `shard_gas`.
+///
+/// `observe` gets what has been done, and which share of the work that is, after each block.
+pub fn publish(
+    archive: &Archive,
+    store: &Store,
+    wanted: &BlockRanges,
+    shard_gas: u64,
+    mut observe: impl FnMut(&Transfer, f64) -> ControlFlow<()>,
+) -> Result<Transfer, ShardError> {
+    let held = archive.ranges()?;
+    let (lacking, selected) = (wanted.closed().without(&held), wanted.intersection(&held));
+    if !lacking.is_empty() {
+        return Err(ShardError::Unrecorded(lacking));
+    }
+    let chain = archive.chain()?.filter(|_| !selected.is_empty());
+    let mut manifest =
+        continued_manifest(archive, chain.ok_or(ShardError::NothingSelected)?, store)?;
+    let new = selected.without(&manifest.ranges());
+
+    let (mut moved, mut saved_at, total) = (Transfer::default(), Instant::now(), new.count());
+    let mut observe = |moved: &Transfer| observe(moved, moved.blocks as f64 / total as f64);
+    let ending = new.as_slice().iter().try_for_each(|range| {
+        let mut rest = *range;
+        while rest.first <= rest.last {
+            let (shard, bytes) = pack(archive, rest, shard_gas, &mut moved, &mut observe)?;
+            store.put(&shard.name(), bytes)?;
+            manifest.shards.push(shard);
+            moved.shards += 1;
+            moved.bytes += shard.bytes;
+            if saved_at.elapsed() >= MANIFEST_INTERVAL {
+                manifest.save(store)?;
+                saved_at = Instant::now();
+            }
+            rest.first = shard.blocks.last + 1;
+        }
+        Ok(())
+    });
+    // Even after a failure, so that the next attempt does not send the same shards again.
+    let saved = if moved.shards > 0 { manifest.save(store) } else { Ok(()) };
+    ending.and(saved).map(|()| moved)
+}
+
+/// The manifest to add to, which must be of the same chain and branch as the archive.
+fn continued_manifest(
+    archive: &Archive,
+    chain: Chain,
+    store: &Store,
+) -> Result<Manifest, ShardError> {
+    let Some(mut manifest) = Manifest::find(store)? else { return Ok(Manifest::new(chain)) };
+    let place = store.address().to_owned();
+    let identity = |chain: &Chain| (chain.genesis_hash, chain.rules.chain_id);
+    if identity(&manifest.chain) != identity(&chain) {
+        let (published, held) = (manifest.chain.to_string(), chain.to_string());
+        return Err(ShardError::OtherChain { place, published, held });
+    }
+    for shard in &manifest.shards {
+        let number = shard.blocks.last;
+        let head = match (archive.summary(number)?, archive.summary(number + 1)?) {
+            (Some(own), _) => own.hash,
+            (None, Some(child)) => archive.block(child.number)?.parent_hash,
+            (None, None) => continue,
+        };
+        if head != shard.head {
+            return Err(ShardError::OtherBranch { place, number });
+        }
+    }
+    // The archive's schedule may have gained forks since.
+    manifest.chain = chain;
+    Ok(manifest)
+}
+
+/// One shard from the start of `range`.
+fn pack(
+    archive: &Archive,
+    range: BlockRange,
+    shard_gas: u64,
+    moved: &mut Transfer,
+    observe: &mut impl FnMut(&Transfer) -> ControlFlow<()>,
+) -> Result<(Shard, Vec<u8>), ShardError> {
+    let (mut writer, mut named, mut own) =
+        (ShardWriter::new()?, B256Set::default(), Transfer::default());
+    let mut last = range.first;
+    let head = loop {
+        let block = archive.encoded_block(last)?;
+        let record = block.record();
+        for hash in record.code_hashes().filter(|hash| named.insert(*hash)) {
+            writer.add_code(&archive.code(hash)?)?;
+        }
+        // The block's source did not have this code, but a what-if run uses it if the archive does.
+        for hash in &record.unknown_code {
+            match archive.code(*hash) {
+                Ok(code) if named.insert(*hash) => writer.add_code(&code)?,
+                Ok(_) | Err(ArchiveError::Missing(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        writer.add_block(block.bytes())?;
+        own.add_block(record);
+        moved.add_block(record);
+        if observe(moved).is_break() {
+            return Err(ShardError::Interrupted);
+        }
+        if last == range.last || own.gas >= shard_gas || writer.size() >= MAX_SHARD_BYTES {
+            break record.hash;
+        }
+        last += 1;
+    };
+    let bytes = writer.finish()?;
+    let shard = Shard {
+        blocks: BlockRange { first: range.first, last },
+        head,
+        sha256: checksum(&bytes),
+        bytes: bytes.len() as u64,
+        transactions: own.transactions,
+        gas: own.gas,
+    };
+    Ok((shard, bytes))
+}

@@ -1,0 +1,185 @@
+use crate::ShardError;
+use alloy_primitives::Bytes;
+use object_store::{
+    Error, ObjectStore, ObjectStoreExt, PutMode, RetryConfig, UpdateVersion, aws::AmazonS3Builder,
+    local::LocalFileSystem, path::Path,
+};
+use std::{
+    env, fmt,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
+use tokio::runtime::{Builder, Runtime};
+use url::Url;
+
+/// With none of these set, requests go unsigned, and no metadata service is asked for keys.
+const CREDENTIAL_SOURCES: [&str; 6] = [
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+    "AWS_METADATA_ENDPOINT",
+];
+/// S3 repeats parts of a request in its refusal.
+const SECRETS: [&str; 3] = ["AWS_SESSION_TOKEN", "AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY_ID"];
+/// The library's 30 seconds cover a whole transfer, which is too little for a shard.
+const TRANSFER_TIMEOUT: &str = "30min";
+const RETRY_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Never dropped, so that a store may be dropped in async code.
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    let mut builder = Builder::new_multi_thread();
+    builder.worker_threads(1).thread_name("store").enable_all().build().expect("a thread starts")
+});
+
+/// A folder, or a prefix in a bucket.
+#[derive(Clone)]
+pub struct Store {
+    objects: Arc<dyn ObjectStore>,
+    prefix: Path,
+    address: String,
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.address)
+    }
+}
+
+impl Store {
+    /// Takes a path, a `file://` URL or an `s3://` URL, and touches nothing yet.
+    pub fn open(address: &str) -> Result<Self, ShardError> {
+        if !address.contains("://") {
+            return Self::folder(address.as_ref());
+        }
+        let url = Url::parse(address).map_err(|_| ShardError::Address)?;
+        let is_plain =
+            url.username().is_empty() && url.password().is_none() && url.query().is_none();
+        match url.scheme() {
+            "file" if is_plain => {
+                Self::folder(&url.to_file_path().map_err(|()| ShardError::Address)?)
+            }
+            "s3" if is_plain => Self::bucket(&url),
+            _ => Err(ShardError::Address),
+        }
+    }
+
+    fn folder(path: &std::path::Path) -> Result<Self, ShardError> {
+        let address = path.display().to_string();
+        let unusable = |error: &dyn fmt::Display| failure(address.clone(), error);
+        let path = std::path::absolute(path).map_err(|error| unusable(&error))?;
+        // Object names cannot have `..`, so the part that exists is resolved first.
+        let resolved = path
+            .ancestors()
+            .find_map(|base| Some(base.canonicalize().ok()?.join(path.strip_prefix(base).ok()?)));
+        let prefix = Path::from_absolute_path(resolved.as_ref().unwrap_or(&path))
+            .map_err(|error| unusable(&error))?;
+        Ok(Self { objects: Arc::new(LocalFileSystem::new().with_fsync(true)), prefix, address })
+    }
+
+    fn bucket(url: &Url) -> Result<Self, ShardError> {
+        let address = url.to_string();
+        let mut builder = AmazonS3Builder::from_env()
+            .with_bucket_name(url.host_str().ok_or(ShardError::Address)?)
+            .with_retry(RetryConfig { retry_timeout: RETRY_TIMEOUT, ..RetryConfig::default() });
+        if env::var_os("AWS_TIMEOUT").is_none() {
+            let key = object_store::ClientConfigKey::Timeout;
+            let key = object_store::aws::AmazonS3ConfigKey::Client(key);
+            builder = builder.with_config(key, TRANSFER_TIMEOUT);
+        }
+        if CREDENTIAL_SOURCES.iter().all(|name| env::var_os(name).is_none()) {
+            builder = builder.with_skip_signature(true);
+        }
+        let objects = Arc::new(builder.build().map_err(|error| failure(address.clone(), &error))?);
+        let prefix = Path::from_url_path(url.path()).map_err(|_| ShardError::Address)?;
+        Ok(Self { objects, prefix, address })
+    }
+
+    /// Where it is, for people.
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    /// Where an object is, for people.
+    pub fn place(&self, name: &str) -> String {
+        format!("{}/{name}", self.address.trim_end_matches('/'))
+    }
+
+    fn path(&self, name: &str) -> Path {
+        self.prefix.parts().chain(Path::from(name).parts()).collect()
+    }
+
+    /// An object's content, if it exists.
+    pub fn get(&self, name: &str) -> Result<Option<Bytes>, ShardError> {
+        Ok(self.get_versioned(name)?.map(|(bytes, _)| bytes))
+    }
+
+    pub(crate) fn get_versioned(
+        &self,
+        name: &str,
+    ) -> Result<Option<(Bytes, UpdateVersion)>, ShardError> {
+        let read = RUNTIME.block_on(async {
+            let found = self.objects.get(&self.path(name)).await?;
+            let (e_tag, version) = (found.meta.e_tag.clone(), found.meta.version.clone());
+            Ok((Bytes(found.bytes().await?), UpdateVersion { e_tag, version }))
+        });
+        match read {
+            Err(Error::NotFound { .. }) => Ok(None),
+            read => read.map(Some).map_err(|error| failure(self.place(name), &error)),
+        }
+    }
+
+    /// Whether an object exists.
+    pub fn has(&self, name: &str) -> Result<bool, ShardError> {
+        match RUNTIME.block_on(self.objects.head(&self.path(name))) {
+            Err(Error::NotFound { .. }) => Ok(false),
+            found => found.map(|_| true).map_err(|error| failure(self.place(name), &error)),
+        }
+    }
+
+    /// Writes an object, which appears whole or not at all.
+    pub fn put(&self, name: &str, bytes: Vec<u8>) -> Result<(), ShardError> {
+        let written = RUNTIME.block_on(self.objects.put(&self.path(name), bytes.into()));
+        written.map(drop).map_err(|error| failure(self.place(name), &error))
+    }
+
+    /// Writes an object unless it has changed since it was `seen`, or seen to be absent.
+    pub(crate) fn replace(
+        &self,
+        name: &str,
+        bytes: Vec<u8>,
+        seen: Option<UpdateVersion>,
+    ) -> Result<UpdateVersion, ShardError> {
+        let (path, payload) = (self.path(name), object_store::PutPayload::from(bytes));
+        let put = |mode: PutMode| {
+            RUNTIME.block_on(self.objects.put_opts(&path, payload.clone(), mode.into()))
+        };
+        let written = match put(seen.map_or(PutMode::Create, PutMode::Update)) {
+            // A folder has no conditional write.
+            Err(Error::NotImplemented { .. }) => put(PutMode::Overwrite),
+            written => written,
+        };
+        written.map(UpdateVersion::from).map_err(|error| match error {
+            Error::AlreadyExists { .. } | Error::Precondition { .. } => {
+                ShardError::Overtaken(self.place(name))
+            }
+            error => failure(self.place(name), &error),
+        })
+    }
+
+    /// Removes an object, if it exists.
+    pub fn delete(&self, name: &str) -> Result<(), ShardError> {
+        match RUNTIME.block_on(self.objects.delete(&self.path(name))) {
+            Ok(()) | Err(Error::NotFound { .. }) => Ok(()),
+            Err(error) => Err(failure(self.place(name), &error)),
+        }
+    }
+}
+
+fn failure(place: String, error: &dyn fmt::Display) -> ShardError {
+    let secrets = SECRETS.iter().filter_map(|name| env::var(name).ok());
+    let problem = (secrets.filter(|secret| !secret.is_empty()))
+        .fold(error.to_string(), |text, secret| text.replace(&secret, "[hidden]"));
+    ShardError::Store { place, problem }
+}
