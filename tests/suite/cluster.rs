@@ -94,12 +94,15 @@ fn freeze_in_mid_shard(workers: &[ClusterWorker]) -> usize {
 /// A what-if run in which a much-used contract reads a slot that only distant blocks settle.
 fn fork_that_fills(scratch: &Scratch) -> Value {
     let records = scratch.records();
-    let late = records.iter().rev().flat_map(|record| &record.transactions);
-    let mut slots = late.filter_map(|tx| {
-        let read = tx.input.get(tx.message.to?)?;
-        Some((read.address, read.storage.last()?.key))
-    });
-    let (contract, slot) = slots.next().unwrap();
+    let transactions = records.iter().flat_map(|record| &record.transactions);
+    let calls: Vec<_> = transactions.filter_map(|tx| tx.input.get(tx.message.to?)).collect();
+    let mut slots =
+        calls.iter().rev().filter_map(|read| Some((read.address, read.storage.last()?.key)));
+    let is_rarely_read = |&(contract, slot): &(_, _)| {
+        let own = calls.iter().filter(|read| read.address == contract);
+        own.clone().count() > 200 && own.filter(|read| read.slot(slot).is_some()).count() < 20
+    };
+    let (contract, slot) = slots.find(is_rarely_read).unwrap();
     let code = format!("0x7f{slot:064x}5400");
     json!({ "type": "fork", "override": { contract.to_string(): { "code": code } } })
 }
