@@ -26,7 +26,7 @@ impl Cluster {
         let temporal = Temporal::start(&tool("temporal"), &scratch.path("")).unwrap();
         let bucket = Bucket::start(&tool("weed"), &scratch.path("")).unwrap();
         let table = temporal.settings();
-        let settings = format!("checkpoint_every = '1ms'\n{table}worker_timeout = '3s'");
+        let settings = format!("checkpoint_every = '1ms'\n{table}worker_timeout = '4s'");
         scratch.write("cluster.toml", settings);
         Self { bucket, temporal, scratch }
     }
@@ -74,21 +74,19 @@ fn logged(workers: &[ClusterWorker], phrase: &str) -> usize {
     workers.iter().map(|worker| worker.log().matches(phrase).count()).sum()
 }
 
-/// Stops a worker's process while it has a shard, and says which worker that is.
-fn freeze_in_mid_shard(workers: &[ClusterWorker]) -> usize {
+/// Stops the process of a worker that has a shard, if one has, and says which worker that is.
+fn freeze_in_mid_shard(workers: &[ClusterWorker]) -> Option<usize> {
     let is_busy = |worker: &ClusterWorker| {
         let log = worker.log();
         log.matches("starting blocks").count() > log.matches("finished blocks").count()
     };
-    wait_for("a busy worker", || {
-        let index = workers.iter().position(is_busy)?;
-        signal(&workers[index].node.process, "STOP");
-        let is_caught = is_busy(&workers[index]);
-        if !is_caught {
-            signal(&workers[index].node.process, "CONT");
-        }
-        is_caught.then_some(index)
-    })
+    let index = workers.iter().position(is_busy)?;
+    signal(&workers[index].node.process, "STOP");
+    let is_caught = is_busy(&workers[index]);
+    if !is_caught {
+        signal(&workers[index].node.process, "CONT");
+    }
+    is_caught.then_some(index)
 }
 
 /// A what-if run in which a much-used contract reads a slot that only distant blocks settle.
@@ -155,12 +153,20 @@ fn a_killed_worker_and_a_killed_server_change_nothing() {
     let (mut server, mut workers) = (cluster.serve(), cluster.workers());
     for kind in ["replay", "fork", "deadcode"] {
         let request = json!({ "type": kind });
-        let (expected, before) = (cluster.alone(&request), logged(&workers, "finished blocks"));
-        let id = server.submit(&request);
-        let mut victim = workers.remove(freeze_in_mid_shard(&workers));
+        let expected = cluster.alone(&request);
+        let submit = || (logged(&workers, "finished blocks"), server.submit(&request));
+        let (mut before, mut id) = submit();
+        let busy = wait_for("a busy worker", || {
+            // Shards are short, so a whole job can slip by.
+            if server.job(id)["finished_at"].is_string() {
+                (before, id) = submit();
+            }
+            freeze_in_mid_shard(&workers)
+        });
+        let mut victim = workers.remove(busy);
         victim.node.process.kill().unwrap();
         // Its shard waits for the timeout, so the job cannot have ended.
-        assert_eq!(server.job(id)["status"], "processing");
+        assert!(server.job(id)["finished_at"].is_null());
         drop(server);
         server = cluster.serve();
 

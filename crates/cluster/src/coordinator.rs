@@ -143,7 +143,8 @@ impl Started {
         let task = key_of(&self.task);
         let key = match answer {
             Ok(key) => key,
-            Err(_) if !self.link.has(&task)? => return Ok(None),
+            // A worker names the task's key only if it cannot find the task.
+            Err(problem) if problem.contains(&task) => return Ok(None),
             Err(problem) => return Err(ClusterError::Task { blocks: self.blocks, problem }),
         };
         let outcome = match self.link.collect(&key) {

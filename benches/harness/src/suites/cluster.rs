@@ -43,17 +43,26 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
         bucket.admit(&mut publish).args([Bucket::URL, "--shard-gas", &shard_gas]).report()?;
     let shards = published["shards"].as_f64().ok_or_eyre("the report has no shards")?;
 
-    let [shard, cold, warm] = Measurements::gather(bench.long_rounds(), || {
+    let [shard, cold, warm, idle] = Measurements::gather(bench.long_rounds(), || {
         let (cache, mut command) = (bench.scratch()?, Command::new(&bench.options.substate));
         bucket.admit(&mut command).args(["worker", "--workers", "1", "--config"]).arg(&settings);
-        let _worker = ClusterWorker::start(&mut command, cache.path())?;
+        let worker = ClusterWorker::start(&mut command, cache.path())?;
         let (cold, alone, warm) = (job(true)?, job(false)?.0, job(true)?);
         ensure!(warm.1["instructions"] == expected["instructions"], "the results differ");
-        Ok([alone / shards, cold.0 / alone - 1.0, warm.0 / alone - 1.0])
+        // Both times are of the same runs, so other load on the machine hardly moves this one.
+        let idle = (cold.0 + warm.0 - busy_seconds(&worker.log())) / (2.0 * shards);
+        Ok([alone / shards, cold.0 / alone - 1.0, warm.0 / alone - 1.0, idle])
     })?;
     Ok(figure_table([
         Figure::new("Dead-code analysis of one shard", Unit::Seconds, shard),
         Figure::new("Cost of coordination", Unit::Percent, warm).with_target(Target::AtMost(0.1)),
         Figure::new("The same, with fetching into an empty cache", Unit::Percent, cold),
+        Figure::new("Time outside the worker, for each shard", Unit::Milliseconds, idle),
     ]))
+}
+
+/// The sum over a worker's lines that end `in 1.234 s`.
+fn busy_seconds(log: &str) -> f64 {
+    let seconds = |line: &str| line.strip_suffix(" s")?.rsplit_once(" in ")?.1.parse::<f64>().ok();
+    log.lines().filter_map(seconds).sum()
 }
