@@ -14,6 +14,8 @@ test: setup
 lint: setup
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- --deny warnings
+	# Without the two packages that turn on the feature `temporal`.
+	cargo clippy --workspace --exclude substate-tests --exclude substate-bench --all-targets --locked -- --deny warnings
 	cargo check --workspace --all-targets --locked
 	cargo fmt --manifest-path benches/baseline/Cargo.toml --check
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
