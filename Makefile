@@ -14,6 +14,8 @@ test: setup
 lint: setup
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- --deny warnings
+	# Without the two packages that turn on the feature `temporal`.
+	cargo clippy --workspace --exclude substate-tests --exclude substate-bench --all-targets --locked -- --deny warnings
 	cargo check --workspace --all-targets --locked
 	cargo fmt --manifest-path benches/baseline/Cargo.toml --check
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
@@ -30,7 +32,7 @@ tools:
 
 # Chosen suites: make bench SUITES="replay latency"
 bench: setup
-	scripts/setup-tools.sh geth peer forge solc time
+	scripts/setup-tools.sh geth peer forge solc temporal weed time
 	cargo build --release --locked -p substate-cli -p substate-bench
 	cargo build --release --manifest-path benches/baseline/Cargo.toml
 	target/release/substate-bench $(SUITES)

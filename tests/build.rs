@@ -13,6 +13,8 @@ const TOOLS: &[&str] = &[
     "prometheus",
     "chromedriver",
     "schemathesis",
+    "temporal",
+    "weed",
 ];
 
 fn main() {

@@ -1,6 +1,7 @@
 //! What tests and benchmarks share: real nodes on loopback, a proxy, and made-up histories.
 
 mod cases;
+mod cluster;
 mod maze;
 mod node;
 mod proxy;
@@ -8,6 +9,7 @@ mod service;
 mod solidity;
 mod stage;
 
+pub use cluster::{Bucket, ClusterWorker, Temporal};
 pub use node::{GethHistory, LocalNode};
 pub use proxy::{Proxy, Reply, Request};
 
