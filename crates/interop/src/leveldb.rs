@@ -1,6 +1,8 @@
 //! The peers' LevelDB databases.
 
-use rusty_leveldb::{CompressorId, DB, LdbIterator, Options, compressor::SnappyCompressor};
+use rusty_leveldb::{
+    CompressorId, DB, DBIterator, LdbIterator, Options, compressor::SnappyCompressor,
+};
 use std::{fs, io, path::Path};
 use substate_model::TxPosition;
 use tempfile::TempDir;
@@ -31,6 +33,7 @@ pub(crate) fn is_database(path: &Path) -> bool {
 /// Someone else's database. Opening one writes to it, so this is a stand-in: links to its tables,
 /// which are never changed in place, and copies of its few other files.
 pub(crate) struct Borrowed {
+    cursor: DBIterator,
     database: DB,
     _folder: TempDir,
 }
@@ -55,8 +58,10 @@ impl Borrowed {
         })
     }
 
+    /// Through a cursor: a plain lookup can start a compaction, which takes files from under other cursors.
     pub(crate) fn get(&mut self, key: &[u8]) -> Option<Vec<u8>> {
-        self.database.get(key).map(Into::into)
+        self.cursor.seek(key);
+        self.cursor.current().filter(|(found, _)| found == key).map(|(_, value)| value.into())
     }
 
     /// The rows from `start` on.
