@@ -52,8 +52,10 @@ impl Borrowed {
         }
         let options =
             Options { create_if_missing: false, paranoid_checks: true, ..Options::default() };
+        let mut database = DB::open(folder.path(), options).map_err(io::Error::other)?;
         Ok(Self {
-            database: DB::open(folder.path(), options).map_err(io::Error::other)?,
+            cursor: database.new_iter().map_err(io::Error::other)?,
+            database,
             _folder: folder,
         })
     }
