@@ -161,7 +161,7 @@ impl Judge<'_> {
         case: Case<'_>,
         runner: &mut Runner<'_>,
     ) -> Result<Option<String>, StateError> {
-        let Case { before, step, ran, after } = case;
+        let Case { before, ran, after, .. } = case;
         Ok(match (key.oracle, event) {
             (oracle, Some(Event::CallFailed { ordinal, callee, .. })) => {
                 let is_ignored = ran.success().is_some() && ignores_flag(case, ordinal, runner)?;
