@@ -50,6 +50,18 @@ install_solc() {
   ln -sf "$folder/solc.mjs" "$tools/bin/solc"
 }
 
+# ethers and viem, each as one module that a page can import.
+install_libraries() {
+  local folder="$cache/ethers-6.17.0-viem-2.58.14" name
+  if [ ! -f "$folder/bundles/viem.js" ]; then
+    npm install --silent --no-audit --no-fund --prefix "$folder" ethers@6.17.0 viem@2.58.14 esbuild@0.25.12
+    for name in ethers viem; do
+      (cd "$folder" && echo "export * from '$name'" | npx esbuild --bundle --format=esm --log-level=error --outfile="bundles/$name.js")
+    done
+  fi
+  ln -sfn "$folder/bundles" "$tools/bin/libraries"
+}
+
 # The package is only unpacked: installing it would start a service on every interface.
 install_prometheus() {
   local folder="$cache/prometheus"
@@ -101,7 +113,7 @@ install_time() {
   [ -x /usr/bin/time ] || install_packages time
 }
 
-[ $# -gt 0 ] || set -- geth evm peer duckdb anvil cast solc prometheus chromedriver schemathesis temporal weed time
+[ $# -gt 0 ] || set -- geth evm peer duckdb anvil cast forge solc libraries prometheus chromedriver schemathesis temporal weed time
 for tool in "$@"; do
   "install_$tool"
 done

@@ -250,3 +250,45 @@ fn record_replays_flags_work() {
         outcomes(&["fork", "--to", "istanbul", "--blocks", "1-2"])
     );
 }
+
+#[test]
+#[cfg_attr(not(peer), ignore = "needs geth: make tools")]
+fn a_damaged_database_is_an_error_and_leaves_no_partial_block() {
+    let scratch = Scratch::with_sample(3000);
+    let (records, genesis) = (scratch.records(), scratch.path("genesis.json"));
+    scratch.json(&["export", "--format", "leveldb", "theirs"]);
+    scratch.write_cases(|fork| fork, &[]);
+    scratch.peer(&["write", "protobuf", "tables"]);
+    for (source, extension) in [("theirs", "log"), ("theirs", "ldb"), ("tables", "ldb")] {
+        let source = scratch.path(source);
+        let files = contents(&source).into_iter().filter(|(path, bytes)| {
+            path.extension().is_some_and(|own| own == extension) && !bytes.is_empty()
+        });
+        for (path, whole) in files {
+            let mut flipped = whole.clone();
+            flipped[whole.len() * 3 / 4] ^= 1;
+            let cuts = [whole[..whole.len() / 2].to_vec(), Vec::new()];
+            for damaged in
+                [flipped].into_iter().chain(cuts.into_iter().filter(|_| extension == "ldb"))
+            {
+                fs::write(&path, damaged).unwrap();
+                let client = Scratch::new();
+                client.refuses(
+                    &["import", source.to_str().unwrap(), "--genesis", genesis.to_str().unwrap()],
+                    &[path.file_name().unwrap().to_str().unwrap(), "is damaged at byte"],
+                );
+                for block in client
+                    .path("substate-data")
+                    .exists()
+                    .then(|| client.records())
+                    .into_iter()
+                    .flatten()
+                {
+                    let original = records.iter().find(|own| own.env.number == block.env.number);
+                    assert_eq!(block.transactions.len(), original.unwrap().transactions.len());
+                }
+            }
+            fs::write(&path, whole).unwrap();
+        }
+    }
+}

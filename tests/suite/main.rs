@@ -17,6 +17,7 @@ mod maintenance;
 mod pitfalls;
 mod regression;
 mod rpc;
+mod scenario;
 mod selection;
 mod server;
 mod shards;

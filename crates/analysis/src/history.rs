@@ -54,6 +54,17 @@ pub enum Found<T> {
     Unknown,
 }
 
+impl<T> Found<T> {
+    /// The same, with a certain value changed.
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Found<U> {
+        match self {
+            Self::Certain(value) => Found::Certain(change(value)),
+            Self::AsBeforeTheBlock => Found::AsBeforeTheBlock,
+            Self::Unknown => Found::Unknown,
+        }
+    }
+}
+
 /// The value before and after a step that bears on it, where the step's record tells.
 type Sides<T> = [Option<T>; 2];
 
@@ -80,7 +91,29 @@ impl History {
         self.blocks.get_or_insert_with(&number, || self.archive.block(number).map(Arc::new))
     }
 
-    pub(crate) fn block_hash(&self, number: u64) -> Result<Option<B256>, ArchiveError> {
+    /// The position that follows the last transaction to reach a contract.
+    pub fn after_last_reaching(
+        &self,
+        contract: Address,
+    ) -> Result<Option<TxPosition>, ArchiveError> {
+        let end = self.held.last().map_or(0, |last| last.saturating_add(1));
+        for number in
+            self.earlier(0, end, Some(contract)).filter_ok(|number| self.held.contains(*number))
+        {
+            let block = self.block(number?)?;
+            let last = block
+                .transactions
+                .iter()
+                .rposition(|tx| tx.contracts().any(|(address, _)| address == contract));
+            if let Some(index) = last {
+                return Ok(Some(TxPosition { block: block.env.number, index: index as u32 + 1 }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A block's hash, where it or its child is held.
+    pub fn block_hash(&self, number: u64) -> Result<Option<B256>, ArchiveError> {
         Ok(match [number, number + 1].map(|number| self.held.contains(number)) {
             [true, _] => Some(self.archive.held_summary(number)?.hash),
             [_, true] => Some(self.block(number + 1)?.parent_hash),

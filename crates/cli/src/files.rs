@@ -33,6 +33,11 @@ pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> eyre::Result<()> 
     folders.and_then(|()| fs::write(path, content)).wrap_err_with(|| path.display().to_string())
 }
 
+/// A few digits that tell one content from another, for a file's name.
+pub(crate) fn fingerprint(content: &str) -> String {
+    alloy_primitives::hex::encode(&alloy_primitives::keccak256(content)[..4])
+}
+
 /// Puts the path of the file that a job's field came from before a complaint about that field.
 pub(crate) fn blame<T, const N: usize>(
     result: eyre::Result<T>,

@@ -84,6 +84,10 @@ pub(crate) fn titled<const N: usize>(
     if rows.len() == 1 { String::new() } else { format!("{title}\n{}", table(rows, first_numeric)) }
 }
 
+pub(crate) fn indented(text: &str) -> String {
+    format!("  {}", text.replace('\n', "\n  "))
+}
+
 pub(crate) fn percent(share: f64) -> String {
     // One in a million must not round to none.
     if share > 0.0 && share < 0.001 { "<0.1%".into() } else { format!("{:.1}%", share * 100.0) }

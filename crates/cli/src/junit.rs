@@ -1,31 +1,41 @@
-//! A replay as JUnit XML, which CI systems show case by case.
+//! A replay or some scenarios as JUnit XML, which CI systems show case by case.
 
-use crate::{commands::describe_mismatch, files, format::counted};
+use crate::{
+    commands::{describe_check, describe_mismatch, describe_scenario},
+    files,
+    format::counted,
+};
 use quick_junit::{NonSuccessKind, Report as Document, TestCase, TestCaseStatus, TestSuite};
 use std::{path::Path, time::Duration};
 use substate_jobs::{Findings, ReplayReport, Report};
 use substate_replayer::Mismatch;
-
-const SUITE: &str = "substate replay";
+use substate_scenario::Outcome;
 
 /// A run that could not be done is written too, so that no earlier file passes for its result.
-pub(crate) fn write(path: &Path, run: &eyre::Result<Report>) -> eyre::Result<()> {
-    let mut suite = TestSuite::new(SUITE);
+pub(crate) fn write(path: &Path, command: &str, run: &eyre::Result<Report>) -> eyre::Result<()> {
+    let name = format!("substate {command}");
+    let mut suite = TestSuite::new(&name);
     match run {
         Ok(report) => {
-            if let Findings::Replay(replayed) = &report.findings {
-                suite.add_test_cases(cases(replayed));
-            }
+            suite.add_test_cases(match &report.findings {
+                Findings::Replay(replayed) => cases(replayed),
+                Findings::Scenario(done) => done.scenarios.iter().map(scenario).collect(),
+                _ => Vec::new(),
+            });
             suite.set_time(Duration::from_secs_f64(report.seconds));
             suite.add_property(("revm", report.versions.revm.as_str()));
         }
         Err(error) => {
             let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
             status.set_message(substate_model::describe(error.as_ref()));
-            suite.add_test_case(case("the replay runs to its end", status));
+            suite.add_test_case(TestCase::new(format!("the {command} runs to its end"), status));
         }
     }
-    let mut document = Document::new(SUITE);
+    suite
+        .test_cases
+        .iter_mut()
+        .for_each(|case| _ = case.classname.get_or_insert_with(|| name.as_str().into()));
+    let mut document = Document::new(&name);
     document.add_test_suite(suite);
     files::write(path, document.to_string()?)
 }
@@ -33,7 +43,7 @@ pub(crate) fn write(path: &Path, run: &eyre::Result<Report>) -> eyre::Result<()>
 /// One case for each mismatch, and one for all matches: those may be billions.
 fn cases(ReplayReport { summary, .. }: &ReplayReport) -> Vec<TestCase> {
     let failure = || TestCaseStatus::non_success(NonSuccessKind::Failure);
-    let mut matches = case("matching transactions", TestCaseStatus::success());
+    let mut matches = TestCase::new("matching transactions", TestCaseStatus::success());
     matches.set_system_out(counted(summary.matched, "transaction"));
 
     let mut cases = vec![matches];
@@ -45,7 +55,7 @@ fn cases(ReplayReport { summary, .. }: &ReplayReport) -> Vec<TestCase> {
     if unlisted > 0 {
         let mut status = failure();
         status.set_message(counted(unlisted, "transaction"));
-        cases.push(case("further mismatches", status));
+        cases.push(TestCase::new("further mismatches", status));
     }
     cases
 }
@@ -54,11 +64,18 @@ fn mismatch(mismatch: &Mismatch, mut status: TestCaseStatus) -> TestCase {
     let fields: Vec<_> = mismatch.differences.iter().map(|found| found.field.as_str()).collect();
     status.set_message(format!("differs in {}", fields.join(", ")));
     status.set_description(describe_mismatch(mismatch));
-    case(&format!("{}:{} {}", mismatch.block, mismatch.index, mismatch.hash), status)
+    TestCase::new(format!("{}:{} {}", mismatch.block, mismatch.index, mismatch.hash), status)
 }
 
-fn case(name: &str, status: TestCaseStatus) -> TestCase {
-    let mut case = TestCase::new(name, status);
-    case.set_classname(SUITE);
+fn scenario(outcome: &Outcome) -> TestCase {
+    let mut status = TestCaseStatus::success();
+    if let Some(check) =
+        outcome.steps.iter().flat_map(|step| &step.checks).find(|check| !check.passed)
+    {
+        status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+        status.set_message(describe_check(check)).set_description(describe_scenario(outcome));
+    }
+    let mut case = TestCase::new(&outcome.name, status);
+    case.set_classname(&outcome.origin).set_time(Duration::from_secs_f64(outcome.seconds));
     case
 }

@@ -7,6 +7,7 @@ mod console;
 mod files;
 mod format;
 mod junit;
+mod names;
 mod peer_flags;
 mod progress;
 mod rows;

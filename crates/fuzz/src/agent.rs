@@ -43,7 +43,7 @@ impl Assembly {
 }
 
 /// The agent's code for the time of one step. It uses only Frontier's opcodes, and REVERT.
-pub fn agent_code(step: &Step) -> Bytes {
+pub(crate) fn agent_code(step: &Step) -> Bytes {
     const FAIL: &[u8] = &[PUSH1, 0, DUP1, REVERT];
     let mut code = Assembly::default();
     // Under a DELEGATECALL, it has been reached, and that is all there is to show.

@@ -12,6 +12,7 @@ use std::collections::BTreeSet;
 use substate_analysis::Found;
 use substate_evm::{Code, Executor, State, StateError};
 use substate_model::{Account, Precompile, StateKey, schema};
+use substate_symbols::Explanation;
 
 const LISTED_KEYS: usize = 16;
 const SIMPLIFIED_WORDS: usize = 16;
@@ -38,6 +39,13 @@ pub struct Finding {
     pub executions: u64,
     /// Where the command line has saved the reproducer.
     pub file: Option<String>,
+    /// The same as a scenario file, which fails for as long as the fault is there.
+    pub scenario: Option<String>,
+    /// Where the command line has saved that.
+    pub scenario_file: Option<String>,
+    /// What each step does, where names were given.
+    #[serde(default)]
+    pub named: Vec<Explanation>,
     /// What `--reproduce` takes.
     pub reproducer: Reproducer,
 }
@@ -80,6 +88,9 @@ impl Campaign<'_> {
             uncertain: uncertain.clone(),
             executions: self.standing.executions,
             file: None,
+            scenario: None,
+            scenario_file: None,
+            named: Vec::new(),
             reproducer: Reproducer {
                 oracle: key.oracle,
                 invariant: (key.oracle == Oracle::Invariant)
@@ -167,16 +178,8 @@ impl State for Settled<'_> {
         if let Some(known) = self.read.accounts.get(&address) {
             return Ok(*known);
         }
-        let found = match self
-            .campaign
-            .history
-            .account(self.campaign.recording.point, address)
-            .map_err(StateError::failed)?
-        {
-            Found::Certain((account, _)) => Found::Certain(account),
-            Found::AsBeforeTheBlock => Found::AsBeforeTheBlock,
-            Found::Unknown => Found::Unknown,
-        };
+        let found = self.campaign.history.account(self.campaign.recording.point, address);
+        let found = found.map_err(StateError::failed)?.map(|(account, _)| account);
         let account =
             self.settle(StateKey::Account(address), found, |state| state.account(address))?;
         Ok(*self.read.accounts.entry(address).or_insert(account))

@@ -1,7 +1,7 @@
 //! What history has of some contracts: their state at one point, and the calls into them.
 
 use crate::{
-    FuzzError, Step,
+    FuzzError, Step, Trial,
     coverage::Coverage,
     model::{Source, outputs},
     mutation::Role,
@@ -142,6 +142,11 @@ impl Recording {
         let own = self.boundary.iter().map(|address| (*address, *address));
         own.chain(self.delegations.iter().copied())
             .filter_map(|(contract, source)| Some((contract, self.world.code_at(source)?)))
+    }
+
+    /// Some steps that start here.
+    pub fn trial<'a>(&'a self, steps: &'a [Step]) -> Trial<'a> {
+        Trial { contracts: &self.boundary, env: &self.env, gas_limit: self.gas_limit(), steps }
     }
 
     pub(crate) fn gas_limit(&self) -> u64 {

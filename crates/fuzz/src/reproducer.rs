@@ -11,7 +11,7 @@ use crate::{
 use alloy_primitives::{Address, Bytes, U64, keccak256};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use substate_evm::{Code, Executor, StateError};
+use substate_evm::{Code, Executor, State, StateError};
 use substate_model::{Account, AccountOverride, BlockEnv, Overrides, schema};
 
 const MOST_GAS: u64 = 30_000_000;
@@ -89,6 +89,9 @@ impl Reproducer {
             uncertain: self.uncertain.clone(),
             executions: self.steps.len() as u64,
             file: None,
+            scenario: None,
+            scenario_file: None,
+            named: Vec::new(),
             reproducer: self.clone(),
         }))
     }
@@ -112,19 +115,51 @@ impl Reproducer {
                     .map(|(key, value)| ((address, *key), *value)),
             );
         }
-        let judge = Judge {
-            boundary: &self.contracts,
-            oracles: &[self.oracle],
-            invariants: self.invariant.as_slice(),
-        };
+        self.trial().fault(self.oracle, self.invariant.as_ref(), &mut &world)
+    }
+
+    /// Its sequence.
+    pub fn trial(&self) -> Trial<'_> {
+        Trial {
+            contracts: &self.contracts,
+            env: &self.env,
+            gas_limit: self.gas_limit,
+            steps: &self.steps,
+        }
+    }
+}
+
+/// A sequence of calls, and what it runs under.
+#[derive(Clone, Copy, Debug)]
+pub struct Trial<'a> {
+    /// The contracts under test.
+    pub contracts: &'a [Address],
+    /// The block that it starts in.
+    pub env: &'a BlockEnv,
+    /// The gas of each step.
+    pub gas_limit: u64,
+    /// In order.
+    pub steps: &'a [Step],
+}
+
+impl Trial<'_> {
+    /// What an oracle finds in the last step, in words, when the first starts from `ground`.
+    pub fn fault(
+        self,
+        oracle: Oracle,
+        invariant: Option<&Invariant>,
+        ground: &mut dyn State,
+    ) -> Result<Option<String>, StateError> {
+        let invariants = invariant.map_or(&[][..], std::slice::from_ref);
+        let judge = Judge { boundary: self.contracts, oracles: &[oracle], invariants };
         Executor::with_local(|executor| {
-            let mut runner = Runner {
-                executor,
-                ground: &mut &world,
-                env: &self.env.under(self.env.fork),
-                gas_limit: self.gas_limit,
-            };
-            fault_of(&self.steps, judge, &mut runner, |_| true)
+            let env = &self.env.under(self.env.fork);
+            fault_of(
+                self.steps,
+                judge,
+                &mut Runner { executor, ground, env, gas_limit: self.gas_limit },
+                |_| true,
+            )
         })
     }
 }

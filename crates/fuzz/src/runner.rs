@@ -1,17 +1,12 @@
 //! Running one step on the state that a sequence has left.
 
 use crate::{
-    AGENT, Context, Model, Reaction, STRANGER, Step, WEALTH, agent_code, model::Source,
-    world::World,
+    AGENT, Model, STRANGER, Step, WEALTH, made_up_block_hash, model::Source, world::World,
 };
-use alloy_primitives::{Address, B256, U128, U256, keccak256};
+use alloy_primitives::{Address, B256, U256};
 use std::sync::Arc;
-use substate_evm::{
-    Code, Effects, Execution, ExecutionError, Executor, Observer, State, StateError,
-};
-use substate_model::{Account, BlockEnv, Message, Status};
-
-const BLOCK_SECONDS: u64 = 12;
+use substate_evm::{Code, Effects, ExecutionError, Executor, Observer, State, StateError};
+use substate_model::{Account, BlockEnv, Status};
 
 /// The end of a sequence. Going on from here takes one call, however long the sequence is.
 #[derive(Debug)]
@@ -39,16 +34,8 @@ struct Elapsed {
 
 impl Elapsed {
     fn with(self, step: &Step) -> Self {
-        let (seconds, blocks) = match step.context {
-            Some(Context::Time(seconds)) => (seconds.into(), 0),
-            Some(Context::Blocks(blocks)) => (0, blocks.into()),
-            _ => (0u64, 0u64),
-        };
-        let wait = u64::from(step.wait_seconds);
-        Self {
-            seconds: self.seconds + wait + seconds,
-            blocks: self.blocks + wait.div_ceil(BLOCK_SECONDS) + blocks,
-        }
+        let [seconds, blocks] = step.delay();
+        Self { seconds: self.seconds + seconds, blocks: self.blocks + blocks }
     }
 }
 
@@ -75,11 +62,6 @@ impl Node {
             let changes = Arc::make_mut(&mut changes);
             changes.write(&output.writes);
             changes.code.extend(new_code.iter().cloned());
-            if let Some((address, own_code)) = ran.replaced
-                && let Some(Some(account)) = changes.accounts.get_mut(&address)
-            {
-                account.code_hash = own_code;
-            }
         }
         Self {
             changes,
@@ -126,8 +108,6 @@ impl Node {
 pub(crate) struct Ran {
     /// `None` if it needs code that the archive lacks.
     pub(crate) effects: Option<Effects>,
-    /// The callee that was made to misbehave, and its real code.
-    replaced: Option<(Address, B256)>,
 }
 
 impl Ran {
@@ -174,38 +154,10 @@ impl Runner<'_> {
         };
         step.context.inspect(|context| context.apply(&mut env));
         shift(&mut env);
-        let (from, to) = if step.from == AGENT { (STRANGER, AGENT) } else { (step.from, step.to) };
-        let message = Message {
-            from,
-            to: Some(to),
-            value: step.value,
-            data: step.data.clone(),
-            gas_limit: if let Some(Context::Gas(gas)) = step.context {
-                self.gas_limit.min(gas.into())
-            } else {
-                self.gas_limit
-            },
-            max_fee_per_gas: U128::from(if let Some(Context::Fee(fee)) = step.context {
-                fee
-            } else {
-                env.base_fee.unwrap_or(0)
-            }),
-            ..Message::default()
-        };
-        let salt = env.prev_randao.unwrap_or_else(|| env.difficulty.into());
-        let mut state = StepState {
-            ground: self.ground,
-            changes: &node.changes,
-            step,
-            salt,
-            own_code: Vec::new(),
-            replaced: None,
-        };
-        match self.executor.call(Execution::new(&env, &message), &mut state, observer) {
-            Ok(effects) => Ok(Ran { effects: Some(effects), replaced: state.replaced }),
-            Err(ExecutionError::State(StateError::Unknown(_))) => {
-                Ok(Ran { effects: None, replaced: None })
-            }
+        let state = Layered { ground: self.ground, changes: &node.changes, step, env: &env };
+        match step.execute(&env, self.gas_limit, state, self.executor, observer) {
+            Ok(effects) => Ok(Ran { effects: Some(effects) }),
+            Err(ExecutionError::State(StateError::Unknown(_))) => Ok(Ran { effects: None }),
             Err(error) => Err(error.into()),
         }
     }
@@ -224,29 +176,24 @@ impl Runner<'_> {
 
     /// Looks at the state that a sequence has left.
     pub(crate) fn read<T>(&mut self, node: &Node, look: impl FnOnce(&mut dyn State) -> T) -> T {
-        let step = Step { from: STRANGER, reaction: Reaction::Accept, ..Step::default() };
-        look(&mut StepState {
+        look(&mut Layered {
             ground: self.ground,
             changes: &node.changes,
-            step: &step,
-            salt: B256::ZERO,
-            own_code: Vec::new(),
-            replaced: None,
+            step: &Step::default(),
+            env: self.env,
         })
     }
 }
 
-struct StepState<'a> {
+/// What a sequence has changed, over the state before it, with the stranger and its contract.
+struct Layered<'a> {
     ground: &'a mut dyn State,
     changes: &'a World,
     step: &'a Step,
-    salt: B256,
-    /// The code of the agent and of a faulty callee, once they are read.
-    own_code: Vec<(B256, Code)>,
-    replaced: Option<(Address, B256)>,
+    env: &'a BlockEnv,
 }
 
-impl State for StepState<'_> {
+impl State for Layered<'_> {
     fn account(&mut self, address: Address) -> Result<Option<Account>, StateError> {
         let mut account = match self.changes.accounts.get(&address) {
             Some(changed) => *changed,
@@ -254,18 +201,6 @@ impl State for StepState<'_> {
             None if address == AGENT => Some(Account { nonce: 1, ..Account::EMPTY }),
             None => self.ground.account(address)?,
         };
-        let code = match self.step.context {
-            _ if address == AGENT => Some(agent_code(self.step)),
-            Some(Context::Callee { address: faulty, fault }) if faulty == address => {
-                self.replaced = account.map(|account| (address, account.code_hash));
-                Some(fault.code())
-            }
-            _ => None,
-        };
-        if let Some((code, account)) = code.zip(account.as_mut()) {
-            account.code_hash = keccak256(&code);
-            self.own_code.push((account.code_hash, Code::new(code)));
-        }
         // What a recorded sender happened to own is no limit to what it could send.
         if address == self.step.from && !self.step.is_by_stranger() && !self.step.value.is_zero() {
             let sender = account.get_or_insert_default();
@@ -287,13 +222,10 @@ impl State for StepState<'_> {
     }
 
     fn code(&mut self, hash: B256) -> Result<Code, StateError> {
-        let own = self.own_code.iter().find(|(known, _)| *known == hash).map(|(_, code)| code);
-        own.or_else(|| self.changes.code.get(&hash))
-            .map_or_else(|| self.ground.code(hash), |code| Ok(code.clone()))
+        self.changes.code.get(&hash).map_or_else(|| self.ground.code(hash), |code| Ok(code.clone()))
     }
 
-    /// The steps are in blocks that were never made, so any hashes are as good as others.
     fn block_hash(&mut self, number: u64) -> Result<B256, StateError> {
-        Ok(keccak256([self.salt.as_slice(), &number.to_be_bytes()].concat()))
+        Ok(made_up_block_hash(self.env, number))
     }
 }

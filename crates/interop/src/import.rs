@@ -2,7 +2,7 @@
 
 use crate::{
     InteropError, at,
-    leveldb::{self, Borrowed, CODE_PREFIX, SUBSTATE_PREFIX},
+    leveldb::{self, Borrowed, CODE_PREFIX, Damage, SUBSTATE_PREFIX},
     peer::{self, complete},
 };
 use alloy_primitives::{B256, Bytes, keccak256, map::B256Map};
@@ -34,6 +34,7 @@ pub struct PeerSource {
     /// A database with code, and what comes before a hash in its keys.
     code: Option<(Borrowed, &'static [u8])>,
     _substates: Option<Borrowed>,
+    damage: Damage,
 }
 
 /// What an import has done.
@@ -66,14 +67,15 @@ pub struct Refusal {
 impl PeerSource {
     /// Reads nothing but what it takes to tell the layout, and never changes the source.
     pub fn open(path: &Path, first_block: u64) -> Result<Self, InteropError> {
-        Self::find(path, first_block)
-            .map_err(at(path))?
+        let damage = Damage::default();
+        let found = Self::find(path, first_block, &damage);
+        (damage.check().and(found).map_err(at(path))?)
             .ok_or_else(|| InteropError::NoSubstates(path.to_owned()))
     }
 
-    fn find(path: &Path, first_block: u64) -> io::Result<Option<Self>> {
+    fn find(path: &Path, first_block: u64, damage: &Damage) -> io::Result<Option<Self>> {
         let (rows, code, substates): (Rows, _, _) = if leveldb::is_database(path) {
-            let mut database = Borrowed::open(path)?;
+            let mut database = Borrowed::open(path, damage)?;
             let rows = database
                 .rows(&leveldb::substate_key(TxPosition { block: first_block, index: 0 }))?
                 .map_while(|(key, value)| {
@@ -91,11 +93,15 @@ impl PeerSource {
                 });
             (Box::new(rows), Some((database, CODE_PREFIX)), None)
         } else if leveldb::is_database(&path.join("substate")) {
-            let mut database = Borrowed::open(&path.join("substate"))?;
+            let mut database = Borrowed::open(&path.join("substate"), damage)?;
             let rows = database.rows(&[])?.filter_map(|(key, value)| {
                 Some((position_in(str::from_utf8(&key).ok()?)?, Ok(value)))
             });
-            (Box::new(rows), Some((Borrowed::open(&path.join("code"))?, &[][..])), Some(database))
+            (
+                Box::new(rows),
+                Some((Borrowed::open(&path.join("code"), damage)?, &[][..])),
+                Some(database),
+            )
         } else {
             let paths = if path.is_file() {
                 vec![path.to_owned()]
@@ -117,6 +123,7 @@ impl PeerSource {
             rows: Box::new(rows),
             code,
             _substates: substates,
+            damage: damage.clone(),
         }))
     }
 }
@@ -149,7 +156,7 @@ pub fn import(
     workers: usize,
     mut go_on: impl FnMut(&ImportSummary) -> bool,
 ) -> Result<ImportSummary, InteropError> {
-    let PeerSource { path, rows, mut code, _substates } = source;
+    let PeerSource { path, rows, mut code, _substates, damage } = source;
     let (archive, chain, summary) =
         (writer.archive().clone(), writer.chain().clone(), RefCell::new(ImportSummary::default()));
     // The keys of the oldest layout are text, and so out of order.
@@ -187,6 +194,8 @@ pub fn import(
         });
         Some(Raw { code: found.collect(), substates })
     });
+    // By the time a block is whole, the row after it has been read, and so has any damage between.
+    let blocks = blocks.take_while(|_| damage.check().is_ok());
     let pool = thread_pool("import", workers).map_err(ReplayError::from)?;
     let ending = map_in_order(
         &pool,
@@ -222,6 +231,7 @@ pub fn import(
     );
     writer.flush()?;
     ending?;
+    damage.check().map_err(at(&path))?;
     let summary = summary.take();
     if summary.blocks + summary.skipped + summary.refused_blocks == 0 {
         Err(InteropError::NoSubstates(path))

@@ -41,6 +41,6 @@ pub(crate) fn inline<'de, D: Deserializer<'de>, T: DeserializeOwned>(
 pub(crate) enum Inline<T> {
     /// The value.
     Value(T),
-    /// The text of a TOML or JSON file.
+    /// The text of its file.
     Text(String),
 }

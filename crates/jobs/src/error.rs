@@ -18,6 +18,8 @@ pub enum JobError {
     Record(RecordError),
     #[error(transparent)]
     Fuzz(#[from] FuzzError),
+    #[error(transparent)]
+    Scenario(substate_scenario::ScenarioError),
     #[error("cannot store the job's rows or checkpoint")]
     Output(#[from] io::Error),
     #[error("the cluster cannot do the work")]

@@ -15,6 +15,7 @@ use substate_analysis::{
 use substate_archive::Archive;
 use substate_evm::check_schedule;
 use substate_model::{BlockRanges, Fork, Overrides, Schedule, Selection};
+use substate_symbols::Names;
 
 /// Reruns transactions under another fork, other prices or other code, and says what changes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -40,6 +41,10 @@ pub struct ForkSpec {
     pub no_diagnosis: bool,
     /// The name of a configured node, to ask for state that the archive does not settle.
     pub source: Option<String>,
+    /// Artifacts by address, to name slots, calls, events and reverts.
+    #[serde(deserialize_with = "inline")]
+    #[schemars(with = "Option<Inline<Names>>")]
+    pub names: Option<Names>,
 }
 
 impl ForkSpec {
@@ -59,6 +64,7 @@ impl ForkSpec {
         assessment.schedule = self.schedule.clone().map(Arc::new);
         assessment.diagnoses = !self.no_diagnosis;
         assessment.tabulates = self.table || self.is_bare();
+        assessment.symbols = self.names.as_ref().map(Names::symbols);
         assessment
     }
 
@@ -105,7 +111,7 @@ impl Work for ForkSpec {
         // Only this machine knows where the node is.
         let shared = self.source.is_none().then(|| JobSpec::Fork(self.clone()));
         run_once(&assessment, &self.selection, shared, run, Findings::Fork, |summary| {
-            summary.findings()
+            summary.findings(assessment.symbols.as_ref())
         })
     }
 }

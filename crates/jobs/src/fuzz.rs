@@ -17,6 +17,8 @@ use substate_fuzz::{
 };
 use substate_model::{BlockRange, BlockRanges, Overrides, Selection, TxRef, list, schema};
 use substate_replayer::{Checkpoint, Plan};
+use substate_scenario::Export;
+use substate_symbols::Names;
 
 const DEFAULT_EXECUTIONS: u64 = 200_000;
 const MAX_CONTRACTS: u32 = 10_000;
@@ -76,6 +78,10 @@ pub struct FuzzSpec {
     #[serde(rename = "override", deserialize_with = "inline")]
     #[schemars(with = "Option<Inline<Overrides>>")]
     pub overrides: Option<Overrides>,
+    /// Artifacts by address, to name slots, calls, events and reverts.
+    #[serde(deserialize_with = "inline")]
+    #[schemars(with = "Option<Inline<Names>>")]
+    pub names: Option<Names>,
 }
 
 /// An invariant has commas of its own.
@@ -157,7 +163,7 @@ impl Work for FuzzSpec {
 
     fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
         let start = Instant::now();
-        let (report, seconds, missing) = match &self.reproduce {
+        let (mut report, seconds, missing) = match &self.reproduce {
             Some(reproducer) => {
                 (self.reproduce(reproducer)?, start.elapsed().as_secs_f64(), BlockRanges::default())
             }
@@ -166,6 +172,7 @@ impl Work for FuzzSpec {
                 self.fuzz(run).map(|Saved { report, seconds, .. }| (report, seconds[0], missing))?
             }
         };
+        report.findings.iter_mut().for_each(|finding| self.export(finding));
         let passed = report.findings.is_empty();
         Ok(run.report(Findings::Fuzz(report), passed, seconds, &missing))
     }
@@ -203,6 +210,28 @@ impl FuzzSpec {
             findings: finding.into_iter().collect(),
             ..FuzzReport::default()
         })
+    }
+
+    /// Gives a finding its scenario file, and its names.
+    fn export(&self, finding: &mut Finding) {
+        let (Reproducer { oracle, invariant, state, .. }, names) =
+            (&finding.reproducer, self.names.clone().unwrap_or_default());
+        let title =
+            format!("No {} in {:#x}", oracle.to_string().replace('_', " "), finding.contract);
+        let export = Export::new(title, finding.reproducer.trial(), state, &names);
+        // A file that users have edited may hold what no scenario can, and its finding still counts.
+        match export.without_fault(*oracle, invariant.clone()) {
+            Err(error) => tracing::warn!("a finding has no scenario: {error}"),
+            Ok((text, outcome)) => {
+                let calls = outcome
+                    .steps
+                    .into_iter()
+                    .map(|step| step.explanation)
+                    .filter(|step| !step.calls.is_empty());
+                (finding.scenario, finding.named) =
+                    (Some(text), calls.filter(|_| self.names.is_some()).collect());
+            }
+        }
     }
 
     fn contracts(&self, run: &Run<'_>) -> Result<Vec<Address>, JobError> {

@@ -6,7 +6,6 @@
 mod analysis;
 mod cluster;
 mod compact;
-
 mod deadcode;
 mod document;
 mod error;
@@ -19,6 +18,7 @@ mod profile;
 mod record;
 mod replay;
 mod report;
+mod scenario;
 mod source;
 mod spec;
 mod trace;
@@ -29,7 +29,6 @@ mod workspace;
 pub use analysis::Covered;
 pub use cluster::{Cluster, ClusterFault, ClusterSettings, Pending, Task};
 pub use compact::CompactSpec;
-
 pub use deadcode::DeadCodeSpec;
 pub use document::{parse_document, parse_toml};
 pub use error::JobError;
@@ -42,6 +41,7 @@ pub use profile::ProfileSpec;
 pub use record::RecordSpec;
 pub use replay::{Baseline, EngineName, ReplayReport, ReplaySpec};
 pub use report::{Findings, Report, Verdict, Versions};
+pub use scenario::{ScenarioReport, ScenarioSpec};
 pub use source::Source;
 pub use spec::{JobSpec, JobType};
 pub use trace::{TraceSpec, Traced, trace_within};

@@ -1,4 +1,4 @@
-use crate::{Covered, FuzzReport, ModelReport, ReplayReport, Run, Traced};
+use crate::{Covered, FuzzReport, ModelReport, ReplayReport, Run, ScenarioReport, Traced};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use substate_analysis::{deadcode::DeadCodeFindings, fork::ForkFindings, profile::ProfileFindings};
@@ -55,6 +55,7 @@ pub enum Findings {
     Trace(Covered<Traced>),
     Fuzz(FuzzReport),
     Model(ModelReport),
+    Scenario(ScenarioReport),
 }
 
 /// Whether all is well.

@@ -1,6 +1,6 @@
 use crate::{
     CompactSpec, DeadCodeSpec, ForkSpec, FuzzSpec, JobError, ModelSpec, ProfileSpec, RecordSpec,
-    ReplaySpec, Report, Run, Scope, TraceSpec, VerifySpec, Workspace,
+    ReplaySpec, Report, Run, ScenarioSpec, Scope, TraceSpec, VerifySpec, Workspace,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -46,6 +46,8 @@ pub enum JobSpec {
     Fuzz(FuzzSpec),
     /// Infer from recorded calls how some contracts are called.
     Model(ModelSpec),
+    /// Run scenarios: tests over named contract variables and front-end events.
+    Scenario(ScenarioSpec),
 }
 
 fn unknown_type(_: &str) -> String {
@@ -82,6 +84,7 @@ impl JobSpec {
             Self::Trace(spec) => spec,
             Self::Fuzz(spec) => spec,
             Self::Model(spec) => spec,
+            Self::Scenario(spec) => spec,
         }
     }
 

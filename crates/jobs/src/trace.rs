@@ -8,10 +8,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use substate_analysis::trace::{
-    MAX_STRUCT_LOG_BYTES, Trace, TraceError, TraceOptions, Tracer, Tracing, check_options, trace,
+    MAX_STRUCT_LOG_BYTES, Named, Trace, TraceError, TraceOptions, Tracer, Tracing, check_options,
+    trace,
 };
+use substate_evm::Executor;
 use substate_model::{Selection, TxRef};
 use substate_replayer::Subject;
+use substate_symbols::Names;
 
 /// Traces transactions in geth's shapes, one in each row.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -27,6 +30,10 @@ pub struct TraceSpec {
     #[serde(deserialize_with = "inline")]
     #[schemars(with = "Option<Inline<Map<String, Value>>>")]
     pub config: Option<Map<String, Value>>,
+    /// Artifacts by address, to name slots, calls, events and reverts.
+    #[serde(deserialize_with = "inline")]
+    #[schemars(with = "Option<Inline<Names>>")]
+    pub names: Option<Names>,
 }
 
 /// A trace job has nothing to sum.
@@ -54,13 +61,22 @@ impl Work for TraceSpec {
     }
 
     fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
-        run_once(&Tracing(self.options()?), &self.selection, None, run, Findings::Trace, |_| {
-            Traced {}
-        })
+        let tracing =
+            Tracing { options: self.options()?, symbols: self.names.as_ref().map(Names::symbols) };
+        run_once(&tracing, &self.selection, None, run, Findings::Trace, |_| Traced {})
     }
 }
 
 impl Workspace {
+    /// A transaction by the names in some artifacts.
+    pub fn name(&self, tx: TxRef, names: &Names) -> Result<Named, JobError> {
+        self.with_transaction(tx, |subject| {
+            let named =
+                Executor::with_local(|executor| Named::of(subject, &names.symbols(), executor));
+            Ok(named.map_err(|source| subject.failure(source))?)
+        })
+    }
+
     /// What geth's `debug_traceTransaction` answers.
     pub fn trace(&self, tx: TxRef, options: &TraceOptions) -> Result<Trace, JobError> {
         self.with_transaction(tx, |subject| {
@@ -75,9 +91,7 @@ pub fn trace_within(
     options: &TraceOptions,
     room_bytes: &mut u64,
 ) -> Result<Trace, JobError> {
-    let traced = substate_evm::Executor::with_local(|executor| {
-        trace(subject, executor, options, room_bytes)
-    });
+    let traced = Executor::with_local(|executor| trace(subject, executor, options, room_bytes));
     traced.map_err(|error| match error {
         TraceError::State(source) => subject.failure(source).into(),
         refusal => JobError::invalid("config", refusal.to_string()),

@@ -2,8 +2,8 @@ use crate::JobError;
 use alloy_primitives::{Address, B256, U256};
 use schemars::JsonSchema;
 use serde::Serialize;
+use substate_analysis::trace::Named;
 use substate_archive::Archive;
-
 use substate_model::{
     BlockEnv, BlockRecord, Status, Substate, SystemStep, TxKind, TxPosition, TxRef, Verification,
     schema,
@@ -29,6 +29,9 @@ pub struct TransactionView {
     /// Its record.
     #[serde(flatten)]
     pub substate: Substate,
+    /// The same by name, where names were given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub named: Option<Named>,
 }
 
 impl TransactionView {
@@ -44,6 +47,7 @@ impl TransactionView {
             verification: block.verification,
             env: block.env,
             substate,
+            named: None,
         })
     }
 }

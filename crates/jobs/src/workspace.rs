@@ -4,6 +4,7 @@ use substate_archive::Archive;
 use substate_evm::{Engine, REVM_VERSION};
 use substate_model::TxRef;
 use substate_replayer::{ReplayError, Replayer, Subject};
+use substate_scenario::{BrowserSettings, Sources};
 
 /// What jobs run on: one archive, its workers, and the sources that it may be recorded from.
 #[derive(Debug)]
@@ -18,14 +19,18 @@ pub struct Workspace {
     pub engine: Engine,
     /// Other machines, which take the published blocks of an analysis.
     pub cluster: Option<Box<dyn Cluster>>,
+    /// Which browser takes front-end steps, and where it may go unless there are `local_files`.
+    pub browser: BrowserSettings,
+    /// The artifacts and the compiler that scenarios may name. A server has none.
+    pub local_files: Option<Sources>,
     replayer: OnceLock<Replayer>,
 }
 
 impl Workspace {
     /// Touches nothing until a job needs it.
     pub fn new(path: PathBuf, workers: NonZeroUsize) -> Self {
-        let (sources, engine, cluster, replayer) = Default::default();
-        Self { path, workers, sources, engine, cluster, replayer }
+        let (sources, engine, cluster, browser, local_files, replayer) = Default::default();
+        Self { path, workers, sources, engine, cluster, browser, local_files, replayer }
     }
 
     /// What its results depend on.

@@ -41,7 +41,16 @@ impl Server {
     /// Checks the settings before it touches a folder. Where there is no archive, it starts one.
     pub fn bind(settings: Settings, mut workspace: Workspace) -> Result<Self, ServeError> {
         let Settings {
-            listen, token, jobs, checkpoint_every, follow, limits, sources, checks, ..
+            listen,
+            token,
+            jobs,
+            checkpoint_every,
+            follow,
+            limits,
+            sources,
+            checks,
+            browser,
+            ..
         } = settings;
         if token.as_ref().is_some_and(|token| !token.is_usable()) {
             return Err(ServeError::setting(
@@ -54,7 +63,7 @@ impl Server {
         if token.is_none() && !addresses.iter().all(|address| address.ip().is_loopback()) {
             return Err(ServeError::NeedsToken(listen));
         }
-        workspace.sources = sources;
+        (workspace.sources, workspace.browser) = (sources, browser);
         let routine = Routine::new(checks, follow, &workspace)?;
         let listener = TcpListener::bind(&addresses[..]).map_err(unusable)?;
 

@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 use substate_jobs::{ClusterSettings, ReplaySpec, Source};
+use substate_scenario::BrowserSettings;
 use subtle::ConstantTimeEq;
 
 /// How a server runs. `config/substate.toml` shows every key.
@@ -37,6 +38,8 @@ pub struct Settings {
     pub checks: BTreeMap<String, Check>,
     /// The other machines that analyses run on.
     pub cluster: Option<ClusterSettings>,
+    /// The browser of scenarios, and where it may go.
+    pub browser: BrowserSettings,
 }
 
 impl Default for Settings {
@@ -53,6 +56,7 @@ impl Default for Settings {
             sources: BTreeMap::new(),
             checks: BTreeMap::new(),
             cluster: None,
+            browser: BrowserSettings::default(),
         }
     }
 }

@@ -1,7 +1,9 @@
 // The results of the analyses, each as its charts and its top rows.
 
+import { saveText } from "./api.js";
 import { bars, columns, picture, shares } from "./charts.js";
-import { badge, box, card, code, count, element, link, note, percent, scaled, table, tiles, words } from "./dom.js";
+import { badge, box, button, card, code, count, differenceTable, element, link, note, percent, scaled, table, tiles, words } from "./dom.js";
+import { explanationOf } from "./scenarios.js";
 
 /** @typedef {import("./api.js").Json} Json */
 /** @typedef {import("./dom.js").Child} Child */
@@ -39,7 +41,7 @@ const ranking = (title, headings, rows, cells) => rows.length > 0 && card(title,
 const gasChart = (title, rows, bar) => rows.length > 0 && card(title, bars(rows.slice(0, SHOWN_ROWS).map(bar), gas));
 
 /** @type {(row: Json) => HTMLElement} */
-const callee = ({ contract, selector }) => box("", link("contracts", contract), " ", selector && code(selector));
+const callee = ({ contract, selector, name }) => box("", link("contracts", contract), " ", (name ?? selector) && code(name ?? selector));
 
 /** @type {(position: Json) => HTMLElement} */
 const example = ({ block, index }) => link("transactions", `${block}:${index}`);
@@ -68,6 +70,9 @@ function fork(report) {
       callee(row),
       ...["newly_failing", "output_changed", "more_gas", "less_gas"].map((name) => row.outcomes[name]),
     ]),
+    ...(report.divergences ?? []).slice(0, SHOWN_ROWS).map((/** @type {Json} */ { position, call, differences }) =>
+      card(box("", example(position), " ", code(call)), differenceTable(differences, ["Without the change", "With it"])),
+    ),
     ranking("Not valid, or not known", ["Reason", "Transactions", "First"], report.reasons, (row) => [row.reason, row.transactions, example(row.example)]),
     report.table.length > 0 &&
       card(
@@ -130,19 +135,24 @@ const profile = (report) => [
 /** @type {(report: Json) => Child[]} */
 const model = (report) => [
   card("State machines", picture(report.svg)),
+  report.scenarios?.length > 0 &&
+    card(
+      "Sequences, as regression tests",
+      box("actions", ...report.scenarios.map((/** @type {string} */ text, /** @type {number} */ index) => button(String(index + 1), () => saveText(text, `sequence-${index + 1}.yaml`)))),
+    ),
   ranking("Values handed on", ["Call", "Takes as word", "From", "Calls"], report.def_uses, (row) => [callee(row.consumer), row.argument, callee(row.producer), row.calls]),
   ranking("Order", ["First", "Then", "Calls"], report.orderings, (row) => [callee(row.first), callee(row.then), row.calls]),
 ];
 
 /** @type {(finding: Json) => Child} */
-function finding({ oracle, contract, confirmed, summary, calls, uncertain, reproducer }) {
-  const file = element("a", { download: `${oracle}.json`, href: URL.createObjectURL(new Blob([JSON.stringify(reproducer, null, 2)])) }, "The file for --reproduce");
+function finding({ oracle, contract, confirmed, summary, calls, named = [], uncertain, reproducer, scenario }) {
+  const file = button("The file for --reproduce", () => saveText(JSON.stringify(reproducer, null, 2), `${oracle}.json`));
   return card(
     box("", `${words(oracle)} in `, link("contracts", contract), " ", badge(confirmed ? "confirmed" : "unconfirmed")),
     summary,
-    element("ol", {}, ...calls.map((/** @type {string} */ call) => element("li", {}, code(call)))),
+    element("ol", {}, ...calls.map((/** @type {string} */ call, /** @type {number} */ index) => element("li", {}, code(call), ...(named[index] ? explanationOf(named[index]) : [])))),
     !confirmed && note(`It rests on guesses, such as ${uncertain[0]}.`),
-    box("actions", file),
+    box("actions", scenario && button("As a regression test", () => saveText(scenario, `${oracle}.yaml`)), file),
   );
 }
 

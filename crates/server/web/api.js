@@ -12,7 +12,7 @@ export class Refusal extends Error {
 }
 
 /** @type {(path: string, options?: RequestInit) => Promise<Response>} */
-async function send(path, options) {
+export async function send(path, options) {
   const headers = new Headers({ "Content-Type": "application/json" });
   const token = sessionStorage.getItem("token");
   if (token) headers.set("Authorization", `Bearer ${token}`);
@@ -31,6 +31,10 @@ export async function download(path, name) {
   const href = sessionStorage.getItem("token") ? URL.createObjectURL(await (await send(path)).blob()) : path;
   Object.assign(document.createElement("a"), { href, download: name }).click();
 }
+
+/** @type {(text: string, name: string) => void} */
+export const saveText = (text, name) =>
+  Object.assign(document.createElement("a"), { href: URL.createObjectURL(new Blob([text])), download: name }).click();
 
 /**
  * Calls `tick` now and then at intervals, until it returns true or the view is left.

@@ -61,6 +61,13 @@ export function table(headings, rows) {
   return element("table", {}, line("th", headings), ...rows.map((cells) => line("td", cells)));
 }
 
+/** @type {(differences: Record<string, string>[], sides?: string[]) => HTMLElement} */
+export const differenceTable = (differences, sides = ["Recorded", "Replayed"]) =>
+  table(
+    ["Field", ...sides],
+    differences.map(({ field, recorded, replayed }) => [code(field), element("del", {}, code(recorded)), element("ins", {}, code(replayed))]),
+  );
+
 /** @type {(name: string) => string} */
 export const words = (name) => name.replaceAll("_", " ");
 

@@ -30,7 +30,7 @@ function field(name, schema, sources) {
     input.type = "file";
     read = async () => {
       const text = await input.files?.[0]?.text();
-      return text?.trimStart().startsWith("{") ? JSON.parse(text) : text;
+      return text?.trimStart().startsWith("{") && name !== "scenario" ? JSON.parse(text) : text;
     };
   } else if (!types.includes("string")) {
     input.type = "number";

@@ -3,6 +3,7 @@
 import { Refusal } from "./api.js";
 import { blockView, contractView, overview } from "./archive.js";
 import { box, card, element, present } from "./dom.js";
+import { editorView } from "./editor.js";
 import { jobView } from "./jobs.js";
 import { transactionView } from "./transaction.js";
 
@@ -14,6 +15,7 @@ import { transactionView } from "./transaction.js";
 /** @type {Map<string, View>} */
 const VIEWS = new Map([
   ["jobs", jobView],
+  ["scenario", editorView],
   ["blocks", blockView],
   ["contracts", contractView],
   ["transactions", transactionView],

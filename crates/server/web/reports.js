@@ -2,19 +2,13 @@
 
 import { ANALYSES } from "./analyses.js";
 import { bars, shares } from "./charts.js";
-import { box, card, code, count, duration, element, facts, link, note, scaled, table, tiles, words } from "./dom.js";
+import { box, card, code, count, differenceTable, duration, element, facts, link, note, scaled, tiles, words } from "./dom.js";
+import { scenarioReport } from "./scenarios.js";
 
 /** @typedef {import("./api.js").Json} Json */
 /** @typedef {import("./dom.js").Child} Child */
 
 const SHOWN_MISMATCHES = 100;
-
-/** @type {(differences: Json[]) => HTMLElement} */
-export const differenceTable = (differences) =>
-  table(
-    ["Field", "Recorded", "Replayed"],
-    differences.map(({ field, recorded, replayed }) => [code(field), element("del", {}, code(recorded)), element("ins", {}, code(replayed))]),
-  );
 
 /** @type {(report: Json) => HTMLElement} */
 const workDone = ({ blocks, transactions, gas, seconds }) =>
@@ -66,6 +60,8 @@ const REPORTS = {
       ]),
     ),
   ],
+
+  scenario: scenarioReport,
 
   trace: (report) => [workDone(report), note("Each row has one transaction's trace.")],
 

@@ -1,8 +1,7 @@
 // One transaction: its message, its replay, and each account before and after.
 
 import { ask, download } from "./api.js";
-import { badge, box, button, card, code, count, element, facts, link, note, table, words } from "./dom.js";
-import { differenceTable } from "./reports.js";
+import { badge, box, button, card, code, count, differenceTable, element, facts, link, note, table, words } from "./dom.js";
 
 /** @typedef {import("./api.js").Json} Json */
 /** @typedef {import("./dom.js").Child} Child */

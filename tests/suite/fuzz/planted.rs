@@ -95,6 +95,11 @@ fn every_planted_fault_is_found_confirmed_and_reproduced() {
                     1,
                 );
                 assert_eq!(again["findings"][0]["summary"], finding["summary"], "{name}");
+                let test =
+                    ["scenario", "--archive", "none", finding["scenario_file"].as_str().unwrap()];
+                let steps = scratch.report(&test, 1)["scenarios"][0]["steps"].take();
+                let check = &steps.as_array().unwrap().last().unwrap()["checks"][0];
+                assert_eq!(check["found"], finding["summary"], "{name}");
                 assert!(finding["calls"].as_array().unwrap().len() <= 8, "{finding}");
             }
         }
@@ -122,11 +127,15 @@ fn a_reproducer_passes_on_the_repaired_code() {
         record(scratch, is_repaired, |name| name == "Reentrancy1").remove(0)
     });
     let (_, hash) = repaired.records()[0].transactions[0].contracts().next().unwrap();
-    faulty.write(
-        "repair.json",
-        json!({ &args[1]: { "code": repaired.archive().code(hash).unwrap() } }).to_string(),
-    );
+    let code = repaired.archive().code(hash).unwrap();
+    faulty.write("repair.json", json!({ &args[1]: { "code": code } }).to_string());
     for finding in findings(&faulty, &args) {
+        let old = finding["reproducer"]["state"][args[1].to_lowercase()]["code"].as_str().unwrap();
+        faulty.write(
+            "test.yaml",
+            finding["scenario"].as_str().unwrap().replace(old, &code.to_string()),
+        );
+        assert_eq!(faulty.json(&["scenario", "test.yaml"])["passed"], 1);
         assert_eq!(
             faulty.json(&[
                 "fuzz",

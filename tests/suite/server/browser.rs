@@ -36,7 +36,7 @@ impl Browser {
             "--hide-scrollbars",
             "--window-size=1280,1100",
         ];
-        let wanted = json!({ "goog:chromeOptions": { "args": args }, "goog:loggingPrefs": { "browser": "ALL" } });
+        let wanted = json!({ "goog:chromeOptions": { "args": args, "prefs": { "download.default_directory": scratch.path("") } }, "goog:loggingPrefs": { "browser": "ALL" } });
         let answer = post(
             &format!("{}/session", driver.url),
             &json!({ "capabilities": { "alwaysMatch": wanted } }),
@@ -91,12 +91,17 @@ impl Browser {
         );
     }
 
-    /// Replaces the text of an input. `\n` is the Enter key.
+    /// Replaces the text of the last input with a name. `\n` is the Enter key.
     #[track_caller]
     pub(super) fn fill(&self, name: &str, text: &str) {
-        let input = format!("//input[@name='{name}']");
+        let input = format!("(//input[@name='{name}'])[last()]");
         self.act(&input, "clear", json!({}));
         self.act(&input, "value", json!({ "text": text }));
+    }
+
+    #[track_caller]
+    pub(super) fn upload(&self, name: &str, file: &Path) {
+        self.act(&format!("//input[@name='{name}']"), "value", json!({ "text": file }));
     }
 
     /// Errors on the console since the last call, but for refused requests.

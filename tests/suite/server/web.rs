@@ -1,5 +1,5 @@
 use super::browser::Browser;
-use crate::support::{Scratch, shared};
+use crate::support::{Scratch, nodes::wait_for, shared};
 use serde_json::json;
 use substate_sample::TOKEN;
 
@@ -113,4 +113,37 @@ fn each_analysis_starts_from_the_form_and_has_its_charts() {
         browser.screenshot(kind);
     }
     assert!(browser.script_errors().is_empty());
+}
+
+#[test]
+#[cfg_attr(not(chromedriver), ignore = "needs Chromium: make tools")]
+fn a_user_writes_a_scenario_runs_it_and_takes_the_file() {
+    let scratch = Scratch::with_shop();
+    let (server, browser) = (scratch.serve(""), Browser::start(&scratch));
+    browser.open(&server.0.url);
+    browser.click("New scenario");
+    browser.upload("artifact", &scratch.path("Shop.json"));
+    browser.shows(&["balances[address]", "enum Shop.Tier: Standard, Gold"]);
+    browser.fill("uint64 saleSeconds", "1 day");
+    browser.click("Set");
+    browser.fill("to", "bobb");
+    browser.click("+ call");
+    browser.fill("call", "shop.buy(Gold, 2)");
+    browser.fill("value", "3 ether");
+    browser.click("+ expect variable");
+    browser.fill("variable", "shop.balances[alice]");
+    browser.fill("is", "2");
+    browser.click("Run");
+    browser.shows(&["set.shop.owner", "the nearest is `bob`"]);
+    browser.fill("to", "bob");
+    browser.click("Run");
+    browser.shows(&["pass", "shop.products[Gold].stock", "emits shop.Bought(alice, Gold, 2,"]);
+    browser.screenshot("editor");
+    browser.click("Download the file");
+    wait_for("the file", || scratch.path("scenario.yaml").exists().then_some(()));
+    let steps = &scratch.json(&["scenario", "scenario.yaml"])["scenarios"][0]["steps"];
+    assert_eq!(steps[1]["checks"][0]["found"], "2");
+    browser.open(&format!("{}/#/jobs/2", server.0.url));
+    browser.shows(&["Job 2: scenario", "shop.orders[0].tier"]);
+    assert_eq!(browser.script_errors(), [json!(null); 0]);
 }

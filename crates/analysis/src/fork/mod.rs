@@ -1,12 +1,14 @@
 //! What a change would break: history under another fork, other prices or other code.
 
 mod diagnosis;
+mod divergence;
 mod facts;
 mod report;
 mod state;
 mod target;
 
 pub use diagnosis::{Cause, Diagnosis, Site};
+pub use divergence::Divergence;
 pub use facts::{Changes, Failure, Outcome};
 pub use report::{
     Assessed, CauseRow, ContractRow, Failures, ForkFindings, ForkSummary, Outcomes, ReasonRow,
@@ -24,6 +26,7 @@ use std::sync::Arc;
 use substate_evm::{Effects, Execution, ExecutionError, Executor, StateError};
 use substate_model::{BlockEnv, Fork, Overrides, Schedule, Status, TxKind};
 use substate_replayer::{Analysis, Step, Subject};
+use substate_symbols::Symbols;
 
 /// The assessment as an [`Analysis`].
 ///
@@ -41,6 +44,8 @@ pub struct Assessment<'a> {
     pub tabulates: bool,
     /// Where to ask for what the archive does not settle.
     pub node: Option<&'a dyn ParentStates>,
+    /// With these, each change of effects is spelt out by name.
+    pub symbols: Option<Symbols>,
     replacements: Replacements,
     history: History,
 }
@@ -81,6 +86,9 @@ pub struct ForkRow {
     pub filled: usize,
     /// Where and why it newly fails.
     pub diagnosis: Option<Diagnosis>,
+    /// What differs, where names were given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub divergence: Option<Divergence>,
 }
 
 /// A run with a result to compare, or why there is none.
@@ -119,6 +127,7 @@ impl<'a> Assessment<'a> {
             diagnoses: true,
             tabulates: false,
             node: None,
+            symbols: None,
             replacements,
             history,
         }
@@ -188,6 +197,15 @@ impl<'a> Assessment<'a> {
             }
         }
         row.filled = state.filled();
+        let diverges = matches!(
+            row.outcome,
+            Outcome::OutputChanged | Outcome::NewlyFailing | Outcome::NewlySucceeding
+        );
+        if let Some(symbols) = self.symbols.as_ref().filter(|_| is_main && diverges && old.is_ok())
+        {
+            row.divergence =
+                Some(divergence::divergence(&pair, &row, symbols, &mut state, executor)?);
+        }
         if is_main && self.diagnoses && row.failure.is_some() {
             row.diagnosis = Some(diagnosis::diagnose(&pair, &mut state, executor)?);
         }
@@ -217,6 +235,7 @@ impl ForkRow {
             reason: None,
             filled: 0,
             diagnosis: None,
+            divergence: None,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The sums of an assessment.
 
-use super::{Failure, ForkRow, Outcome, Site};
+use super::{Divergence, Failure, ForkRow, Outcome, Site};
 use crate::table::{First, Greatest, Table, Weight};
 use alloy_primitives::{Address, Selector};
 use schemars::JsonSchema;
@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use substate_model::{Fork, TxPosition, schema};
 use substate_replayer::{Merge, merge_fields};
+use substate_symbols::Symbols;
 
+const LISTED_DIVERGENCES: usize = 100;
 const CAVEAT: &str =
     "Each transaction runs alone on its recorded state: effects do not carry from one to the next.";
 
@@ -152,9 +154,20 @@ pub struct ForkSummary {
     causes: Table<Site, Group>,
     reasons: Table<String, Group, 10_000>,
     table: BTreeMap<Fork, Tally>,
+    divergences: Earliest,
 }
 
-merge_fields!(ForkSummary: tally, filled, contracts, causes, reasons, table);
+/// The first few divergences.
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Earliest(Vec<Divergence>);
+
+impl Merge for Earliest {
+    fn merge(&mut self, later: Self) {
+        self.0.extend(later.0.into_iter().take(LISTED_DIVERGENCES - self.0.len()));
+    }
+}
+
+merge_fields!(ForkSummary: tally, filled, contracts, causes, reasons, table, divergences);
 
 /// What an assessment found.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -172,6 +185,8 @@ pub struct ForkFindings {
     pub causes: Vec<CauseRow>,
     /// Why transactions are not valid or are inconclusive, the most frequent first.
     pub reasons: Vec<ReasonRow>,
+    /// The first 100 transactions whose effects change, where names were given.
+    pub divergences: Vec<Divergence>,
     /// Each fork over the calls that precede it, if that was asked for.
     pub table: Vec<Assessed>,
     /// Whether a table outgrew its bound, so that its counts may be too low.
@@ -189,6 +204,8 @@ pub struct ContractRow {
     /// The function.
     #[schemars(with = "Option<schema::HexData>")]
     pub selector: Option<Selector>,
+    /// The two together, where names were given.
+    pub name: Option<String>,
     /// What becomes of them.
     #[serde(flatten)]
     pub tally: Tally,
@@ -200,6 +217,8 @@ pub struct CauseRow {
     /// The place.
     #[serde(flatten)]
     pub site: Site,
+    /// Its contract and function, where names were given.
+    pub name: Option<String>,
     /// How many they are.
     pub transactions: u64,
     /// The first.
@@ -246,6 +265,7 @@ impl ForkSummary {
         if let Some(diagnosis) = &row.diagnosis {
             self.causes.row(diagnosis.site.clone()).merge(group(diagnosis.least_gas_limit));
         }
+        self.divergences.merge(Earliest(row.divergence.iter().cloned().collect()));
         if let Some(reason) = &row.reason {
             // A transaction's own amounts would give each invalid one a group to itself.
             let is_amount = |word: &&str| {
@@ -261,8 +281,9 @@ impl ForkSummary {
     }
 
     /// The top rows of each table.
-    pub fn findings(&self) -> ForkFindings {
-        let Self { tally, filled, contracts, causes, reasons, table } = self;
+    pub fn findings(&self, symbols: Option<&Symbols>) -> ForkFindings {
+        let Self { tally, filled, contracts, causes, reasons, table, divergences } = self;
+        let name = |contract, selector| symbols?.function_name(contract, selector);
         let affected = contracts.top().filter(|(_, tally)| tally.weight() > 0);
         ForkFindings {
             tally: *tally,
@@ -270,10 +291,16 @@ impl ForkSummary {
                 / tally.outcomes.total().max(1) as f64,
             filled: *filled,
             contracts: affected
-                .map(|(&(contract, selector), &tally)| ContractRow { contract, selector, tally })
+                .map(|(&(contract, selector), &tally)| ContractRow {
+                    contract,
+                    selector,
+                    name: name(contract, selector),
+                    tally,
+                })
                 .collect(),
             causes: Vec::from_iter(causes.top().map(|(site, group)| CauseRow {
                 site: site.clone(),
+                name: name(site.contract, site.selector),
                 transactions: group.transactions,
                 example: group.first.0,
                 least_gas_limit: Some(group.least_gas_limit.0).filter(|gas| *gas > 0),
@@ -292,6 +319,7 @@ impl ForkSummary {
                 })
                 .collect(),
             is_pruned: contracts.is_pruned || causes.is_pruned || reasons.is_pruned,
+            divergences: divergences.0.clone(),
             note: CAVEAT,
         }
     }

@@ -3,8 +3,11 @@
 //! revm-inspectors makes them, and the modules here close the gaps between its output and geth's.
 
 mod calls;
+mod named;
 mod state;
 mod steps;
+
+pub use named::Named;
 
 pub use state::StateTrace;
 
@@ -101,7 +104,12 @@ impl Tracer {
 
 /// Tracing as an [`Analysis`].
 #[derive(Debug)]
-pub struct Tracing(pub TraceOptions);
+pub struct Tracing {
+    /// As geth takes them.
+    pub options: TraceOptions,
+    /// With these, each row also has its transaction by name.
+    pub symbols: Option<substate_symbols::Symbols>,
+}
 
 /// One transaction's trace, or why it has none.
 #[derive(Debug, Serialize)]
@@ -116,6 +124,9 @@ pub struct TraceRow {
     pub result: Option<Trace>,
     /// Set if it would be too large.
     pub error: Option<String>,
+    /// Where names were given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub named: Option<Named>,
 }
 
 impl Analysis for Tracing {
@@ -130,7 +141,7 @@ impl Analysis for Tracing {
     ) -> Result<Step<TraceRow>, StateError> {
         // The rows of a chunk wait in memory together, so they share the room.
         let mut room_bytes = MAX_STRUCT_LOG_BYTES.saturating_sub(*used_bytes);
-        let (result, error) = match trace(subject, executor, &self.0, &mut room_bytes) {
+        let (result, error) = match trace(subject, executor, &self.options, &mut room_bytes) {
             Ok(trace) => (Some(trace), None),
             Err(TraceError::State(error)) => return Err(error),
             Err(refusal) => (None, Some(refusal.to_string())),
@@ -142,6 +153,11 @@ impl Analysis for Tracing {
             hash: subject.substate.hash,
             result,
             error,
+            named: self
+                .symbols
+                .as_ref()
+                .map(|symbols| Named::of(subject, symbols, executor))
+                .transpose()?,
         }
         .into())
     }

@@ -2,17 +2,20 @@ use crate::{
     console::Console,
     files,
     format::{address, counted, number, or_dash, percent, ranking, share, titled, words},
+    names::NamesArgs,
     peer_flags::parse_hard_fork,
     rows::RowsArgs,
     selection::SelectionArgs,
 };
 use std::path::PathBuf;
 use substate_analysis::fork::{
-    Assessed, Cause, CauseRow, Failures, ForkFindings, Outcome, Tally, Target,
+    Assessed, Cause, CauseRow, Divergence, Failures, ForkFindings, Outcome, Tally, Target,
 };
 use substate_jobs::{ForkSpec, JobSpec, Source, Verdict};
 use substate_model::{TxPosition, TxRef};
 use substate_recorder::NodeUrl;
+
+const SHOWN_DIVERGENCES: usize = 5;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -48,15 +51,29 @@ pub(crate) struct Args {
     selection: SelectionArgs,
     #[command(flatten)]
     rows: RowsArgs,
+    #[command(flatten)]
+    names: NamesArgs,
 }
 
 impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
-        let Self { to, hard_fork, schedule, overrides, table, no_diagnosis, rpc, selection, rows } =
-            self;
+        let Self {
+            to,
+            hard_fork,
+            schedule,
+            overrides,
+            table,
+            no_diagnosis,
+            rpc,
+            selection,
+            rows,
+            names,
+        } = self;
+        let selection = selection.resolve(console)?;
         let spec = ForkSpec {
             to: to.or(hard_fork),
-            selection: selection.resolve(console)?,
+            names: names.resolve(&selection.address)?,
+            selection,
             schedule: schedule.as_deref().map(files::read_document).transpose()?,
             overrides: overrides.as_deref().map(files::read_document).transpose()?,
             table,
@@ -78,7 +95,14 @@ pub(super) fn summarize(found: &ForkFindings) -> Vec<String> {
         let outcomes = row.tally.outcomes;
         let [broken, more, less, all] =
             [outcomes.broken(), outcomes.more_gas, outcomes.less_gas, outcomes.total()].map(number);
-        [address(row.contract), or_dash(row.selector), broken, more, less, all]
+        [
+            row.name.clone().unwrap_or_else(|| address(row.contract)),
+            or_dash(row.selector),
+            broken,
+            more,
+            less,
+            all,
+        ]
     });
     let reasons = found
         .reasons
@@ -98,6 +122,13 @@ pub(super) fn summarize(found: &ForkFindings) -> Vec<String> {
             2,
             contracts,
         ),
+        found
+            .divergences
+            .iter()
+            .take(SHOWN_DIVERGENCES)
+            .map(divergence)
+            .collect::<Vec<_>>()
+            .join("\n\n"),
         ranking("Not valid, or not known", ["reason", "transactions", "first"], 1, reasons),
         titled(
             "Each fork over the calls that precede it",
@@ -125,6 +156,13 @@ pub(super) fn summarize(found: &ForkFindings) -> Vec<String> {
             found.note
         ),
     ]
+}
+
+fn divergence(Divergence { position, call, differences }: &Divergence) -> String {
+    let rows = differences
+        .iter()
+        .map(|one| [one.field.clone(), one.recorded.clone(), one.replayed.clone()]);
+    titled(&format!("{position} {call}"), ["", "without the change", "with it"], 3, rows)
 }
 
 fn outcomes(Tally { outcomes, failures, gas_before, gas_after }: &Tally) -> String {
@@ -156,7 +194,7 @@ fn outcomes(Tally { outcomes, failures, gas_before, gas_after }: &Tally) -> Stri
 }
 
 fn cause(
-    CauseRow { site, transactions, example: first, least_gas_limit }: &CauseRow,
+    CauseRow { site, name, transactions, example: first, least_gas_limit }: &CauseRow,
 ) -> [String; 6] {
     let cause = match site.cause {
         Cause::GasLimit => {
@@ -172,7 +210,7 @@ fn cause(
     };
     let at = site.opcode.as_ref().zip(site.pc).map(|(opcode, pc)| format!("{opcode} at {pc}"));
     [
-        address(site.contract),
+        name.clone().unwrap_or_else(|| address(site.contract)),
         or_dash(site.selector),
         or_dash(at),
         cause,

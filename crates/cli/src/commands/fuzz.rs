@@ -1,12 +1,13 @@
 use crate::{
     console::Console,
     files,
-    format::{address, counted, number, ranking, share, titled, words},
+    format::{address, counted, indented, number, ranking, share, titled, words},
+    names::{self, NamesArgs},
     selection::{SelectionArgs, parse_address},
 };
-use alloy_primitives::{Address, keccak256};
+use alloy_primitives::Address;
 use std::path::{Path, PathBuf};
-use substate_fuzz::{Exploration, Finding, Invariant, Oracle};
+use substate_fuzz::{Exploration, Finding, Invariant, Oracle, Reproducer};
 use substate_jobs::{Findings, FuzzReport, FuzzSpec, JobSpec, Source, Verdict};
 use substate_model::TxRef;
 use substate_recorder::NodeUrl;
@@ -59,6 +60,8 @@ pub(crate) struct Args {
     strategy: StrategyArgs,
     #[command(flatten)]
     selection: SelectionArgs,
+    #[command(flatten)]
+    names: NamesArgs,
 }
 
 #[derive(Debug, clap::Args)]
@@ -98,12 +101,17 @@ impl Args {
             overrides,
             strategy,
             selection,
+            names,
         } = self;
         let StrategyArgs { exploration, no_model, no_contexts, knowledge, save_knowledge } =
             strategy;
         let mut selection = selection.resolve(console)?;
         selection.address.extend(contracts);
+        let reproducer: Option<Box<Reproducer>> =
+            reproduce.as_deref().map(files::read_json).transpose()?;
         let spec = FuzzSpec {
+            names: names
+                .resolve(reproducer.as_ref().map_or(&selection.address, |own| &own.contracts))?,
             selection,
             executions,
             seconds,
@@ -118,7 +126,7 @@ impl Args {
             knowledge: knowledge.as_deref().map(files::read_json).transpose()?,
             save_knowledge: save_knowledge.is_some(),
             source: rpc.as_ref().map(|_| String::new()),
-            reproduce: reproduce.as_deref().map(files::read_json).transpose()?,
+            reproduce: reproducer,
             overrides: overrides.as_deref().map(files::read_document).transpose()?,
         };
         let (mut workspace, is_fuzzing) = (console.workspace(), reproduce.is_none());
@@ -143,12 +151,16 @@ impl Args {
 /// Named by its content, so that no other finding's file is ever replaced.
 fn save(finding: &mut Finding, folder: &Path) -> eyre::Result<()> {
     let text = serde_json::to_string_pretty(&finding.reproducer)? + "\n";
-    let path = folder.join(format!(
-        "{}-{:.8}.json",
-        finding.oracle,
-        alloy_primitives::hex::encode(keccak256(&text))
-    ));
+    let path = folder.join(format!("{}-{}.json", finding.oracle, files::fingerprint(&text)));
     finding.file = Some(path.display().to_string());
+    if let Some(scenario) = &finding.scenario {
+        let path = path.with_extension("yaml");
+        // It may have been edited since, to try a repair.
+        if !path.exists() {
+            files::write(&path, scenario)?;
+        }
+        finding.scenario_file = Some(path.display().to_string());
+    }
     files::write(&path, text)
 }
 
@@ -212,9 +224,10 @@ fn describe(finding: &Finding) -> String {
         format!("{} in {}{place} ({standing})", words(finding.oracle), address(finding.contract)),
         finding.summary.clone(),
     ];
-    lines.extend(
-        (1..).zip(&finding.calls).map(|(number, call): (u32, _)| format!("{number}. {call}")),
-    );
+    for (index, call) in finding.calls.iter().enumerate() {
+        lines.push(format!("{}. {call}", index + 1));
+        lines.extend(finding.named.get(index).map(|step| indented(&names::explanation(step))));
+    }
     lines.extend(
         finding
             .uncertain
@@ -222,5 +235,11 @@ fn describe(finding: &Finding) -> String {
             .map(|first| format!("It rests on guesses, such as {first}. --rpc URL settles them.")),
     );
     lines.extend(finding.file.as_ref().map(|file| format!("substate fuzz --reproduce {file}")));
-    lines.join("\n  ")
+    lines.extend(
+        finding
+            .scenario_file
+            .as_ref()
+            .map(|file| format!("substate scenario {file}    # as a regression test")),
+    );
+    lines.join("\n").replace('\n', "\n  ")
 }

@@ -1,4 +1,5 @@
 mod compact;
+mod completions;
 mod conformance;
 mod deadcode;
 mod demo;
@@ -13,13 +14,16 @@ mod publish;
 mod pull;
 mod record;
 mod replay;
+mod scenario;
 mod serve;
 mod show;
 mod trace;
+mod variables;
 mod verify;
 mod worker;
 
 pub(crate) use replay::describe_mismatch;
+pub(crate) use scenario::{describe as describe_scenario, describe_check};
 
 use crate::{
     console::Console,
@@ -49,6 +53,10 @@ pub(crate) enum Command {
     Fuzz(Box<fuzz::Args>),
     /// Infer from recorded calls how contracts are called: constraints and state machines
     Model(model::Args),
+    /// Run scenario files: set variables by name, make calls or drive a front end, and check
+    Scenario(scenario::Args),
+    /// List the variables of a contract that a scenario can set
+    Variables(variables::Args),
     /// Print one transaction's substate
     Show(show::Args),
     /// Say what the archive holds
@@ -77,6 +85,8 @@ pub(crate) enum Command {
     Pull(pull::Args),
     /// Work on the shards of a server's jobs, as one machine of a cluster
     Worker(worker::Args),
+    /// Print a script that completes commands and flags in a shell
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -91,6 +101,9 @@ impl Command {
             Self::Trace(args) => args.run(console),
             Self::Fuzz(args) => args.run(console),
             Self::Model(args) => args.run(console),
+            Self::Scenario(args) => args.run(console),
+            Self::Variables(args) => args.run(console),
+            Self::Completions(args) => args.run(console),
             Self::Import(args) => args.run(console),
             Self::Export(args) => args.run(console),
             Self::Copy(args) => args.run(console),
@@ -115,7 +128,8 @@ fn summarize(report: &Report) -> String {
         Findings::Record(summary) => record::summarize(summary, report.seconds),
         Findings::Replay(replayed) => replay::summarize(replayed),
         Findings::Fuzz(found) => fuzz::summarize(found, report.seconds),
-        Findings::Model(inferred) => model::summarize(&inferred.model),
+        Findings::Model(inferred) => model::summarize(inferred),
+        Findings::Scenario(done) => scenario::summarize(done, report.seconds, true),
         Findings::Verify(checked) => verify::summarize(checked),
         Findings::Compact(packed) => compact::summarize(packed),
         Findings::Fork(done) => analyzed(fork::summarize(&done.found), &done.coverage, report),

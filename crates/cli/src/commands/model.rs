@@ -2,17 +2,17 @@ use crate::{
     console::Console,
     files,
     format::{counted, number, titled},
+    names::NamesArgs,
     selection::parse_address,
 };
 use alloy_primitives::Address;
 use std::path::PathBuf;
-use substate_fuzz::Model;
-use substate_jobs::{Findings, JobSpec, ModelSpec, Verdict};
+use substate_jobs::{Findings, JobSpec, ModelReport, ModelSpec, Verdict};
 use substate_model::BlockRanges;
 
 #[derive(Debug, clap::Args)]
 #[command(
-    after_help = "Example:\n  substate model 0xc02aaa39b223fe8d0a0e5c4f27ead9083c756cc2 --graph weth.svg"
+    after_help = "Example:\n  substate model 0xc02aaa39b223fe8d0a0e5c4f27ead9083c756cc2 --graph weth.svg --scenarios tests/weth"
 )]
 pub(crate) struct Args {
     /// The contracts. Calls between them are inside the boundary, and are not modelled
@@ -24,23 +24,49 @@ pub(crate) struct Args {
     /// Draw the state machines, to a .dot or .svg file
     #[arg(long, value_name = "FILE")]
     graph: Vec<PathBuf>,
+    /// Generate sequences of calls from the model, and write them here as scenario files
+    #[arg(long, value_name = "DIR")]
+    scenarios: Option<PathBuf>,
+    /// How many, at most
+    #[arg(long, value_name = "N", default_value_t = 10, requires = "scenarios")]
+    sequences: u16,
+    /// Decides which ones
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "scenarios")]
+    seed: u64,
+    #[command(flatten)]
+    names: NamesArgs,
 }
 
 impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
-        let spec = JobSpec::Model(ModelSpec { address: self.address, blocks: self.blocks });
+        let (names, sequences) =
+            (self.names.resolve(&self.address)?, self.scenarios.as_ref().map(|_| self.sequences));
+        let spec = JobSpec::Model(ModelSpec {
+            address: self.address,
+            blocks: self.blocks,
+            sequences,
+            seed: self.seed,
+            names,
+        });
         let report =
             console.run_job(&console.workspace(), &spec, "Modelling", &Default::default())?;
         if let Findings::Model(inferred) = &report.findings {
             self.graph.iter().try_for_each(|path| {
                 files::write_picture(path, || inferred.dot.clone(), || inferred.svg.clone())
             })?;
+            for (folder, text) in self.scenarios.iter().cycle().zip(&inferred.scenarios) {
+                // Named by its content, so that no other test is ever replaced.
+                files::write(
+                    &folder.join(format!("sequence-{}.yaml", files::fingerprint(text))),
+                    text,
+                )?;
+            }
         }
         super::print_report(console, &report)
     }
 }
 
-pub(super) fn summarize(model: &Model) -> String {
+pub(super) fn summarize(ModelReport { model, scenarios, .. }: &ModelReport) -> String {
     let def_uses = model.def_uses.iter().map(|link| {
         [
             link.consumer.to_string(),
@@ -71,6 +97,10 @@ pub(super) fn summarize(model: &Model) -> String {
     ];
     let sections = constraints.into_iter().chain(machines).filter(|section| !section.is_empty());
     sections
+        .chain(
+            (!scenarios.is_empty())
+                .then(|| format!("Wrote {}", counted(scenarios.len() as u64, "scenario"))),
+        )
         .chain([format!("From {}\n", counted(model.calls, "successful call"))])
         .collect::<Vec<_>>()
         .join("\n\n")

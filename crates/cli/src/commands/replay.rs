@@ -51,7 +51,7 @@ impl Args {
             console.run_job(&console.workspace(), &JobSpec::Replay(spec), "Replaying", &rows)
         });
         if let Some(path) = junit {
-            junit::write(&path, &report)?;
+            junit::write(&path, "replay", &report)?;
         }
         super::print_report(console, &report?)
     }

@@ -1,25 +1,36 @@
 use crate::{
     console::Console,
-    format::{fields, number, table, words},
+    format::{fields, indented, number, table, words},
+    names::{self, NamesArgs},
 };
 use alloy_primitives::{Bytes, Log, U256};
 use std::{collections::BTreeSet, fmt::Display};
+use substate_analysis::trace::Named;
 use substate_jobs::{TransactionView, Verdict};
 use substate_model::{Account, AccountRead, AccountWrite, Substate, TxRef};
+use substate_symbols::Explanation;
 
 /// How much of a byte string is printed for people. `--json` has it all.
 const SHOWN_BYTES: usize = 100;
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  substate show 19426587:0")]
+#[command(after_help = "\
+Examples:
+  substate show 19426587:0
+  substate show 19426587:0 --names 0xc02aaa39b223fe8d0a0e5c4f27ead9083c756cc2=out/WETH9.sol/WETH9.json")]
 pub(crate) struct Args {
     /// A transaction's hash, or BLOCK:INDEX
     tx: TxRef,
+    #[command(flatten)]
+    names: NamesArgs,
 }
 
 impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
-        let view = TransactionView::of(console.workspace().archive()?, self.tx)?;
+        let workspace = console.workspace();
+        let mut view = TransactionView::of(workspace.archive()?, self.tx)?;
+        view.named =
+            self.names.resolve(&[])?.map(|names| workspace.name(self.tx, &names)).transpose()?;
         console.print(&view, || describe(&view)).map(|()| Verdict::Pass)
     }
 }
@@ -45,22 +56,32 @@ fn describe(view: &TransactionView) -> String {
         }),
         ("Returned", abridged(&output.return_data)),
     ]);
-    let accounts = input.accounts.iter().map(|read| account(read, output.write(read.address)));
+    let accounts = input
+        .accounts
+        .iter()
+        .map(|read| account(read, output.write(read.address), view.named.is_none()));
     let hashes = input
         .block_hashes
         .iter()
         .map(|read| format!("Hash of block {}: {}", read.number, read.hash));
-    let logs = output.logs.iter().enumerate().map(log);
+    let logs = output.logs.iter().enumerate().map(log).filter(|_| view.named.is_none());
+    let named = view.named.iter().flat_map(|Named { explanation, variables }| {
+        let calls = names::explanation(&Explanation { changes: Vec::new(), ..explanation.clone() });
+        let variables = (!variables.is_empty())
+            .then(|| format!("Variables\n{}", indented(&names::changes(variables))));
+        [format!("Calls and events\n{}", indented(&calls))].into_iter().chain(variables)
+    });
     [overview]
         .into_iter()
         .chain(accounts)
         .chain(hashes)
         .chain(logs)
+        .chain(named)
         .collect::<Vec<_>>()
         .join("\n\n")
 }
 
-fn account(read: &AccountRead, write: Option<&AccountWrite>) -> String {
+fn account(read: &AccountRead, write: Option<&AccountWrite>, lists_slots: bool) -> String {
     let after = write.map_or(read.account, |write| write.account);
     let title = format!("Account {:#x}", read.address);
     let note = match (read.account, after) {
@@ -79,7 +100,7 @@ fn account(read: &AccountRead, write: Option<&AccountWrite>) -> String {
         ["  code".into(), change(code(before), code(after))],
     ];
     let slots = read.storage.iter().chain(write.iter().flat_map(|write| &write.storage));
-    for key in slots.map(|slot| slot.key).collect::<BTreeSet<_>>() {
+    for key in slots.filter(|_| lists_slots).map(|slot| slot.key).collect::<BTreeSet<_>>() {
         // Only a new contract writes a slot without reading it.
         let old = read.slot(key).unwrap_or(U256::ZERO);
         let new = write.and_then(|write| write.slot(key)).unwrap_or(old);

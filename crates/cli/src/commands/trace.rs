@@ -1,6 +1,7 @@
 use crate::{
     console::Console,
     format::{address, number},
+    names::{self, NamesArgs},
 };
 use alloy_rpc_types_trace::geth::{CallFrame, GethTrace};
 use serde_json::{Map, Value};
@@ -11,6 +12,7 @@ use substate_model::TxRef;
 #[derive(Debug, clap::Args)]
 #[command(after_help = r#"Examples:
   substate trace 19426587:0
+  substate trace 19426587:0 --abi erc20.json
   substate trace 19426587:0 --config '{"withLog": true}' --json
   substate trace 19426587:0 --tracer struct-logs --config '{"enableMemory": true}'"#)]
 pub(crate) struct Args {
@@ -22,6 +24,8 @@ pub(crate) struct Args {
     /// That tracer's settings, by geth's names
     #[arg(long, value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<Map<String, Value>>(text))]
     config: Option<Map<String, Value>>,
+    #[command(flatten)]
+    names: NamesArgs,
 }
 
 impl Args {
@@ -29,8 +33,22 @@ impl Args {
         let options =
             TraceSpec { tracer: Some(self.tracer), config: self.config, ..TraceSpec::default() }
                 .options()?;
-        let trace = console.workspace().trace(self.tx, &options)?;
-        console.print(&trace, || describe(&trace)).map(|()| Verdict::Pass)
+        let workspace = console.workspace();
+        let trace = workspace.trace(self.tx, &options)?;
+        let printed = match self.names.resolve(&[])? {
+            None => console.print(&trace, || describe(&trace)),
+            Some(given) => {
+                let named = workspace.name(self.tx, &given)?;
+                let both = serde_json::json!({ "result": trace, "named": named });
+                console.print(&both, || match self.tracer {
+                    Tracer::Call => names::explanation(&named.explanation),
+                    Tracer::Prestate => names::changes(&named.variables),
+                    Tracer::Diff => names::changes(&named.explanation.changes),
+                    _ => describe(&trace),
+                })
+            }
+        };
+        printed.map(|()| Verdict::Pass)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod drawing;
 mod machine;
+mod sequences;
 
 pub use machine::{Machine, Transition};
 

@@ -102,6 +102,12 @@ const fn default_limit() -> usize {
 /// The bytes of a body, within the limit.
 pub(super) struct Body(pub(super) Bytes);
 
+impl Body {
+    pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
+        serde_json::from_slice(&self.0).map_err(|error| Code::MalformedBody.because(error))
+    }
+}
+
 impl<S: Send + Sync> FromRequest<S> for Body {
     type Rejection = Problem;
 

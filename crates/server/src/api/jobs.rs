@@ -112,13 +112,9 @@ struct Affected {
 async fn submit_job(
     State(app): Shared,
     _: Nothing,
-    Body(body): Body,
+    body: Body,
 ) -> Result<impl IntoResponse, Problem> {
-    let job = app.blocking(move |app| {
-        let fields =
-            serde_json::from_slice(&body).map_err(|error| Code::MalformedBody.because(error))?;
-        app.queue.submit(&JobSpec::from_json(&fields)?, None)
-    });
+    let job = app.blocking(move |app| app.queue.submit(&JobSpec::from_json(&body.parse()?)?, None));
     let job = job.await?;
     Ok((StatusCode::ACCEPTED, [(header::LOCATION, format!("/v1/jobs/{}", job.id))], Json(job)))
 }

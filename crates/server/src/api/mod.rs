@@ -4,6 +4,7 @@ mod archive;
 mod extract;
 mod guard;
 mod jobs;
+mod names;
 mod openapi;
 mod rows;
 mod rpc;
@@ -68,6 +69,7 @@ pub(crate) fn router(app: &Arc<App>) -> Router {
     jobs::add_routes(&mut api);
     rows::add_routes(&mut api);
     archive::add_routes(&mut api);
+    names::add_routes(&mut api);
     rpc::add_routes(&mut api);
     service::add_routes(&mut api);
     api.into_router()

@@ -36,10 +36,12 @@ pub(super) fn add_routes(api: &mut Api) {
         "archive",
         "charts",
         "dom",
+        "editor",
         "form",
         "jobs",
         "main",
         "reports",
+        "scenarios",
         "transaction"
     );
 }

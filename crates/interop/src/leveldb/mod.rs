@@ -1,9 +1,14 @@
 //! The peers' LevelDB databases.
 
+mod damage;
+
+pub(crate) use damage::Damage;
+
+use damage::{CheckedDisk, check_log};
 use rusty_leveldb::{
-    CompressorId, DB, DBIterator, LdbIterator, Options, compressor::SnappyCompressor,
+    CompressorId, DB, DBIterator, LdbIterator, Options, PosixDiskEnv, compressor::SnappyCompressor,
 };
-use std::{fs, io, path::Path};
+use std::{fs, io, path::Path, rc::Rc};
 use substate_model::TxPosition;
 use tempfile::TempDir;
 
@@ -39,7 +44,7 @@ pub(crate) struct Borrowed {
 }
 
 impl Borrowed {
-    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+    pub(crate) fn open(path: &Path, damage: &Damage) -> io::Result<Self> {
         let folder = TempDir::new()?;
         for entry in fs::read_dir(std::path::absolute(path)?)? {
             let (original, name) = entry
@@ -47,11 +52,19 @@ impl Borrowed {
             if let Some(number) = name.strip_suffix(".ldb").or(name.strip_suffix(".sst")) {
                 std::os::unix::fs::symlink(original, folder.path().join(format!("{number}.ldb")))?;
             } else if name == "CURRENT" || name.starts_with("MANIFEST-") || name.ends_with(".log") {
-                fs::write(folder.path().join(name), fs::read(original)?)?;
+                let bytes = fs::read(&original)?;
+                if name != "CURRENT" {
+                    check_log(&original, &bytes)?;
+                }
+                fs::write(folder.path().join(name), bytes)?;
             }
         }
-        let options =
-            Options { create_if_missing: false, paranoid_checks: true, ..Options::default() };
+        let options = Options {
+            create_if_missing: false,
+            paranoid_checks: true,
+            env: Rc::new(Box::new(CheckedDisk(PosixDiskEnv::new(), damage.clone()))),
+            ..Options::default()
+        };
         let mut database = DB::open(folder.path(), options).map_err(io::Error::other)?;
         Ok(Self {
             cursor: database.new_iter().map_err(io::Error::other)?,

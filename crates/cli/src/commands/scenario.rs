@@ -1,0 +1,154 @@
+use crate::{
+    console::Console,
+    format::{counted, indented, number},
+    junit, names,
+    names::SolcArgs,
+};
+use eyre::WrapErr;
+use itertools::Itertools;
+use std::path::{Path, PathBuf};
+use substate_jobs::{JobSpec, ScenarioReport, ScenarioSpec, Verdict};
+use substate_scenario::{Check, Outcome, Scenario, StepOutcome};
+
+/// Files of other tools, which a project keeps beside its tests.
+const FOREIGN: [&str; 6] = [
+    "Cargo.toml",
+    "foundry.toml",
+    "substate.toml",
+    "node_modules",
+    "pnpm-lock.yaml",
+    "pnpm-workspace.yaml",
+];
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  substate scenario examples/scenarios
+  substate scenario tests/buy.yaml --junit scenarios.xml
+  substate scenario --schema > scenario.schema.json")]
+pub(crate) struct Args {
+    /// YAML or TOML files, or folders of them
+    #[arg(value_name = "PATH", required_unless_present = "schema")]
+    paths: Vec<PathBuf>,
+    /// Also write the result as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Print the steps only of scenarios that fail
+    #[arg(long, short)]
+    quiet: bool,
+    /// Chromium or Chrome, for front-end steps [default: the one on the PATH]
+    #[arg(long, env = "SUBSTATE_BROWSER", value_name = "PROGRAM")]
+    browser: Option<PathBuf>,
+    #[command(flatten)]
+    solc: SolcArgs,
+    /// Print the JSON Schema of scenario files, for an editor
+    #[arg(long, conflicts_with = "paths")]
+    schema: bool,
+}
+
+impl Args {
+    pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
+        if self.schema {
+            let schema = schemars::schema_for!(Scenario);
+            return console
+                .print(&schema, || format!("{:#}", schema.as_value()))
+                .map(|()| Verdict::Pass);
+        }
+        let mut workspace = console.workspace();
+        (workspace.local_files, workspace.browser.program) =
+            (Some(self.solc.sources()), self.browser);
+        let report =
+            self.paths.iter().map(|path| find(path)).flatten_ok().try_collect().and_then(|files| {
+                let spec = JobSpec::Scenario(ScenarioSpec { files, ..ScenarioSpec::default() });
+                console.run_job(&workspace, &spec, "Testing", &Default::default())
+            });
+        self.junit.iter().try_for_each(|path| junit::write(path, "scenario", &report))?;
+        let report = report?;
+        match &report.findings {
+            substate_jobs::Findings::Scenario(done) if self.quiet => console
+                .print(&report, || summarize(done, report.seconds, false))
+                .map(|()| report.verdict),
+            _ => super::print_report(console, &report),
+        }
+    }
+}
+
+fn find(path: &Path) -> eyre::Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let is_own = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0 || !name.starts_with('.') && !FOREIGN.contains(&&*name)
+    };
+    let is_scenario = |path: &PathBuf| {
+        let extension = path.extension().unwrap_or_default();
+        ["yaml", "yml", "toml"].iter().any(|own| extension.eq_ignore_ascii_case(own))
+    };
+    let entries = walkdir::WalkDir::new(path)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_own);
+    let files: Vec<_> = entries
+        .map_ok(walkdir::DirEntry::into_path)
+        .filter_ok(is_scenario)
+        .try_collect()
+        .wrap_err_with(|| path.display().to_string())?;
+    eyre::ensure!(!files.is_empty(), "{} has no .yaml, .yml or .toml file", path.display());
+    Ok(files)
+}
+
+pub(super) fn summarize(report: &ScenarioReport, seconds: f64, shows_all: bool) -> String {
+    let shown = report.scenarios.iter().filter(|outcome| shows_all || !outcome.passed);
+    let total = counted(report.scenarios.len() as u64, "scenario");
+    let [passed, failed] = [report.passed, report.failed].map(|count| number(count as u64));
+    shown
+        .map(describe)
+        .chain([format!("{total} in {seconds:.3} s: {passed} passed, {failed} failed\n")])
+        .join("\n\n")
+}
+
+pub(crate) fn describe(outcome: &Outcome) -> String {
+    let origin = Some(format!(" ({})", outcome.origin)).filter(|_| outcome.origin != outcome.name);
+    let mut lines = Vec::from_iter(
+        (!outcome.prepared.is_empty())
+            .then(|| format!("set\n{}", indented(&names::changes(&outcome.prepared)))),
+    );
+    lines.extend(
+        (1..)
+            .zip(&outcome.steps)
+            .map(|(number, step): (u32, _)| format!("{number}. {}", describe_step(step))),
+    );
+    lines.extend(
+        (outcome.skipped > 0)
+            .then(|| format!("{} not run", counted(outcome.skipped as u64, "later step"))),
+    );
+    lines.extend(
+        (!outcome.assumed.is_empty())
+            .then(|| format!("Taken for zero: {}", outcome.assumed.join(", "))),
+    );
+    let verdict = if outcome.passed { "PASS" } else { "FAIL" };
+    format!(
+        "{verdict} {}{}\n{}",
+        outcome.name,
+        origin.unwrap_or_default(),
+        indented(&lines.join("\n"))
+    )
+}
+
+fn describe_step(step: &StepOutcome) -> String {
+    let line = step.line.map(|line| format!(" (line {line})")).unwrap_or_default();
+    let details = [names::explanation(&step.explanation)]
+        .into_iter()
+        .chain(step.checks.iter().map(describe_check));
+    let details = details.filter(|text| !text.is_empty()).map(|text| indented(&text));
+    [format!("{}{line}", step.title)].into_iter().chain(details).join("\n")
+}
+
+pub(crate) fn describe_check(Check { subject, expected, found, passed }: &Check) -> String {
+    match passed {
+        true => format!("ok      {subject}: {expected}"),
+        false => format!("FAILED  {subject}: expected {expected}, found {found}"),
+    }
+}

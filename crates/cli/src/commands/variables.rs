@@ -1,0 +1,48 @@
+use crate::{console::Console, format::titled, names::SolcArgs};
+use itertools::Itertools;
+use substate_jobs::Verdict;
+use substate_symbols::Interface;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  substate variables examples/scenarios/contracts/Shop.json
+  substate variables src/Market.sol:Pool")]
+pub(crate) struct Args {
+    /// An artifact of Foundry, Hardhat or solc; a storage layout; or FILE.sol[:Name]
+    contract: String,
+    #[command(flatten)]
+    solc: SolcArgs,
+}
+
+impl Args {
+    pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
+        let interface = self.solc.load(&self.contract)?.interface();
+        eyre::ensure!(
+            interface.variables.is_some(),
+            "{} has no storage layout. In foundry.toml, set extra_output = [\"storageLayout\"]; \
+             in Hardhat, add \"storageLayout\" to the compiler's outputSelection",
+            self.contract
+        );
+        console.print(&interface, || describe(&interface)).map(|()| Verdict::Pass)
+    }
+}
+
+fn describe(Interface { variables, constructor, functions, .. }: &Interface) -> String {
+    let rows = variables.iter().flatten().map(|variable| {
+        let members = Some(format!(": {}", variable.members.join(", ")))
+            .filter(|_| !variable.members.is_empty());
+        [
+            variable.path.clone(),
+            variable.kind.clone() + &members.unwrap_or_default(),
+            variable.slot.clone(),
+        ]
+    });
+    let variables = Some(titled("Variables", ["path", "type", "slot"], 2, rows))
+        .filter(|table| !table.is_empty());
+    let functions = [format!("constructor({})", constructor.join(", "))]
+        .into_iter()
+        .chain(functions.iter().cloned())
+        .join("\n");
+    format!("{}\n\nFunctions\n{functions}", variables.as_deref().unwrap_or("It has no variables."))
+}

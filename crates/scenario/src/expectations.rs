@@ -1,0 +1,177 @@
+//! Comparing what a step did with what was expected of it.
+
+use crate::{
+    Check,
+    error::{At, Fault},
+    format::{Expect, Text},
+    session::{Run, Session},
+};
+use alloy_primitives::{Log, U256};
+use itertools::Itertools;
+use serde_json::Value;
+use substate_symbols::{Comparison, Decoded, Invocation, text_of, unknown};
+
+/// A value in one line, without the quotes of JSON.
+fn written(literal: &Value) -> String {
+    text_of(literal).map_or_else(|_| literal.to_string().replace('"', ""), Into::into)
+}
+
+fn compare(subject: impl ToString, expected: &str, found: U256) -> Result<Check, Fault> {
+    Ok(Check::new(subject, expected, found, Comparison::parse(expected).admits(found)?))
+}
+
+impl Session<'_> {
+    /// The checks that take neither the page nor an oracle. `has_acted` is false for a step that
+    /// only expects, and that leaves it to the one before whether calls may fail.
+    pub(crate) fn check(&mut self, expect: &Expect, has_acted: bool) -> Result<Vec<Check>, Fault> {
+        let mut checks = Vec::new();
+        let is_open = expect.reverts.is_none() && (expect.no_fault.is_some() || !has_acted);
+        if !is_open {
+            checks.extend(
+                self.check_failure(expect.reverts.as_ref().unwrap_or(&false.into()))
+                    .at("reverts")?,
+            );
+        }
+        checks.extend(
+            expect
+                .returns
+                .as_ref()
+                .map(|expected| self.check_result(expected))
+                .transpose()
+                .at("returns")?,
+        );
+        if let Some(events) = &expect.events {
+            checks.extend(self.check_events(events).at("events")?);
+        }
+        for (path, literal) in expect.variables.iter().flatten() {
+            checks.extend(self.check_variables(path, literal).at(path).at("variables")?);
+        }
+        for (name, expected) in expect.balances.iter().flatten() {
+            let found =
+                self.address(name).map_err(Fault::from).and_then(|address| self.balance(address));
+            let check =
+                found.and_then(|found| compare(format_args!("balance of {name}"), expected, found));
+            checks.push(check.at(name).at("balances")?);
+        }
+        if let Some(expected) = &expect.gas {
+            let used = self.runs.iter().map(|run| U256::from(run.output.gas_used)).sum();
+            checks.push(compare("gas", expected, used).at("gas")?);
+        }
+        Ok(checks)
+    }
+
+    fn check_failure(&self, expected: &Value) -> Result<Option<Check>, Fault> {
+        let failed = self.runs.iter().find(|run| run.has_failed());
+        let describe = |run: &Run| format!("a failure: {}", run.result);
+        if *expected == false {
+            return Ok(failed.map(|run| Check::new("the call", "success", describe(run), false)));
+        }
+        let (text, failed) = (text_of(expected)?, failed.or(self.failed_read.as_ref()));
+        let error = failed.and_then(|run| self.symbols.error(&run.output.return_data));
+        let invocation = Invocation::parse(&text).ok().filter(|own| own.owner.is_none());
+        let is_met = match invocation {
+            _ if *expected == true => failed.is_some(),
+            _ if error.as_ref().and_then(Decoded::reason) == Some(&text) => true,
+            _ if failed.is_some_and(|run| {
+                run.result == text || run.output.return_data.to_string() == text
+            }) =>
+            {
+                true
+            }
+            Some(own) if self.symbols.error_names().contains(&own.name) => {
+                self.is_like(error.as_ref(), own)?
+            }
+            Some(own) if own.arguments.is_some() => {
+                return Err(unknown("error", own.name, self.symbols.error_names()).into());
+            }
+            _ => false,
+        };
+        let expected = if *expected == true { "a failure" } else { &text };
+        let found = failed
+            .map_or(if self.runs.is_empty() { "no call" } else { "success" }.into(), describe);
+        Ok(Some(Check::new("the call", expected, found, is_met)))
+    }
+
+    fn is_like(&self, found: Option<&Decoded>, expected: Invocation<'_>) -> Result<bool, String> {
+        let Some(found) = found.filter(|found| found.name == expected.name) else {
+            return Ok(false);
+        };
+        expected
+            .arguments
+            .map_or(Ok(true), |arguments| found.meets(&arguments.into(), &self.symbols.book))
+    }
+
+    fn check_result(&self, expected: &Value) -> Result<Check, Fault> {
+        let Some(run @ Run { message, output, .. }) = self.runs.last() else {
+            return Ok(Check::new("the result", written(expected), "no call", false));
+        };
+        let decoded =
+            self.symbols.call(message.to.unwrap_or_default(), &message.data, &output.return_data);
+        let is_met = match decoded
+            .and_then(|(_, result)| result)
+            .filter(|result| !result.is_empty())
+        {
+            _ if run.has_failed() => false,
+            Some(result) => result.meets(expected, &self.symbols.book)?,
+            None => {
+                let raw = Text(text_of(expected)?.into())
+                    .bytes()
+                    .ok()
+                    .filter(|_| written(expected).starts_with("0x"));
+                raw.ok_or("no ABI says what this returns: expect hex, or call a signature with `returns (…)`")? == output.return_data
+            }
+        };
+        Ok(Check::new("the result", written(expected), &run.result, is_met))
+    }
+
+    fn check_events(&self, expected: &[Text]) -> Result<Vec<Check>, Fault> {
+        let logs = self.runs.iter().flat_map(|run| &run.output.logs).collect_vec();
+        let describe = |logs: &[&Log]| match logs {
+            [] => "none".into(),
+            _ => logs.iter().take(20).map(|log| self.symbols.describe_event(log)).join("; "),
+        };
+        if expected.is_empty() {
+            return Ok(vec![Check::new("events", "none", describe(&logs), logs.is_empty())]);
+        }
+        let mut rest = &logs[..];
+        let check = |(index, text): (usize, &Text)| {
+            let position = self.find_event(text, rest).at(index)?;
+            let found = describe(position.map_or(rest, |position| &rest[position..=position]));
+            rest = &rest[position.map_or(0, |position| position + 1)..];
+            Ok(Check::new("event", &text.0, found, position.is_some()))
+        };
+        expected.iter().enumerate().map(check).collect()
+    }
+
+    fn find_event(&self, text: &str, logs: &[&Log]) -> Result<Option<usize>, String> {
+        let Invocation { owner, name, .. } = Invocation::parse(text)?;
+        if !self.symbols.event_names().contains(&name) {
+            return Err(unknown("event", name, self.symbols.event_names()));
+        }
+        let owner = owner.map(|owner| self.address(owner)).transpose()?;
+        let own = logs
+            .iter()
+            .enumerate()
+            .filter(|(_, log)| owner.is_none_or(|owner| owner == log.address));
+        let results = own.map(|(position, log)| {
+            Ok(self
+                .is_like(self.symbols.event(log).as_ref(), Invocation::parse(text)?)?
+                .then_some(position))
+        });
+        // Two events may share a name, so values that do not fit one are a mistake only if none is met.
+        let (met, problems): (Vec<_>, Vec<String>) = results.partition_result();
+        met.into_iter().flatten().map(Ok).chain(problems.into_iter().map(Err)).next().transpose()
+    }
+
+    fn check_variables(&mut self, path: &str, literal: &Value) -> Result<Vec<Check>, Fault> {
+        let singles = self.symbols.variables(path, literal, &self.chain.watch)?;
+        if singles.is_empty() {
+            return Err("an empty table expects nothing".into());
+        }
+        let checks = singles.into_iter().map(|(variable, expected)| {
+            let (found, is_met) = variable.check(&expected, &self.symbols.book, &mut self.chain)?;
+            Ok(Check::new(variable.path(), expected, found, is_met))
+        });
+        checks.collect()
+    }
+}

@@ -1,0 +1,206 @@
+//! The fuzzer's sequences as scenario files.
+
+use crate::{
+    BrowserSettings, Document, Host, Outcome, Scenario, ScenarioError,
+    format::{Account, AccountEntry, Block, Contract, Expect, NoFault, Step, Text},
+};
+use alloy_primitives::{Address, U256};
+use serde_json::{Value, json};
+use std::sync::atomic::AtomicBool;
+use substate_fuzz::{AGENT, Invariant, Oracle, Reaction, STRANGER, Trial, WEALTH};
+use substate_model::{AccountOverride, Overrides};
+use substate_symbols::{Invocation, Names, Subject, Symbols, encode_call};
+
+/// A scenario, or any part of one, as a file.
+pub fn to_yaml(scenario: &impl serde::Serialize) -> String {
+    let options =
+        serde_saphyr::ser_options! { prefer_block_scalars: false, compact_list_indent: false };
+    serde_saphyr::to_string_with_options(scenario, options).expect("it has only text keys")
+}
+
+/// A sequence with all the state that it reads, so that it needs no archive.
+#[derive(Debug)]
+pub struct Export {
+    scenario: Scenario,
+    tested: Vec<Text>,
+}
+
+impl Export {
+    /// Calls and variables go by name where `names` has them.
+    pub fn new(
+        name: String,
+        trial: Trial<'_>,
+        Overrides(state): &Overrides,
+        names: &Names,
+    ) -> Self {
+        let (mut symbols, env) = (names.symbols(), trial.env);
+        let block = Block {
+            fork: Some(env.fork),
+            chain_id: Text::of(env.chain_id),
+            number: Text::of(env.number),
+            timestamp: Text::of(env.timestamp),
+            coinbase: Text::of(format_args!("{:#x}", env.coinbase)),
+            gas_limit: Text::of(env.gas_limit),
+            base_fee: env.base_fee.and_then(Text::of),
+            blob_base_fee: env.blob_base_fee.and_then(Text::of),
+            prev_randao: Text::of(format_args!(
+                "{:#x}",
+                env.prev_randao.map_or(env.difficulty, Into::into)
+            )),
+        };
+        let mut scenario =
+            Scenario { name: Text::of(name), block: Some(block), ..Scenario::default() };
+        let mut state = state.clone();
+        // The fuzzer takes a sender to have what it sends.
+        for step in trial.steps {
+            let sent = trial.steps.iter().filter(|other| other.from == step.from);
+            let sent = sent.fold(U256::ZERO, |sum, step| sum.saturating_add(step.value));
+            let balance = state.entry(step.from).or_default().balance.get_or_insert_default();
+            *balance = sent.max(*balance);
+        }
+        state.insert(
+            STRANGER,
+            AccountOverride { balance: Some(WEALTH), ..AccountOverride::default() },
+        );
+        state.insert(AGENT, AccountOverride::default());
+        for (number, (address, account)) in (1..).zip(state) {
+            let fallback = match address {
+                STRANGER => "stranger".into(),
+                AGENT => "stranger_contract".into(),
+                _ if address == trial.contracts[0] => "target".into(),
+                _ => format!(
+                    "{}_{number}",
+                    if account.code.is_some() { "contract" } else { "account" }
+                ),
+            };
+            symbols.book.add(&fallback, address).ok();
+            scenario.declare(symbols.book.name(address), address, account, names);
+        }
+        for step in trial.steps {
+            let wait =
+                (step.wait_seconds > 0).then(|| Text(format!("{} seconds", step.wait_seconds)));
+            scenario.steps.extend(wait.map(|wait| Step { wait: Some(wait), ..Step::default() }));
+            scenario.steps.push(call(step, trial.gas_limit, &symbols));
+        }
+        Self {
+            scenario,
+            tested: trial
+                .contracts
+                .iter()
+                .map(|address| Text(symbols.book.name(*address)))
+                .collect(),
+        }
+    }
+
+    /// A file that fails for as long as the last call shows the fault, and how it runs today.
+    pub fn without_fault(
+        mut self,
+        oracle: Oracle,
+        invariant: Option<Invariant>,
+    ) -> Result<(String, Outcome), ScenarioError> {
+        let no_fault = Some(NoFault { oracle, contracts: self.tested.clone(), invariant });
+        if let Some(last) = self.scenario.steps.last_mut() {
+            last.expect = Some(Expect { no_fault, ..Expect::default() });
+        }
+        let outcome = self.accept_failures()?;
+        Ok((to_yaml(&self.scenario), outcome))
+    }
+
+    /// A file that expects each call to do what it does today.
+    pub fn pinned(mut self) -> Result<String, ScenarioError> {
+        let outcome = self.accept_failures()?;
+        for (step, done) in self.scenario.steps.iter_mut().zip(outcome.steps) {
+            for change in done.explanation.changes {
+                let expect = step.expect.get_or_insert_default();
+                match change.subject {
+                    Subject::Balance => {
+                        _ = expect
+                            .balances
+                            .get_or_insert_default()
+                            .insert(change.name, Text(change.after))
+                    }
+                    Subject::Variable => {
+                        let unquoted =
+                            serde_json::from_str::<String>(&change.after).unwrap_or(change.after);
+                        expect
+                            .variables
+                            .get_or_insert_default()
+                            .insert(change.name, unquoted.into());
+                    }
+                    Subject::Code => {}
+                }
+            }
+        }
+        Ok(to_yaml(&self.scenario))
+    }
+
+    /// Runs it, and expects each call that fails to do so.
+    fn accept_failures(&mut self) -> Result<Outcome, ScenarioError> {
+        let host = Host {
+            sources: None,
+            past: None,
+            browser: &BrowserSettings::default(),
+            cancel: &AtomicBool::new(false),
+        };
+        loop {
+            let outcome = Document::of(&json!(self.scenario), "the sequence".into())?.run(&host)?;
+            let stopped = self.scenario.steps.get_mut(outcome.steps.len() - 1);
+            match stopped.filter(|step| !outcome.passed && step.expect.is_none()) {
+                Some(step) => {
+                    step.expect = Some(Expect { reverts: Some(true.into()), ..Expect::default() })
+                }
+                None => return Ok(outcome),
+            }
+        }
+    }
+}
+
+impl Scenario {
+    fn declare(&mut self, name: String, at: Address, account: AccountOverride, names: &Names) {
+        let address = Text::of(format_args!("{at:#x}"));
+        let balance = account.balance.filter(|balance| !balance.is_zero()).and_then(Text::of);
+        let nonce = account.nonce.and_then(Text::of);
+        let Some(code) = account.code else {
+            self.accounts.insert(name, AccountEntry::Table(Account { address, balance, nonce }));
+            return;
+        };
+        let slots = account.state.into_iter().flatten();
+        let storage = slots.map(|(key, value)| (format!("{key:#x}"), Text(format!("{value:#x}"))));
+        let own =
+            names.iter().find(|(own, _)| *own == Some(at)).map(|(_, artifact)| json!(artifact));
+        let artifact = own.map(|mut artifact| {
+            artifact.as_object_mut().map(|parts| parts.shift_remove("bytecode"));
+            artifact
+        });
+        let (code, storage) = (Text::of(code), Some(storage.collect()));
+        self.contracts.insert(
+            name,
+            Contract { address, balance, nonce, code, storage, artifact, ..Contract::default() },
+        );
+    }
+}
+
+fn call(step: &substate_fuzz::Step, gas_limit: u64, symbols: &Symbols) -> Step {
+    let (book, to) = (&symbols.book, symbols.book.name(step.to));
+    let gives_same_bytes = |text: &String| {
+        let invocation = Invocation::parse(text);
+        let encoded = invocation.and_then(|own| {
+            encode_call(symbols.artifacts(step.to), own.name, &Value::from(own.arguments), book)
+        });
+        encoded.is_ok_and(|(data, _)| data == step.data)
+    };
+    let named = symbols
+        .call(step.to, &step.data, &[])
+        .map(|(call, _)| call.show(book))
+        .filter(gives_same_bytes);
+    Step {
+        data: Text::of(&step.data).filter(|_| named.is_none() && !step.data.is_empty()),
+        call: Text::of(named.map_or(to.clone(), |function| format!("{to}.{function}"))),
+        from: Text::of(book.name(step.from)),
+        value: Text::of(step.value).filter(|_| !step.value.is_zero()),
+        gas: Text::of(gas_limit),
+        reaction: Some(step.reaction.clone()).filter(|reaction| *reaction != Reaction::Accept),
+        context: step.context,
+        ..Step::default()
+    }
+}

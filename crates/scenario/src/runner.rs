@@ -1,0 +1,438 @@
+//! Taking a scenario's steps.
+
+use crate::{
+    BrowserSettings, Check, Document, Outcome, Past, ScenarioError, Sources, StepOutcome,
+    browser::{Event, Page},
+    chain::Chain,
+    error::{At, Fault},
+    format::{Expect, NoFault, Step, Text},
+    session::Session,
+};
+use alloy_primitives::{Address, Bytes, U256};
+use itertools::Itertools;
+use std::{
+    path::Path,
+    rc::Rc,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Instant,
+};
+use substate_evm::{Execution, Executor, State, StateError};
+use substate_fuzz::{Oracle, Trial};
+use substate_model::{Message, StateKey};
+use substate_symbols::{Invocation, encode_call};
+
+const MAX_REPORT_BYTES: usize = 64 << 20;
+
+/// What a scenario may use.
+#[expect(missing_debug_implementations, reason = "it may hold a whole archive")]
+pub struct Host<'a> {
+    /// The user's files and compiler. A server has none.
+    pub sources: Option<&'a Sources>,
+    /// Needed by those that [say so](Document::needs_archive).
+    pub past: Option<Past<'a>>,
+    /// Which browser, and where it may go.
+    pub browser: &'a BrowserSettings,
+    /// Set from any thread to interrupt it.
+    pub cancel: &'a AtomicBool,
+}
+
+impl Document {
+    /// Whether it starts from history.
+    pub fn needs_archive(&self) -> bool {
+        self.scenario.is_recorded()
+    }
+
+    /// Finds the mistakes in its steps that take no work to find. `browser` limits what a
+    /// server's scenario may open.
+    pub fn check(&self, browser: Option<&BrowserSettings>) -> Result<(), ScenarioError> {
+        for (index, step) in self.scenario.steps.iter().enumerate() {
+            let opened = step
+                .open
+                .iter()
+                .zip(browser)
+                .try_for_each(|(url, browser)| browser.admit(url))
+                .at("open");
+            step.action().and(opened).at(index).at("steps").map_err(|fault| self.locate(fault))?;
+        }
+        Ok(())
+    }
+
+    /// Runs it, up to the first step that fails.
+    pub fn run(&self, host: &Host<'_>) -> Result<Outcome, ScenarioError> {
+        let start = Instant::now();
+        self.check(host.sources.is_none().then_some(host.browser))?;
+        let session = Session::new(&self.scenario, host).map_err(|fault| self.locate(fault))?;
+        let mut runner = Runner { document: self, host, session, page: None, trial: None };
+        let outcome = runner.run(start);
+        outcome.map_err(|fault| self.locate(runner.name_unknown(fault)))
+    }
+
+    fn folder(&self) -> &Path {
+        Path::new(&self.origin).parent().unwrap_or(Path::new(""))
+    }
+}
+
+enum Action<'a> {
+    Call(&'a Text),
+    Replay,
+    Wait(&'a Text),
+    Change,
+    Browse(Event<'a>),
+}
+
+impl Step {
+    /// What it does, and the key that says so.
+    fn action(&self) -> Result<Option<(&'static str, Action<'_>)>, Fault> {
+        let element = self.element.as_deref();
+        let changes = [
+            ("set", self.set.is_some()),
+            ("balances", self.balances.is_some()),
+            ("block", self.block.is_some()),
+        ];
+        let change = changes.into_iter().find(|(_, is_given)| *is_given);
+        let actions = [
+            self.call.as_ref().map(|call| ("call", Action::Call(call))),
+            self.replay.filter(|is_so| *is_so).map(|_| ("replay", Action::Replay)),
+            self.wait.as_ref().map(|time| ("wait", Action::Wait(time))),
+            change.map(|(key, _)| (key, Action::Change)),
+            self.open.as_ref().map(|url| ("open", Action::Browse(Event::Open(url)))),
+            self.find.as_ref().map(|element| ("find", Action::Browse(Event::Find(element)))),
+            self.click.as_ref().map(|element| ("click", Action::Browse(Event::Click(element)))),
+            self.typed.as_ref().map(|text| ("type", Action::Browse(Event::Type(text, element)))),
+            self.select
+                .as_ref()
+                .map(|option| ("select", Action::Browse(Event::Select(option, element)))),
+        ];
+        let action = actions.into_iter().flatten().at_most_one().map_err(|several| {
+            format!(
+                "a step does one thing, and this has {}",
+                several.map(|(key, _)| format!("`{key}`")).join(" and ")
+            )
+        })?;
+        let (is_call, is_browser) =
+            (self.call.is_some(), matches!(action, Some((_, Action::Browse(_)))));
+        let strays = [
+            ("args", self.args.is_some() && !is_call),
+            ("data", self.data.is_some() && !is_call),
+            ("value", self.value.is_some() && !is_call),
+            ("gas", self.gas.is_some() && !is_call),
+            ("reaction", self.reaction.is_some() && !is_call),
+            ("context", self.context.is_some() && !is_call),
+            ("from", self.from.is_some() && !is_call && !is_browser),
+            ("in", element.is_some() && self.typed.is_none() && self.select.is_none()),
+        ];
+        match strays.into_iter().find(|(_, is_stray)| *is_stray) {
+            Some((key, _)) => Err(format!("`{key}` does not go with this step's action")).at(key),
+            None if action.is_none() && self.expect.is_none() => {
+                Err("this step does nothing; in YAML, a `#id` needs quotes around it".into())
+            }
+            None => Ok(action),
+        }
+    }
+
+    fn title(&self, key: &str) -> String {
+        let texts = [
+            &self.call,
+            &self.wait,
+            &self.open,
+            &self.find,
+            &self.click,
+            &self.typed,
+            &self.select,
+        ];
+        let words = [key].into_iter().chain(texts.into_iter().flatten().map(|text| &**text));
+        let mut words = words.chain(self.element.iter().flat_map(|element| ["in", element]));
+        self.name.as_ref().map_or_else(|| words.join(" "), |name| name.0.clone())
+    }
+}
+
+struct Runner<'r, 'a> {
+    document: &'r Document,
+    host: &'r Host<'a>,
+    session: Session<'a>,
+    page: Option<Page<'r>>,
+    /// For an oracle: the state after the last change by hand, and the calls since.
+    trial: Option<(Chain<'a>, Vec<substate_fuzz::Step>)>,
+}
+
+impl Runner<'_, '_> {
+    fn run(&mut self, start: Instant) -> Result<Outcome, Fault> {
+        let Document { scenario, origin, .. } = self.document;
+        self.session.prepare(scenario, self.host, self.document.folder())?;
+        let prepared = std::mem::take(&mut self.session.explanation).changes;
+        let last =
+            scenario.expect.clone().map(|expect| Step { expect: Some(expect), ..Step::default() });
+        let all = scenario.steps.iter().chain(&last).collect_vec();
+        let has_oracle = all
+            .iter()
+            .any(|step| step.expect.as_ref().is_some_and(|expect| expect.no_fault.is_some()));
+        let (mut steps, mut passed, mut bytes) = (Vec::new(), true, 0);
+        while let Some(step) = all.get(steps.len()).filter(|_| passed) {
+            if self.host.cancel.load(Ordering::Relaxed) {
+                return Err(ScenarioError::Interrupted.into());
+            }
+            if has_oracle && self.trial.is_none() {
+                self.trial = Some((self.session.chain.clone(), Vec::new()));
+            }
+            let (index, outcome) = (steps.len().to_string(), self.take(step));
+            let (outcome, line) = match steps.len() < scenario.steps.len() {
+                true => (outcome.at(&index).at("steps")?, self.document.line(["steps", &index])),
+                false => (outcome?, self.document.line(["expect"])),
+            };
+            bytes += serde_json::to_vec(&outcome).map_or(0, |text| text.len());
+            if bytes > MAX_REPORT_BYTES {
+                return Err("the report has outgrown 64 MiB").at(index).at("steps");
+            }
+            passed = outcome.checks.iter().all(|check| check.passed);
+            steps.push(StepOutcome { line, ..outcome });
+        }
+        let assumed =
+            self.session.chain.assumed.iter().flatten().map(|key| self.describe(key)).collect();
+        let name = scenario.name.as_deref().unwrap_or(origin).to_owned();
+        let (seconds, skipped) = (start.elapsed().as_secs_f64(), all.len() - steps.len());
+        Ok(Outcome {
+            name,
+            origin: origin.clone(),
+            passed,
+            seconds,
+            prepared,
+            steps,
+            skipped,
+            assumed,
+        })
+    }
+
+    fn take(&mut self, step: &Step) -> Result<StepOutcome, Fault> {
+        let (key, action) = step.action()?.unzip();
+        if action.is_some() {
+            (self.session.runs, self.session.failed_read) = Default::default();
+        }
+        let checks = match action.map(|action| self.act(action, step)).transpose()?.flatten() {
+            Some(missing) => vec![missing],
+            None => {
+                self.expect(&step.expect.clone().unwrap_or_default(), key.is_some()).at("expect")?
+            }
+        };
+        let explanation = std::mem::take(&mut self.session.explanation);
+        Ok(StepOutcome {
+            title: step.title(key.unwrap_or("expect")),
+            line: None,
+            explanation,
+            checks,
+        })
+    }
+
+    /// A failed check, if the page lacks what the action needs.
+    fn act(&mut self, action: Action<'_>, step: &Step) -> Result<Option<Check>, Fault> {
+        let from =
+            step.from.as_ref().map(|name| self.session.address(name)).transpose().at("from")?;
+        match action {
+            Action::Call(call) => {
+                return self.call(call, from.unwrap_or(self.session.sender), step).map(|()| None);
+            }
+            Action::Wait(time) => {
+                let (from, wait_seconds) = (substate_fuzz::STRANGER, time.amount().at("wait")?);
+                self.pass(substate_fuzz::Step {
+                    from,
+                    to: from,
+                    wait_seconds,
+                    ..Default::default()
+                });
+                return Ok(None);
+            }
+            _ => self.trial = None,
+        }
+        match action {
+            Action::Browse(event) => {
+                let page = match &mut self.page {
+                    Some(page) => page,
+                    None if !matches!(event, Event::Open(_)) => {
+                        return Err("`open` a page first".into());
+                    }
+                    none => none.insert(Page::start(
+                        self.host,
+                        &self.document.scenario,
+                        self.document.folder(),
+                        &mut self.session,
+                    )?),
+                };
+                return page.act(&event, from, &mut self.session);
+            }
+            Action::Replay => self.replay().at("replay")?,
+            _ => {
+                step.block
+                    .iter()
+                    .try_for_each(|block| self.session.set_block(block))
+                    .at("block")?;
+                step.balances
+                    .iter()
+                    .try_for_each(|balances| self.session.set_balances(balances))
+                    .at("balances")?;
+                step.set.iter().try_for_each(|variables| self.session.set(variables)).at("set")?;
+            }
+        }
+        Ok(None)
+    }
+
+    fn pass(&mut self, step: substate_fuzz::Step) {
+        self.session.pass(&step);
+        self.trial.iter_mut().for_each(|(_, steps)| steps.push(step.clone()));
+    }
+
+    fn call(&mut self, call: &Text, from: Address, step: &Step) -> Result<(), Fault> {
+        let (to, data) = self.encode(call, step)?;
+        let value = step.value.as_ref().map_or(Ok(U256::ZERO), Text::amount).at("value")?;
+        let gas = step.gas.as_ref().map(Text::amount).transpose();
+        let gas_limit = gas.and_then(|gas| self.session.gas(gas)).at("gas")?;
+        let (reaction, context) = (step.reaction.clone().unwrap_or_default(), step.context);
+        let staged = substate_fuzz::Step {
+            from,
+            to,
+            value,
+            data: data.clone(),
+            wait_seconds: 0,
+            reaction,
+            context,
+        };
+        self.pass(staged.clone());
+        let message = Message { from, to: Some(to), value, data, gas_limit, ..Message::default() };
+        self.session.send(message, &staged).map(drop).at("call")
+    }
+
+    fn encode(&mut self, call: &str, step: &Step) -> Result<(Address, Bytes), Fault> {
+        let (recipient, function) =
+            call.split_once('.').map_or((call, None), |(to, rest)| (to, Some(rest.trim())));
+        let to = self.session.address(recipient).at("call")?;
+        let (function, arguments) = match (function, &step.args, &step.data) {
+            (None, None, data) => {
+                return Ok((to, data.as_ref().map_or(Ok(Bytes::new()), Text::bytes).at("data")?));
+            }
+            (None, Some(_), _) => {
+                return Err(format!("name a function, as in {recipient}.transfer")).at("call");
+            }
+            (Some(_), _, Some(_)) => {
+                return Err("give a function or `data`, and not both").at("data");
+            }
+            (Some(function), Some(arguments), _) => (function.to_owned(), arguments.clone()),
+            (Some(function), None, _)
+                if function.contains("returns") && function.contains("()") =>
+            {
+                (function.to_owned(), serde_json::json!([]))
+            }
+            (Some(function), None, _) => {
+                let Invocation { name, arguments, .. } = Invocation::parse(function).at("call")?;
+                let is_bare = arguments.as_ref().is_some_and(Vec::is_empty)
+                    && self.session.symbols.artifacts(to).is_empty();
+                (
+                    if is_bare { format!("{name}()") } else { name.to_owned() },
+                    arguments.unwrap_or_default().into(),
+                )
+            }
+        };
+        if self.session.chain.account(to).at("call")?.is_none_or(|account| account.code().is_none())
+        {
+            return Err(format!("{recipient} has no code")).at("call");
+        }
+        let symbols = &mut self.session.symbols;
+        let (data, signature) =
+            encode_call(symbols.artifacts(to), &function, &arguments, &symbols.book).at("call")?;
+        signature.iter().for_each(|artifact| symbols.add(None, artifact));
+        Ok((to, data))
+    }
+
+    /// The recorded transaction runs as it did, with validation and fees.
+    fn replay(&mut self) -> Result<(), Fault> {
+        let chain = &mut self.session.chain;
+        let substate = chain
+            .origin
+            .as_ref()
+            .filter(|_| self.document.scenario.from.is_some())
+            .and_then(|origin| origin.substate());
+        let message =
+            substate.ok_or("name the transaction with `from` at the top")?.message.clone();
+        let (env, watch) = (chain.env.clone(), Rc::clone(&chain.watch));
+        let effects = Executor::with_local(|executor| {
+            executor.observe(Execution::new(&env, &message), chain, &mut watch.ready())
+        })?;
+        self.session.commit(message, &effects);
+        Ok(())
+    }
+
+    /// A page takes its time, so its expectations are tried until they hold or time is up.
+    fn expect(&mut self, expect: &Expect, has_acted: bool) -> Result<Vec<Check>, Fault> {
+        let start = Instant::now();
+        loop {
+            let mut checks = self.session.check(expect, has_acted)?;
+            checks.extend(
+                expect
+                    .no_fault
+                    .as_ref()
+                    .map(|fault| self.judge(fault))
+                    .transpose()
+                    .at("no_fault")?,
+            );
+            let Some(page) = &mut self.page else {
+                let is_about_page = expect.text.is_some() || expect.no_text.is_some();
+                return if is_about_page { Err("`open` a page first".into()) } else { Ok(checks) };
+            };
+            checks.extend(page.check_text(expect, &mut self.session)?);
+            if checks.iter().all(|check| check.passed)
+                || !page.wait_more(start, &mut self.session)?
+            {
+                checks.extend(page.errors().filter(|_| checks.iter().any(|check| !check.passed)));
+                return Ok(checks);
+            }
+        }
+    }
+
+    fn judge(
+        &mut self,
+        NoFault { oracle, contracts, invariant }: &NoFault,
+    ) -> Result<Check, Fault> {
+        let contracts: Vec<_> =
+            contracts.iter().map(|name| self.session.address(name)).try_collect().at("in")?;
+        let trial = self.trial.as_mut().zip(self.session.runs.last());
+        let ((start, steps), last) = trial.ok_or("an oracle judges a `call`")?;
+        if contracts.is_empty() || invariant.is_some() != (*oracle == Oracle::Invariant) {
+            return Err(
+                "name a contract under `in`, and an `invariant` only for the oracle of that name"
+                    .into(),
+            );
+        }
+        let trial = Trial {
+            contracts: &contracts,
+            env: &start.env.clone(),
+            gas_limit: last.message.gas_limit,
+            steps,
+        };
+        let found = trial.fault(*oracle, invariant.as_ref(), start)?;
+        Ok(Check::new(oracle, "no fault", found.as_deref().unwrap_or("no fault"), found.is_none()))
+    }
+
+    fn describe(&self, key: &StateKey) -> String {
+        match *key {
+            StateKey::Slot(address, slot) => {
+                self.session.symbols.name_slot(&self.session.chain.watch, address, slot)
+            }
+            other => other.to_string(),
+        }
+    }
+
+    /// Turns a read that history cannot answer into advice.
+    fn name_unknown(&self, Fault { keys, error }: Fault) -> Fault {
+        let ScenarioError::State(StateError::Unknown(key)) = &error else {
+            return Fault { keys, error };
+        };
+        let remedy = match **key {
+            StateKey::Slot(..) => "`set` it first, or put `unknown: zero` at the top",
+            StateKey::Account(_) => {
+                "declare it, start `from` a transaction that reads it, or put `unknown: zero` at the top"
+            }
+            StateKey::BlockHash(_) => "put `unknown: zero` at the top",
+            StateKey::Code(_) => "give the contract its `code`",
+        };
+        let problem =
+            format!("the archive does not settle {} at this point: {remedy}", self.describe(key));
+        Fault { keys, error: ScenarioError::Mistake(problem) }
+    }
+}

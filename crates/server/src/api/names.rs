@@ -1,0 +1,81 @@
+//! What artifacts say: a contract's variables, a transaction by name, and scenario files.
+
+use super::{
+    Api, Shared,
+    extract::{Body, Nothing, Segment},
+};
+use crate::error::Problem;
+use axum::{
+    Json,
+    extract::State,
+    http::{Method, header::CONTENT_TYPE},
+    response::IntoResponse,
+};
+use serde_json::{Map, Value};
+use substate_analysis::trace::Named;
+use substate_jobs::JobError;
+use substate_model::TxRef;
+use substate_scenario::{Document, Scenario, to_yaml};
+use substate_symbols::{Artifact, Interface, Names};
+
+const YAML: &str = "application/yaml";
+
+pub(super) fn add_routes(api: &mut Api) {
+    (api.route(
+        Method::POST,
+        "/v1/variables",
+        list_variables,
+        "What a scenario can set and call in a contract",
+    ))
+    .body::<Artifact>()
+    .answers::<Interface>(200);
+    (api.route(
+        Method::POST,
+        "/v1/transactions/{tx}/names",
+        name_transaction,
+        "Its calls, events and variables, by the names in some artifacts",
+    ))
+    .segment::<TxRef>("tx")
+    .body::<Names>()
+    .answers::<Named>(200);
+    (api.route(Method::POST, "/v1/scenario.yaml", write_scenario, "A scenario as a file"))
+        .body::<Scenario>()
+        .answers_as::<String>(200, YAML);
+    api.file(
+        "/web/scenario.schema.json",
+        "application/schema+json",
+        schemars::schema_for!(Scenario).as_value().to_string(),
+    );
+}
+
+async fn list_variables(
+    State(app): Shared,
+    _: Nothing,
+    body: Body,
+) -> Result<Json<Interface>, Problem> {
+    app.reading(move |_| Ok(Json(body.parse::<Artifact>()?.interface()))).await
+}
+
+async fn name_transaction(
+    State(app): Shared,
+    Segment(tx): Segment<TxRef>,
+    _: Nothing,
+    body: Body,
+) -> Result<Json<Named>, Problem> {
+    app.reading(move |queue| Ok(Json(queue.workspace.name(tx, &body.parse()?)?))).await
+}
+
+async fn write_scenario(
+    State(app): Shared,
+    _: Nothing,
+    body: Body,
+) -> Result<impl IntoResponse, Problem> {
+    app.reading(move |_| {
+        let scenario = Value::Object(body.parse::<Map<_, _>>()?);
+        Document::of(&scenario, "#1".into())
+            .and_then(|document| document.check(None))
+            .map_err(JobError::from)?;
+        Ok(([(CONTENT_TYPE, YAML)], to_yaml(&scenario)))
+    })
+    .await
+}

@@ -1,0 +1,303 @@
+//! Calls, results, events and reverts, from text and back.
+
+use crate::{
+    Artifact, Book, text_of, unknown,
+    value::{meets, parse_single, show},
+};
+use alloy_dyn_abi::{DynSolType, DynSolValue, EventExt, FunctionExt, JsonAbiExt, Specifier};
+use alloy_json_abi::{Error, Function, Param};
+use alloy_primitives::{Bytes, Log};
+use itertools::Itertools;
+use serde_json::Value;
+use std::sync::LazyLock;
+
+/// Reads values by an ABI's parameters.
+#[derive(Clone, Copy)]
+struct Reader<'a> {
+    artifact: Option<&'a Artifact>,
+    book: &'a Book,
+}
+
+impl<'a> Reader<'a> {
+    fn members(self, param: &Param) -> &'a [String] {
+        let known = self.artifact.zip(param.internal_type.as_ref());
+        known.map_or(&[], |(artifact, kind)| artifact.definitions().members(&kind.to_string()))
+    }
+
+    /// Pairs parameters with what is written for them: a list, or a table by their names.
+    fn pair<'v>(params: &[Param], literal: &'v Value) -> Result<Vec<&'v Value>, String> {
+        let names = || params.iter().map(|param| &param.name);
+        match literal {
+            Value::Array(items) if items.len() == params.len() => Ok(items.iter().collect()),
+            Value::Object(entries) => match entries.keys().find(|key| !names().contains(key)) {
+                Some(stray) => Err(unknown("parameter", stray, names())),
+                None => names()
+                    .map(|name| entries.get(name).ok_or(format!("`{name}` is missing")))
+                    .collect(),
+            },
+            _ => Err(format!(
+                "expected a value for each of ({})",
+                params.iter().map(Param::selector_type).join(", ")
+            )),
+        }
+    }
+
+    fn all(self, params: &[Param], literal: &Value) -> Result<Vec<DynSolValue>, String> {
+        let pairs = params.iter().zip(Self::pair(params, literal)?);
+        pairs.map(|(param, item)| self.one(param, &resolve(param)?, item)).collect()
+    }
+
+    fn one(self, param: &Param, kind: &DynSolType, literal: &Value) -> Result<DynSolValue, String> {
+        let each = |element, items: &[Value]| {
+            items.iter().map(|item| self.one(param, element, item)).try_collect()
+        };
+        match (kind, literal) {
+            (DynSolType::Tuple(_), _) => {
+                self.all(&param.components, literal).map(DynSolValue::Tuple)
+            }
+            (DynSolType::Array(element), Value::Array(items)) => {
+                each(element, items).map(DynSolValue::Array)
+            }
+            (DynSolType::FixedArray(element, length), Value::Array(items))
+                if items.len() == *length =>
+            {
+                each(element, items).map(DynSolValue::FixedArray)
+            }
+            (DynSolType::Array(_) | DynSolType::FixedArray(..), _) => {
+                Err(format!("expected a list for a {kind}"))
+            }
+            _ => parse_single(&text_of(literal)?, kind, self.members(param), self.book),
+        }
+    }
+
+    /// `_` stands for any value.
+    fn meets(self, param: &Param, found: &DynSolValue, expected: &Value) -> Result<bool, String> {
+        match resolve(param)? {
+            _ if expected == "_" => Ok(true),
+            kind if found.as_fixed_seq().or(found.as_array()).is_some() => {
+                Ok(self.one(param, &kind, expected)? == *found)
+            }
+            kind => meets(found, &text_of(expected)?, &kind, self.members(param), self.book),
+        }
+    }
+
+    fn show(self, param: &Param, value: &DynSolValue) -> String {
+        match value {
+            DynSolValue::Tuple(parts) => {
+                format!(
+                    "({})",
+                    param
+                        .components
+                        .iter()
+                        .zip(parts)
+                        .map(|(own, part)| self.show(own, part))
+                        .join(", ")
+                )
+            }
+            DynSolValue::Array(items) | DynSolValue::FixedArray(items) => {
+                format!("[{}]", items.iter().map(|item| self.show(param, item)).join(", "))
+            }
+            single => show(single, self.members(param), self.book),
+        }
+    }
+}
+
+fn resolve(param: &Param) -> Result<DynSolType, String> {
+    param.resolve().map_err(|error| error.to_string())
+}
+
+/// The arguments of an artifact's constructor, encoded.
+pub fn encode_arguments(
+    artifact: &Artifact,
+    arguments: &Value,
+    book: &Book,
+) -> Result<Vec<u8>, String> {
+    let values =
+        Reader { artifact: Some(artifact), book }.all(artifact.constructor(), arguments)?;
+    Ok(DynSolValue::Tuple(values).abi_encode_params())
+}
+
+/// Encodes a call, by a name among `artifacts` or by a signature, which needs no ABI. A signature
+/// with its results comes back as an artifact, by which those can be decoded.
+pub fn encode_call(
+    artifacts: &[Artifact],
+    function: &str,
+    arguments: &Value,
+    book: &Book,
+) -> Result<(Bytes, Option<Artifact>), String> {
+    let known = || {
+        artifacts
+            .iter()
+            .flat_map(|artifact| artifact.abi().functions().map(move |own| (artifact, own)))
+    };
+    let encode = |artifact, function: &Function| {
+        let values = Reader { artifact, book }.all(&function.inputs, arguments)?;
+        function.abi_encode_input(&values).map(Bytes::from).map_err(|error| error.to_string())
+    };
+    if function.contains('(') {
+        let written =
+            Function::parse(function).map_err(|_| format!("{function:.100?} is no signature"))?;
+        return match known().find(|(_, own)| own.signature() == written.signature()) {
+            Some((artifact, own)) => Ok((encode(Some(artifact), own)?, None)),
+            None => {
+                Ok((encode(None, &written)?, Some(Artifact::of(&[&serde_json::json!([written])])?)))
+            }
+        };
+    }
+    let overloads =
+        known().filter(|(_, own)| own.name == function).unique_by(|(_, own)| own.signature());
+    let (mut fitting, mut problems): (Vec<_>, Vec<_>) = overloads
+        .map(|(artifact, own)| match encode(Some(artifact), own) {
+            Ok(data) => Ok((own.signature(), data)),
+            Err(problem) => Err(format!("{}: {problem}", own.signature())),
+        })
+        .partition_result();
+    problems.extend(
+        problems
+            .is_empty()
+            .then(|| unknown("function", function, known().map(|(_, own)| &own.name))),
+    );
+    match fitting.len() {
+        0 if known().next().is_none() => {
+            Err("this contract has no ABI: write the signature, and give the values as `args`"
+                .into())
+        }
+        0 => Err(problems.join("; ")),
+        1 => Ok((fitting.remove(0).1, None)),
+        _ => Err(format!(
+            "the values fit {}: write one of those, and give the values as `args`",
+            fitting.iter().map(|(signature, _)| signature).join(" and ")
+        )),
+    }
+}
+
+/// A call, a result, an event or an error, with its values.
+#[derive(Clone, Debug)]
+pub struct Decoded {
+    /// Empty for a result.
+    pub name: String,
+    artifact: Option<Artifact>,
+    params: Vec<Param>,
+    values: Vec<DynSolValue>,
+}
+
+impl Decoded {
+    fn new(
+        name: &str,
+        artifact: Option<&Artifact>,
+        params: &[Param],
+        values: Vec<DynSolValue>,
+    ) -> Self {
+        Self {
+            name: name.escape_debug().to_string(),
+            artifact: artifact.cloned(),
+            params: params.into(),
+            values,
+        }
+    }
+
+    /// A call, and its result if that decodes. Another function may share the selector, so the
+    /// values must encode to the same bytes again.
+    pub(crate) fn call(
+        artifact: &Artifact,
+        function: &Function,
+        data: &[u8],
+        output: &[u8],
+    ) -> Option<(Self, Option<Self>)> {
+        let values = function.abi_decode_input(data.get(4..)?).ok()?;
+        let result = function.abi_decode_output(output).ok();
+        data.starts_with(&function.abi_encode_input(&values).ok()?).then(|| {
+            let result =
+                result.map(|values| Self::new("", Some(artifact), &function.outputs, values));
+            (Self::new(&function.name, Some(artifact), &function.inputs, values), result)
+        })
+    }
+
+    /// An indexed string, array or struct is only there as its hash.
+    pub(crate) fn event(
+        artifact: &Artifact,
+        event: &alloy_json_abi::Event,
+        log: &Log,
+    ) -> Option<Self> {
+        let decoded = event.decode_log(&log.data).ok()?;
+        let (mut indexed, mut body) = (decoded.indexed.into_iter(), decoded.body.into_iter());
+        let pairs = event.inputs.iter().map(|own| {
+            let value = if own.indexed { indexed.next() } else { body.next() }?;
+            let is_hash = matches!(value, DynSolValue::FixedBytes(_, 32));
+            let (ty, components) = if is_hash {
+                ("bytes32".into(), Vec::new())
+            } else {
+                (own.ty.clone(), own.components.clone())
+            };
+            Some((
+                Param {
+                    ty,
+                    components,
+                    name: own.name.clone(),
+                    internal_type: own.internal_type.clone(),
+                },
+                value,
+            ))
+        });
+        let (params, values): (Vec<_>, _) = pairs.collect::<Option<_>>()?;
+        Some(Self::new(&event.name, Some(artifact), &params, values))
+    }
+
+    pub(crate) fn error(artifact: Option<&Artifact>, error: &Error, data: &[u8]) -> Option<Self> {
+        let values =
+            error.abi_decode_input(data.strip_prefix(error.selector().as_slice())?).ok()?;
+        Some(Self::new(&error.name, artifact, &error.inputs, values))
+    }
+
+    /// The two errors that Solidity itself raises.
+    pub(crate) fn built_in_errors() -> &'static [Error; 2] {
+        static ERRORS: LazyLock<[Error; 2]> = LazyLock::new(|| {
+            ["Error(string reason)", "Panic(uint256 code)"]
+                .map(|text| text.parse().expect("it is a signature"))
+        });
+        &ERRORS
+    }
+
+    /// Whether it has no values.
+    pub const fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    /// The text that `require` or `revert` was given.
+    pub fn reason(&self) -> Option<&str> {
+        self.values.first().filter(|_| self.name == "Error")?.as_str()
+    }
+
+    pub(crate) fn panic_code(&self) -> Option<u32> {
+        self.values.first().filter(|_| self.name == "Panic")?.as_uint()?.0.try_into().ok()
+    }
+
+    /// Whether the values are as expected. A single value needs no list around it.
+    pub fn meets(&self, expected: &Value, book: &Book) -> Result<bool, String> {
+        let reader = Reader { artifact: self.artifact.as_ref(), book };
+        let expected = match &self.params[..] {
+            [_] if self.name.is_empty() => vec![expected],
+            params => Reader::pair(params, expected)?,
+        };
+        let mut all = self.params.iter().zip(&self.values).zip(expected);
+        all.try_fold(true, |is_met, ((param, found), expected)| {
+            Ok(reader.meets(param, found, expected)? && is_met)
+        })
+    }
+
+    /// As it would be written.
+    pub fn show(&self, book: &Book) -> String {
+        let reader = Reader { artifact: self.artifact.as_ref(), book };
+        let values = self
+            .params
+            .iter()
+            .zip(&self.values)
+            .map(|(param, value)| reader.show(param, value))
+            .join(", ");
+        if self.name.is_empty() && self.values.len() <= 1 {
+            values
+        } else {
+            format!("{}({values})", self.name)
+        }
+    }
+}

@@ -1,0 +1,294 @@
+//! A run in names: its calls, its events, and what it changed.
+
+use crate::{
+    Artifact, Symbols, Variable, Watch,
+    storage::{Layout, Place},
+    value::abridged,
+    watch::Frame,
+};
+use alloy_primitives::{Address, Log, U256};
+use alloy_sol_types::PanicKind;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use substate_evm::{Exit, State, revm::interpreter::InstructionResult};
+use substate_model::{Account, AccountWrite, Input, Output};
+
+/// What one or more runs did.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Explanation {
+    /// The first 2,000 of each run, in the order in which they began.
+    pub calls: Vec<CallLine>,
+    /// How many more there were.
+    pub unlisted_calls: u64,
+    /// Those that survived.
+    pub events: Vec<String>,
+    /// A slot that cannot be named is `CONTRACT.slot[N]`.
+    pub changes: Vec<Change>,
+}
+
+/// A call or a creation.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CallLine {
+    /// Zero for the outermost.
+    pub depth: usize,
+    /// Its sender.
+    pub from: String,
+    /// Such as `token.transfer(bob, 5)`.
+    pub call: String,
+    /// Whether its code runs on its caller's storage.
+    pub is_delegated: bool,
+    /// Wei sent, in decimal.
+    pub value: String,
+    /// The gas of its execution.
+    pub gas_used: u64,
+    /// Whether it neither reverted nor halted.
+    pub succeeded: bool,
+    /// What it returned, or why it failed.
+    pub result: String,
+}
+
+/// One value, before and after.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Change {
+    /// What kind of value it is.
+    pub subject: Subject,
+    /// A variable's path, or else the account.
+    pub name: String,
+    /// As it would be written.
+    pub before: String,
+    /// Likewise.
+    pub after: String,
+}
+
+/// What a [`Change`] is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    /// Storage.
+    Variable,
+    /// Ether, in wei.
+    Balance,
+    /// The hash of the code.
+    Code,
+}
+
+impl Change {
+    /// Its name, for people.
+    pub fn title(&self) -> String {
+        match self.subject {
+            Subject::Variable => self.name.clone(),
+            Subject::Balance => format!("balance of {}", self.name),
+            Subject::Code => format!("code of {}", self.name),
+        }
+    }
+}
+
+impl Explanation {
+    /// Adds a later run. A value that both change is listed once, or not at all if it is back.
+    pub fn extend(&mut self, later: Self) {
+        self.calls.extend(later.calls);
+        self.unlisted_calls += later.unlisted_calls;
+        self.events.extend(later.events);
+        let mut changes = IndexMap::<_, Change>::new();
+        for change in self.changes.drain(..).chain(later.changes) {
+            let entry = changes.entry((change.subject, change.name.clone()));
+            entry.and_modify(|first| first.after.clone_from(&change.after)).or_insert(change);
+        }
+        self.changes =
+            changes.into_values().filter(|change| change.before != change.after).collect();
+    }
+}
+
+impl Symbols {
+    /// Explains the run that `watch` has just seen, which began on `before`.
+    pub fn explain(&self, watch: &Watch, output: &Output, before: &mut dyn State) -> Explanation {
+        let seen = watch.seen();
+        let (calls, unlisted_calls) =
+            (seen.frames.iter().map(|frame| self.call_line(frame)).collect(), seen.unlisted);
+        drop(seen);
+        let events = output.logs.iter().map(|log| self.describe_event(log)).collect();
+        Explanation {
+            calls,
+            unlisted_calls,
+            events,
+            changes: self.changes(watch, &output.writes, before),
+        }
+    }
+
+    /// What some writes change.
+    pub fn changes(
+        &self,
+        watch: &Watch,
+        writes: &[AccountWrite],
+        before: &mut dyn State,
+    ) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for write in writes {
+            let name = self.book.name(write.address);
+            let accounts = [before.account(write.address).ok().flatten(), write.account]
+                .map(Option::unwrap_or_default);
+            let code =
+                |account: Account| account.code().map_or("none".into(), |hash| hash.to_string());
+            for (subject, [before, after]) in [
+                (Subject::Balance, accounts.map(|account| account.balance.to_string())),
+                (Subject::Code, accounts.map(code)),
+            ] {
+                changes.extend((before != after).then(|| Change {
+                    subject,
+                    name: name.clone(),
+                    before,
+                    after,
+                }));
+            }
+            let slots = write.storage.iter().map(|slot| slot.key);
+            changes.extend(
+                self.slots(watch, write, slots, before)
+                    .into_iter()
+                    .filter(|change| change.before != change.after),
+            );
+        }
+        changes
+    }
+
+    /// Every variable that a recorded transaction read or wrote.
+    pub fn touched(
+        &self,
+        watch: &Watch,
+        input: &Input,
+        output: &Output,
+        before: &mut dyn State,
+    ) -> Vec<Change> {
+        let mut all = Vec::new();
+        for read in &input.accounts {
+            let unchanged = AccountWrite { address: read.address, ..AccountWrite::default() };
+            let write = output.write(read.address).unwrap_or(&unchanged);
+            let slots = read.storage.iter().chain(&write.storage).map(|slot| slot.key).unique();
+            all.extend(self.slots(watch, write, slots, before));
+        }
+        all
+    }
+
+    /// The variables in some slots. A slot is also listed raw if they do not account for its change.
+    fn slots(
+        &self,
+        watch: &Watch,
+        write: &AccountWrite,
+        slots: impl Iterator<Item = U256>,
+        before: &mut dyn State,
+    ) -> Vec<Change> {
+        let (address, owner) = (write.address, self.book.name(write.address));
+        let layouts = self.layouts(watch, address);
+        let mut listed = IndexMap::<String, Change>::new();
+        for slot in slots {
+            let old = before.slot(address, slot).ok();
+            let mut unexplained =
+                old.map_or(U256::MAX, |old| old ^ write.slot(slot).unwrap_or(old));
+            let mut is_named = false;
+            for place in self.places(watch, &layouts, slot).into_iter().map(Some).chain([None]) {
+                let is_raw = place.is_none();
+                if is_raw && is_named && unexplained.is_zero() {
+                    break;
+                }
+                let variable =
+                    Variable { address, place: place.unwrap_or_else(|| Place::raw(slot)) };
+                let name = format!("{owner}{}", variable.place.path);
+                if !listed.contains_key(&name) {
+                    let Ok(after) = variable.show(&self.book, before, &write.storage) else {
+                        continue;
+                    };
+                    let before =
+                        variable.show(&self.book, before, &[]).unwrap_or_else(|_| "unknown".into());
+                    listed.insert(
+                        name.clone(),
+                        Change { subject: Subject::Variable, name: name.clone(), before, after },
+                    );
+                }
+                is_named = true;
+                if listed[&name].before != listed[&name].after {
+                    unexplained &= !variable.place.mask();
+                }
+            }
+        }
+        listed.into_values().collect()
+    }
+
+    /// The variables in a slot, or else its number.
+    pub fn name_slot(&self, watch: &Watch, address: Address, slot: U256) -> String {
+        let mut places = self.places(watch, &self.layouts(watch, address), slot);
+        places.extend(places.is_empty().then(|| Place::raw(slot)));
+        places.into_iter().map(|place| place.of(&self.book.name(address)).path).unique().join(", ")
+    }
+
+    fn places<'a>(&self, watch: &Watch, layouts: &[&'a Layout], slot: U256) -> Vec<Place<'a>> {
+        let places = layouts
+            .iter()
+            .flat_map(|layout| layout.places_in(slot, &self.book, &watch.seen().preimages));
+        places.filter_map(Place::readable).collect()
+    }
+
+    /// Those of the contract, and of all code that has just run on its storage.
+    fn layouts(&self, watch: &Watch, address: Address) -> Vec<&Layout> {
+        let seen = watch.seen();
+        let frames = seen.frames.iter().filter(|frame| frame.call.address == address);
+        let owners =
+            [address].into_iter().chain(frames.map(|frame| frame.call.code_address)).unique();
+        let layouts = owners.flat_map(|owner| self.artifacts(owner)).filter_map(Artifact::layout);
+        layouts
+            .chain([Layout::of_proxies()])
+            .unique_by(|layout| std::ptr::from_ref(*layout))
+            .collect()
+    }
+
+    fn call_line(&self, Frame { depth, call, data, exit }: &Frame) -> CallLine {
+        let (to, output) =
+            (self.book.name(call.code_address), exit.as_ref().map_or(&[][..], |exit| &exit.output));
+        let decoded = self.call(call.code_address, data, output).filter(|_| !call.is_creation);
+        let (function, returned) = decoded.unzip();
+        let failure = exit.as_ref().filter(|exit| !exit.result.is_ok());
+        CallLine {
+            depth: *depth,
+            from: self.book.name(call.caller),
+            call: match function {
+                _ if call.is_creation => format!("new {to}"),
+                Some(function) => format!("{to}.{}", function.show(&self.book)),
+                None if data.is_empty() => to,
+                None => format!("{to} {}", abridged(data)),
+            },
+            is_delegated: call.is_delegated(),
+            value: call.value.to_string(),
+            gas_used: exit.as_ref().map_or(0, |exit| exit.gas_used),
+            succeeded: failure.is_none(),
+            result: match (failure, returned.flatten()) {
+                (Some(exit), _) => self.describe_failure(exit),
+                (_, Some(returned)) => returned.show(&self.book),
+                _ if call.is_creation || output.is_empty() => String::new(),
+                _ => abridged(output),
+            },
+        }
+    }
+
+    fn describe_failure(&self, exit: &Exit) -> String {
+        match self.error(&exit.output) {
+            Some(error) => match error.panic_code().and_then(PanicKind::from_number) {
+                Some(kind) => format!("Panic({:#04x}): {}", kind as u32, kind.as_str()),
+                None => error.show(&self.book),
+            },
+            None if !exit.output.is_empty() => abridged(&exit.output),
+            None if exit.result == InstructionResult::Revert => "no reason".into(),
+            None => format!("{:?}", exit.result),
+        }
+    }
+
+    /// An event, or else its topics and data.
+    pub fn describe_event(&self, log: &Log) -> String {
+        let owner = self.book.name(log.address);
+        match self.event(log) {
+            Some(event) => format!("{owner}.{}", event.show(&self.book)),
+            None => {
+                format!("{owner} [{}] {}", log.topics().iter().join(", "), abridged(&log.data.data))
+            }
+        }
+    }
+}

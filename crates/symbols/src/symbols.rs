@@ -1,0 +1,177 @@
+use crate::{
+    Artifact, Book, Decoded, Variable, Watch, amount,
+    storage::{Layout, Place},
+    syntax::{Access, parse_path},
+    unknown,
+};
+use alloy_json_abi::{Error, Event, Function};
+use alloy_primitives::{
+    Address, B256, Log, Selector, U256,
+    map::{AddressMap, HashMap},
+};
+use itertools::Itertools;
+use serde_json::Value;
+
+/// All that is known by name of some accounts and contracts.
+#[derive(Clone, Debug, Default)]
+pub struct Symbols {
+    /// Their names.
+    pub book: Book,
+    /// Those of a proxy's implementations come before its own, the newest first.
+    contracts: AddressMap<Vec<Artifact>>,
+    everywhere: Vec<Artifact>,
+    functions: HashMap<Selector, Vec<(Artifact, Function)>>,
+    events: HashMap<B256, Vec<(Artifact, Event)>>,
+    errors: HashMap<Selector, Vec<(Artifact, Error)>>,
+}
+
+impl Symbols {
+    /// Learns an ABI, which then serves for any contract, and with an address a layout too.
+    pub fn add(&mut self, address: Option<Address>, artifact: &Artifact) {
+        if !self.everywhere.contains(artifact) {
+            self.everywhere.push(artifact.clone());
+            for function in artifact.abi().functions() {
+                self.functions
+                    .entry(function.selector())
+                    .or_default()
+                    .push((artifact.clone(), function.clone()));
+            }
+            for event in artifact.abi().events() {
+                self.events
+                    .entry(event.selector())
+                    .or_default()
+                    .push((artifact.clone(), event.clone()));
+            }
+            for error in artifact.abi().errors() {
+                self.errors
+                    .entry(error.selector())
+                    .or_default()
+                    .push((artifact.clone(), error.clone()));
+            }
+        }
+        if let Some(address) = address {
+            let own = self.contracts.entry(address).or_default();
+            own.retain(|known| known != artifact);
+            own.insert(0, artifact.clone());
+        }
+    }
+
+    /// Learns that a proxy runs another contract's code on its own storage.
+    pub fn link(&mut self, proxy: Address, implementation: Address) {
+        for artifact in self.artifacts(implementation).to_vec().iter().rev() {
+            self.add(Some(proxy), artifact);
+        }
+    }
+
+    /// The variable in which a proxy of EIP-1967 keeps its implementation.
+    pub fn implementation_slot() -> U256 {
+        Layout::of_proxies().variable("eip1967_implementation").expect("it is built in").slot
+    }
+
+    /// What is known of one contract.
+    pub fn artifacts(&self, address: Address) -> &[Artifact] {
+        self.contracts.get(&address).map_or(&[], Vec::as_slice)
+    }
+
+    /// The single variables that a path and a value come to, each with its text.
+    pub fn variables(
+        &self,
+        path: &str,
+        literal: &Value,
+        watch: &Watch,
+    ) -> Result<Vec<(Variable<'_>, String)>, String> {
+        let (owner, accesses) = parse_path(path)?;
+        let address = self.book.address(owner)?;
+        let own = self.artifacts(address).iter().filter_map(Artifact::layout).collect_vec();
+        let layouts = || own.iter().copied().chain([Layout::of_proxies()]);
+        let (start, rest) = match &accesses[..] {
+            [Access::Member("slot"), Access::Key(key)]
+                if layouts().all(|layout| layout.variable("slot").is_none()) =>
+            {
+                (Place::raw(amount(key)?), &[][..])
+            }
+            [Access::Member(name), rest @ ..] => {
+                match layouts().find_map(|layout| layout.variable(name)) {
+                    Some(place) => (place, rest),
+                    None if own.is_empty() => {
+                        return Err(format!(
+                            "{owner} has no storage layout: have the compiler put `storageLayout` into its artifact, or write {owner}.slot[N]"
+                        ));
+                    }
+                    None => {
+                        return Err(unknown(
+                            "variable",
+                            name,
+                            own.iter().flat_map(|layout| layout.names()),
+                        ));
+                    }
+                }
+            }
+            _ => return Err(format!("name a variable of the contract, as in {owner}.total")),
+        };
+        let (preimages, mut singles) = (&mut *watch.preimages(), Vec::new());
+        let start = start.of(&self.book.name(address));
+        let place = rest
+            .iter()
+            .try_fold(start, |place, access| place.follow(access, &self.book, preimages))?;
+        place.spread(literal, &self.book, preimages, &mut singles)?;
+        singles.iter().for_each(|(place, _)| _ = preimages.derive(&[], place.slot));
+        Ok(singles.into_iter().map(|(place, text)| (Variable { address, place }, text)).collect())
+    }
+
+    /// Entries of an index, those of the contract itself first.
+    fn ranked<'a, T>(
+        &self,
+        address: Address,
+        entries: Option<&'a Vec<(Artifact, T)>>,
+    ) -> impl Iterator<Item = &'a (Artifact, T)> {
+        let own = self.artifacts(address);
+        entries.into_iter().flatten().sorted_by_key(|(artifact, _)| !own.contains(artifact))
+    }
+
+    /// A call to a contract, and its result if that decodes.
+    pub fn call(
+        &self,
+        to: Address,
+        data: &[u8],
+        output: &[u8],
+    ) -> Option<(Decoded, Option<Decoded>)> {
+        let mut functions =
+            self.ranked(to, self.functions.get(&Selector::from(data.first_chunk()?)));
+        functions.find_map(|(artifact, function)| Decoded::call(artifact, function, data, output))
+    }
+
+    /// Such as `Token.transfer`; `None` if neither the contract nor the function has a name.
+    pub fn function_name(&self, contract: Address, selector: Option<Selector>) -> Option<String> {
+        let function = selector
+            .and_then(|selector| self.ranked(contract, self.functions.get(&selector)).next());
+        let function = function.map(|(_, function)| format!(".{}", function.name.escape_debug()));
+        (function.is_some() || !self.artifacts(contract).is_empty())
+            .then(|| self.book.name(contract) + &function.unwrap_or_default())
+    }
+
+    /// An event.
+    pub fn event(&self, log: &Log) -> Option<Decoded> {
+        let mut events = self.ranked(log.address, self.events.get(log.topics().first()?));
+        events.find_map(|(artifact, event)| Decoded::event(artifact, event, log))
+    }
+
+    /// The data of a revert.
+    pub fn error(&self, data: &[u8]) -> Option<Decoded> {
+        let custom = self.errors.get(&Selector::from(data.first_chunk()?)).into_iter().flatten();
+        let built_in = Decoded::built_in_errors().iter().map(|error| (None, error));
+        let mut errors = built_in.chain(custom.map(|(artifact, error)| (Some(artifact), error)));
+        errors.find_map(|(artifact, error)| Decoded::error(artifact, error, data))
+    }
+
+    /// The names of all events.
+    pub fn event_names(&self) -> impl Iterator<Item = &str> {
+        self.everywhere.iter().flat_map(|artifact| artifact.abi().events.keys()).map(String::as_str)
+    }
+
+    /// The names of all errors.
+    pub fn error_names(&self) -> impl Iterator<Item = &str> {
+        let custom = self.everywhere.iter().flat_map(|artifact| artifact.abi().errors.keys());
+        custom.map(String::as_str).chain(["Error", "Panic"])
+    }
+}
