@@ -1,4 +1,4 @@
-.PHONY: demo build test lint tools bench setup
+.PHONY: demo build test lint licenses audit check-install tools bench setup
 
 # Builds the program, and runs it on a generated chain.
 demo: build
@@ -26,13 +26,24 @@ lint: setup
 	shellcheck --external-sources .ci/run scripts/*.sh
 	test -z "$$(gofmt -l tests/peer)" && go -C tests/peer vet .
 
+licenses:
+	scripts/setup-tools.sh deny
+	.tools/bin/cargo-deny --locked --log-level error check licenses sources
+
+# This fetches RustSec's database from GitHub.
+audit: licenses
+	.tools/bin/cargo-deny --locked check advisories
+
+check-install: setup
+	scripts/check-install.sh
+
 # The outside programs that tests run against.
 tools:
 	scripts/setup-tools.sh
 
 # Chosen suites: make bench SUITES="replay latency"
 bench: setup
-	scripts/setup-tools.sh geth peer forge solc temporal weed time
+	scripts/setup-tools.sh geth peer anvil forge solc temporal weed time
 	cargo build --release --locked -p substate-cli -p substate-bench
 	cargo build --release --manifest-path benches/baseline/Cargo.toml
 	target/release/substate-bench $(SUITES)

@@ -102,6 +102,7 @@ install_from_conda() {
 }
 
 install_temporal() { install_from_conda temporal temporalio-cli 1.7.0; }
+install_deny() { install_from_conda cargo-deny cargo-deny 0.19.0; }
 install_weed() { install_from_conda weed seaweedfs 4.18; }
 
 install_linters() {
@@ -109,11 +110,16 @@ install_linters() {
   npm install --silent --no-package-lock --no-audit --no-fund
 }
 
+install_jq() {
+  command -v jq >/dev/null || install_packages jq
+  ln -sf "$(command -v jq)" "$tools/bin/jq"
+}
+
 install_time() {
   [ -x /usr/bin/time ] || install_packages time
 }
 
-[ $# -gt 0 ] || set -- geth evm peer duckdb anvil cast forge solc libraries prometheus chromedriver schemathesis temporal weed time
+[ $# -gt 0 ] || set -- geth evm peer duckdb anvil cast forge solc libraries prometheus chromedriver schemathesis temporal weed time jq
 for tool in "$@"; do
   "install_$tool"
 done

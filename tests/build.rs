@@ -17,6 +17,7 @@ const TOOLS: &[&str] = &[
     "schemathesis",
     "temporal",
     "weed",
+    "jq",
 ];
 
 fn main() {

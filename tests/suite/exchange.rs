@@ -292,3 +292,24 @@ fn a_damaged_database_is_an_error_and_leaves_no_partial_block() {
         }
     }
 }
+
+#[test]
+fn imported_blocks_fit_beside_recorded_ones() {
+    let scratch = Scratch::with_sample(400);
+    scratch.json(&["publish", "shards"]);
+    scratch.json(&["export", "--format", "protobuf", "theirs", "--blocks", "10-"]);
+    scratch.json(&["delete", "--blocks", "10-"]);
+    scratch.json(&["import", "theirs"]);
+    assert_eq!(scratch.json(&["verify"])["fault_count"], 0);
+    assert_eq!(scratch.json(&["publish", "shards"])["blocks"], 0);
+    assert_eq!(
+        scratch.json(crate::support::IMPORT)["head"],
+        json!(
+            crate::support::read_chain(&scratch.path("chain.rlp"))
+                .pop()
+                .unwrap()
+                .header
+                .hash_slow()
+        )
+    );
+}

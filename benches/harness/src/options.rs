@@ -14,6 +14,9 @@ pub(crate) struct Options {
     /// How many times each comparison is run
     #[arg(long, default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
     pub(crate) rounds: u32,
+    /// How long the `soak` suite runs
+    #[arg(long, default_value_t = 30, value_parser = value_parser!(u64).range(1..))]
+    pub(crate) minutes: u64,
     /// The binary to measure
     #[arg(long, default_value = "target/release/substate")]
     pub(crate) substate: PathBuf,

@@ -160,7 +160,7 @@ impl Catalog {
             batch.put(Table::Summaries, after.number.to_be_bytes(), &after.encode());
             tally(&mut self.totals, &after, 1);
             tally(&mut self.totals, &before, -1);
-            compacted.push(BlockRange { first: after.number, last: after.number });
+            compacted.push(BlockRange::single(after.number));
         }
         self.compacted = compacted.into_iter().collect();
         put_json(batch, TOTALS_KEY, &self.totals);

@@ -3,6 +3,7 @@
 use crate::{Archive, ArchiveError, EncodedBlock, Writer, store::Table};
 use alloy_primitives::B256;
 use serde::Serialize;
+use std::ops::ControlFlow;
 use substate_model::BlockRanges;
 
 const ROWS_PER_WRITE: usize = 10_000;
@@ -29,7 +30,7 @@ impl Writer {
         &mut self,
         source: &Archive,
         blocks: &BlockRanges,
-        mut go_on: impl FnMut(&Moved) -> bool,
+        mut go_on: impl FnMut(&Moved) -> ControlFlow<()>,
     ) -> Result<Moved, ArchiveError> {
         let mut moved = Moved::default();
         for number in blocks.intersection(&source.ranges()?).numbers() {
@@ -55,7 +56,7 @@ impl Writer {
                 moved.transactions += record.transactions.len() as u64;
             }
             write.commit()?;
-            moved.is_interrupted = !go_on(&moved);
+            moved.is_interrupted = go_on(&moved).is_break();
             if moved.is_interrupted {
                 break;
             }
@@ -94,7 +95,7 @@ impl Writer {
     pub fn delete_blocks(
         &mut self,
         blocks: &BlockRanges,
-        mut go_on: impl FnMut(&Moved) -> bool,
+        mut go_on: impl FnMut(&Moved) -> ControlFlow<()>,
     ) -> Result<Moved, ArchiveError> {
         let (archive, mut moved) = (self.archive().clone(), Moved::default());
         let doomed = blocks.intersection(&archive.ranges()?);
@@ -111,7 +112,7 @@ impl Writer {
                 write.remove_block(number)?;
             }
             write.commit()?;
-            moved.is_interrupted = !go_on(&moved);
+            moved.is_interrupted = go_on(&moved).is_break();
         }
         self.flush().map(|()| moved)
     }

@@ -4,7 +4,7 @@ use crate::{Archive, ArchiveError, BlockSummary, Totals, catalog::tally, index, 
 use alloy_primitives::{B256, keccak256, map::B256Set};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use substate_model::{BlockRange, BlockRanges, describe};
+use substate_model::{BlockRange, BlockRanges, describe, hashes_agree};
 
 /// How many faults a report spells out.
 const LISTED_FAULTS: usize = 100;
@@ -106,7 +106,7 @@ impl Verifier {
             self.fault(format!("block {number} differs from its summary"));
         }
         let parent = number.checked_sub(1).map(|parent| archive.summary(parent)).transpose()?;
-        if parent.flatten().is_some_and(|parent| parent.hash != block.parent_hash) {
+        if parent.flatten().is_some_and(|parent| !hashes_agree(parent.hash, block.parent_hash)) {
             self.fault(format!("block {number} is not the child of the block before it"));
         }
         for (table, key) in index::keys(&block) {

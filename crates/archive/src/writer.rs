@@ -11,7 +11,7 @@ use std::{
     fs::File,
     path::Path,
 };
-use substate_model::{BlockRange, Chain, Fork};
+use substate_model::{BlockRange, Chain, Fork, hashes_agree};
 
 /// The one handle that can change an archive.
 #[derive(Debug)]
@@ -50,8 +50,7 @@ impl Writer {
 
     /// A chain may schedule further forks, but not change the fork of a block that is recorded.
     fn check_chain(&self, stored: &Chain) -> Result<(), ArchiveError> {
-        let identity = |chain: &Chain| (chain.genesis_hash, chain.rules.chain_id);
-        if identity(stored) != identity(&self.chain) {
+        if stored.identity() != self.chain.identity() {
             let (stored, offered) = (stored.to_string(), self.chain.to_string());
             return Err(ArchiveError::OtherChain { stored, offered });
         }
@@ -147,17 +146,14 @@ impl Write<'_> {
         Ok(())
     }
 
-    /// Refuses a block that is not on the branch that the archive holds around its height. A block
-    /// from another tool has zero for its hashes, and fits any branch.
-    pub fn check_links(
+    /// Refuses a block that is not on the branch that the archive holds around its height.
+    pub(crate) fn check_links(
         &self,
         number: u64,
         hash: B256,
         parent_hash: B256,
     ) -> Result<(), ArchiveError> {
-        let require = |height, field, stored, offered| match stored == offered
-            || [stored, offered].contains(&B256::ZERO)
-        {
+        let require = |height, field, stored, offered| match hashes_agree(stored, offered) {
             true => Ok(()),
             false => Err(ArchiveError::Conflict { number, height, field, stored, offered }),
         };
@@ -232,7 +228,7 @@ impl Write<'_> {
             let key = catalog::numbered_key(REMOVAL_PREFIX, count);
             self.batch.put(Table::Meta, key, &lowest.to_be_bytes());
         }
-        let changed = self.summaries.keys().map(|&first| BlockRange { first, last: first });
+        let changed = self.summaries.keys().copied().map(BlockRange::single);
         self.catalog.unmark_compacted(&changed.collect(), &mut self.batch);
         writer.archive.store.write(self.batch)?;
         writer.archive.code.remember(self.code);

@@ -5,16 +5,17 @@ use crate::{
     rows::{RowsArgs, Sink},
 };
 use serde::Serialize;
-use std::time::Instant;
 use std::{
     io::{self, IsTerminal, Write},
     num::NonZeroUsize,
     ops::ControlFlow,
     path::PathBuf,
     sync::atomic::{AtomicBool, Ordering},
+    time::Instant,
 };
 use substate_evm::Engine;
-use substate_jobs::{JobError, JobSpec, Report, Run, Verdict, Workspace};
+use substate_jobs::{JobError, JobSpec, Report, Run, Source, Verdict, Workspace};
+use substate_recorder::NodeUrl;
 use tracing_subscriber::EnvFilter;
 
 /// Set by Ctrl-C and by SIGTERM.
@@ -87,6 +88,13 @@ impl Console {
         let mut workspace = Workspace::new(path, self.workers());
         workspace.engine = self.engine;
         workspace
+    }
+
+    /// The same with a node to ask, and the name by which a job picks that.
+    pub(crate) fn workspace_with(&self, rpc: Option<NodeUrl>) -> (Workspace, Option<String>) {
+        let (mut workspace, name) = (self.workspace(), rpc.as_ref().map(|_| String::new()));
+        workspace.sources.insert(String::new(), Source { rpc, ..Source::default() });
+        (workspace, name)
     }
 
     /// Runs a job under a progress bar.

@@ -3,7 +3,7 @@
 use alloy_primitives::Address;
 use comfy_table::{CellAlignment, Table, presets};
 use std::collections::BTreeMap;
-use substate_model::{BlockRange, Verification};
+use substate_model::Verification;
 use thousands::Separable;
 
 pub(crate) fn number(value: u64) -> String {
@@ -20,15 +20,12 @@ pub(crate) fn bytes(count: u64) -> String {
 
 /// A duration, and the rates that it comes to.
 pub(crate) fn speed(transactions: u64, gas: u64, seconds: f64) -> String {
-    let rate = |amount: u64| number((amount as f64 / seconds) as u64);
-    format!("{seconds:.3} s ({} tx/s, {} Mgas/s)", rate(transactions), rate(gas / 1_000_000))
-}
-
-/// The first few ranges of a list.
-pub(crate) fn ranges(ranges: &[BlockRange]) -> String {
-    let (shown, rest) = ranges.split_at(ranges.len().min(8));
-    let shown = shown.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    if rest.is_empty() { shown } else { format!("{shown} and {} more", rest.len()) }
+    let rate = |amount: f64| number((amount / seconds) as u64);
+    format!(
+        "{seconds:.3} s ({} tx/s, {} Mgas/s)",
+        rate(transactions as f64),
+        rate(gas as f64 / 1e6)
+    )
 }
 
 /// Counts by verification level, the strongest first.

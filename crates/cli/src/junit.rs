@@ -1,7 +1,7 @@
 //! A replay or some scenarios as JUnit XML, which CI systems show case by case.
 
 use crate::{
-    commands::{describe_check, describe_mismatch, describe_scenario},
+    cases::{describe_check, describe_mismatch, describe_scenario},
     files,
     format::counted,
 };

@@ -2,6 +2,7 @@
 //!
 //! Results go to stdout; progress, logs and errors go to stderr.
 
+mod cases;
 mod commands;
 mod console;
 mod files;
@@ -50,6 +51,26 @@ pub fn run(engine: Engine) -> ExitCode {
         Err(error) => {
             console.print_error(&substate_model::describe(error.as_ref()));
             ExitCode::from(2)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use clap::CommandFactory;
+
+    #[test]
+    fn every_command_has_examples_that_it_accepts() {
+        for command in Cli::command().get_subcommands() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples = help.lines().filter(|line| line.starts_with("  "));
+            let parsed = examples.map(|line| {
+                let words =
+                    shlex::split(line).unwrap().into_iter().skip_while(|word| word != "substate");
+                Cli::try_parse_from(words.take_while(|word| word != ">" && word != "&&")).unwrap()
+            });
+            assert!(parsed.count() > 0, "`{}` has no example", command.get_name());
         }
     }
 }

@@ -71,7 +71,13 @@ fn call(line: &CallLine) -> String {
         depth => format!(
             "{}{}{}",
             "  ".repeat(depth),
-            if line.is_delegated { "delegates to " } else { "" },
+            if line.is_delegated {
+                "delegates to "
+            } else if line.call.starts_with("new ") {
+                ""
+            } else {
+                "calls "
+            },
             line.call
         ),
     };

@@ -23,21 +23,25 @@ pub(crate) struct Bar {
 impl Bar {
     pub(crate) fn new(doing: &'static str) -> Self {
         let bar = ProgressBar::new(STEPS).with_prefix(doing).with_finish(ProgressFinish::AndClear);
+        // Some work has a long first part that it cannot measure.
+        bar.set_style(
+            ProgressStyle::with_template("{prefix} {spinner} {elapsed}").expect("it is valid"),
+        );
+        bar.enable_steady_tick(REDRAW_INTERVAL);
         Self { bar, doing, latest: Progress::default(), last_shown: Instant::now() }
     }
 
     /// Shows progress, and says whether to go on.
-    pub(crate) fn step(&mut self, progress: Progress) -> bool {
+    pub(crate) fn step(&mut self, progress: Progress) -> ControlFlow<()> {
         self.progress(progress);
-        crate::console::go_on().is_continue()
+        crate::console::go_on()
     }
 
     /// Shows how far shards have been moved, and says whether to go on.
     pub(crate) fn show_transfer(&mut self, moved: &Transfer, share: f64) -> ControlFlow<()> {
         let Transfer { blocks, transactions, gas, .. } = *moved;
         let fraction = Some(share);
-        self.progress(Progress { fraction, blocks, transactions, gas, ..Progress::default() });
-        crate::console::go_on()
+        self.step(Progress { fraction, blocks, transactions, gas, ..Progress::default() })
     }
 
     /// What has been done so far, in words.

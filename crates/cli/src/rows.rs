@@ -48,10 +48,19 @@ impl<'a> Sink<'a> {
     }
 }
 
+/// A pipe or a device takes the bytes, and must not be replaced.
+fn is_special(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|old| !old.is_file())
+}
+
 impl Output {
     fn create(path: &Path) -> io::Result<Self> {
-        let folder = path.parent().unwrap_or(path);
-        fs::create_dir_all(folder)?;
+        let folder = if is_special(path) {
+            std::env::temp_dir()
+        } else {
+            path.parent().unwrap_or(path).to_owned()
+        };
+        fs::create_dir_all(&folder)?;
         // Made as any other file is, and not for its owner alone.
         let file = tempfile::Builder::new().make_in(folder, |name| fs::File::create_new(name))?;
         Ok(Self {
@@ -70,8 +79,7 @@ impl Output {
         self.encoder.finish(&mut self.ready)?;
         self.file.write_all(&self.ready)?;
         let file = self.file.into_inner()?;
-        // A pipe or a device takes the bytes, and must not be replaced.
-        if fs::symlink_metadata(path).is_ok_and(|old| !old.is_file()) {
+        if is_special(path) {
             return io::copy(&mut file.reopen()?, &mut fs::File::create(path)?).map(drop);
         }
         Ok(file.persist(path).map(drop)?)

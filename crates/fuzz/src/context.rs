@@ -125,9 +125,8 @@ pub(crate) fn library(
     history: &History,
 ) -> Result<Vec<Context>, ArchiveError> {
     let (held, own) = (history.held(), &recording.env);
-    let count: u64 = held.as_slice().iter().map(|range| range.last - range.first + 1).sum();
     let mut contexts = vec![Context::Time(YEAR), Context::Blocks(257)];
-    for number in held.numbers().step_by((count as usize).div_ceil(SAMPLED_BLOCKS)) {
+    for number in held.numbers().step_by((held.count() as usize).div_ceil(SAMPLED_BLOCKS)) {
         let block = history.block(number)?;
         let distance = |a: u64, b: u64| u32::try_from(a.abs_diff(b)).unwrap_or(u32::MAX).max(1);
         let prices = block

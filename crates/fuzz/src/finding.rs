@@ -159,10 +159,10 @@ impl Settled<'_> {
         ask: impl FnOnce(&mut dyn State) -> Result<T, StateError>,
     ) -> Result<T, StateError> {
         let Campaign { history, recording, node, .. } = self.campaign;
-        match (found, node) {
+        let block = history.block(recording.point.block).map_err(StateError::failed)?;
+        match (found, node.filter(|_| !block.is_from_peer())) {
             (Found::Certain(value), _) => Ok(value),
             (Found::AsBeforeTheBlock, Some(node)) => {
-                let block = history.block(recording.point.block).map_err(StateError::failed)?;
                 ask(self.node.get_or_insert_with(|| node.before(&block)).as_mut())
             }
             _ => {

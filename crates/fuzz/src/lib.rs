@@ -5,6 +5,7 @@
 //! seeded generator and are merged in order, so no result depends on the number of threads.
 
 mod agent;
+mod call_counts;
 mod campaign;
 mod context;
 mod coverage;
@@ -28,8 +29,8 @@ mod values;
 mod wording;
 mod world;
 
-use agent::agent_code;
 pub use agent::{AGENT, STRANGER, WEALTH};
+pub use call_counts::CallCounts;
 pub use campaign::{Campaign, ContractReport, Knowledge, Options, Point, Standing};
 pub use context::{CalleeFault, Context};
 pub use finding::Finding;
@@ -37,7 +38,7 @@ pub use invariant::Invariant;
 pub use learning::Exploration;
 pub use model::{DefUse, Function, Machine, Model, Ordering, Source, Transition};
 pub use oracle::Oracle;
-pub use recording::{CallCounts, Recording};
+pub use recording::Recording;
 pub use reproducer::{Reproducer, Trial};
 pub use staging::made_up_block_hash;
 pub use step::{Reaction, Step};

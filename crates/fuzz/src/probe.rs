@@ -7,8 +7,8 @@ use substate_evm::{
     Call, Exit, Instruction, Observer,
     revm::{bytecode::opcode as op, interpreter::InstructionResult},
 };
+use substate_model::STIPEND;
 
-const STIPEND: u64 = 2300;
 /// `Panic(1)`, which only a failed `assert` raises.
 const ASSERTION: [u8; 36] =
     hex!("4e487b710000000000000000000000000000000000000000000000000000000000000001");

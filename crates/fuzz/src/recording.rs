@@ -11,18 +11,18 @@ use crate::{
 use alloy_primitives::{Address, Bytes, Log, U256};
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use substate_analysis::{History, Table};
+use substate_analysis::History;
 use substate_evm::{
     Call, Code, Executor, Exit, Instruction, Observer, StateError, revm::bytecode::opcode as op,
 };
 use substate_model::{BlockEnv, BlockRanges, Substate, TxPosition, TxRef};
-use substate_replayer::{Analysis, CodeSource, Subject};
+use substate_replayer::{CodeSource, Subject};
 
 /// How many of the blocks that reach the contracts are read, before the point and after it.
 const BLOCKS: [usize; 2] = [256, 32];
 const MAX_CALLS: usize = 4096;
 const LEAST_GAS: u64 = 1_000_000;
-const MOST_GAS: u64 = 30_000_000;
+pub(crate) const MOST_GAS: u64 = 30_000_000;
 
 /// Contracts at one point in history.
 #[derive(Debug)]
@@ -304,34 +304,5 @@ impl Observer for Tracer<'_> {
             ];
             self.calls.push_back(call);
         }
-    }
-}
-
-/// Counts the calls to each contract, at any depth.
-#[derive(Debug)]
-pub struct CallCounts;
-
-struct Counter<'a>(&'a mut Table<Address, u64>);
-
-impl Observer for Counter<'_> {
-    fn enter(&mut self, call: &Call) {
-        if call.code_bytes > 0 && !call.is_creation && !call.is_delegated() {
-            *self.0.row(call.address) += 1;
-        }
-    }
-}
-
-impl Analysis for CallCounts {
-    type Summary = Table<Address, u64>;
-    type Row = ();
-
-    fn analyze(
-        &self,
-        subject: Subject<'_>,
-        executor: &mut Executor,
-        counts: &mut Self::Summary,
-    ) -> Result<substate_replayer::Step<()>, StateError> {
-        executor.observe(subject.execution(), &mut subject.state(), &mut Counter(counts))?;
-        Ok(().into())
     }
 }

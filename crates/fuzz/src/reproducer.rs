@@ -4,6 +4,7 @@ use crate::{
     Finding, Invariant, Oracle, Step,
     oracle::{Case, Judge, Key},
     probe::Probe,
+    recording::MOST_GAS,
     runner::Runner,
     wording::describe,
     world::World,
@@ -14,7 +15,6 @@ use serde::{Deserialize, Serialize};
 use substate_evm::{Code, Executor, State, StateError};
 use substate_model::{Account, AccountOverride, BlockEnv, Overrides, schema};
 
-const MOST_GAS: u64 = 30_000_000;
 const MAX_STEPS: usize = 1000;
 
 /// A sequence of calls, the state that it reads, and the fault that it shows.

@@ -1,6 +1,6 @@
 //! Running one step, with the stranger's contract and any faulty callee laid over a state.
 
-use crate::{AGENT, Context, STRANGER, Step, agent_code};
+use crate::{AGENT, Context, STRANGER, Step, agent::agent_code};
 use alloy_primitives::{Address, B256, U128, U256, keccak256};
 use substate_evm::{
     Code, Effects, Execution, ExecutionError, Executor, Observer, State, StateError,

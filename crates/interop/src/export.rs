@@ -2,6 +2,7 @@
 
 use crate::{
     InteropError, Refusal, RowEncoder, RowFormat, at,
+    import::LISTED_REFUSALS,
     leveldb::{self, CODE_PREFIX},
     peer::{Inlining, describe},
     state_test::state_test,
@@ -21,8 +22,6 @@ use substate_model::TxPosition;
 use substate_replayer::{
     Analysis, Checkpoint, CodeSource, Coverage, Plan, Replayer, Step, Subject,
 };
-
-const LISTED_REFUSALS: usize = 10_000;
 
 /// What an export can write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]

@@ -9,8 +9,8 @@ use alloy_primitives::{B256, Bytes, keccak256, map::B256Map};
 use itertools::Itertools;
 use serde::Serialize;
 use std::{
-    cell::RefCell,
     fs, io,
+    ops::ControlFlow,
     path::{Path, PathBuf},
 };
 use substate_archive::{EncodedBlock, Writer};
@@ -20,7 +20,7 @@ use substate_replayer::{ReplayError, map_in_order, thread_pool};
 
 /// Aida stores changes outside transactions from this index on.
 const FIRST_PSEUDO_INDEX: u32 = 99_999;
-const LISTED_REFUSALS: usize = 10_000;
+pub(crate) const LISTED_REFUSALS: usize = 10_000;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
 type Rows = Box<dyn Iterator<Item = (TxPosition, io::Result<Vec<u8>>)>>;
@@ -154,11 +154,11 @@ pub fn import(
     writer: &mut Writer,
     wanted: &BlockRanges,
     workers: usize,
-    mut go_on: impl FnMut(&ImportSummary) -> bool,
+    mut go_on: impl FnMut(&ImportSummary) -> ControlFlow<()>,
 ) -> Result<ImportSummary, InteropError> {
     let PeerSource { path, rows, mut code, _substates, damage } = source;
-    let (archive, chain, summary) =
-        (writer.archive().clone(), writer.chain().clone(), RefCell::new(ImportSummary::default()));
+    let (archive, chain, mut summary) =
+        (writer.archive().clone(), writer.chain().clone(), ImportSummary::default());
     // The keys of the oldest layout are text, and so out of order.
     let rows = rows.take_while(|(position, _)| {
         _substates.is_some() || wanted.last().is_some_and(|last| position.block <= last)
@@ -170,8 +170,8 @@ pub fn import(
         })
         .chunk_by(|(position, _)| position.block),
     );
-    let blocks = groups.into_iter().filter_map(|(number, rows)| {
-        summary.borrow_mut().skipped += u64::from(held.contains(number));
+    // `None` stands for a block that the archive has.
+    let blocks = groups.into_iter().map(|(number, rows)| {
         let read = |(position, bytes): (_, io::Result<Vec<u8>>)| {
             (
                 position,
@@ -201,12 +201,12 @@ pub fn import(
         &pool,
         4,
         blocks,
-        |raw| convert(raw, &chain),
+        |raw| raw.map(|raw| convert(raw, &chain)),
         |converted| {
             for block in converted {
-                let mut summary = summary.borrow_mut();
                 match block {
-                    Ok((record, code)) => {
+                    None => summary.skipped += 1,
+                    Some(Ok((record, code))) => {
                         let mut write = writer.begin()?;
                         write.put_block(&EncodedBlock::new(&record)?, |hash| {
                             code.get(&hash).map(|code| Bytes::copy_from_slice(code.bytes()))
@@ -215,14 +215,14 @@ pub fn import(
                         summary.blocks += 1;
                         summary.transactions += record.transactions.len() as u64;
                     }
-                    Err(refusals) => {
+                    Some(Err(refusals)) => {
                         summary.refused_blocks += 1;
                         summary.mismatched += refusals.len() as u64;
                         summary.mismatches.extend(refusals);
                         summary.mismatches.truncate(LISTED_REFUSALS);
                     }
                 }
-                if !go_on(&summary) {
+                if go_on(&summary).is_break() {
                     return Err(InteropError::from(ReplayError::Interrupted));
                 }
             }
@@ -232,7 +232,6 @@ pub fn import(
     writer.flush()?;
     ending?;
     damage.check().map_err(at(&path))?;
-    let summary = summary.take();
     if summary.blocks + summary.skipped + summary.refused_blocks == 0 {
         Err(InteropError::NoSubstates(path))
     } else {

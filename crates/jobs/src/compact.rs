@@ -1,9 +1,10 @@
 use crate::{Findings, JobError, Progress, Report, Run, spec::Work};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::{io, time::Instant};
+use std::time::Instant;
 use substate_archive::Compactor;
 use substate_model::BlockRanges;
+use substate_replayer::{ReplayError, thread_pool};
 
 /// Packs blocks and code more tightly than recording has time to, and frees unused room.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -14,8 +15,8 @@ impl Work for CompactSpec {
     /// It saves no checkpoint: the archive itself knows which blocks are done.
     fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
         let start = Instant::now();
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(run.workspace.workers.get());
-        let pool = pool.build().map_err(io::Error::other)?;
+        let pool =
+            thread_pool("compact", run.workspace.workers.get()).map_err(ReplayError::from)?;
         let mut compactor = Compactor::open(&run.workspace.path)?;
         while pool.install(|| compactor.step())? {
             let blocks = compactor.report.blocks;

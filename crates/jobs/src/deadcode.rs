@@ -22,7 +22,10 @@ pub struct DeadCodeSpec {
 
 impl DeadCodeSpec {
     pub(crate) fn analysis(&self, held: &BlockRanges) -> Result<DeadCode, JobError> {
-        Ok(DeadCode { range_blocks: self.range_blocks(held)? })
+        Ok(DeadCode {
+            contracts: self.selection.address.clone(),
+            range_blocks: self.range_blocks(held)?,
+        })
     }
 
     fn range_blocks(&self, held: &BlockRanges) -> Result<NonZeroU64, JobError> {
@@ -59,7 +62,7 @@ impl Work for DeadCodeSpec {
         let analysis = self.analysis(&run.held()?)?;
         let shared = Some(JobSpec::Deadcode(self.clone()));
         run_once(&analysis, &self.selection, shared, run, Findings::Deadcode, |summary| {
-            summary.findings(analysis)
+            summary.findings(&analysis)
         })
     }
 }

@@ -100,7 +100,7 @@ impl Work for ForkSpec {
     fn check(&self, workspace: &Workspace) -> Result<(), JobError> {
         self.schedule.iter().try_for_each(|schedule| self.check_schedule(schedule))?;
         self.overrides.iter().try_for_each(check_overrides)?;
-        self.source.iter().try_for_each(|name| workspace.source(name)?.url().map(drop))
+        ChainNode::check(self.source.as_deref(), workspace)
     }
 
     fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {

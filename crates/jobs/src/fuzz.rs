@@ -158,7 +158,7 @@ impl Work for FuzzSpec {
             return Err(JobError::invalid(field, problem));
         }
         self.overrides.iter().try_for_each(check_overrides)?;
-        self.source.iter().try_for_each(|name| workspace.source(name)?.url().map(drop))
+        ChainNode::check(self.source.as_deref(), workspace)
     }
 
     fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
@@ -234,13 +234,17 @@ impl FuzzSpec {
         }
     }
 
-    fn contracts(&self, run: &Run<'_>) -> Result<Vec<Address>, JobError> {
+    fn contracts(&self, run: &mut Run<'_>) -> Result<Vec<Address>, JobError> {
         if !self.selection.address.is_empty() {
             return Ok(self.selection.address.clone());
         }
         let (replayer, mut counts) = (run.workspace.replayer()?, Checkpoint::default());
         let plan = Plan::new(replayer.archive(), &self.selection, &run.held()?, run.cancel)?;
-        replayer.run::<_, JobError>(&CallCounts, &plan, &mut counts, run.cancel, |_, _| Ok(()))?;
+        replayer.run::<_, JobError>(&CallCounts, &plan, &mut counts, run.cancel, |so_far, _| {
+            run.monitor
+                .progress(Progress { blocks: so_far.coverage.blocks, ..Progress::default() });
+            Ok(())
+        })?;
         match Vec::from_iter(
             counts.summary.ranked().take(MAX_CONTRACTS as usize + 1).map(|(address, _)| *address),
         ) {

@@ -1,8 +1,14 @@
-use crate::{Findings, JobError, Progress, Report, Run, Source, Workspace, spec::Work};
+use crate::{
+    Findings, JobError, Progress, Report, Run, Source, Workspace, duration::parse_duration,
+    spec::Work,
+};
 use alloy_primitives::B256;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::{path::PathBuf, time::Instant};
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 use substate_archive::{Archive, ArchiveError, Writer};
 use substate_model::{BlockRange, BlockRanges, Chain, schema};
 use substate_recorder::{
@@ -18,6 +24,9 @@ pub struct RecordSpec {
     pub source: String,
     /// The blocks to take from a node, or from among bundles.
     pub blocks: Option<BlockRanges>,
+    /// From a node: the blocks of this much time up to its latest one, such as `7days`.
+    #[schemars(example = &"7days")]
+    pub last: Option<String>,
     /// From a node: the blocks that hold these transactions.
     #[serde(
         default,
@@ -39,7 +48,7 @@ pub struct RecordSpec {
 
 impl Work for RecordSpec {
     fn check(&self, workspace: &Workspace) -> Result<(), JobError> {
-        self.source(workspace).map(drop)
+        self.span().and(self.source(workspace)).map(drop)
     }
 
     fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
@@ -48,6 +57,14 @@ impl Work for RecordSpec {
 }
 
 impl RecordSpec {
+    fn span(&self) -> Result<Option<Duration>, JobError> {
+        self.last
+            .as_deref()
+            .map(parse_duration)
+            .transpose()
+            .map_err(|problem| JobError::invalid("last", problem))
+    }
+
     /// The source, if the other fields suit it.
     fn source<'a>(&self, workspace: &'a Workspace) -> Result<&'a Source, JobError> {
         let source = workspace.source(&self.source)?;
@@ -62,6 +79,12 @@ impl RecordSpec {
                 "give either files or a node (--rpc URL)",
             ),
             (!is_node && has_tx, "tx", "only a node can be asked for a transaction"),
+            (!is_node && self.last.is_some(), "last", "only a node has latest blocks"),
+            (
+                self.last.is_some() && self.blocks.is_some(),
+                "last",
+                "give either --last or --blocks",
+            ),
             (!is_node && self.follow, "follow", "only a node can be followed"),
             (!is_node && self.verify_state, "verify_state", "only a node can be asked for proofs"),
             (
@@ -71,9 +94,9 @@ impl RecordSpec {
             ),
             (is_node && self.head.is_some(), "head", "only chain files can be pinned to a head"),
             (
-                is_node && !has_tx && !self.follow && self.blocks.is_none(),
+                is_node && !has_tx && !self.follow && self.blocks.is_none() && self.last.is_none(),
                 "blocks",
-                "say what to record from the node: --blocks RANGE, --tx HASH or --follow",
+                "say what to record from the node: --blocks RANGE, --last TIME, --tx HASH or --follow",
             ),
         ];
         let fault = faults.into_iter().find(|(applies, ..)| *applies);
@@ -138,7 +161,6 @@ impl RecordSpec {
         &self,
         run: &mut Run<'_>,
         source: &Source,
-
         named: Option<Chain>,
     ) -> Result<(RecordSummary, BlockRanges), JobError> {
         let node = source.connect(run.cancel)?;
@@ -154,6 +176,15 @@ impl RecordSpec {
         let with_tx = node.blocks_of(&self.tx).map_err(RecordError::from)?;
         let mut ranges: Vec<_> = with_tx.into_iter().map(BlockRange::single).collect();
         match (&self.blocks, last_held) {
+            _ if let Some(span) = self.span()? => {
+                let latest = node.latest_blocks(span).map_err(RecordError::from)?;
+                tracing::info!("that time has blocks {latest}");
+                ranges.push(if self.follow {
+                    BlockRange::starting_at(latest.first)
+                } else {
+                    latest
+                });
+            }
             (Some(blocks), _) => ranges.extend(blocks.as_slice()),
             (None, Some(last)) if self.follow => ranges.push(BlockRange::starting_at(last)),
             (None, None) if self.follow => {

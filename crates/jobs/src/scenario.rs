@@ -2,7 +2,7 @@ use crate::{Findings, JobError, Progress, Report, Run, Workspace, document::Inli
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
-use std::{io, path::PathBuf, time::Instant};
+use std::{cell::Cell, io, path::PathBuf, time::Instant};
 use substate_analysis::History;
 use substate_model::BlockRanges;
 use substate_scenario::{Document, Host, Outcome, Past, Scenario, ScenarioError};
@@ -84,7 +84,7 @@ impl Work for ScenarioSpec {
             saved.map_err(|_| JobError::StaleCheckpoint)?.unwrap_or_default();
         let failures =
             |outcomes: &[Outcome]| outcomes.iter().filter(|outcome| !outcome.passed).count();
-        let mut history = None;
+        let (mut history, report_bytes) = (None, Cell::new(run.resume.map_or(0, <[u8]>::len)));
         for document in self.documents().skip(scenarios.len()) {
             let document = document?;
             if document.needs_archive() && history.is_none() {
@@ -97,6 +97,7 @@ impl Work for ScenarioSpec {
             let host = Host {
                 sources: workspace.local_files.as_ref(),
                 past,
+                report_bytes: &report_bytes,
                 browser: &workspace.browser,
                 cancel: run.cancel,
             };

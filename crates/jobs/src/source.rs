@@ -1,4 +1,4 @@
-use crate::{JobError, Run};
+use crate::{JobError, Run, Workspace};
 use serde::Deserialize;
 use std::{path::PathBuf, sync::atomic::AtomicBool};
 use substate_analysis::ParentStates;
@@ -57,6 +57,10 @@ pub(crate) struct ChainNode<'a> {
 }
 
 impl<'a> ChainNode<'a> {
+    pub(crate) fn check(source: Option<&str>, workspace: &Workspace) -> Result<(), JobError> {
+        source.iter().try_for_each(|name| workspace.source(name)?.url().map(drop))
+    }
+
     pub(crate) fn connect(source: Option<&str>, run: &Run<'a>) -> Result<Option<Self>, JobError> {
         let Some(name) = source else { return Ok(None) };
         let node = run.workspace.source(name)?.connect(run.cancel)?;

@@ -5,8 +5,9 @@ use crate::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use substate_fuzz::FuzzError;
 use substate_model::Selection;
-use substate_replayer::Plan;
+use substate_replayer::{Plan, ReplayError};
 
 /// A piece of work. Types and fields are named as the commands and their flags are.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::EnumDiscriminants)]
@@ -115,13 +116,22 @@ impl JobSpec {
         if let Some(selection) = self.work().selection() {
             Plan::check(selection, &scope.ranges())?;
         }
+        if let Self::Deadcode(spec) = self {
+            spec.analysis(&scope.ranges())?;
+        }
         Ok(())
     }
 
     /// Does the work.
     pub fn run(&self, mut run: Run<'_>) -> Result<Report, JobError> {
         self.work().check(run.workspace)?;
-        self.work().run(&mut run)
+        match self.work().run(&mut run) {
+            // A request to a node that is cut off shows as a state that could not be read.
+            Err(
+                JobError::Replay(ReplayError::State { .. }) | JobError::Fuzz(FuzzError::State(_)),
+            ) if run.is_canceled() => Err(JobError::Interrupted),
+            ending => ending,
+        }
     }
 
     /// Whether it needs the archive's one writer.

@@ -120,6 +120,11 @@ impl BlockRecord {
     }
 }
 
+/// Whether two hashes can be those of one block. One from another tool has zero, and fits any.
+pub fn hashes_agree(one: B256, other: B256) -> bool {
+    one == other || one.is_zero() || other.is_zero()
+}
+
 /// What a block was checked against when it was recorded, from the weakest to the strongest.
 #[derive(
     Clone,

@@ -18,14 +18,16 @@ mod state;
 mod substate;
 mod tx_list;
 
-pub use block::{BlockEnv, BlockRecord, SystemEffect, SystemKind, SystemStep, Verification};
+pub use block::{
+    BlockEnv, BlockRecord, SystemEffect, SystemKind, SystemStep, Verification, hashes_agree,
+};
 pub use describe::describe;
 pub use difference::{Difference, differences};
 pub use fork::{Fork, UnknownFork};
 pub use list::list;
-pub use message::{Authorization, Message};
+pub use message::{Authorization, Message, STIPEND};
 pub use overrides::{AccountOverride, Overrides};
-pub use ranges::{BlockRange, BlockRanges, RangeError};
+pub use ranges::{BlockRange, BlockRanges, RangeError, abridge};
 pub use rules::{Activation, BlobLimits, BombDelay, Chain, ChainRules};
 pub use schedule::{Limit, Precompile, PrecompilePrice, Price, Schedule};
 pub use selection::{Selection, TxKind, TxPosition, TxRef, TxRefError};

@@ -4,6 +4,9 @@ use alloy_primitives::{Address, B256, Bytes, U128, U256};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The gas that Solidity's `transfer` and `send` give the payee.
+pub const STIPEND: u64 = 2300;
+
 /// A transaction as the EVM sees it: the sender in place of the signature.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Message {

@@ -14,6 +14,13 @@ pub struct BlockRange {
     pub last: u64,
 }
 
+/// The first few ranges of a list, for people.
+pub fn abridge(ranges: &[BlockRange]) -> String {
+    let (shown, rest) = ranges.split_at(ranges.len().min(8));
+    let shown = shown.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    if rest.is_empty() { shown } else { format!("{shown} and {} more", rest.len()) }
+}
+
 impl BlockRange {
     /// Every block.
     pub const ALL: Self = Self::starting_at(0);

@@ -17,6 +17,13 @@ pub struct Chain {
     pub rules: ChainRules,
 }
 
+impl Chain {
+    /// What tells it from other chains, whichever forks it has scheduled.
+    pub const fn identity(&self) -> (B256, u64) {
+        (self.genesis_hash, self.rules.chain_id)
+    }
+}
+
 impl fmt::Display for Chain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.name {

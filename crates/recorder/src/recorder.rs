@@ -14,9 +14,11 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
-use substate_archive::{EncodedBlock, Write, Writer};
+use substate_archive::{ArchiveError, EncodedBlock, Write, Writer};
 use substate_evm::{Code, Executor, State};
-use substate_model::{BlockRange, BlockRanges, BlockRecord, Chain, Verification, schema};
+use substate_model::{
+    BlockRange, BlockRanges, BlockRecord, Chain, Verification, hashes_agree, schema,
+};
 use substate_replayer::{Subject, check};
 
 /// Records blocks from any source into one archive.
@@ -181,14 +183,26 @@ impl<'a> Recorder<'a> {
         self.reach(record.env.number, record.hash);
     }
 
+    /// Refuses a source whose block is not the one that the archive holds at that height.
+    pub(crate) fn require_held(&self, number: u64, offered: B256) -> Result<(), ArchiveError> {
+        let stored = self.writer.archive().held_summary(number)?.hash;
+        let conflict =
+            ArchiveError::Conflict { number, height: number, field: "hash", stored, offered };
+        if hashes_agree(stored, offered) { Ok(()) } else { Err(conflict) }
+    }
+
     /// Counts a block that the archive already has.
     pub(crate) fn skip(&mut self, number: u64, hash: B256) {
-        self.summary.skipped += 1;
-        match self.skipped.last_mut().filter(|range| range.last + 1 == number) {
-            Some(range) => range.last = number,
-            None => self.skipped.push(BlockRange::single(number)),
-        }
+        self.skip_range(BlockRange::single(number));
         self.reach(number, hash);
+    }
+
+    pub(crate) fn skip_range(&mut self, blocks: BlockRange) {
+        self.summary.skipped += blocks.last - blocks.first + 1;
+        match self.skipped.last_mut().filter(|range| range.last + 1 == blocks.first) {
+            Some(range) => range.last = blocks.last,
+            None => self.skipped.push(blocks),
+        }
     }
 
     pub(crate) fn reach(&mut self, number: u64, hash: B256) {

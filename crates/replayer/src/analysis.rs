@@ -1,5 +1,4 @@
 use crate::{CodeSource, RecordedState, ReplayError};
-
 use serde::{Serialize, de::DeserializeOwned};
 use std::collections::BTreeMap;
 use substate_evm::{Engine, Execution, Executor, StateError};
@@ -15,6 +14,11 @@ pub trait Analysis: Sync {
     /// What its executors run.
     fn engine(&self) -> Engine {
         Engine::REFERENCE
+    }
+
+    /// Whether the rows of a few blocks may take hundreds of megabytes, so that few can wait.
+    fn has_large_rows(&self) -> bool {
+        false
     }
 
     /// Adds one transaction to `summary`.

@@ -99,7 +99,8 @@ impl Replayer {
         let chunks =
             plan.blocks(checkpoint.next_block).batching(|blocks| next_chunk(blocks).transpose());
         let fold = |chunk: Result<Vec<_>, _>| self.fold(analysis, plan, &chunk?, cancel);
-        map_in_order(&self.pool, CHUNKS_AHEAD, chunks, fold, |results| {
+        let ahead = if analysis.has_large_rows() { 1 } else { CHUNKS_AHEAD };
+        map_in_order(&self.pool, ahead, chunks, fold, |results| {
             while !checkpoint.stopped
                 && let Some(result) = results.next()
             {

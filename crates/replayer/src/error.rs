@@ -1,6 +1,6 @@
 use substate_archive::ArchiveError;
 use substate_evm::StateError;
-use substate_model::{BlockRanges, Selection, TxPosition, TxRef};
+use substate_model::{BlockRanges, Selection, TxPosition, TxRef, abridge};
 
 /// A run that could not be done. A mismatch is a result, and not one of these.
 #[derive(Debug, thiserror::Error)]
@@ -10,7 +10,7 @@ pub enum ReplayError {
     Archive(#[from] ArchiveError),
     #[error("cannot run transaction {} of block {}", position.index, position.block)]
     State { position: TxPosition, source: StateError },
-    #[error("the archive lacks blocks {}; record them, or pass --allow-gaps", abridged(.0))]
+    #[error("the archive lacks blocks {}; record them, or pass --allow-gaps", abridge(.0.as_slice()))]
     Gaps(BlockRanges),
     #[error("transaction {0} is not in the archive")]
     UnknownTransaction(TxRef),
@@ -22,14 +22,4 @@ pub enum ReplayError {
     Workers(#[from] rayon::ThreadPoolBuildError),
     #[error("interrupted")]
     Interrupted,
-}
-
-fn abridged(ranges: &BlockRanges) -> String {
-    let (shown, rest) = ranges.as_slice().split_at(ranges.as_slice().len().min(5));
-    let shown = BlockRanges::from_iter(shown.iter().copied());
-    if rest.is_empty() {
-        shown.to_string()
-    } else {
-        format!("{shown} and {} more ranges", rest.len())
-    }
 }

@@ -25,7 +25,7 @@ impl Session<'_> {
     /// only expects, and that leaves it to the one before whether calls may fail.
     pub(crate) fn check(&mut self, expect: &Expect, has_acted: bool) -> Result<Vec<Check>, Fault> {
         let mut checks = Vec::new();
-        let is_open = expect.reverts.is_none() && (expect.no_fault.is_some() || !has_acted);
+        let is_open = expect.reverts.is_none() && (expect.may_revert == Some(true) || !has_acted);
         if !is_open {
             checks.extend(
                 self.check_failure(expect.reverts.as_ref().unwrap_or(&false.into()))

@@ -99,9 +99,13 @@ impl Export {
         invariant: Option<Invariant>,
     ) -> Result<(String, Outcome), ScenarioError> {
         let no_fault = Some(NoFault { oracle, contracts: self.tested.clone(), invariant });
-        if let Some(last) = self.scenario.steps.last_mut() {
-            last.expect = Some(Expect { no_fault, ..Expect::default() });
-        }
+        // A repair may refuse any of the calls.
+        let mut calls = self.scenario.steps.iter_mut().rev().filter(|step| step.call.is_some());
+        let open = Expect { may_revert: Some(true), ..Expect::default() };
+        calls.next().into_iter().for_each(|last| {
+            last.expect = Some(Expect { no_fault: no_fault.clone(), ..open.clone() })
+        });
+        calls.for_each(|step| step.expect = Some(open.clone()));
         let outcome = self.accept_failures()?;
         Ok((to_yaml(&self.scenario), outcome))
     }
@@ -119,6 +123,8 @@ impl Export {
                             .get_or_insert_default()
                             .insert(change.name, Text(change.after))
                     }
+                    // A long string is not shown whole.
+                    Subject::Variable if change.after.ends_with(')') => {}
                     Subject::Variable => {
                         let unquoted =
                             serde_json::from_str::<String>(&change.after).unwrap_or(change.after);
@@ -139,6 +145,7 @@ impl Export {
         let host = Host {
             sources: None,
             past: None,
+            report_bytes: &Default::default(),
             browser: &BrowserSettings::default(),
             cancel: &AtomicBool::new(false),
         };

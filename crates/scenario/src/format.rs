@@ -206,6 +206,8 @@ pub(crate) struct Step {
 pub(crate) struct Expect {
     /// `true`, the reason's text, or an error such as `TooLittle(1, _)`. Otherwise it must succeed.
     pub(crate) reverts: Option<Value>,
+    /// Whether it may succeed or fail alike.
+    pub(crate) may_revert: Option<bool>,
     /// The result; a list for several.
     pub(crate) returns: Option<Value>,
     /// Events in their order, such as `token.Transfer(alice, _, 5)`. An empty list means none.
@@ -220,7 +222,7 @@ pub(crate) struct Expect {
     pub(crate) text: Option<Text>,
     /// What it does not show.
     pub(crate) no_text: Option<Text>,
-    /// A fault that the fuzzer's oracle must not find in this call. The call itself may revert.
+    /// A fault that the fuzzer's oracle must not find in this call.
     pub(crate) no_fault: Option<NoFault>,
 }
 

@@ -11,6 +11,7 @@ use crate::{
 use alloy_primitives::{Address, Bytes, U256};
 use itertools::Itertools;
 use std::{
+    cell::Cell,
     path::Path,
     rc::Rc,
     sync::atomic::{AtomicBool, Ordering},
@@ -32,6 +33,8 @@ pub struct Host<'a> {
     pub past: Option<Past<'a>>,
     /// Which browser, and where it may go.
     pub browser: &'a BrowserSettings,
+    /// The size of the outcomes so far, which one report has to hold.
+    pub report_bytes: &'a Cell<usize>,
     /// Set from any thread to interrupt it.
     pub cancel: &'a AtomicBool,
 }
@@ -159,14 +162,14 @@ impl Runner<'_, '_> {
     fn run(&mut self, start: Instant) -> Result<Outcome, Fault> {
         let Document { scenario, origin, .. } = self.document;
         self.session.prepare(scenario, self.host, self.document.folder())?;
-        let prepared = std::mem::take(&mut self.session.explanation).changes;
+        let prepared = std::mem::take(&mut self.session.explanation).net().changes;
         let last =
             scenario.expect.clone().map(|expect| Step { expect: Some(expect), ..Step::default() });
         let all = scenario.steps.iter().chain(&last).collect_vec();
         let has_oracle = all
             .iter()
             .any(|step| step.expect.as_ref().is_some_and(|expect| expect.no_fault.is_some()));
-        let (mut steps, mut passed, mut bytes) = (Vec::new(), true, 0);
+        let (mut steps, mut passed, bytes) = (Vec::new(), true, self.host.report_bytes);
         while let Some(step) = all.get(steps.len()).filter(|_| passed) {
             if self.host.cancel.load(Ordering::Relaxed) {
                 return Err(ScenarioError::Interrupted.into());
@@ -179,8 +182,8 @@ impl Runner<'_, '_> {
                 true => (outcome.at(&index).at("steps")?, self.document.line(["steps", &index])),
                 false => (outcome?, self.document.line(["expect"])),
             };
-            bytes += serde_json::to_vec(&outcome).map_or(0, |text| text.len());
-            if bytes > MAX_REPORT_BYTES {
+            bytes.update(|sum| sum + serde_json::to_vec(&outcome).map_or(0, |text| text.len()));
+            if bytes.get() > MAX_REPORT_BYTES {
                 return Err("the report has outgrown 64 MiB").at(index).at("steps");
             }
             passed = outcome.checks.iter().all(|check| check.passed);
@@ -213,7 +216,7 @@ impl Runner<'_, '_> {
                 self.expect(&step.expect.clone().unwrap_or_default(), key.is_some()).at("expect")?
             }
         };
-        let explanation = std::mem::take(&mut self.session.explanation);
+        let explanation = std::mem::take(&mut self.session.explanation).net();
         Ok(StepOutcome {
             title: step.title(key.unwrap_or("expect")),
             line: None,

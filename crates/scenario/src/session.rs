@@ -7,7 +7,7 @@ use crate::{
 };
 use alloy_primitives::{Address, B256, U128, U256, keccak256};
 use indexmap::IndexMap;
-use std::{rc::Rc, time::UNIX_EPOCH};
+use std::{collections::BTreeMap, rc::Rc};
 use substate_evm::{Effects, Execution, Executor, State};
 use substate_fuzz::Step;
 use substate_model::{AccountWrite, Fork, Message, Output, Status};
@@ -131,7 +131,7 @@ impl Session<'_> {
     fn write(&mut self, write: AccountWrite) {
         let (writes, watch) = ([write], Rc::clone(&self.chain.watch));
         let changes = self.symbols.changes(watch.ready(), &writes, &mut self.chain);
-        self.explanation.extend(Explanation { changes, ..Explanation::default() });
+        self.explanation.changes.extend(changes);
         self.chain.world.write(&writes);
         self.follow_proxies(&writes);
     }
@@ -154,8 +154,7 @@ impl Session<'_> {
         let Some(address) = singles.first().map(|(variable, _)| variable.address) else {
             return Ok(None);
         };
-        let (account, mut old) =
-            (Some(*self.chain.declare(address)?), std::collections::BTreeMap::new());
+        let (account, mut old) = (Some(*self.chain.declare(address)?), BTreeMap::new());
         for (variable, text) in singles {
             for slot in variable.assign(&text, &self.symbols.book, &mut self.chain)? {
                 let before = self.chain.world.slots.insert((address, slot.key), slot.value);
@@ -188,10 +187,9 @@ impl Session<'_> {
             text.as_ref().map(Text::amount).transpose().at(key)
         }
         let mut env = self.chain.env.under(block.fork.unwrap_or(self.chain.env.fork));
-        let time =
-            block.timestamp.as_ref().and_then(|text| humantime::parse_rfc3339_weak(text).ok());
-        env.timestamp = match time.and_then(|time| time.duration_since(UNIX_EPOCH).ok()) {
-            Some(since) => since.as_secs(),
+        let time = block.timestamp.as_ref().and_then(|text| text.parse::<jiff::Timestamp>().ok());
+        env.timestamp = match time.and_then(|time| time.as_second().try_into().ok()) {
+            Some(seconds) => seconds,
             None => amount(&block.timestamp, "timestamp")?.unwrap_or(env.timestamp),
         };
         env.chain_id = amount(&block.chain_id, "chain_id")?.unwrap_or(env.chain_id);

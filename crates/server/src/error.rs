@@ -167,11 +167,11 @@ impl From<JobError> for Problem {
                 Code::NotFound.caused_by(&error).at("at")
             }
             JobError::Fuzz(FuzzError::BrokenAtStart(_)) => Self::invalid("invariant", error),
-            JobError::Scenario(substate_scenario::ScenarioError::Browser(_)) => {
-                Code::Internal.caused_by(&error)
-            }
             JobError::Record(_) => Code::RecordingFailed.caused_by(&error),
-            _ => Code::Storage.caused_by(&error),
+            JobError::Archive(_) | JobError::Output(_) | JobError::Fuzz(FuzzError::Archive(_)) => {
+                Code::Storage.caused_by(&error)
+            }
+            _ => Code::Internal.caused_by(&error),
         }
     }
 }

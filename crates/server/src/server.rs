@@ -74,7 +74,7 @@ impl Server {
             replayer.pool().broadcast(|_| rustix::process::nice(WORKER_NICENESS).ok());
         }
         let store = Store::open(&jobs.unwrap_or_else(|| workspace.path.join("jobs")))?;
-        let readers = Semaphore::new(workspace.workers.get() * 2);
+        let readers = Arc::new(Semaphore::new(workspace.workers.get() * 2));
         let queue = Arc::new(Queue::open(workspace, store, limits, checkpoint_every)?);
         let app = Arc::new(App { queue, routine, token, readers });
         Ok(Self { address: listener.local_addr()?, listener, app })

@@ -7,7 +7,7 @@ use std::{
     path::PathBuf,
     time::Duration,
 };
-use substate_jobs::{ClusterSettings, ReplaySpec, Source};
+use substate_jobs::{ClusterSettings, ReplaySpec, Source, deserialize_duration};
 use substate_scenario::BrowserSettings;
 use subtle::ConstantTimeEq;
 
@@ -26,7 +26,7 @@ pub struct Settings {
     /// How many threads do the work.
     pub workers: Option<NonZeroU16>,
     /// The most work that a crash can undo.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "deserialize_duration")]
     pub checkpoint_every: Duration,
     /// The source whose tip to keep up with.
     pub follow: Option<String>,
@@ -90,7 +90,7 @@ pub struct Limits {
     /// Their size together, rows included.
     pub kept_size: ByteSize,
     /// For how long after it ends a job is kept.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "deserialize_duration")]
     pub kept_for: Duration,
 }
 
@@ -113,7 +113,7 @@ impl Default for Limits {
 #[serde(deny_unknown_fields)]
 pub struct Check {
     /// From one start to the next.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "deserialize_duration")]
     pub every: Duration,
     /// The report that `replay.baseline` was read from.
     pub baseline: Option<PathBuf>,

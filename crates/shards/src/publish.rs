@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 use substate_archive::{Archive, ArchiveError};
-use substate_model::{BlockRange, BlockRanges, Chain};
+use substate_model::{BlockRange, BlockRanges, Chain, hashes_agree};
 
 /// A shard is held in memory, and sent in one request.
 const MAX_SHARD_BYTES: usize = 256 << 20;
@@ -63,8 +63,7 @@ fn continued_manifest(
 ) -> Result<Manifest, ShardError> {
     let Some(mut manifest) = Manifest::find(store)? else { return Ok(Manifest::new(chain)) };
     let place = store.address().to_owned();
-    let identity = |chain: &Chain| (chain.genesis_hash, chain.rules.chain_id);
-    if identity(&manifest.chain) != identity(&chain) {
+    if manifest.chain.identity() != chain.identity() {
         let (published, held) = (manifest.chain.to_string(), chain.to_string());
         return Err(ShardError::OtherChain { place, published, held });
     }
@@ -75,7 +74,7 @@ fn continued_manifest(
             (None, Some(child)) => archive.block(child.number)?.parent_hash,
             (None, None) => continue,
         };
-        if head != shard.head {
+        if !hashes_agree(head, shard.head) {
             return Err(ShardError::OtherBranch { place, number });
         }
     }

@@ -86,18 +86,24 @@ impl Change {
 }
 
 impl Explanation {
-    /// Adds a later run. A value that both change is listed once, or not at all if it is back.
+    /// Adds a later run.
     pub fn extend(&mut self, later: Self) {
         self.calls.extend(later.calls);
         self.unlisted_calls += later.unlisted_calls;
         self.events.extend(later.events);
+        self.changes.extend(later.changes);
+    }
+
+    /// With a value that several runs change listed once, or not at all if it is back.
+    pub fn net(mut self) -> Self {
         let mut changes = IndexMap::<_, Change>::new();
-        for change in self.changes.drain(..).chain(later.changes) {
+        for change in self.changes {
             let entry = changes.entry((change.subject, change.name.clone()));
             entry.and_modify(|first| first.after.clone_from(&change.after)).or_insert(change);
         }
         self.changes =
             changes.into_values().filter(|change| change.before != change.after).collect();
+        self
     }
 }
 

@@ -98,3 +98,14 @@ fn gas_adds_up_to_every_mainnet_receipt() {
         assert_eq!(sum(&row["instructions"], &classes), row["instructions"]["total"]);
     }
 }
+
+#[test]
+fn a_contracts_own_instructions_are_not_crowded_out_by_its_callers() {
+    let (scratch, token) = (Scratch::with_sample(1000), serde_json::json!(substate_sample::TOKEN));
+    let is_all_its_own = |flags: &[&str]| {
+        let report = scratch.json(&[&["deadcode"], flags].concat());
+        report["sites"].as_array().unwrap().iter().map(|site| site["contract"] == token).min()
+    };
+    assert_eq!(is_all_its_own(&[]), Some(false));
+    assert_eq!(is_all_its_own(&["--address", token.as_str().unwrap()]), Some(true));
+}

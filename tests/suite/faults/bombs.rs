@@ -1,13 +1,10 @@
 //! Each input would take far more than the gigabyte that the program is allowed here.
 
+use super::{CAPPED, MIB, list, zstd};
 use crate::support::{IMPORT, Scratch};
-use alloy_rlp::Header;
 use std::io::Write;
 use substate_tests::{Proxy, Reply};
 
-const MIB: usize = 1 << 20;
-/// The limit is in KiB, and covers all memory that can be written to.
-const CAPPED: &str = r#"ulimit -d 976562 && exec "$@" --workers 2"#;
 /// The bundle, the genesis file and the consensus test, each named `input`.
 const JSON_READERS: [&[&str]; 3] = [
     &["record", "input"],
@@ -15,21 +12,6 @@ const JSON_READERS: [&[&str]; 3] = [
     &["conformance", "input"],
 ];
 const CHAIN_READER: &[&str] = &["record", "--genesis", "genesis.json", "input"];
-
-impl Scratch {
-    #[track_caller]
-    fn refuses_within_a_gigabyte(&self, args: &[&str], phrases: &[&str]) {
-        let output = self.script(&[], CAPPED, args).output().unwrap();
-        let message = String::from_utf8_lossy(&output.stderr);
-        assert_eq!(output.status.code(), Some(2), "{args:?}: {message:.2000}");
-        assert!(phrases.iter().all(|phrase| message.contains(phrase)), "{args:?}: {message:.2000}");
-        assert!(message.len() < 2000, "{args:?}: {message:.2000}");
-    }
-}
-
-fn zstd(bytes: &[u8]) -> Vec<u8> {
-    zstd::encode_all(bytes, 1).unwrap()
-}
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
@@ -40,12 +22,6 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 /// Unpacks to `start` and 4 GiB of `filler`. Both formats allow frame after frame.
 fn bomb(pack: fn(&[u8]) -> Vec<u8>, start: &[u8], filler: u8) -> Vec<u8> {
     [pack(start), pack(&vec![filler; MIB]).repeat(4096)].concat()
-}
-
-fn list(payload: &[u8]) -> Vec<u8> {
-    let mut rlp = Vec::new();
-    Header { list: true, payload_length: payload.len() }.encode(&mut rlp);
-    [&rlp, payload].concat()
 }
 
 fn era1_record(kind: [u8; 2], data: &[u8]) -> Vec<u8> {

@@ -91,6 +91,18 @@ fn every_means_of_anvil_agrees_with_its_receipts() {
 
 #[test]
 #[cfg_attr(not(anvil), ignore = "needs anvil")]
+fn the_last_week_is_found_by_the_blocks_own_times() {
+    let client = Scratch::new();
+    let anvil = client.anvil(&["--hardfork", "shanghai"]);
+    anvil.call("anvil_mine", json!([30, 86_400]));
+    for (last, held) in [("0s", "30"), ("7days", "23-30"), ("1year", "1-30")] {
+        client.run(&record(&anvil.url, &["--last", last]), 0);
+        assert_eq!(client.archive().ranges().unwrap().to_string(), held);
+    }
+}
+
+#[test]
+#[cfg_attr(not(anvil), ignore = "needs anvil")]
 fn anvil_is_recorded_under_the_fork_that_it_names() {
     for fork in ["homestead", "byzantium", "berlin", "london", "shanghai", "cancun", "prague"] {
         let client = Scratch::new();

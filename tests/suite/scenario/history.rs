@@ -80,6 +80,8 @@ contracts:
 #[cfg_attr(not(solc), ignore = "needs solc: make tools")]
 fn what_the_archive_does_not_settle_is_never_silently_zero() {
     let (scratch, unseen) = (with_token(), Address::repeat_byte(0x99));
+    // With the token's creation, the archive would settle every slot.
+    scratch.json(&["delete", "--blocks", "0-3"]);
     let text = format!(
         "contracts:\n  token: {{recorded: {TOKEN}, artifact: Token.json}}\nsteps:\n  - call: token.balanceOf({unseen})\n    expect: {{returns: 0}}"
     );
@@ -102,9 +104,10 @@ fn what_the_archive_does_not_settle_is_never_silently_zero() {
     // Without `from`, it starts after the contract's last transaction.
     let writes = scratch.records().into_iter().flat_map(|block| block.transactions);
     let supply =
-        writes.filter_map(|tx| tx.output.write(TOKEN)?.slot(U256::ZERO)).next_back().unwrap();
+        writes.filter_map(|tx| tx.output.write(PROXY)?.slot(U256::ZERO)).next_back().unwrap();
     scratch.scenario(
-        text.replace(&format!("balanceOf({unseen})"), "totalSupply")
+        text.replace(&TOKEN.to_string(), &PROXY.to_string())
+            .replace(&format!("balanceOf({unseen})"), "totalSupply")
             .replace("returns: 0", &format!("returns: {supply}")),
         0,
     );

@@ -4,15 +4,17 @@ mod analyses;
 mod cluster;
 mod forks;
 mod fuzz;
+mod growth;
 mod import;
 mod latency;
-mod memory;
 mod peer;
 mod replay;
 mod rpc;
 mod scaling;
+mod scenario;
 mod server;
 mod size;
+mod soak;
 mod state_root;
 mod wide;
 
@@ -34,8 +36,8 @@ pub(crate) enum Suite {
     Size,
     /// Replaying one transaction, as a whole process
     Latency,
-    /// Peak memory at two lengths of chain
-    Memory,
+    /// Time and peak memory at two lengths of chain
+    Growth,
     /// Recording against `geth import`
     Import,
     /// State-root time at two sizes of state
@@ -50,6 +52,10 @@ pub(crate) enum Suite {
     Analyses,
     /// Fuzzing mazes against forge, and each strategy against none
     Fuzz,
+    /// Scenarios, against the same test in forge
+    Scenario,
+    /// A server under load and `kill -9`, for half an hour
+    Soak,
     /// Every command and every read over HTTP, at three sizes
     Wide,
 }
@@ -67,7 +73,9 @@ impl Suite {
             Self::Cluster => cluster::run(bench),
             Self::Size => size::run(bench),
             Self::Latency => latency::run(bench),
-            Self::Memory => memory::run(bench),
+            Self::Growth => growth::run(bench),
+            Self::Scenario => scenario::run(bench),
+            Self::Soak => soak::run(bench),
             Self::Import => import::run(bench),
             Self::StateRoot => state_root::run(bench),
             Self::Rpc => rpc::run(bench),

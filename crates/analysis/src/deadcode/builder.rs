@@ -10,8 +10,9 @@ use substate_evm::{
 };
 use substate_model::Substate;
 
-/// 512 MB of nodes. A transaction of 30 million gas has no more instructions than this.
-pub(super) const MAX_NODES: usize = 1 << 25;
+/// A transaction of 30 million gas has fewer instructions. It is checked only now and then, and
+/// must stay below 2^25, where the list of nodes would double to a gigabyte.
+pub(super) const MAX_NODES: usize = 33_000_000;
 
 /// How many values each opcode takes from the stack, and whether it leaves one.
 const ARITY: [(u8, bool); 256] = {

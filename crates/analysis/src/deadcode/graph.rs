@@ -49,7 +49,7 @@ impl Class {
     }
 
     /// Whether nothing that lasts depends on it, even by way of a branch.
-    pub const fn is_wasted(self) -> bool {
+    pub(crate) const fn is_wasted(self) -> bool {
         !matches!(self, Self::Data | Self::Control)
     }
 }

@@ -13,7 +13,7 @@ pub use report::{
 };
 
 use crate::OtherGas;
-use alloy_primitives::B256;
+use alloy_primitives::{Address, B256};
 use builder::Builder;
 use serde::Serialize;
 use std::{cell::Cell, num::NonZeroU64};
@@ -24,8 +24,10 @@ use substate_replayer::{Analysis, Step, Subject};
 const KEPT_NODES: usize = 1 << 20;
 
 /// The classification as an [`Analysis`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct DeadCode {
+    /// The contracts whose instructions are listed one by one; with none, all.
+    pub contracts: Vec<Address>,
     /// How many blocks each point of the plots covers.
     pub range_blocks: NonZeroU64,
 }
@@ -78,8 +80,9 @@ impl Analysis for DeadCode {
         summary: &mut DeadCodeSummary,
     ) -> Result<Step<DeadCodeRow>, StateError> {
         let (block, substate) = (subject.env.number, subject.substate);
-        let (waste, other_gas) =
-            with_graph(subject, executor, |graph| summary.add(block / self.range_blocks, graph))?;
+        let (waste, other_gas) = with_graph(subject, executor, |graph| {
+            summary.add(block / self.range_blocks, &self.contracts, graph)
+        })?;
         Ok(DeadCodeRow {
             block,
             index: subject.index,

@@ -289,6 +289,7 @@ impl DeadCodeSummary {
     pub(super) fn add(
         &mut self,
         range: u64,
+        listed: &[Address],
         graph: Option<(&Graph, OtherGas)>,
     ) -> (Waste, OtherGas) {
         let Some((graph, other_gas)) = graph else {
@@ -298,9 +299,13 @@ impl DeadCodeSummary {
         self.opcodes.0.resize(256, Counts::default());
         let mut waste = Waste::default();
         for (call, instructions) in graph.stretches().filter(|(call, _)| call.code_bytes > 0) {
-            let (sites, mut counts) = (self.sites.row(call.code_hash), Counts::default());
+            let is_listed = listed.is_empty()
+                || listed.contains(&call.address)
+                || listed.contains(&call.code_address);
+            let (mut sites, mut counts) =
+                (is_listed.then(|| self.sites.row(call.code_hash)), Counts::default());
             // The last instruction can push data that is not there, and then a STOP follows it.
-            sites.prepare(call.code_bytes + 33);
+            sites.iter_mut().for_each(|sites| sites.prepare(call.code_bytes + 33));
             for Executed { pc, opcode, gas, class, .. } in instructions {
                 for [instructions, sum] in [
                     &mut counts[class as usize],
@@ -308,6 +313,7 @@ impl DeadCodeSummary {
                 ] {
                     (*instructions, *sum) = (*instructions + 1, *sum + gas);
                 }
+                let Some(sites) = &mut sites else { continue };
                 let (site, wasted) = (sites.site(pc, opcode), u64::from(class.is_wasted()));
                 site.executions += 1;
                 site.wasted += wasted;
@@ -318,7 +324,7 @@ impl DeadCodeSummary {
                 transactions: 0,
                 address: First(Some(call.code_address)),
             };
-            sites.wasted_gas += part.weight();
+            sites.iter_mut().for_each(|sites| sites.wasted_gas += part.weight());
             waste.merge(part.waste);
             self.contracts.row(call.code_hash).merge(part);
         }
@@ -334,7 +340,7 @@ impl DeadCodeSummary {
     }
 
     /// The top rows of each table.
-    pub fn findings(&self, DeadCode { range_blocks }: DeadCode) -> DeadCodeFindings {
+    pub fn findings(&self, &DeadCode { range_blocks, .. }: &DeadCode) -> DeadCodeFindings {
         let (mut waste, mut transactions) = (Waste::default(), 0);
         let ranges = Vec::from_iter(self.ranges.iter().map(|(range, part)| {
             waste.merge(part.waste);

@@ -6,10 +6,8 @@ use alloy_primitives::{Address, B256, Selector, U256};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use substate_evm::{Call, Execution, Executor, Exit, Instruction, Observer, StateError};
-use substate_model::{BlockEnv, Message, Status, schema};
+use substate_model::{BlockEnv, Message, STIPEND, Status, schema};
 
-/// What `transfer` and `send` give the payee.
-const STIPEND: u64 = 2300;
 /// A retry has this many times the gas, or a whole block's, up to the fork's cap.
 const RETRY_FACTOR: u64 = 10;
 

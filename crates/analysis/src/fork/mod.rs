@@ -87,7 +87,6 @@ pub struct ForkRow {
     /// Where and why it newly fails.
     pub diagnosis: Option<Diagnosis>,
     /// What differs, where names were given.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub divergence: Option<Divergence>,
 }
 

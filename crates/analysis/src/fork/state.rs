@@ -90,7 +90,9 @@ impl<'a> WhatIfState<'a> {
     }
 
     fn node(&mut self, key: StateKey) -> Result<&mut (dyn State + 'a), StateError> {
-        let node = self.assessment.node.ok_or_else(|| StateError::unknown(key))?;
+        // A node is asked by the hash of the parent, which an imported block lacks.
+        let node = self.assessment.node.filter(|_| !self.subject.block.is_from_peer());
+        let node = node.ok_or_else(|| StateError::unknown(key))?;
         let block =
             self.assessment.history.block(self.subject.env.number).map_err(StateError::failed)?;
         Ok(self.node.get_or_insert_with(|| node.before(&block)).as_mut())

@@ -133,6 +133,11 @@ impl Analysis for Tracing {
     type Summary = u64;
     type Row = TraceRow;
 
+    /// Struct logs are what geth gives where no tracer is named.
+    fn has_large_rows(&self) -> bool {
+        self.options.tracer.is_none()
+    }
+
     fn analyze(
         &self,
         subject: Subject<'_>,

@@ -1,10 +1,6 @@
 use super::{
-    DecodeError, Payments,
-    account_flags::*,
-    message_flags::*,
-    reader::{Cursor, Reader},
+    DecodeError, Payments, account_flags::*, message_flags::*, reader::Reader, streams::unpack,
 };
-use crate::compression::decompress;
 use alloy_eips::eip2930::AccessListItem;
 use alloy_primitives::{Address, B256, Bytes, Log, U256};
 use substate_model::{
@@ -17,14 +13,11 @@ type Result<T> = std::result::Result<T, DecodeError>;
 
 /// Decodes a block's stored bytes. Any bytes at all give a record or an error.
 pub fn decode_block(bytes: &[u8]) -> Result<BlockRecord> {
-    let mut parts = Cursor(bytes);
-    let (control_length, names_length) = (parts.index()?, parts.index()?);
-    let control = decompress(parts.take(control_length)?, &[])?;
-    let names = parts.take(names_length.saturating_add(1))?;
-    let data = Bytes::from(decompress(parts.0, names)?);
+    let (control, names, data) = unpack(bytes)?;
+    let data = Bytes::from(data);
 
     let mut decoder = Decoder {
-        src: Reader::new(&control, &names[1..], &data),
+        src: Reader::new(&control, names, &data),
         accounts: Vec::with_capacity(256),
         slots: Vec::with_capacity(256),
         local_accounts: Vec::new(),

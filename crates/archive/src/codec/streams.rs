@@ -99,14 +99,19 @@ impl Streams {
     }
 }
 
-/// The same block, compressed as far as zstd goes.
-pub(crate) fn tighten(block: &[u8]) -> Result<Vec<u8>, DecodeError> {
+/// A block's control stream, names and data.
+pub(super) fn unpack(block: &[u8]) -> Result<(Vec<u8>, &[u8], Vec<u8>), DecodeError> {
     let mut block = Cursor(block);
     let (control_length, names_length) = (block.index()?, block.index()?);
     let control = decompress(block.take(control_length)?, &[])?;
     let context = block.take(names_length.saturating_add(1))?;
-    let data = decompress(block.0, context)?;
-    Ok(Streams { control, names: context[1..].to_vec(), data }.pack(COMPACTING_LEVEL))
+    Ok((control, &context[1..], decompress(block.0, context)?))
+}
+
+/// The same block, compressed as far as zstd goes.
+pub(crate) fn tighten(block: &[u8]) -> Result<Vec<u8>, DecodeError> {
+    let (control, names, data) = unpack(block)?;
+    Ok(Streams { control, names: names.to_vec(), data }.pack(COMPACTING_LEVEL))
 }
 
 /// LEB128.

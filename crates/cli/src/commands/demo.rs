@@ -12,12 +12,13 @@ use std::{
 use substate_jobs::{
     JobSpec, Monitor, Progress, RecordSpec, ReplaySpec, Source, Verdict, Workspace,
 };
-use substate_sample::Sample;
+use substate_sample::{POOL, Sample, TOKEN};
 
 /// Marks a folder as the demo's own, whose contents it may replace.
 const MARKER: &str = ".substate-demo";
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  substate demo --transactions 100000")]
 pub(crate) struct Args {
     /// How long a chain to generate
     #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = clap::value_parser!(u64).range(1..))]
@@ -59,16 +60,16 @@ impl Args {
             "verdict": replayed.verdict, "archive": workspace.path, "record": recorded, "replay": replayed,
         });
         console.print(&result, || {
-            let flag = format!("--archive {}", workspace.path.display());
             format!(
-                "Generated {} in {}\n\n{}\n{}\nTry next:\n  substate info {flag}\n  \
-                 substate show {}:0 {flag}\n  substate replay --address {:#x} {flag}",
+                "Generated {} in {}\n\n{}\n{}\nTry next:\n  export SUBSTATE_ARCHIVE={}\n  \
+                 substate show {}:0\n  substate fork --to istanbul --blocks 1-2\n  substate deadcode --address {POOL:#x}\n  \
+                 substate fuzz {POOL:#x} --with {TOKEN:#x}\n  substate serve",
                 counted(files.blocks, "block"),
                 files.chain.display(),
                 summarize(&recorded),
                 summarize(&replayed),
+                workspace.path.display(),
                 files.blocks,
-                substate_sample::TOKEN,
             )
         })?;
         Ok(replayed.verdict)

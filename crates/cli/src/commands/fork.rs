@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use substate_analysis::fork::{
     Assessed, Cause, CauseRow, Divergence, Failures, ForkFindings, Outcome, Tally, Target,
 };
-use substate_jobs::{ForkSpec, JobSpec, Source, Verdict};
+use substate_jobs::{ForkSpec, JobSpec, Verdict};
 use substate_model::{TxPosition, TxRef};
 use substate_recorder::NodeUrl;
 
@@ -70,6 +70,7 @@ impl Args {
             names,
         } = self;
         let selection = selection.resolve(console)?;
+        let (workspace, source) = console.workspace_with(rpc);
         let spec = ForkSpec {
             to: to.or(hard_fork),
             names: names.resolve(&selection.address)?,
@@ -78,10 +79,8 @@ impl Args {
             overrides: overrides.as_deref().map(files::read_document).transpose()?,
             table,
             no_diagnosis,
-            source: rpc.as_ref().map(|_| String::new()),
+            source,
         };
-        let mut workspace = console.workspace();
-        workspace.sources.insert(String::new(), Source { rpc, ..Source::default() });
         let report = console.run_job(&workspace, &JobSpec::Fork(spec), "Assessing", &rows);
         super::print_report(
             console,

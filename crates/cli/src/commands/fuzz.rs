@@ -8,7 +8,7 @@ use crate::{
 use alloy_primitives::Address;
 use std::path::{Path, PathBuf};
 use substate_fuzz::{Exploration, Finding, Invariant, Oracle, Reproducer};
-use substate_jobs::{Findings, FuzzReport, FuzzSpec, JobSpec, Source, Verdict};
+use substate_jobs::{Findings, FuzzReport, FuzzSpec, JobSpec, Verdict};
 use substate_model::TxRef;
 use substate_recorder::NodeUrl;
 
@@ -109,6 +109,7 @@ impl Args {
         selection.address.extend(contracts);
         let reproducer: Option<Box<Reproducer>> =
             reproduce.as_deref().map(files::read_json).transpose()?;
+        let ((workspace, source), is_fuzzing) = (console.workspace_with(rpc), reproduce.is_none());
         let spec = FuzzSpec {
             names: names
                 .resolve(reproducer.as_ref().map_or(&selection.address, |own| &own.contracts))?,
@@ -125,26 +126,26 @@ impl Args {
             exploration: Some(exploration),
             knowledge: knowledge.as_deref().map(files::read_json).transpose()?,
             save_knowledge: save_knowledge.is_some(),
-            source: rpc.as_ref().map(|_| String::new()),
+            source,
             reproduce: reproducer,
             overrides: overrides.as_deref().map(files::read_document).transpose()?,
         };
-        let (mut workspace, is_fuzzing) = (console.workspace(), reproduce.is_none());
-        workspace.sources.insert(String::new(), Source { rpc, ..Source::default() });
         let report =
             console.run_job(&workspace, &JobSpec::Fuzz(spec), "Fuzzing", &Default::default());
         let mut report = files::blame(report, [("reproduce", reproduce), ("override", overrides)])?;
-        if let Findings::Fuzz(found) = &mut report.findings {
-            if let Some((path, knowledge)) = save_knowledge.zip(found.knowledge.take()) {
-                files::write(&path, serde_json::to_string(&knowledge)?)?;
+        let mut write = || {
+            let Findings::Fuzz(found) = &mut report.findings else { return Ok(()) };
+            for (path, knowledge) in save_knowledge.iter().zip(found.knowledge.take()) {
+                files::write(path, serde_json::to_string(&knowledge)?)?;
             }
             found
                 .findings
                 .iter_mut()
                 .filter(|_| is_fuzzing)
-                .try_for_each(|finding| save(finding, &findings))?;
-        }
-        super::print_report(console, &report)
+                .try_for_each(|finding| save(finding, &findings))
+        };
+        let written = write();
+        super::print_after(console, &report, written)
     }
 }
 

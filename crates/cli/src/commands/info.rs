@@ -1,6 +1,6 @@
 use crate::{
     console::Console,
-    format::{bytes, fields, levels, number, ranges, table},
+    format::{bytes, fields, levels, number, table},
 };
 use substate_archive::Sizes;
 use substate_jobs::{Info, Verdict};
@@ -23,7 +23,7 @@ fn describe(info: &Info) -> String {
     let overview = fields([
         ("Chain", chain.to_string()),
         ("Blocks", number(info.blocks)),
-        ("Ranges", ranges(&info.ranges)),
+        ("Ranges", substate_model::abridge(&info.ranges)),
         ("Transactions", number(info.transactions)),
         ("Checked against", levels(&info.verification, "block")),
         ("Size", format!("{}: {}", bytes(total), parts.join(", "))),

@@ -6,7 +6,7 @@ use crate::{
     progress::Bar,
 };
 use eyre::{OptionExt, WrapErr, ensure};
-use std::{fs, path::PathBuf, time::Instant};
+use std::{fs, ops::ControlFlow, path::PathBuf, time::Instant};
 use substate_archive::{Archive, Moved, Writer};
 use substate_jobs::{Progress, Verdict};
 use substate_model::{BlockRange, BlockRanges, Chain};
@@ -42,12 +42,7 @@ pub(crate) struct DeleteArgs {
 /// The archive, its chain, and how many of `blocks` it holds.
 fn open(console: &Console, blocks: &BlockRanges) -> eyre::Result<(Archive, Chain, u64)> {
     let archive = Archive::open(&console.workspace().path)?;
-    let count = blocks
-        .intersection(&archive.ranges()?)
-        .as_slice()
-        .iter()
-        .map(|range| range.last - range.first + 1)
-        .sum();
+    let count = blocks.intersection(&archive.ranges()?).count();
     let chain = archive
         .chain()?
         .filter(|_| count > 0)
@@ -55,7 +50,7 @@ fn open(console: &Console, blocks: &BlockRanges) -> eyre::Result<(Archive, Chain
     Ok((archive, chain, count))
 }
 
-fn watch(doing: &'static str, count: u64) -> impl FnMut(&Moved) -> bool {
+fn watch(doing: &'static str, count: u64) -> impl FnMut(&Moved) -> ControlFlow<()> {
     let mut bar = Bar::new(doing);
     move |&Moved { blocks, transactions, skipped, .. }| {
         bar.step(Progress {

@@ -22,9 +22,6 @@ mod variables;
 mod verify;
 mod worker;
 
-pub(crate) use replay::describe_mismatch;
-pub(crate) use scenario::{describe as describe_scenario, describe_check};
-
 use crate::{
     console::Console,
     format::{counted, speed},
@@ -60,10 +57,13 @@ pub(crate) enum Command {
     /// Print one transaction's substate
     Show(show::Args),
     /// Say what the archive holds
+    #[command(after_help = "Example:\n  substate info --archive substate-demo/archive")]
     Info,
     /// Check the integrity of every stored byte
+    #[command(after_help = "Example:\n  substate verify --archive /backups/monday")]
     Verify,
     /// Make the archive smaller
+    #[command(after_help = "Example:\n  substate compact")]
     Compact,
     /// Import the databases and files of record-replay and Aida
     Import(exchange::ImportArgs),
@@ -144,7 +144,7 @@ fn summarize(report: &Report) -> String {
     if !report.missing_ranges.is_empty() {
         text += &format!(
             "Not in the archive: blocks {}\n",
-            crate::format::ranges(&report.missing_ranges)
+            substate_model::abridge(&report.missing_ranges)
         );
     }
     text
@@ -162,6 +162,19 @@ fn analyzed(
         speed(*transactions, *gas, report.seconds)
     ));
     sections.join("\n\n")
+}
+
+/// A long run's result is not lost for a file that could not be `written`.
+fn print_after(
+    console: &Console,
+    report: &Report,
+    written: eyre::Result<()>,
+) -> eyre::Result<Verdict> {
+    // With `--json`, the error is the one document.
+    if written.is_ok() || !console.args.json {
+        print_report(console, report)?;
+    }
+    written.map(|()| report.verdict)
 }
 
 fn print_report(console: &Console, report: &Report) -> eyre::Result<Verdict> {

@@ -50,10 +50,8 @@ impl Args {
         });
         let report =
             console.run_job(&console.workspace(), &spec, "Modelling", &Default::default())?;
-        if let Findings::Model(inferred) = &report.findings {
-            self.graph.iter().try_for_each(|path| {
-                files::write_picture(path, || inferred.dot.clone(), || inferred.svg.clone())
-            })?;
+        let write = || {
+            let Findings::Model(inferred) = &report.findings else { return Ok(()) };
             for (folder, text) in self.scenarios.iter().cycle().zip(&inferred.scenarios) {
                 // Named by its content, so that no other test is ever replaced.
                 files::write(
@@ -61,8 +59,11 @@ impl Args {
                     text,
                 )?;
             }
-        }
-        super::print_report(console, &report)
+            self.graph.iter().try_for_each(|path| {
+                files::write_picture(path, || inferred.dot.clone(), || inferred.svg.clone())
+            })
+        };
+        super::print_after(console, &report, write())
     }
 }
 

@@ -31,15 +31,11 @@ impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
         let spec = JobSpec::Profile(ProfileSpec { selection: self.selection.resolve(console)? });
         let report = console.run_job(&console.workspace(), &spec, "Profiling", &self.rows)?;
-        // A long run's result is not lost for a file that cannot be written.
         let drawn = match (&self.flame_graph, &report.findings) {
             (Some(path), Findings::Profile(done)) => files::write(path, &done.found.flame_graph),
             _ => Ok(()),
         };
-        if drawn.is_ok() || !console.args.json {
-            super::print_report(console, &report)?;
-        }
-        drawn.map(|()| report.verdict)
+        super::print_after(console, &report, drawn)
     }
 }
 

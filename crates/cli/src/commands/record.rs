@@ -12,7 +12,7 @@ use substate_recorder::{Means, Network, NodeUrl, RecordSummary};
 #[command(after_help = "\
 Examples:
   substate record --rpc http://localhost:8545 --blocks 19M-19_000_100
-  substate record --rpc http://localhost:8545 --follow
+  substate record --rpc http://localhost:8545 --last 7days --follow
   substate record bundles/
   substate record --genesis genesis.json chain.rlp.gz
 
@@ -43,6 +43,9 @@ struct NodeArgs {
     /// Its JSON-RPC endpoint [default: ETH_RPC_URL, if no path is given]
     #[arg(long, value_name = "URL")]
     rpc: Option<NodeUrl>,
+    /// The blocks of this much time up to its latest one, such as 7days or 90min
+    #[arg(long, value_name = "TIME", conflicts_with = "blocks")]
+    last: Option<String>,
     /// The blocks that hold these transactions
     #[arg(long, value_name = "HASH", value_delimiter = ',')]
     tx: Vec<B256>,
@@ -69,7 +72,8 @@ struct NodeArgs {
 impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
         let Self { paths, genesis, chain, blocks, head, node } = self;
-        let NodeArgs { rpc, tx, follow, verify_state, fork, means, connections, retries } = node;
+        let NodeArgs { rpc, last, tx, follow, verify_state, fork, means, connections, retries } =
+            node;
         let usual_node = std::env::var("ETH_RPC_URL").ok().filter(|_| paths.is_empty());
         let rpc = rpc.or_else(|| usual_node.map(NodeUrl::from));
         let source = Source {
@@ -83,7 +87,8 @@ impl Args {
             retries,
             cancel_ends_following: true,
         };
-        let spec = RecordSpec { source: String::new(), blocks, tx, follow, verify_state, head };
+        let spec =
+            RecordSpec { source: String::new(), blocks, last, tx, follow, verify_state, head };
         super::print_report(console, &record(console, &mut console.workspace(), source, spec)?)
     }
 }

@@ -1,14 +1,14 @@
 use crate::{
+    cases::describe_mismatch,
     console::Console,
     files,
-    format::{counted, levels, number, speed, table},
+    format::{counted, levels, number, speed},
     junit,
     rows::RowsArgs,
     selection::SelectionArgs,
 };
 use std::path::PathBuf;
 use substate_jobs::{EngineName, JobSpec, ReplayReport, ReplaySpec, Verdict};
-use substate_replayer::Mismatch;
 
 /// How many mismatches are printed for people. `--json` has many more.
 const SHOWN_MISMATCHES: usize = 20;
@@ -50,10 +50,8 @@ impl Args {
             let spec = ReplaySpec { selection, fail_fast, repeat, engine, baseline };
             console.run_job(&console.workspace(), &JobSpec::Replay(spec), "Replaying", &rows)
         });
-        if let Some(path) = junit {
-            junit::write(&path, "replay", &report)?;
-        }
-        super::print_report(console, &report?)
+        let written = junit.iter().try_for_each(|path| junit::write(path, "replay", &report));
+        super::print_after(console, &report?, written)
     }
 }
 
@@ -86,14 +84,4 @@ pub(super) fn summarize(
         levels(&coverage.verification, "transaction")
     ));
     lines.join("\n") + "\n"
-}
-
-pub(crate) fn describe_mismatch(Mismatch { block, index, hash, differences }: &Mismatch) -> String {
-    let rows = differences.iter().flat_map(|difference| {
-        [
-            [format!("  {}", difference.field), "recorded".into(), difference.recorded.clone()],
-            [String::new(), "replayed".into(), difference.replayed.clone()],
-        ]
-    });
-    format!("Mismatch in {block}:{index} ({hash})\n{}\n", table(rows, 3))
 }

@@ -1,14 +1,15 @@
 use crate::{
+    cases::describe_scenario,
     console::Console,
-    format::{counted, indented, number},
-    junit, names,
+    format::{counted, number},
+    junit,
     names::SolcArgs,
 };
 use eyre::WrapErr;
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
 use substate_jobs::{JobSpec, ScenarioReport, ScenarioSpec, Verdict};
-use substate_scenario::{Check, Outcome, Scenario, StepOutcome};
+use substate_scenario::Scenario;
 
 /// Files of other tools, which a project keeps beside its tests.
 const FOREIGN: [&str; 6] = [
@@ -62,13 +63,14 @@ impl Args {
                 let spec = JobSpec::Scenario(ScenarioSpec { files, ..ScenarioSpec::default() });
                 console.run_job(&workspace, &spec, "Testing", &Default::default())
             });
-        self.junit.iter().try_for_each(|path| junit::write(path, "scenario", &report))?;
+        let written =
+            self.junit.iter().try_for_each(|path| junit::write(path, "scenario", &report));
         let report = report?;
         match &report.findings {
-            substate_jobs::Findings::Scenario(done) if self.quiet => console
+            substate_jobs::Findings::Scenario(done) if self.quiet && written.is_ok() => console
                 .print(&report, || summarize(done, report.seconds, false))
                 .map(|()| report.verdict),
-            _ => super::print_report(console, &report),
+            _ => super::print_after(console, &report, written),
         }
     }
 }
@@ -104,51 +106,7 @@ pub(super) fn summarize(report: &ScenarioReport, seconds: f64, shows_all: bool) 
     let total = counted(report.scenarios.len() as u64, "scenario");
     let [passed, failed] = [report.passed, report.failed].map(|count| number(count as u64));
     shown
-        .map(describe)
+        .map(describe_scenario)
         .chain([format!("{total} in {seconds:.3} s: {passed} passed, {failed} failed\n")])
         .join("\n\n")
-}
-
-pub(crate) fn describe(outcome: &Outcome) -> String {
-    let origin = Some(format!(" ({})", outcome.origin)).filter(|_| outcome.origin != outcome.name);
-    let mut lines = Vec::from_iter(
-        (!outcome.prepared.is_empty())
-            .then(|| format!("set\n{}", indented(&names::changes(&outcome.prepared)))),
-    );
-    lines.extend(
-        (1..)
-            .zip(&outcome.steps)
-            .map(|(number, step): (u32, _)| format!("{number}. {}", describe_step(step))),
-    );
-    lines.extend(
-        (outcome.skipped > 0)
-            .then(|| format!("{} not run", counted(outcome.skipped as u64, "later step"))),
-    );
-    lines.extend(
-        (!outcome.assumed.is_empty())
-            .then(|| format!("Taken for zero: {}", outcome.assumed.join(", "))),
-    );
-    let verdict = if outcome.passed { "PASS" } else { "FAIL" };
-    format!(
-        "{verdict} {}{}\n{}",
-        outcome.name,
-        origin.unwrap_or_default(),
-        indented(&lines.join("\n"))
-    )
-}
-
-fn describe_step(step: &StepOutcome) -> String {
-    let line = step.line.map(|line| format!(" (line {line})")).unwrap_or_default();
-    let details = [names::explanation(&step.explanation)]
-        .into_iter()
-        .chain(step.checks.iter().map(describe_check));
-    let details = details.filter(|text| !text.is_empty()).map(|text| indented(&text));
-    [format!("{}{line}", step.title)].into_iter().chain(details).join("\n")
-}
-
-pub(crate) fn describe_check(Check { subject, expected, found, passed }: &Check) -> String {
-    match passed {
-        true => format!("ok      {subject}: {expected}"),
-        false => format!("FAILED  {subject}: expected {expected}, found {found}"),
-    }
 }

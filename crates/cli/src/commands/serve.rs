@@ -79,7 +79,8 @@ pub(super) fn read_settings(path: &Path) -> eyre::Result<Settings> {
         cluster.shards = path.with_file_name(&cluster.shards).display().to_string();
     }
     for check in settings.checks.values_mut() {
-        check.replay.baseline = check.baseline.as_deref().map(files::read_json).transpose()?;
+        let from_file = check.baseline.as_deref().map(files::read_json).transpose()?;
+        check.replay.baseline = from_file.or(check.replay.baseline.take());
     }
     Ok(settings)
 }

@@ -77,6 +77,8 @@ impl RandomAccess for CheckedTable {
         let read = self.file.read_at(offset, bytes);
         if !(bytes.ends_with(&TABLE_MAGIC) || is_block(bytes) || is_filter(bytes.len())) {
             self.damage.note(damaged(&self.path, offset));
+            // The library would panic on a footer that is none.
+            return Err(io::Error::from(io::ErrorKind::InvalidData).into());
         }
         read
     }

@@ -53,7 +53,7 @@ pub struct ClusterSettings {
     #[serde(default = "default_tasks_ahead")]
     pub tasks_ahead: NonZeroU16,
     /// After how long a silence a worker's shard goes to another.
-    #[serde(default = "default_worker_timeout", with = "humantime_serde")]
+    #[serde(default = "default_worker_timeout", deserialize_with = "crate::deserialize_duration")]
     pub worker_timeout: Duration,
 }
 

@@ -55,11 +55,6 @@ impl GenesisFile {
     }
 }
 
-/// The chain that a genesis starts.
-pub fn chain_of(genesis: &Genesis) -> Result<Chain, RecordError> {
-    Ok(GenesisFile::new(genesis.clone())?.chain)
-}
-
 /// Reads a geth genesis file.
 pub fn read_genesis(path: &Path) -> Result<GenesisFile, RecordError> {
     read_text(path).and_then(parse).map_err(RecordError::in_file(path))

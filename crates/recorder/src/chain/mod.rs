@@ -5,7 +5,7 @@ mod networks;
 mod schedule;
 
 pub(crate) use genesis::initial_state;
-pub use genesis::{GenesisFile, chain_of, read_genesis};
+pub use genesis::{GenesisFile, read_genesis};
 pub use networks::Network;
 pub(crate) use networks::is_vacant_with_storage;
 pub(crate) use schedule::activate;

@@ -31,7 +31,7 @@ pub enum Network {
 
 impl Network {
     /// The network that starts with this block.
-    pub fn with_genesis(hash: B256) -> Option<Self> {
+    pub(crate) fn with_genesis(hash: B256) -> Option<Self> {
         Self::VARIANTS.iter().copied().find(|network| network.genesis_hash() == hash)
     }
 

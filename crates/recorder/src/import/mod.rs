@@ -13,7 +13,6 @@ use crate::{
 use alloy_primitives::B256;
 use reth_primitives_traits::SealedHeader;
 use std::path::{Path, PathBuf};
-use substate_archive::ArchiveError;
 use substate_model::ChainRules;
 use substate_replayer::{map_in_order, thread_pool};
 
@@ -91,17 +90,7 @@ impl Recorder<'_> {
         if number >= expected {
             return Err(RecordError::Gap { expected, found: number });
         }
-        let stored = self.writer.archive().held_summary(number)?.hash;
-        if stored != offered {
-            return Err(ArchiveError::Conflict {
-                number,
-                height: number,
-                field: "hash",
-                stored,
-                offered,
-            }
-            .into());
-        }
+        self.require_held(number, offered)?;
         match number {
             0 => self.reach(number, offered),
             _ => self.skip(number, offered),

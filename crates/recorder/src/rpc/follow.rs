@@ -4,7 +4,7 @@ use super::{NodeError, Session};
 use crate::{RecordError, Recorder};
 use std::time::Duration;
 use substate_archive::ArchiveError;
-use substate_model::{BlockRange, BlockRanges, describe};
+use substate_model::{BlockRange, BlockRanges, describe, hashes_agree};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// Mainnet finalises after 64 blocks. A deeper parting is likelier a wrong node than a real one.
@@ -81,7 +81,10 @@ impl Recorder<'_> {
         let held = archive.ranges()?.intersection(&BlockRange { first: 0, last: tip }.into());
         let mut first_stale = None;
         for number in held.as_slice().iter().rev().flat_map(|range| range.numbers().rev()) {
-            if session.node.block_hashes([number])?[0] == archive.held_summary(number)?.hash {
+            if hashes_agree(
+                session.node.block_hashes([number])?[0],
+                archive.held_summary(number)?.hash,
+            ) {
                 break;
             }
             if archive.ranges()?.intersection(&BlockRange::starting_at(number).into()).count()

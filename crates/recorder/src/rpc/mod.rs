@@ -18,7 +18,6 @@ pub use node::{ExpectedChain, Node, NodeLimits};
 use crate::{RecordError, Recorder, recorder::Checked};
 use means::Fetcher;
 use rayon::ThreadPool;
-use substate_archive::ArchiveError;
 use substate_model::{BlockRange, BlockRanges, Verification};
 use substate_replayer::{map_in_order, thread_pool};
 
@@ -84,20 +83,10 @@ impl Recorder<'_> {
         // The blocks of a range are linked by their hashes, so its last one speaks for all.
         let ends = held.as_slice().iter().map(|range| range.last);
         for (number, offered) in ends.clone().zip(session.node.block_hashes(ends)?) {
-            let stored = self.writer.archive().held_summary(number)?.hash;
-            if stored != offered {
-                return Err(ArchiveError::Conflict {
-                    number,
-                    height: number,
-                    field: "hash",
-                    stored,
-                    offered,
-                }
-                .into());
-            }
-            self.reach(number, stored);
+            self.require_held(number, offered)?;
+            self.reach(number, offered);
         }
-        self.summary.skipped += held.count();
+        held.as_slice().iter().for_each(|range| self.skip_range(*range));
 
         let wanted = blocks.without(&held);
         map_in_order(

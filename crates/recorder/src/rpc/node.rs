@@ -6,8 +6,8 @@ use alloy_consensus::Header;
 use alloy_primitives::{B256, Log, U64};
 use serde::Deserialize;
 use serde_json::json;
-use std::sync::atomic::AtomicBool;
-use substate_model::{Activation, BlockRecord, Chain, ChainRules, Fork};
+use std::{sync::atomic::AtomicBool, time::Duration};
+use substate_model::{Activation, BlockRange, BlockRecord, Chain, ChainRules, Fork};
 
 /// A connection to a node.
 #[expect(missing_debug_implementations, reason = "it holds a URL that must not be printed")]
@@ -64,8 +64,7 @@ impl<'a> Node<'a> {
     pub fn chain(&self, expected: ExpectedChain) -> Result<Chain, RecordError> {
         let chain_id = self.client.call::<U64>("eth_chainId", json!([]))?.to();
         let genesis_hash = self.block_hashes([0])?[0];
-        let is_it =
-            |chain: &Chain| (chain.rules.chain_id, chain.genesis_hash) == (chain_id, genesis_hash);
+        let is_it = |chain: &Chain| chain.identity() == (genesis_hash, chain_id);
         let wrong = |expected: Chain| NodeError::WrongChain {
             chain_id,
             genesis_hash,
@@ -110,6 +109,26 @@ impl<'a> Node<'a> {
     /// The number of its latest block.
     pub fn tip(&self) -> Result<u64, NodeError> {
         Ok(self.client.call::<U64>("eth_blockNumber", json!([]))?.to())
+    }
+
+    /// Its blocks from the last `span` of time before its latest one.
+    pub fn latest_blocks(&self, span: Duration) -> Result<BlockRange, NodeError> {
+        #[derive(Deserialize)]
+        struct Timed {
+            timestamp: U64,
+        }
+        let time_of = |number| {
+            Ok::<u64, NodeError>(self.by_number::<Timed>([number], false)?[0].timestamp.to())
+        };
+        let last = self.tip()?;
+        let since = time_of(last)?.saturating_sub(span.as_secs());
+        // Each block is at least a second younger than its parent. Genesis has no transactions.
+        let (mut first, mut within) = (last.saturating_sub(span.as_secs()).max(1).min(last), last);
+        while first < within {
+            let middle = first.midpoint(within);
+            if time_of(middle)? >= since { within = middle } else { first = middle + 1 }
+        }
+        Ok(BlockRange { first, last })
     }
 
     /// The blocks that hold these transactions.

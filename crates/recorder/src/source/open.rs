@@ -42,7 +42,7 @@ pub(crate) fn text_of(bytes: impl Read) -> Result<String, InputError> {
         .utf8_passthru(true)
         .strip_bom(true)
         .build(bytes);
-    if decoded.take(MAX_TEXT_BYTES).read_to_end(&mut text)? as u64 == MAX_TEXT_BYTES {
+    if decoded.take(MAX_TEXT_BYTES + 1).read_to_end(&mut text)? as u64 > MAX_TEXT_BYTES {
         return Err(InputError::TooLarge { what: "the text", limit: MAX_TEXT_BYTES });
     }
     // What is not UTF-8 can stand only in a comment or a title; anywhere else it fails to parse.

@@ -33,7 +33,7 @@ pub(crate) struct App {
     pub(crate) routine: Routine,
     pub(crate) token: Option<Token>,
     /// Bounds the requests that decode and replay, so that they leave threads for the others.
-    pub(crate) readers: Semaphore,
+    pub(crate) readers: Arc<Semaphore>,
 }
 
 type Shared = axum::extract::State<Arc<App>>;
@@ -55,8 +55,10 @@ impl App {
         self: &Arc<Self>,
         work: impl FnOnce(&Queue) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
-        let _permit = self.readers.acquire().await;
-        self.blocking(|app| {
+        let permit = Arc::clone(&self.readers).acquire_owned().await;
+        self.blocking(move |app| {
+            // The work goes on even if the client has left, and so must the permit.
+            let _permit = permit;
             app.queue.catch_up()?;
             work(&app.queue)
         })

@@ -17,6 +17,8 @@ use substate_model::Slot;
 /// The longest string, and the most values that shortening an array may clear.
 const MAX_BYTES: usize = 1 << 20;
 const MAX_CLEARED: usize = 100_000;
+/// How much of a string a list of changes shows.
+const SHOWN_BYTES: usize = 1024;
 
 /// A single value or a string in a contract's storage.
 #[derive(Clone, Debug)]
@@ -33,11 +35,20 @@ struct Slots<'a> {
     earlier: &'a [Slot],
     written: BTreeMap<U256, U256>,
     cleared: usize,
+    /// How much of a string is read.
+    most_bytes: usize,
 }
 
 impl Variable<'_> {
     fn slots<'s>(&self, state: &'s mut dyn State) -> Slots<'s> {
-        Slots { state, address: self.address, earlier: &[], written: BTreeMap::new(), cleared: 0 }
+        Slots {
+            state,
+            address: self.address,
+            earlier: &[],
+            written: BTreeMap::new(),
+            cleared: 0,
+            most_bytes: MAX_BYTES,
+        }
     }
 
     /// As it would be written.
@@ -77,9 +88,13 @@ impl Variable<'_> {
         state: &mut dyn State,
         written: &[Slot],
     ) -> Result<String, SymbolError> {
-        Ok(self
-            .place
-            .show(Slots { earlier: written, ..self.slots(state) }.read(&self.place)?, book))
+        let mut slots = Slots { earlier: written, most_bytes: SHOWN_BYTES, ..self.slots(state) };
+        let (text, head) =
+            (self.place.show(slots.read(&self.place)?, book), slots.get(self.place.slot)?);
+        let length = long_length(head).filter(|length| {
+            *length > SHOWN_BYTES && matches!(self.place.kind.shape, Shape::Bytes(_))
+        });
+        Ok(length.map_or_else(|| text.clone(), |length| format!("{text}... ({length} bytes)")))
     }
 
     /// The slots that give it a value. What a string or an array loses is cleared, as Solidity does.
@@ -151,6 +166,12 @@ impl Place<'_> {
     }
 }
 
+/// The length of a string that is too long for its head, and not too long for us.
+fn long_length(head: U256) -> Option<usize> {
+    Some((head >> 1_usize).saturating_to())
+        .filter(|length| head.bit(0) && (32..=MAX_BYTES).contains(length))
+}
+
 fn data_of(head: U256) -> U256 {
     keccak256(head.to_be_bytes::<32>()).into()
 }
@@ -213,10 +234,8 @@ impl Slots<'_> {
             let length = usize::from(word.byte(0) / 2);
             return Ok(word.to_be_bytes::<32>()[..31].get(..length).map(Vec::from));
         }
-        let (length, start) = ((word >> 1_usize).saturating_to::<usize>(), data_of(head));
-        if !(32..=MAX_BYTES).contains(&length) {
-            return Ok(None);
-        }
+        let Some(length) = long_length(word) else { return Ok(None) };
+        let (length, start) = (length.min(self.most_bytes), data_of(head));
         let mut bytes = Vec::with_capacity(length + 31);
         for index in 0..length.div_ceil(32) {
             bytes.extend(self.get(start.wrapping_add(U256::from(index)))?.to_be_bytes::<32>());

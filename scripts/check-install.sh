@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# Installs the last commit as a stranger would, from git and from its packages, with RocksDB built
+# from source. Each binary must run the demo and serve the web page from an empty folder.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source scripts/common.sh
+
+repository=$PWD work=$(mktemp -d) server=
+trap '[ -z "$server" ] || kill "$server"; rm -rf "$work"' EXIT
+# Packages carry no profile. With the repository's, both installs share one build of RocksDB.
+export CARGO_PROFILE_RELEASE_LTO=fat CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$repository/target/install}
+
+try() {
+  cd "$(mktemp -d -p "$work")"
+  "$1/bin/substate" demo
+  "$1/bin/substate" serve --archive substate-demo/archive --listen 127.0.0.1:0 >log &
+  server=$!
+  until url=$(grep -o 'http://.*' log); do
+    kill -0 "$server" || fail "the server did not start"
+    sleep 0.1
+  done
+  for path in / /web/main.js /web/editor.js /v1/archive; do curl --silent --fail --output /dev/null "$url$path"; done
+  kill "$server" && wait "$server"
+  server=
+}
+
+# Outside the repository, whose .cargo/config.toml may point at a prebuilt RocksDB.
+cd "$work"
+cargo install --locked --git "file://$repository" --root "$work/from-git" substate-cli
+try "$work/from-git"
+
+git clone --quiet "$repository" "$work/clone"
+cd "$work/clone"
+cargo package --locked --no-verify --target-dir "$work/packed" --workspace --exclude substate-{bench,examples,tests}
+mkdir -p "$work/packages/.cargo"
+cd "$work/packages"
+echo '[patch.crates-io]' >.cargo/config.toml
+for package in "$work"/packed/package/*.crate; do
+  tar -xzf "$package"
+  folder=$(basename "$package" .crate)
+  [[ $folder == substate-cli-* ]] || echo "${folder%-*} = { path = '$PWD/$folder' }" >>.cargo/config.toml
+done
+cd substate-cli-*
+cargo update --quiet --workspace
+cargo install --locked --path . --root "$work/from-packages"
+try "$work/from-packages"
