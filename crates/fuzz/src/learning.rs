@@ -30,6 +30,7 @@ const ACTIONS: usize = Kind::COUNT * Role::COUNT;
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+#[strum(parse_err_ty = String, parse_err_fn = unknown_exploration)]
 pub enum Exploration {
     /// Any function, by anyone.
     #[default]
@@ -38,6 +39,10 @@ pub enum Exploration {
     DepthFirst,
     /// By what has paid off in like states.
     Learned,
+}
+
+fn unknown_exploration(_: &str) -> String {
+    "the choices are random, depth-first and learned".into()
 }
 
 /// How the step before ended.

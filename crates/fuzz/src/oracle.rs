@@ -34,6 +34,7 @@ const SHIFTS: u64 = 24;
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+#[strum(parse_err_ty = String, parse_err_fn = unknown_oracle)]
 pub enum Oracle {
     /// A payment runs out of its 2,300-gas stipend, and is lost or blocks someone else's call.
     GaslessSend,
@@ -59,6 +60,10 @@ pub enum Oracle {
     Destruction,
     /// One of the user's invariants stops holding.
     Invariant,
+}
+
+fn unknown_oracle(_: &str) -> String {
+    format!("the oracles are {}", <Oracle as strum::VariantArray>::VARIANTS.iter().join(", "))
 }
 
 /// Findings with the same key are one finding.

@@ -15,9 +15,10 @@ pub fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     })
 }
 
-/// Reads a JSON object, or TOML, which cannot start with a brace.
+/// Reads a JSON object, or TOML, which cannot start with a brace, or with the comment that JSON
+/// does not allow.
 pub fn parse_document<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    if text.trim_start().starts_with('{') {
+    if text.trim_start().starts_with(['{', '/']) {
         serde_json::from_str(text).map_err(|error| error.to_string())
     } else {
         parse_toml(text)

@@ -9,7 +9,8 @@ use serde::{Deserialize, Deserializer, de::Error};
 pub fn parse_tx_list(text: &str) -> Result<Vec<TxRef>, TxListError> {
     let mut list = Vec::new();
     for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
-        let content = line.split('#').next().unwrap_or_default();
+        let comment = line.match_indices('#').find(|(at, _)| !is_spreadsheet_error(&line[*at..]));
+        let content = &line[..comment.map_or(line.len(), |(at, _)| at)];
         let cells: Vec<_> = content
             .split([',', ';', '\t', '|'])
             .map(|cell| cell.trim().trim_matches(['"', '\'']).trim())
@@ -34,9 +35,16 @@ pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
     parse_tx_list(&text).map_err(|error| Error::custom(describe(&error)))
 }
 
+/// It starts as a comment does, and would hide the rest of its row.
+fn is_spreadsheet_error(text: &str) -> bool {
+    ["#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"]
+        .iter()
+        .any(|error| text.starts_with(error))
+}
+
 /// A mistyped hash must not pass for a title.
 fn is_title(cell: &str) -> bool {
-    !cell.starts_with(|c: char| c.is_ascii_digit())
+    !cell.starts_with(|c: char| c.is_ascii_digit() || c == '#')
         && cell.chars().filter(char::is_ascii_hexdigit).count() < 40
 }
 
@@ -82,6 +90,7 @@ mod tests {
         let expected: [TxRef; 2] = [HASH.parse().unwrap(), "46147:0".parse().unwrap()];
         for text in [
             format!("{HASH}\n46147:0"),
+            format!("#REF!,{HASH}\n46147:0,#N/A"),
             format!("# mine\r\n\r\n{}\r\n 46147:0 # first\r\n", HASH.to_uppercase()),
             format!("Transactions\ntx;note\n\"{HASH}\";a transfer\n;;\n46147;0\n"),
         ] {
@@ -95,6 +104,7 @@ mod tests {
         assert!(matches!(error(&HASH[..60]), TxListError::Entry { line: 1, .. }));
         assert!(matches!(error(&format!("{HASH}\n\nnope")), TxListError::Entry { line: 3, .. }));
         assert!(matches!(error(&format!("{HASH},{HASH}")), TxListError::Ambiguous { line: 1 }));
+        assert!(matches!(error(&format!("#N/A\n{HASH}")), TxListError::Entry { line: 1, .. }));
         assert!(matches!(error("hash\n"), TxListError::Empty));
     }
 }

@@ -1,7 +1,6 @@
 use super::schedule::activate;
 use alloy_hardforks::{EthereumHardfork, ForkCondition};
 use alloy_primitives::{Address, B256, address, b256};
-use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 use substate_model::{Chain, ChainRules, Fork};
 
@@ -13,20 +12,23 @@ use substate_model::{Chain, ChainRules, Fork};
     Default,
     PartialEq,
     Eq,
-    Serialize,
-    Deserialize,
+    serde_with::DeserializeFromStr,
     strum::Display,
     strum::EnumString,
     strum::VariantArray,
 )]
-#[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+#[strum(parse_err_ty = String, parse_err_fn = unknown_network)]
 #[expect(missing_docs, reason = "the names are the networks' own")]
 pub enum Network {
     #[default]
     Mainnet,
     Sepolia,
     Hoodi,
+}
+
+fn unknown_network(_: &str) -> String {
+    "the public networks are mainnet, sepolia and hoodi; any other takes its genesis file".into()
 }
 
 impl Network {

@@ -20,6 +20,10 @@ use strum::VariantArray;
 use substate_evm::{Code, ExecutionError};
 use substate_model::{BlockRecord, Chain, Fork, Verification, describe};
 
+fn unknown_means(_: &str) -> String {
+    "the means are witness, block-trace, tx-trace and reads".into()
+}
+
 /// A way of getting state from a node, the cheapest first.
 #[derive(
     Clone,
@@ -30,7 +34,7 @@ use substate_model::{BlockRecord, Chain, Fork, Verification, describe};
     PartialOrd,
     Ord,
     Serialize,
-    Deserialize,
+    serde_with::DeserializeFromStr,
     strum::Display,
     strum::EnumString,
     strum::VariantArray,
@@ -38,6 +42,7 @@ use substate_model::{BlockRecord, Chain, Fork, Verification, describe};
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+#[strum(parse_err_ty = String, parse_err_fn = unknown_means)]
 pub enum Means {
     /// `debug_executionWitness`, which also lets the state root be checked.
     Witness,
