@@ -32,7 +32,7 @@ try "$work/from-git"
 
 git clone --quiet "$repository" "$work/clone"
 cd "$work/clone"
-cargo package --locked --no-verify --target-dir "$work/packed" --workspace --exclude substate-{bench,examples,tests}
+cargo package --locked --no-verify --target-dir "$work/packed" --workspace --exclude=substate-{bench,examples,tests}
 mkdir -p "$work/packages/.cargo"
 cd "$work/packages"
 echo '[patch.crates-io]' >.cargo/config.toml

@@ -10,8 +10,16 @@ fn the_demo_records_replays_and_suggests_commands_that_work() {
     let suggestions: Vec<_> =
         text.lines().filter_map(|line| line.strip_prefix("  substate ")).collect();
     assert!(suggestions.len() >= 3);
-    for suggestion in suggestions {
-        scratch.run(&suggestion.split(' ').collect::<Vec<_>>(), 0);
+    let archive = text.lines().find_map(|line| line.strip_prefix("  export SUBSTATE_ARCHIVE="));
+    for suggestion in suggestions.into_iter().filter(|suggestion| *suggestion != "serve") {
+        let words: Vec<_> = suggestion.split(' ').collect();
+        let output = scratch.command(&words).env("SUBSTATE_ARCHIVE", archive.unwrap()).output();
+        // The fuzzer has something to find.
+        assert_eq!(
+            output.unwrap().status.code(),
+            Some(i32::from(words[0] == "fuzz")),
+            "{suggestion}"
+        );
     }
     let forks = &scratch.json(&["info", "--archive", "substate-demo/archive"])["forks"];
     assert_eq!((&forks[0]["fork"], &forks[8]["fork"]), (&"petersburg".into(), &"osaka".into()));

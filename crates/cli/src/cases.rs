@@ -19,6 +19,9 @@ pub(crate) fn describe_mismatch(Mismatch { block, index, hash, differences }: &M
 }
 
 pub(crate) fn describe_scenario(outcome: &Outcome) -> String {
+    if let Some(problem) = &outcome.error {
+        return format!("ERROR {problem}");
+    }
     let origin = Some(format!(" ({})", outcome.origin)).filter(|_| outcome.origin != outcome.name);
     let mut lines = Vec::from_iter(
         (!outcome.prepared.is_empty())

@@ -30,6 +30,11 @@ pub(crate) fn go_on() -> ControlFlow<()> {
     }
 }
 
+/// Work that was not all done, as the report that has been printed says.
+#[derive(Debug, thiserror::Error)]
+#[error("not all of the work could be done")]
+pub(crate) struct Reported;
+
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Shared options")]
 pub(crate) struct SharedArgs {

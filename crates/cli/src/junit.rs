@@ -75,6 +75,10 @@ fn scenario(outcome: &Outcome) -> TestCase {
         status = TestCaseStatus::non_success(NonSuccessKind::Failure);
         status.set_message(describe_check(check)).set_description(describe_scenario(outcome));
     }
+    if let Some(problem) = &outcome.error {
+        status = TestCaseStatus::non_success(NonSuccessKind::Error);
+        status.set_message(problem);
+    }
     let mut case = TestCase::new(&outcome.name, status);
     case.set_classname(&outcome.origin).set_time(Duration::from_secs_f64(outcome.seconds));
     case

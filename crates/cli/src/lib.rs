@@ -16,7 +16,7 @@ mod selection;
 
 use clap::Parser;
 use commands::Command;
-use console::{Console, SharedArgs};
+use console::{Console, Reported, SharedArgs};
 use std::process::ExitCode;
 use substate_evm::Engine;
 use substate_jobs::Verdict;
@@ -48,6 +48,7 @@ pub fn run(engine: Engine) -> ExitCode {
     match command.run(&console) {
         Ok(Verdict::Pass) => ExitCode::SUCCESS,
         Ok(Verdict::Fail) => ExitCode::from(1),
+        Err(error) if error.is::<Reported>() => ExitCode::from(2),
         Err(error) => {
             console.print_error(&substate_model::describe(error.as_ref()));
             ExitCode::from(2)

@@ -44,6 +44,8 @@ pub struct ScenarioReport {
     pub passed: usize,
     /// How many did not.
     pub failed: usize,
+    /// How many have a mistake, and could not be run.
+    pub errors: usize,
     /// Each, in the order given.
     pub scenarios: Vec<Outcome>,
 }
@@ -59,11 +61,55 @@ impl From<ScenarioError> for JobError {
 }
 
 impl ScenarioSpec {
-    fn documents(&self) -> impl Iterator<Item = Result<Document, ScenarioError>> {
-        let inline = (1..)
-            .zip(&self.scenario)
-            .map(|(number, value): (u32, _)| Document::of(value, format!("#{number}")));
-        inline.chain(self.files.iter().map(|path| Document::read(path)))
+    /// Each with where it comes from.
+    fn documents(&self) -> impl Iterator<Item = (String, Result<Document, ScenarioError>)> {
+        let inline = (1..).zip(&self.scenario).map(|(number, value): (u32, _)| {
+            (format!("#{number}"), Document::of(value, format!("#{number}")))
+        });
+        inline
+            .chain(self.files.iter().map(|path| (path.display().to_string(), Document::read(path))))
+    }
+
+    fn run_all(&self, run: &mut Run<'_>) -> Result<Vec<Outcome>, JobError> {
+        let saved = run.resumed::<String>()?.map(|text| serde_json::from_str(&text)).transpose();
+        let mut outcomes: Vec<Outcome> =
+            saved.map_err(|_| JobError::StaleCheckpoint)?.unwrap_or_default();
+        let (workspace, report_bytes, mut history) =
+            (run.workspace, Cell::new(run.resume.map_or(0, <[u8]>::len)), None);
+        for (origin, document) in self.documents().skip(outcomes.len()) {
+            if document.as_ref().is_ok_and(Document::needs_archive) && history.is_none() {
+                history = Some((
+                    History::new(workspace.archive()?.clone(), run.held()?),
+                    workspace.replayer()?.code(),
+                ));
+            }
+            let host = Host {
+                sources: workspace.local_files.as_ref(),
+                past: history.as_ref().map(|(history, code)| Past { history, code: *code }),
+                report_bytes: &report_bytes,
+                browser: &workspace.browser,
+                cancel: run.cancel,
+            };
+            let outcome = document.and_then(|document| document.run(&host));
+            if matches!(outcome, Err(ScenarioError::Interrupted)) || run.monitor.wants_checkpoint()
+            {
+                run.save(&serde_json::to_string(&outcomes).map_err(io::Error::from)?)?;
+            }
+            outcomes.push(match outcome {
+                // The others still run.
+                Err(ScenarioError::Mistake(problem)) => Outcome {
+                    name: origin.clone(),
+                    origin,
+                    error: Some(problem),
+                    ..Outcome::default()
+                },
+                outcome => outcome?,
+            });
+            let fraction =
+                Some(outcomes.len() as f64 / (self.scenario.len() + self.files.len()) as f64);
+            run.monitor.progress(Progress { fraction, ..Progress::default() });
+        }
+        Ok(outcomes)
     }
 }
 
@@ -72,50 +118,24 @@ impl Work for ScenarioSpec {
         if self.files.is_empty() && !(1..=MAX_SCENARIOS).contains(&self.scenario.len()) {
             return Err(JobError::invalid("scenario", "a job takes from 1 to 1,000 scenarios"));
         }
-        let limits = workspace.local_files.is_none().then_some(&workspace.browser);
-        Ok(self.documents().try_for_each(|document| document?.check(limits))?)
+        let mut inline = self.documents().take(self.scenario.len());
+        Ok(inline.try_for_each(|(_, document)| document?.check(Some(&workspace.browser)))?)
     }
 
     fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
-        let (start, workspace, total) =
-            (Instant::now(), run.workspace, self.scenario.len() + self.files.len());
-        let saved = run.resumed::<String>()?.map(|text| serde_json::from_str(&text)).transpose();
-        let mut scenarios: Vec<Outcome> =
-            saved.map_err(|_| JobError::StaleCheckpoint)?.unwrap_or_default();
-        let failures =
-            |outcomes: &[Outcome]| outcomes.iter().filter(|outcome| !outcome.passed).count();
-        let (mut history, report_bytes) = (None, Cell::new(run.resume.map_or(0, <[u8]>::len)));
-        for document in self.documents().skip(scenarios.len()) {
-            let document = document?;
-            if document.needs_archive() && history.is_none() {
-                history = Some((
-                    History::new(workspace.archive()?.clone(), run.held()?),
-                    workspace.replayer()?.code(),
-                ));
-            }
-            let past = history.as_ref().map(|(history, code)| Past { history, code: *code });
-            let host = Host {
-                sources: workspace.local_files.as_ref(),
-                past,
-                report_bytes: &report_bytes,
-                browser: &workspace.browser,
-                cancel: run.cancel,
-            };
-            let outcome = document.run(&host);
-            if matches!(outcome, Err(ScenarioError::Interrupted)) || run.monitor.wants_checkpoint()
-            {
-                run.save(&serde_json::to_string(&scenarios).map_err(io::Error::from)?)?;
-            }
-            scenarios.push(outcome?);
-            let (fraction, findings) =
-                (Some(scenarios.len() as f64 / total as f64), failures(&scenarios) as u64);
-            run.monitor.progress(Progress { fraction, findings, ..Progress::default() });
+        let (start, scenarios) = (Instant::now(), self.run_all(run)?);
+        let mistakes =
+            Vec::from_iter(scenarios.iter().filter_map(|outcome| outcome.error.as_deref()));
+        if mistakes.len() == scenarios.len() {
+            return Err(JobError::invalid("scenario", mistakes.join("\n")));
         }
-        let failed = failures(&scenarios);
-        let report = ScenarioReport { passed: total - failed, failed, scenarios };
+        let (passed, errors) =
+            (scenarios.iter().filter(|outcome| outcome.passed).count(), mistakes.len());
+        let (failed, is_all_well) = (scenarios.len() - passed - errors, passed == scenarios.len());
+        let findings = Findings::Scenario(ScenarioReport { passed, failed, errors, scenarios });
         Ok(run.report(
-            Findings::Scenario(report),
-            failed == 0,
+            findings,
+            is_all_well,
             start.elapsed().as_secs_f64(),
             &BlockRanges::default(),
         ))

@@ -101,10 +101,46 @@ impl Document {
     }
 }
 
+/// A key without a value would be as good as left out, and an expectation would pass unchecked.
+fn refuse_missing_values(scenario: &Value) -> Result<(), Fault> {
+    let check = |table: &Value| match table
+        .as_object()
+        .into_iter()
+        .flatten()
+        .find(|(_, value)| value.is_null())
+    {
+        Some((key, _)) => {
+            Err(format!("`{key}` has no value; in YAML, a text that starts with `#` needs quotes"))
+                .at(key)
+        }
+        None => Ok(()),
+    };
+    for (index, step) in scenario["steps"].as_array().into_iter().flatten().enumerate() {
+        check(step).and(check(&step["expect"]).at("expect")).at(index).at("steps")?;
+    }
+    check(&scenario["expect"]).at("expect")
+}
+
+/// serde takes a list for a table's values in their order, which nobody means.
+fn refuse_lists(written: &Value, understood: &Value) -> Result<(), Fault> {
+    match (written, understood) {
+        (Value::Array(_), Value::Object(_)) => Err("expected a table here, and not a list".into()),
+        (Value::Array(items), _) => items
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, item)| refuse_lists(item, &understood[index]).at(index)),
+        (Value::Object(entries), _) => {
+            entries.iter().try_for_each(|(key, item)| refuse_lists(item, &understood[key]).at(key))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn interpret(value: &Value) -> Result<Scenario, Fault> {
     if !value.is_object() {
         return Err("a scenario is a table, with keys such as `contracts` and `steps`".into());
     }
+    refuse_missing_values(value)?;
     let scenario: Scenario = serde_path_to_error::deserialize(value).map_err(|error| {
         let mut keys = Vec::from_iter(error.path().iter().map(|segment| match segment {
             Segment::Seq { index } => index.to_string(),
@@ -123,6 +159,7 @@ fn interpret(value: &Value) -> Result<Scenario, Fault> {
         keys.reverse();
         Fault { keys, error: ScenarioError::Mistake(problem) }
     })?;
+    refuse_lists(value, &serde_json::json!(scenario))?;
     match scenario.steps.len() {
         0 if scenario.expect.is_none() => Err("it has no `steps`, and so tests nothing".into()),
         0..=MAX_STEPS => Ok(scenario),

@@ -20,17 +20,23 @@ fn compare(subject: impl ToString, expected: &str, found: U256) -> Result<Check,
     Ok(Check::new(subject, expected, found, Comparison::parse(expected).admits(found)?))
 }
 
+fn failure(run: &Run) -> String {
+    format!("a failure: {}", run.result)
+}
+
 impl Session<'_> {
-    /// The checks that take neither the page nor an oracle. `has_acted` is false for a step that
-    /// only expects, and that leaves it to the one before whether calls may fail.
-    pub(crate) fn check(&mut self, expect: &Expect, has_acted: bool) -> Result<Vec<Check>, Fault> {
+    /// The checks that take neither the page nor an oracle.
+    pub(crate) fn check(&mut self, expect: &Expect) -> Result<Vec<Check>, Fault> {
         let mut checks = Vec::new();
-        let is_open = expect.reverts.is_none() && (expect.may_revert == Some(true) || !has_acted);
-        if !is_open {
-            checks.extend(
-                self.check_failure(expect.reverts.as_ref().unwrap_or(&false.into()))
-                    .at("reverts")?,
-            );
+        match expect.reverts.as_ref().filter(|expected| **expected != false) {
+            Some(expected) => checks.push(self.check_failure(expected).at("reverts")?),
+            None if expect.may_revert == Some(true) => {}
+            None => {
+                let failed = self.runs[self.accepted..].iter().find(|run| run.has_failed());
+                checks.extend(
+                    failed.map(|run| Check::new("the call", "success", failure(run), false)),
+                );
+            }
         }
         checks.extend(
             expect
@@ -60,36 +66,33 @@ impl Session<'_> {
         Ok(checks)
     }
 
-    fn check_failure(&self, expected: &Value) -> Result<Option<Check>, Fault> {
-        let failed = self.runs.iter().find(|run| run.has_failed());
-        let describe = |run: &Run| format!("a failure: {}", run.result);
-        if *expected == false {
-            return Ok(failed.map(|run| Check::new("the call", "success", describe(run), false)));
-        }
-        let (text, failed) = (text_of(expected)?, failed.or(self.failed_read.as_ref()));
+    fn check_failure(&self, expected: &Value) -> Result<Check, Fault> {
+        let tried = self.failed_read.as_ref().filter(|_| self.runs.is_empty());
+        let (text, failed) =
+            (text_of(expected)?, self.runs.iter().find(|run| run.has_failed()).or(tried));
         let error = failed.and_then(|run| self.symbols.error(&run.output.return_data));
-        let invocation = Invocation::parse(&text).ok().filter(|own| own.owner.is_none());
-        let is_met = match invocation {
-            _ if *expected == true => failed.is_some(),
-            _ if error.as_ref().and_then(Decoded::reason) == Some(&text) => true,
-            _ if failed.is_some_and(|run| {
-                run.result == text || run.output.return_data.to_string() == text
-            }) =>
+        let is_as_shown =
+            |run: &Run| run.result == text || run.output.return_data.to_string() == text;
+        let is_met = match Invocation::parse(&text) {
+            // A sender without the ether never reaches the contract.
+            _ if *expected == true => failed.is_some_and(|run| run.result != "OutOfFunds"),
+            _ if error.as_ref().and_then(Decoded::reason) == Some(&text)
+                || failed.is_some_and(is_as_shown) =>
             {
                 true
             }
-            Some(own) if self.symbols.error_names().contains(&own.name) => {
+            Ok(own) if self.symbols.error_names().contains(&own.name) => {
                 self.is_like(error.as_ref(), own)?
             }
-            Some(own) if own.arguments.is_some() => {
+            Ok(own) if own.arguments.is_some() && !text.contains(" (") => {
                 return Err(unknown("error", own.name, self.symbols.error_names()).into());
             }
             _ => false,
         };
-        let expected = if *expected == true { "a failure" } else { &text };
-        let found = failed
-            .map_or(if self.runs.is_empty() { "no call" } else { "success" }.into(), describe);
-        Ok(Some(Check::new("the call", expected, found, is_met)))
+        let expected = if *expected == true { "a revert" } else { &text };
+        let found =
+            failed.map_or(if self.runs.is_empty() { "no call" } else { "success" }.into(), failure);
+        Ok(Check::new("the call", expected, found, is_met))
     }
 
     fn is_like(&self, found: Option<&Decoded>, expected: Invocation<'_>) -> Result<bool, String> {
@@ -98,7 +101,7 @@ impl Session<'_> {
         };
         expected
             .arguments
-            .map_or(Ok(true), |arguments| found.meets(&arguments.into(), &self.symbols.book))
+            .map_or(Ok(true), |arguments| found.meets(&arguments.into(), &self.symbols))
     }
 
     fn check_result(&self, expected: &Value) -> Result<Check, Fault> {
@@ -112,14 +115,16 @@ impl Session<'_> {
             .filter(|result| !result.is_empty())
         {
             _ if run.has_failed() => false,
-            Some(result) => result.meets(expected, &self.symbols.book)?,
-            None => {
-                let raw = Text(text_of(expected)?.into())
-                    .bytes()
-                    .ok()
-                    .filter(|_| written(expected).starts_with("0x"));
-                raw.ok_or("no ABI says what this returns: expect hex, or call a signature with `returns (…)`")? == output.return_data
+            _ if *expected == *run.result => true,
+            Some(result) => result.meets(expected, &self.symbols)?,
+            None if written(expected).starts_with("0x") => {
+                output.return_data.to_string().eq_ignore_ascii_case(&written(expected))
             }
+            None if output.return_data.is_empty() => false,
+            None => return Err(
+                "no ABI says what this returns: expect hex, or call a signature with `returns (…)`"
+                    .into(),
+            ),
         };
         Ok(Check::new("the result", written(expected), &run.result, is_met))
     }
@@ -144,6 +149,11 @@ impl Session<'_> {
     }
 
     fn find_event(&self, text: &str, logs: &[&Log]) -> Result<Option<usize>, String> {
+        let as_shown = logs.iter().position(|log| self.symbols.describe_event(log) == text);
+        // Reports show an event that has no ABI with its topics in brackets.
+        if as_shown.is_some() || text.contains(" [0x") || text.contains(" [] ") {
+            return Ok(as_shown);
+        }
         let Invocation { owner, name, .. } = Invocation::parse(text)?;
         if !self.symbols.event_names().contains(&name) {
             return Err(unknown("event", name, self.symbols.event_names()));

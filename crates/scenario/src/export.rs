@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use std::sync::atomic::AtomicBool;
 use substate_fuzz::{AGENT, Invariant, Oracle, Reaction, STRANGER, Trial, WEALTH};
 use substate_model::{AccountOverride, Overrides};
-use substate_symbols::{Invocation, Names, Subject, Symbols, encode_call};
+use substate_symbols::{CallLine, Explanation, Invocation, Names, Subject, Symbols};
 
 /// A scenario, or any part of one, as a file.
 pub fn to_yaml(scenario: &impl serde::Serialize) -> String {
@@ -99,23 +99,26 @@ impl Export {
         invariant: Option<Invariant>,
     ) -> Result<(String, Outcome), ScenarioError> {
         let no_fault = Some(NoFault { oracle, contracts: self.tested.clone(), invariant });
-        // A repair may refuse any of the calls.
-        let mut calls = self.scenario.steps.iter_mut().rev().filter(|step| step.call.is_some());
-        let open = Expect { may_revert: Some(true), ..Expect::default() };
-        calls.next().into_iter().for_each(|last| {
-            last.expect = Some(Expect { no_fault: no_fault.clone(), ..open.clone() })
-        });
-        calls.for_each(|step| step.expect = Some(open.clone()));
-        let outcome = self.accept_failures()?;
+        let outcome = self.run(no_fault)?;
         Ok((to_yaml(&self.scenario), outcome))
     }
 
     /// A file that expects each call to do what it does today.
     pub fn pinned(mut self) -> Result<String, ScenarioError> {
-        let outcome = self.accept_failures()?;
+        let outcome = self.run(None)?;
         for (step, done) in self.scenario.steps.iter_mut().zip(outcome.steps) {
-            for change in done.explanation.changes {
-                let expect = step.expect.get_or_insert_default();
+            let Explanation { calls, events, changes, .. } = done.explanation;
+            let Some(CallLine { succeeded, result, .. }) = calls.into_iter().next() else {
+                continue;
+            };
+            let (expect, result) = (
+                step.expect.insert(Expect::default()),
+                Some(result).filter(|text| !text.is_empty()),
+            );
+            *(if succeeded { &mut expect.returns } else { &mut expect.reverts }) =
+                result.map(Value::from);
+            expect.events = succeeded.then(|| events.into_iter().map(Text).collect());
+            for change in changes {
                 match change.subject {
                     Subject::Balance => {
                         _ = expect
@@ -140,8 +143,15 @@ impl Export {
         Ok(to_yaml(&self.scenario))
     }
 
-    /// Runs it, and expects each call that fails to do so.
-    fn accept_failures(&mut self) -> Result<Outcome, ScenarioError> {
+    /// Runs it, with any of its calls allowed to fail, as a repair may refuse them.
+    fn run(&mut self, mut no_fault: Option<NoFault>) -> Result<Outcome, ScenarioError> {
+        for step in self.scenario.steps.iter_mut().rev().filter(|step| step.call.is_some()) {
+            step.expect = Some(Expect {
+                may_revert: Some(true),
+                no_fault: no_fault.take(),
+                ..Expect::default()
+            });
+        }
         let host = Host {
             sources: None,
             past: None,
@@ -149,16 +159,7 @@ impl Export {
             browser: &BrowserSettings::default(),
             cancel: &AtomicBool::new(false),
         };
-        loop {
-            let outcome = Document::of(&json!(self.scenario), "the sequence".into())?.run(&host)?;
-            let stopped = self.scenario.steps.get_mut(outcome.steps.len() - 1);
-            match stopped.filter(|step| !outcome.passed && step.expect.is_none()) {
-                Some(step) => {
-                    step.expect = Some(Expect { reverts: Some(true.into()), ..Expect::default() })
-                }
-                None => return Ok(outcome),
-            }
-        }
+        Document::of(&json!(self.scenario), "the sequence".into())?.run(&host)
     }
 }
 
@@ -191,9 +192,8 @@ fn call(step: &substate_fuzz::Step, gas_limit: u64, symbols: &Symbols) -> Step {
     let (book, to) = (&symbols.book, symbols.book.name(step.to));
     let gives_same_bytes = |text: &String| {
         let invocation = Invocation::parse(text);
-        let encoded = invocation.and_then(|own| {
-            encode_call(symbols.artifacts(step.to), own.name, &Value::from(own.arguments), book)
-        });
+        let encoded = invocation
+            .and_then(|own| symbols.encode_call(step.to, own.name, &Value::from(own.arguments)));
         encoded.is_ok_and(|(data, _)| data == step.data)
     };
     let named = symbols

@@ -48,7 +48,7 @@ pub struct Scenario {
     /// What happens, in order.
     #[serde_as(deserialize_as = "DefaultOnNull")]
     pub(crate) steps: Vec<Step>,
-    /// What holds after the last step.
+    /// What holds at the end, and of all steps together.
     pub(crate) expect: Option<Expect>,
 }
 
@@ -117,7 +117,7 @@ pub(crate) struct Account {
     pub(crate) nonce: Option<Text>,
 }
 
-/// A contract. It is deployed, unless `recorded` or `code` gives its code.
+/// A contract. It is deployed, unless it has `recorded`, `at` or `code`.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -128,6 +128,8 @@ pub(crate) struct Contract {
     pub(crate) artifact: Option<Value>,
     /// The address of a contract in the archive, whose code and state are taken.
     pub(crate) recorded: Option<Text>,
+    /// Where a step will create it. Nothing is deployed, and its artifact gives only names.
+    pub(crate) at: Option<Text>,
     /// Where it is put.
     pub(crate) address: Option<Text>,
     /// Its constructor's arguments: a list, or a table by name.

@@ -4,6 +4,7 @@
 //! its state in memory, takes its steps on the calling thread, and gives an [`Outcome`]. Front-end
 //! steps run in Chromium, whose wallet that same thread answers.
 
+mod action;
 mod browser;
 mod chain;
 mod document;

@@ -3,13 +3,15 @@ use serde::{Deserialize, Serialize};
 use substate_symbols::Explanation;
 
 /// How a scenario went.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Outcome {
     /// Its name, or else where it came from.
     pub name: String,
     /// Its file, or its place in the request.
     pub origin: String,
-    /// Whether every check did.
+    /// Why it could not be run.
+    pub error: Option<String>,
+    /// Whether it ran, and every check passed.
     pub passed: bool,
     /// Wall time, with any compiling.
     pub seconds: f64,

@@ -2,6 +2,7 @@
 
 use crate::{
     BrowserSettings, Check, Document, Outcome, Past, ScenarioError, Sources, StepOutcome,
+    action::Action,
     browser::{Event, Page},
     chain::Chain,
     error::{At, Fault},
@@ -20,7 +21,7 @@ use std::{
 use substate_evm::{Execution, Executor, State, StateError};
 use substate_fuzz::{Oracle, Trial};
 use substate_model::{Message, StateKey};
-use substate_symbols::{Invocation, encode_call};
+use substate_symbols::Invocation;
 
 const MAX_REPORT_BYTES: usize = 64 << 20;
 
@@ -75,80 +76,6 @@ impl Document {
     }
 }
 
-enum Action<'a> {
-    Call(&'a Text),
-    Replay,
-    Wait(&'a Text),
-    Change,
-    Browse(Event<'a>),
-}
-
-impl Step {
-    /// What it does, and the key that says so.
-    fn action(&self) -> Result<Option<(&'static str, Action<'_>)>, Fault> {
-        let element = self.element.as_deref();
-        let changes = [
-            ("set", self.set.is_some()),
-            ("balances", self.balances.is_some()),
-            ("block", self.block.is_some()),
-        ];
-        let change = changes.into_iter().find(|(_, is_given)| *is_given);
-        let actions = [
-            self.call.as_ref().map(|call| ("call", Action::Call(call))),
-            self.replay.filter(|is_so| *is_so).map(|_| ("replay", Action::Replay)),
-            self.wait.as_ref().map(|time| ("wait", Action::Wait(time))),
-            change.map(|(key, _)| (key, Action::Change)),
-            self.open.as_ref().map(|url| ("open", Action::Browse(Event::Open(url)))),
-            self.find.as_ref().map(|element| ("find", Action::Browse(Event::Find(element)))),
-            self.click.as_ref().map(|element| ("click", Action::Browse(Event::Click(element)))),
-            self.typed.as_ref().map(|text| ("type", Action::Browse(Event::Type(text, element)))),
-            self.select
-                .as_ref()
-                .map(|option| ("select", Action::Browse(Event::Select(option, element)))),
-        ];
-        let action = actions.into_iter().flatten().at_most_one().map_err(|several| {
-            format!(
-                "a step does one thing, and this has {}",
-                several.map(|(key, _)| format!("`{key}`")).join(" and ")
-            )
-        })?;
-        let (is_call, is_browser) =
-            (self.call.is_some(), matches!(action, Some((_, Action::Browse(_)))));
-        let strays = [
-            ("args", self.args.is_some() && !is_call),
-            ("data", self.data.is_some() && !is_call),
-            ("value", self.value.is_some() && !is_call),
-            ("gas", self.gas.is_some() && !is_call),
-            ("reaction", self.reaction.is_some() && !is_call),
-            ("context", self.context.is_some() && !is_call),
-            ("from", self.from.is_some() && !is_call && !is_browser),
-            ("in", element.is_some() && self.typed.is_none() && self.select.is_none()),
-        ];
-        match strays.into_iter().find(|(_, is_stray)| *is_stray) {
-            Some((key, _)) => Err(format!("`{key}` does not go with this step's action")).at(key),
-            None if action.is_none() && self.expect.is_none() => {
-                Err("this step does nothing; in YAML, a `#id` needs quotes around it".into())
-            }
-            None => Ok(action),
-        }
-    }
-
-    fn title(&self, key: &str) -> String {
-        let texts = [
-            &self.call,
-            &self.wait,
-            &self.open,
-            &self.find,
-            &self.click,
-            &self.typed,
-            &self.select,
-        ];
-        let words = [key].into_iter().chain(texts.into_iter().flatten().map(|text| &**text));
-        let mut words = words.chain(self.element.iter().flat_map(|element| ["in", element]));
-        self.name.as_ref().map_or_else(|| words.join(" "), |name| name.0.clone())
-    }
-}
-
 struct Runner<'r, 'a> {
     document: &'r Document,
     host: &'r Host<'a>,
@@ -162,6 +89,7 @@ impl Runner<'_, '_> {
     fn run(&mut self, start: Instant) -> Result<Outcome, Fault> {
         let Document { scenario, origin, .. } = self.document;
         self.session.prepare(scenario, self.host, self.document.folder())?;
+        let deployments = self.session.ledger.len();
         let prepared = std::mem::take(&mut self.session.explanation).net().changes;
         let last =
             scenario.expect.clone().map(|expect| Step { expect: Some(expect), ..Step::default() });
@@ -176,6 +104,11 @@ impl Runner<'_, '_> {
             }
             if has_oracle && self.trial.is_none() {
                 self.trial = Some((self.session.chain.clone(), Vec::new()));
+            }
+            // What the whole file expects is about all its steps.
+            if steps.len() == scenario.steps.len() {
+                self.session.runs = self.session.ledger[deployments..].to_vec();
+                self.session.accepted = self.session.runs.len();
             }
             let (index, outcome) = (steps.len().to_string(), self.take(step));
             let (outcome, line) = match steps.len() < scenario.steps.len() {
@@ -195,6 +128,7 @@ impl Runner<'_, '_> {
         let (seconds, skipped) = (start.elapsed().as_secs_f64(), all.len() - steps.len());
         Ok(Outcome {
             name,
+            error: None,
             origin: origin.clone(),
             passed,
             seconds,
@@ -208,14 +142,14 @@ impl Runner<'_, '_> {
     fn take(&mut self, step: &Step) -> Result<StepOutcome, Fault> {
         let (key, action) = step.action()?.unzip();
         if action.is_some() {
-            (self.session.runs, self.session.failed_read) = Default::default();
+            (self.session.runs, self.session.accepted, self.session.failed_read) =
+                Default::default();
         }
         let checks = match action.map(|action| self.act(action, step)).transpose()?.flatten() {
             Some(missing) => vec![missing],
-            None => {
-                self.expect(&step.expect.clone().unwrap_or_default(), key.is_some()).at("expect")?
-            }
+            None => self.expect(&step.expect.clone().unwrap_or_default()).at("expect")?,
         };
+        self.session.accepted = self.session.runs.len();
         let explanation = std::mem::take(&mut self.session.explanation).net();
         Ok(StepOutcome {
             title: step.title(key.unwrap_or("expect")),
@@ -318,7 +252,9 @@ impl Runner<'_, '_> {
             }
             (Some(function), Some(arguments), _) => (function.to_owned(), arguments.clone()),
             (Some(function), None, _)
-                if function.contains("returns") && function.contains("()") =>
+                if function
+                    .split_once('(')
+                    .is_some_and(|(_, rest)| rest.replace(' ', "").starts_with(")returns")) =>
             {
                 (function.to_owned(), serde_json::json!([]))
             }
@@ -337,8 +273,7 @@ impl Runner<'_, '_> {
             return Err(format!("{recipient} has no code")).at("call");
         }
         let symbols = &mut self.session.symbols;
-        let (data, signature) =
-            encode_call(symbols.artifacts(to), &function, &arguments, &symbols.book).at("call")?;
+        let (data, signature) = symbols.encode_call(to, &function, &arguments).at("call")?;
         signature.iter().for_each(|artifact| symbols.add(None, artifact));
         Ok((to, data))
     }
@@ -362,10 +297,10 @@ impl Runner<'_, '_> {
     }
 
     /// A page takes its time, so its expectations are tried until they hold or time is up.
-    fn expect(&mut self, expect: &Expect, has_acted: bool) -> Result<Vec<Check>, Fault> {
+    fn expect(&mut self, expect: &Expect) -> Result<Vec<Check>, Fault> {
         let start = Instant::now();
         loop {
-            let mut checks = self.session.check(expect, has_acted)?;
+            let mut checks = self.session.check(expect)?;
             checks.extend(
                 expect
                     .no_fault
@@ -409,7 +344,14 @@ impl Runner<'_, '_> {
             steps,
         };
         let found = trial.fault(*oracle, invariant.as_ref(), start)?;
-        Ok(Check::new(oracle, "no fault", found.as_deref().unwrap_or("no fault"), found.is_none()))
+        // A contract that refuses everything has no faults either.
+        let expected = if last.has_failed() { "no fault, as the call fails" } else { "no fault" };
+        Ok(Check::new(
+            oracle,
+            if found.is_some() { "no fault" } else { expected },
+            found.as_deref().unwrap_or(expected),
+            found.is_none(),
+        ))
     }
 
     fn describe(&self, key: &StateKey) -> String {
@@ -429,7 +371,7 @@ impl Runner<'_, '_> {
         let remedy = match **key {
             StateKey::Slot(..) => "`set` it first, or put `unknown: zero` at the top",
             StateKey::Account(_) => {
-                "declare it, start `from` a transaction that reads it, or put `unknown: zero` at the top"
+                "give it a `balance` under `accounts`, start `from` a transaction that reads it, or put `unknown: zero` at the top"
             }
             StateKey::BlockHash(_) => "put `unknown: zero` at the top",
             StateKey::Code(_) => "give the contract its `code`",

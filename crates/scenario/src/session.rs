@@ -43,6 +43,8 @@ pub(crate) struct Session<'a> {
     pub(crate) ledger: Vec<Run>,
     /// Those of the last action, with any that a page tried and that would have failed.
     pub(crate) runs: Vec<Run>,
+    /// How many of those an earlier step has dealt with.
+    pub(crate) accepted: usize,
     /// The last read by a page that failed, which is how some libraries try a transaction first.
     pub(crate) failed_read: Option<Run>,
     /// What the step in hand has done.
@@ -109,7 +111,7 @@ impl Session<'_> {
 
     /// Runs a message and keeps its effects.
     pub(crate) fn send(&mut self, mut message: Message, staged: &Step) -> Result<&Run, Fault> {
-        let sender = *self.chain.declare(message.from)?;
+        let sender = self.chain.account(message.from)?.unwrap_or_default();
         message.nonce = sender.nonce;
         let effects = self.simulate(&message, staged)?;
         self.commit(message.clone(), &effects);
@@ -154,7 +156,8 @@ impl Session<'_> {
         let Some(address) = singles.first().map(|(variable, _)| variable.address) else {
             return Ok(None);
         };
-        let (account, mut old) = (Some(*self.chain.declare(address)?), BTreeMap::new());
+        let (account, mut old) =
+            (Some(self.chain.account(address)?.unwrap_or_default()), BTreeMap::new());
         for (variable, text) in singles {
             for slot in variable.assign(&text, &self.symbols.book, &mut self.chain)? {
                 let before = self.chain.world.slots.insert((address, slot.key), slot.value);

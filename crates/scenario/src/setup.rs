@@ -13,7 +13,7 @@ use std::path::Path;
 use substate_evm::{Code, State, StateError};
 use substate_fuzz::{Step, WEALTH};
 use substate_model::{Message, TxPosition};
-use substate_symbols::{Artifact, Symbols, encode_arguments};
+use substate_symbols::{Artifact, Symbols};
 
 const DEPLOYER: &str = "deployer";
 
@@ -57,8 +57,9 @@ impl Scenario {
 impl<'a> Session<'a> {
     pub(crate) fn new(scenario: &Scenario, host: &Host<'a>) -> Result<Self, Fault> {
         let chain = Chain::new(scenario.origin(host)?, scenario.unknown == Some(Unknown::Zero));
-        let (symbols, keys, sender, ledger, runs, failed_read, explanation) = Default::default();
-        Ok(Self { chain, symbols, keys, sender, ledger, runs, failed_read, explanation })
+        let (symbols, keys, sender, ledger, runs, accepted, failed_read, explanation) =
+            Default::default();
+        Ok(Self { chain, symbols, keys, sender, ledger, runs, accepted, failed_read, explanation })
     }
 
     /// `folder` is where the scenario's paths start.
@@ -115,6 +116,10 @@ impl<'a> Session<'a> {
         balance: &Option<Text>,
         nonce: &Option<Text>,
     ) -> Result<(), Fault> {
+        // A name alone says nothing of what an account has.
+        if balance.is_none() && nonce.is_none() {
+            return Ok(());
+        }
         let account = self.chain.declare(address)?;
         account.balance =
             balance.as_ref().map_or(Ok(account.balance), Text::amount).at("balance")?;
@@ -128,17 +133,21 @@ impl<'a> Session<'a> {
         contract: &Contract,
         artifact: Option<Artifact>,
     ) -> Result<(), Fault> {
-        let Contract { recorded, address, code, args, from, value, .. } = contract;
-        let is_deployed = recorded.is_none() && code.is_none();
+        let Contract { recorded, at, address, code, args, from, value, .. } = contract;
+        let is_deployed = recorded.is_none() && at.is_none() && code.is_none();
         if !is_deployed && (args.is_some() || from.is_some() || value.is_some()) {
-            return Err("`args`, `from` and `value` are for a constructor, which does not run with `recorded` or `code`".into());
+            return Err("`args`, `from` and `value` are for a constructor, which does not run with `recorded`, `at` or `code`".into());
         }
         let deployer = self.address(from.as_deref().unwrap_or(DEPLOYER)).at("from")?;
-        let address = match (recorded, address) {
-            (Some(_), Some(_)) => return Err("give `recorded` or `address`, and not both".into()),
-            (Some(text), None) => self.recorded(text).at("recorded")?,
+        if recorded.iter().chain(at).chain(address).count() > 1 {
+            return Err("give only one of `recorded`, `at` and `address`".into());
+        }
+        let address = match (recorded, address.as_ref().or(at.as_ref())) {
+            (Some(text), _) => self.recorded(text).at("recorded")?,
             (None, Some(text)) => self.address(text).at("address")?,
-            (None, None) if is_deployed => deployer.create(self.chain.declare(deployer)?.nonce),
+            (None, None) if is_deployed => {
+                deployer.create(self.chain.account(deployer)?.unwrap_or_default().nonce)
+            }
             (None, None) => self.make_up(name),
         };
         self.symbols.book.add(name, address)?;
@@ -191,11 +200,8 @@ impl<'a> Session<'a> {
                 )
             })
         })?;
-        let arguments = encode_arguments(
-            artifact,
-            contract.args.as_ref().unwrap_or(&json!([])),
-            &self.symbols.book,
-        );
+        let arguments =
+            self.symbols.encode_arguments(artifact, contract.args.as_ref().unwrap_or(&json!([])));
         let arguments =
             arguments.map_err(|problem| format!("its constructor: {problem}")).at("args")?;
         let init = Bytes::from([&code[..], &arguments].concat());
@@ -211,7 +217,16 @@ impl<'a> Session<'a> {
         }
         let run = self.send(message, &Step::default())?;
         if run.has_failed() {
-            return Err(format!("its constructor fails: {}", run.result).into());
+            return Err(format!(
+                "its constructor fails: {}{}",
+                run.result,
+                if run.result == "NotActivated" {
+                    "; it is compiled for a later fork, so set `compiler.evmVersion`"
+                } else {
+                    ""
+                }
+            )
+            .into());
         }
         let deployed = run.message.to.map(|_| run.output.return_data.clone());
         deployed.into_iter().try_for_each(|code| self.put_code(address, code))

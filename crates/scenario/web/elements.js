@@ -38,13 +38,28 @@
     return [...all(CONTROLS).filter(isNamed), ...all("body *").filter(isNamed).reverse()];
   }
 
+  /** @type {(element: Element) => void} */
+  const announce = (element) => ["input", "change"].forEach((type) => element.dispatchEvent(new Event(type, { bubbles: true })));
+
+  /**
+   * The keys for a date depend on the browser's language, so it is set in its standard form.
+   * @type {(element: HTMLInputElement, text: string) => boolean}
+   */
+  function pick(element, text) {
+    // React watches the element's own property, and would take this for its own doing.
+    Reflect.set(HTMLInputElement.prototype, "value", text, element);
+    announce(element);
+    return element.value === text;
+  }
+
   /** @type {(element: HTMLSelectElement, wanted: string) => object | undefined} */
   function choose(element, wanted) {
     const options = [...element.options];
     const option = options.find(({ text }) => plain(text) === wanted) ?? options.find(({ value }) => value === wanted);
     if (!option) return { lacks: "option", others: options.map(({ text }) => text) };
+    if (option.matches(":disabled")) return { problem: "that option is disabled" };
     option.selected = true;
-    for (const type of ["input", "change"]) element.dispatchEvent(new Event(type, { bubbles: true }));
+    announce(element);
   }
 
   /** @type {(name: string, action: string, option: string) => object} */
@@ -59,6 +74,9 @@
     const { left, top, width, height } = element.getBoundingClientRect();
     const point = { x: left + width / 2, y: top + height / 2 };
     if (action === "select") return element instanceof HTMLSelectElement ? (choose(element, option) ?? point) : { problem: "it is no <select>" };
+    if (action === "type" && element instanceof HTMLInputElement && /date|time|month|week|color|range/.test(element.type)) {
+      return pick(element, option) ? { ...point, isSet: true } : { problem: `it takes no such ${element.type}` };
+    }
     if (action === "type") {
       if (!element.matches(":read-write")) return { problem: "it takes no text" };
       element.focus();
@@ -70,6 +88,11 @@
   }
 
   Object.assign(window, {
+    substateText() {
+      const inShadow = all("*").flatMap(({ shadowRoot }) => [...(shadowRoot?.childNodes ?? [])]);
+      const shown = (/** @type {Node} */ node) => (node instanceof HTMLElement ? node.checkVisibility() && node.innerText : node instanceof Text && node.parentNode instanceof ShadowRoot && node.parentNode.host.checkVisibility() && node.data);
+      return [document.body, ...inShadow].map((node) => shown(node) || "").join(" ");
+    },
     /** @type {typeof reach} */
     substateReach(...values) {
       try {

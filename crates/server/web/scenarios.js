@@ -39,11 +39,12 @@ const checkOf = ({ subject, expected, found, passed }) =>
   element("p", {}, badge(passed ? "pass" : "fail"), " ", code(`${subject}: ${passed ? expected : `expected ${expected}, found ${found}`}`));
 
 /** @type {(outcome: Json) => HTMLElement} */
-export function outcomeOf({ name, passed, prepared, steps, skipped, assumed }) {
+export function outcomeOf({ name, error, passed, prepared, steps, skipped, assumed }) {
   // The one that fails is the last.
   const first = Math.max(0, steps.length - SHOWN_STEPS);
   return card(
     box("", name, " ", badge(passed ? "pass" : "fail")),
+    error && element("p", { className: "error" }, error),
     prepared.length > 0 && element("h3", {}, "Set before the first step"),
     changeTable(prepared),
     ...steps.slice(first).flatMap((/** @type {Json} */ step, /** @type {number} */ index) => [
@@ -57,10 +58,10 @@ export function outcomeOf({ name, passed, prepared, steps, skipped, assumed }) {
 }
 
 /** @type {(report: Json) => Child[]} */
-export const scenarioReport = ({ passed, failed, seconds, scenarios }) => [
+export const scenarioReport = ({ passed, failed, errors, seconds, scenarios }) => [
   tiles([
     ["Passed", count(passed)],
-    ["Failed", count(failed)],
+    ["Failed", count(failed + errors)],
     ["Time", duration(seconds)],
   ]),
   ...scenarios.toSorted((/** @type {Json} */ a, /** @type {Json} */ b) => a.passed - b.passed).slice(0, SHOWN_SCENARIOS).map(outcomeOf),

@@ -1,12 +1,12 @@
 //! Calls, results, events and reverts, from text and back.
 
 use crate::{
-    Artifact, Book, text_of, unknown,
+    Artifact, Book, Invocation, Symbols, text_of, unknown,
     value::{meets, parse_single, show},
 };
-use alloy_dyn_abi::{DynSolType, DynSolValue, EventExt, FunctionExt, JsonAbiExt, Specifier};
+use alloy_dyn_abi::{DynSolType, DynSolValue, EventExt, FunctionExt, JsonAbiExt};
 use alloy_json_abi::{Error, Function, Param};
-use alloy_primitives::{Bytes, Log};
+use alloy_primitives::{Address, Bytes, Log, keccak256};
 use itertools::Itertools;
 use serde_json::Value;
 use std::sync::LazyLock;
@@ -15,15 +15,10 @@ use std::sync::LazyLock;
 #[derive(Clone, Copy)]
 struct Reader<'a> {
     artifact: Option<&'a Artifact>,
-    book: &'a Book,
+    symbols: &'a Symbols,
 }
 
 impl<'a> Reader<'a> {
-    fn members(self, param: &Param) -> &'a [String] {
-        let known = self.artifact.zip(param.internal_type.as_ref());
-        known.map_or(&[], |(artifact, kind)| artifact.definitions().members(&kind.to_string()))
-    }
-
     /// Pairs parameters with what is written for them: a list, or a table by their names.
     fn pair<'v>(params: &[Param], literal: &'v Value) -> Result<Vec<&'v Value>, String> {
         let names = || params.iter().map(|param| &param.name);
@@ -66,108 +61,152 @@ impl<'a> Reader<'a> {
             (DynSolType::Array(_) | DynSolType::FixedArray(..), _) => {
                 Err(format!("expected a list for a {kind}"))
             }
-            _ => parse_single(&text_of(literal)?, kind, self.members(param), self.book),
+            // Such as the initialiser that a proxy is given.
+            (DynSolType::Bytes, Value::String(text))
+                if let Ok(Invocation { owner: Some(owner), name, arguments }) =
+                    Invocation::parse(text) =>
+            {
+                let to = self.symbols.book.address(owner)?;
+                Ok(self
+                    .symbols
+                    .encode_call(to, name, &arguments.unwrap_or_default().into())?
+                    .0
+                    .to_vec()
+                    .into())
+            }
+            _ => parse_single(
+                &text_of(literal)?,
+                kind,
+                members(self.artifact, param),
+                &self.symbols.book,
+            ),
         }
+    }
+
+    fn all_meet(
+        self,
+        params: &[Param],
+        found: &[DynSolValue],
+        expected: &Value,
+    ) -> Result<bool, String> {
+        let mut all = params.iter().zip(found).zip(Self::pair(params, expected)?);
+        all.try_fold(true, |is_met, ((param, found), expected)| {
+            Ok(self.meets(param, found, expected)? && is_met)
+        })
     }
 
     /// `_` stands for any value.
     fn meets(self, param: &Param, found: &DynSolValue, expected: &Value) -> Result<bool, String> {
-        match resolve(param)? {
+        match (found, expected) {
             _ if expected == "_" => Ok(true),
-            kind if found.as_fixed_seq().or(found.as_array()).is_some() => {
-                Ok(self.one(param, &kind, expected)? == *found)
+            (DynSolValue::Tuple(parts) | DynSolValue::CustomStruct { tuple: parts, .. }, _) => {
+                self.all_meet(&param.components, parts, expected)
             }
-            kind => meets(found, &text_of(expected)?, &kind, self.members(param), self.book),
-        }
-    }
-
-    fn show(self, param: &Param, value: &DynSolValue) -> String {
-        match value {
-            DynSolValue::Tuple(parts) => {
-                format!(
-                    "({})",
-                    param
-                        .components
-                        .iter()
-                        .zip(parts)
-                        .map(|(own, part)| self.show(own, part))
-                        .join(", ")
+            (
+                DynSolValue::Array(items) | DynSolValue::FixedArray(items),
+                Value::Array(expected),
+            ) => {
+                let is_as_long = items.len() == expected.len();
+                items.iter().zip(expected).try_fold(is_as_long, |is_met, (item, own)| {
+                    Ok(self.meets(param, item, own)? && is_met)
+                })
+            }
+            // An event has an indexed string only as its hash.
+            (DynSolValue::FixedBytes(hash, 32), _) if param.ty == "string" => {
+                let text = text_of(expected)?;
+                Ok(keccak256(&*text) == *hash || hash.to_string() == text)
+            }
+            _ => {
+                let kind = found
+                    .as_type()
+                    .filter(|_| found.as_array().or(found.as_fixed_array()).is_none());
+                meets(
+                    found,
+                    &text_of(expected)?,
+                    &kind.ok_or("expected a list")?,
+                    members(self.artifact, param),
+                    &self.symbols.book,
                 )
             }
-            DynSolValue::Array(items) | DynSolValue::FixedArray(items) => {
-                format!("[{}]", items.iter().map(|item| self.show(param, item)).join(", "))
-            }
-            single => show(single, self.members(param), self.book),
         }
     }
+}
+
+fn members<'a>(artifact: Option<&'a Artifact>, param: &Param) -> &'a [String] {
+    let known = artifact.zip(param.internal_type.as_ref());
+    known.map_or(&[], |(artifact, kind)| artifact.definitions().members(&kind.to_string()))
 }
 
 fn resolve(param: &Param) -> Result<DynSolType, String> {
-    param.resolve().map_err(|error| error.to_string())
+    DynSolType::parse(&param.selector_type()).map_err(|error| error.to_string())
 }
 
-/// The arguments of an artifact's constructor, encoded.
-pub fn encode_arguments(
-    artifact: &Artifact,
-    arguments: &Value,
-    book: &Book,
-) -> Result<Vec<u8>, String> {
-    let values =
-        Reader { artifact: Some(artifact), book }.all(artifact.constructor(), arguments)?;
-    Ok(DynSolValue::Tuple(values).abi_encode_params())
-}
-
-/// Encodes a call, by a name among `artifacts` or by a signature, which needs no ABI. A signature
-/// with its results comes back as an artifact, by which those can be decoded.
-pub fn encode_call(
-    artifacts: &[Artifact],
-    function: &str,
-    arguments: &Value,
-    book: &Book,
-) -> Result<(Bytes, Option<Artifact>), String> {
-    let known = || {
-        artifacts
-            .iter()
-            .flat_map(|artifact| artifact.abi().functions().map(move |own| (artifact, own)))
-    };
-    let encode = |artifact, function: &Function| {
-        let values = Reader { artifact, book }.all(&function.inputs, arguments)?;
-        function.abi_encode_input(&values).map(Bytes::from).map_err(|error| error.to_string())
-    };
-    if function.contains('(') {
-        let written =
-            Function::parse(function).map_err(|_| format!("{function:.100?} is no signature"))?;
-        return match known().find(|(_, own)| own.signature() == written.signature()) {
-            Some((artifact, own)) => Ok((encode(Some(artifact), own)?, None)),
-            None => {
-                Ok((encode(None, &written)?, Some(Artifact::of(&[&serde_json::json!([written])])?)))
-            }
-        };
+impl Symbols {
+    /// The arguments of an artifact's constructor, encoded.
+    pub fn encode_arguments(
+        &self,
+        artifact: &Artifact,
+        arguments: &Value,
+    ) -> Result<Vec<u8>, String> {
+        let values = Reader { artifact: Some(artifact), symbols: self }
+            .all(artifact.constructor(), arguments)?;
+        Ok(DynSolValue::Tuple(values).abi_encode_params())
     }
-    let overloads =
-        known().filter(|(_, own)| own.name == function).unique_by(|(_, own)| own.signature());
-    let (mut fitting, mut problems): (Vec<_>, Vec<_>) = overloads
-        .map(|(artifact, own)| match encode(Some(artifact), own) {
-            Ok(data) => Ok((own.signature(), data)),
-            Err(problem) => Err(format!("{}: {problem}", own.signature())),
-        })
-        .partition_result();
-    problems.extend(
-        problems
-            .is_empty()
-            .then(|| unknown("function", function, known().map(|(_, own)| &own.name))),
-    );
-    match fitting.len() {
-        0 if known().next().is_none() => {
-            Err("this contract has no ABI: write the signature, and give the values as `args`"
-                .into())
+
+    /// Encodes a call, by a name in the contract's ABI or by a signature, which needs none. A signature
+    /// that is new comes back as an artifact, by which the call and its result can be decoded.
+    pub fn encode_call(
+        &self,
+        to: Address,
+        function: &str,
+        arguments: &Value,
+    ) -> Result<(Bytes, Option<Artifact>), String> {
+        let artifacts = self.artifacts(to);
+        let known = || {
+            artifacts
+                .iter()
+                .flat_map(|artifact| artifact.abi().functions().map(move |own| (artifact, own)))
+        };
+        let encode = |artifact, function: &Function| {
+            let values = Reader { artifact, symbols: self }.all(&function.inputs, arguments)?;
+            function.abi_encode_input(&values).map(Bytes::from).map_err(|error| error.to_string())
+        };
+        if function.contains('(') {
+            let written = Function::parse(function)
+                .map_err(|_| format!("{function:.100?} is no signature"))?;
+            return match known().find(|(_, own)| own.signature() == written.signature()) {
+                Some((artifact, own)) => Ok((encode(Some(artifact), own)?, None)),
+                None => Ok((
+                    encode(None, &written)?,
+                    Some(Artifact::of(&[&serde_json::json!([written])])?),
+                )),
+            };
         }
-        0 => Err(problems.join("; ")),
-        1 => Ok((fitting.remove(0).1, None)),
-        _ => Err(format!(
-            "the values fit {}: write one of those, and give the values as `args`",
-            fitting.iter().map(|(signature, _)| signature).join(" and ")
-        )),
+        let overloads =
+            known().filter(|(_, own)| own.name == function).unique_by(|(_, own)| own.signature());
+        let (mut fitting, mut problems): (Vec<_>, Vec<_>) = overloads
+            .map(|(artifact, own)| match encode(Some(artifact), own) {
+                Ok(data) => Ok((own.signature(), data)),
+                Err(problem) => Err(format!("{}: {problem}", own.signature())),
+            })
+            .partition_result();
+        problems.extend(
+            problems
+                .is_empty()
+                .then(|| unknown("function", function, known().map(|(_, own)| &own.name))),
+        );
+        match fitting.len() {
+            0 if known().next().is_none() => {
+                Err("this contract has no ABI: write the signature, and give the values as `args`"
+                    .into())
+            }
+            0 => Err(problems.join("; ")),
+            1 => Ok((fitting.remove(0).1, None)),
+            _ => Err(format!(
+                "the values fit {}: write one of those, and give the values as `args`",
+                fitting.iter().map(|(signature, _)| signature).join(" and ")
+            )),
+        }
     }
 }
 
@@ -223,12 +262,7 @@ impl Decoded {
         let (mut indexed, mut body) = (decoded.indexed.into_iter(), decoded.body.into_iter());
         let pairs = event.inputs.iter().map(|own| {
             let value = if own.indexed { indexed.next() } else { body.next() }?;
-            let is_hash = matches!(value, DynSolValue::FixedBytes(_, 32));
-            let (ty, components) = if is_hash {
-                ("bytes32".into(), Vec::new())
-            } else {
-                (own.ty.clone(), own.components.clone())
-            };
+            let (ty, components) = (own.ty.clone(), own.components.clone());
             Some((
                 Param {
                     ty,
@@ -272,32 +306,39 @@ impl Decoded {
         self.values.first().filter(|_| self.name == "Panic")?.as_uint()?.0.try_into().ok()
     }
 
-    /// Whether the values are as expected. A single value needs no list around it.
-    pub fn meets(&self, expected: &Value, book: &Book) -> Result<bool, String> {
-        let reader = Reader { artifact: self.artifact.as_ref(), book };
-        let expected = match &self.params[..] {
-            [_] if self.name.is_empty() => vec![expected],
-            params => Reader::pair(params, expected)?,
-        };
-        let mut all = self.params.iter().zip(&self.values).zip(expected);
-        all.try_fold(true, |is_met, ((param, found), expected)| {
-            Ok(reader.meets(param, found, expected)? && is_met)
-        })
+    /// Whether the values are as expected. A single result needs no list around it.
+    pub fn meets(&self, expected: &Value, symbols: &Symbols) -> Result<bool, String> {
+        let reader = Reader { artifact: self.artifact.as_ref(), symbols };
+        match (&self.params[..], &self.values[..]) {
+            ([param], [found]) if self.name.is_empty() => reader.meets(param, found, expected),
+            (params, found) => reader.all_meet(params, found, expected),
+        }
     }
 
     /// As it would be written.
     pub fn show(&self, book: &Book) -> String {
-        let reader = Reader { artifact: self.artifact.as_ref(), book };
-        let values = self
-            .params
-            .iter()
-            .zip(&self.values)
-            .map(|(param, value)| reader.show(param, value))
-            .join(", ");
+        let values = self.show_all(&self.params, &self.values, book);
         if self.name.is_empty() && self.values.len() <= 1 {
             values
         } else {
             format!("{}({values})", self.name)
+        }
+    }
+
+    fn show_all(&self, params: &[Param], values: &[DynSolValue], book: &Book) -> String {
+        params.iter().zip(values).map(|(param, value)| self.show_one(param, value, book)).join(", ")
+    }
+
+    fn show_one(&self, param: &Param, value: &DynSolValue, book: &Book) -> String {
+        match value {
+            DynSolValue::Tuple(parts) | DynSolValue::CustomStruct { tuple: parts, .. } => {
+                format!("({})", self.show_all(&param.components, parts, book))
+            }
+            DynSolValue::Array(items) | DynSolValue::FixedArray(items) => format!(
+                "[{}]",
+                items.iter().map(|item| self.show_one(param, item, book)).join(", ")
+            ),
+            single => show(single, members(self.artifact.as_ref(), param), book),
         }
     }
 }

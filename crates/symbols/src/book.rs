@@ -13,9 +13,7 @@ pub struct Book {
 impl Book {
     /// Adds a name, which must be new and fit into a path.
     pub fn add(&mut self, name: &str, address: Address) -> Result<(), String> {
-        let is_identifier = name.starts_with(|first: char| first.is_alphabetic() || first == '_')
-            && name.chars().all(|letter| letter.is_alphanumeric() || "_-$".contains(letter));
-        if !is_identifier {
+        if !is_name(name) {
             return Err(format!("{name:?} is no name: use a letter, then letters, digits or `_`"));
         }
         if self.addresses.contains_key(name) {
@@ -30,6 +28,7 @@ impl Book {
     pub fn address(&self, text: &str) -> Result<Address, String> {
         match self.addresses.get(text) {
             Some(address) => Ok(*address),
+            None if ["0", "0x0"].contains(&text) => Ok(Address::ZERO),
             None if text.starts_with(|first: char| first.is_ascii_digit()) => (text.parse())
                 .map_err(|_| format!("{text:.100} is not an address: 0x and 40 hex digits")),
             None => Err(unknown("account or contract", text, self.addresses.keys())),
@@ -42,15 +41,19 @@ impl Book {
     }
 
     /// Replaces each `{name}` in a text by the checksummed address.
-    pub fn fill(&self, text: &str) -> String {
+    pub fn fill(&self, text: &str) -> Result<String, String> {
         let mut parts = text.split('{');
         let start = parts.next().unwrap_or_default().to_owned();
-        parts.fold(start, |filled, part| {
-            let named = part.split_once('}');
-            match named.and_then(|(name, rest)| Some((self.addresses.get(name)?, rest))) {
-                Some((address, rest)) => format!("{filled}{address}{rest}"),
+        parts.try_fold(start, |filled, part| {
+            Ok(match part.split_once('}').filter(|(name, _)| is_name(name)) {
+                Some((name, rest)) => format!("{filled}{}{rest}", self.address(name)?),
                 None => format!("{filled}{{{part}"),
-            }
+            })
         })
     }
+}
+
+fn is_name(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_alphabetic() || first == '_')
+        && text.chars().all(|letter| letter.is_alphanumeric() || "_-$".contains(letter))
 }

@@ -16,7 +16,7 @@ mod syntax;
 mod value;
 mod watch;
 
-pub use abi::{Decoded, encode_arguments, encode_call};
+pub use abi::Decoded;
 pub use artifact::{Artifact, Interface};
 pub use book::Book;
 pub use explanation::{CallLine, Change, Explanation, Subject};

@@ -17,8 +17,9 @@ use serde_json::Value;
 pub struct Symbols {
     /// Their names.
     pub book: Book,
-    /// Those of a proxy's implementations come before its own, the newest first.
-    contracts: AddressMap<Vec<Artifact>>,
+    contracts: AddressMap<Artifact>,
+    /// What a proxy has: its present implementation's artifacts, and then its own.
+    proxies: AddressMap<Vec<Artifact>>,
     everywhere: Vec<Artifact>,
     functions: HashMap<Selector, Vec<(Artifact, Function)>>,
     events: HashMap<B256, Vec<(Artifact, Event)>>,
@@ -49,18 +50,14 @@ impl Symbols {
                     .push((artifact.clone(), error.clone()));
             }
         }
-        if let Some(address) = address {
-            let own = self.contracts.entry(address).or_default();
-            own.retain(|known| known != artifact);
-            own.insert(0, artifact.clone());
-        }
+        self.contracts.extend(address.map(|address| (address, artifact.clone())));
     }
 
-    /// Learns that a proxy runs another contract's code on its own storage.
+    /// Learns that a proxy now runs another contract's code on its own storage.
     pub fn link(&mut self, proxy: Address, implementation: Address) {
-        for artifact in self.artifacts(implementation).to_vec().iter().rev() {
-            self.add(Some(proxy), artifact);
-        }
+        self.proxies.remove(&proxy);
+        let all = self.artifacts(implementation).iter().chain(self.artifacts(proxy));
+        self.proxies.insert(proxy, all.cloned().collect());
     }
 
     /// The variable in which a proxy of EIP-1967 keeps its implementation.
@@ -70,7 +67,8 @@ impl Symbols {
 
     /// What is known of one contract.
     pub fn artifacts(&self, address: Address) -> &[Artifact] {
-        self.contracts.get(&address).map_or(&[], Vec::as_slice)
+        let own = self.contracts.get(&address).map_or(&[][..], std::slice::from_ref);
+        self.proxies.get(&address).map_or(own, Vec::as_slice)
     }
 
     /// The single variables that a path and a value come to, each with its text.

@@ -3,7 +3,6 @@
 use crate::{Book, unknown};
 use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::{Bytes, I256, U256, hex};
-use itertools::Itertools;
 use serde_json::Value;
 use std::{
     borrow::Cow,
@@ -52,6 +51,13 @@ fn with_unit(text: &str) -> Option<U256> {
         })
         .unwrap_or((text, 1));
     let number = number.trim();
+    // In units of 10^-18, so that a fraction of a day can come to whole seconds.
+    if factor > 1 && number.contains('.') {
+        let (seconds, rest) = with_unit(&format!("{number}ether"))?
+            .checked_mul(U256::from(factor))?
+            .div_rem(with_unit("1ether")?);
+        return rest.is_zero().then_some(seconds);
+    }
     let number = number.strip_suffix("eth").map_or(number.into(), |ether| format!("{ether}ether"));
     DynSolType::Uint(256).coerce_str(&number).ok()?.as_uint()?.0.checked_mul(U256::from(factor))
 }
@@ -90,16 +96,18 @@ pub(crate) fn parse_single(
         DynSolType::Address => book.address(text.trim())?.into(),
         DynSolType::String => text.to_owned().into(),
         _ => kind.coerce_str(&text.trim().to_lowercase()).map_err(|_| {
-            let form =
-                if *kind == DynSolType::Bool { "true or false" } else { "0x and hex digits" };
+            let form = if *kind == DynSolType::Bool {
+                "true or false"
+            } else {
+                "0x, and two hex digits for each byte"
+            };
             format!("{text:.100?} is not a {kind}: {form}")
         })?,
     })
 }
 
-/// A value as it would be written. Text from the chain is quoted and escaped.
+/// A value without parts, as it would be written. Text from the chain is quoted and escaped.
 pub(crate) fn show(value: &DynSolValue, members: &[String], book: &Book) -> String {
-    let all = |items: &[DynSolValue]| items.iter().map(|item| show(item, members, book)).join(", ");
     match value {
         DynSolValue::Address(address) => book.name(*address),
         DynSolValue::Bool(flag) => flag.to_string(),
@@ -109,8 +117,6 @@ pub(crate) fn show(value: &DynSolValue, members: &[String], book: &Book) -> Stri
             .unwrap_or_else(|| number.to_string()),
         DynSolValue::Int(number, _) => number.to_string(),
         DynSolValue::String(text) => quoted(text),
-        DynSolValue::Tuple(parts) => format!("({})", all(parts)),
-        DynSolValue::Array(items) | DynSolValue::FixedArray(items) => format!("[{}]", all(items)),
         other => hex::encode_prefixed(other.abi_encode_packed()),
     }
 }
@@ -197,6 +203,7 @@ mod tests {
             ("2.5e+6", 2_500_000),
             ("2 days", 172_800),
             ("1 hour", 3600),
+            ("0.5 days", 43_200),
             ("010", 10),
             ("max - 1", u128::MAX - 1),
         ] {

@@ -132,3 +132,22 @@ fn a_servers_browser_reaches_only_the_listed_origins() {
     scratch.scenario(steps(&listed), 0);
     assert!(visits.try_recv().is_ok());
 }
+
+#[test]
+#[cfg_attr(not(chromedriver), ignore = "needs Chromium: make tools")]
+fn a_late_failure_or_text_in_a_shadow_tree_is_not_missed() {
+    let scratch = Scratch::with_shop();
+    scratch.write("index.html", r#"<input type="date" name="Day" oninput="host.shadowRoot.innerHTML = `<p>On ${this.value}</p>`">
+        <div id="host"><template shadowrootmode="open"></template></div>
+        <button onclick="setTimeout(() => ethereum.request({ method: 'eth_sendTransaction', params: [{ to: location.hash.slice(1) }] }).then(() => this.append(' done')), 2500)">Slow</button>"#);
+    for (steps, failure) in [
+        ("{type: 2030-01-31, in: Day, expect: {no_text: On 2030-01-31}}", "the page | no"),
+        ("click: Slow, expect: {text: done}", "the call | success"),
+    ] {
+        let text = format!(
+            "contracts: {{shop: {{artifact: Shop.json, args: [0]}}}}\nsteps: [open: 'index.html#{{shop}}', {steps}]"
+        );
+        let failed = failures(&scratch.scenario(text, 1));
+        assert!(failed[0].starts_with(failure), "{failed:?}");
+    }
+}

@@ -101,6 +101,11 @@ fn what_the_archive_does_not_settle_is_never_silently_zero() {
     assert_eq!(failures(&outcome), ["the result | 0 | 5"]);
     assert_eq!(changes(&outcome["prepared"]), [format!("token.balanceOf[{unseen}]: unknown -> 5")]);
 
+    let named = format!(
+        "accounts: {{far: {{address: {unseen}}}}}\ncontracts: {{token: {{recorded: {TOKEN}}}}}\nexpect: {{balances: {{far: 0}}}}"
+    );
+    assert!(scratch.scenario(named, 2).as_str().unwrap().contains("does not settle account"));
+
     // Without `from`, it starts after the contract's last transaction.
     let writes = scratch.records().into_iter().flat_map(|block| block.transactions);
     let supply =

@@ -46,9 +46,10 @@ fn every_kind_of_expectation_can_fail() {
         ("call: 'shop.buy(Standard, 2)', expect: {reverts: Wrong}".into(), "the call | Wrong | a failure"),
         ("call: 'shop.buy(Gold, 11)', expect: {reverts: SoldOut(9)}".into(), "SoldOut(9) | a failure: SoldOut(10)"),
         ("call: alice, value: 11 ether, from: deployer, expect: {balances: {alice: '< 21 ether'}}".into(), "balance of alice"),
-        ("call: shop, value: 11 ether".into(), "OutOfFunds"),
+        ("call: shop, value: 11 ether, expect: {reverts: true}".into(), "OutOfFunds"),
+        (format!("{buy}, expect: {{reverts: Too low (sorry)}}"), "Too low (sorry) | success"),
         ("call: shop.owner, expect: {returns: alice}".into(), "the result | alice | deployer"),
-        (format!("{buy}, expect: {{reverts: true}}"), "the call | a failure | success"),
+        (format!("{buy}, expect: {{reverts: true}}"), "the call | a revert | success"),
         (format!("{buy}, expect: {{events: []}}"), "events | none | shop.Bought("),
         (format!("{buy}, expect: {{events: ['Bought(_, Gold, _, _)']}}"), "event | Bought(_, Gold"),
         (format!("{buy}, expect: {{events: [alice.Bought]}}"), "event | alice.Bought"),
@@ -63,6 +64,12 @@ fn every_kind_of_expectation_can_fail() {
         assert!(matches!(&failures(&outcome)[..], [only] if only.contains(failure)), "{step}: {:?}", failures(&outcome));
         assert_eq!(json!([outcome["steps"][0]["line"], outcome["skipped"]]), json!([6, 1]));
     }
+}
+
+#[test]
+fn the_files_own_expectations_are_about_all_its_steps() {
+    let steps = "steps: [{call: 'shop.buy(Standard, 2)', value: 1 ether}, wait: 1]\nexpect: {events: [], gas: < 100}";
+    assert_eq!(failures(&Scratch::with_shop().scenario(format!("{START}{steps}"), 1)).len(), 2);
 }
 
 #[test]
@@ -120,6 +127,12 @@ fn a_mistake_has_its_line_and_the_nearest_name() {
         ),
         ("steps:\n  - call: shop.owner\n    wait: 1", 6, "a step does one thing"),
         ("steps:\n  - click: #buy", 6, "needs quotes"),
+        (
+            "steps:\n  - call: shop.owner\n    expect:\n      reverts: #1",
+            8,
+            "`reverts` has no value",
+        ),
+        ("steps:\n  - call: shop.owner\n    expect: []", 7, "expected a table here"),
         ("steps:\n  - click: Buy", 6, "`open` a page first"),
         ("steps:\n  - call: alice.owner()", 6, "alice has no code"),
         ("steps:\n  - call: shop\n    gas: 100_000_001", 7, "at most 100,000,000 gas"),
@@ -188,7 +201,9 @@ fn junit_has_a_case_for_each_scenario_and_for_a_run_that_cannot_be_done() {
     };
     assert_eq!(cases(1), json!([["<fine>", null], ["./b.yaml", "failure"]]));
     scratch.write("c.yaml", "stepz: []");
-    assert_eq!(cases(2), json!([["the scenario runs to its end", "error"]]));
+    assert_eq!(cases(2), json!([["<fine>", null], ["./b.yaml", "failure"], ["./c.yaml", "error"]]));
+    scratch.run(&["scenario", "none.yaml", "--junit", "out.xml"], 2);
+    assert!(fs::read_to_string(scratch.path("out.xml")).unwrap().contains("errors=\"1\""));
 }
 
 #[test]

@@ -326,3 +326,51 @@ steps:
     );
     assert_eq!(changes(&outcome["steps"][3]["changes"]), [r#"odd.text: "" -> "\u001b[2J\u009b""#]);
 }
+
+#[test]
+#[cfg_attr(not(solc), ignore = "needs solc: make tools")]
+fn a_proxy_has_the_names_of_its_present_code_namespaces_included() {
+    let scratch = Scratch::new();
+    std::fs::create_dir_all(scratch.path("node_modules/@acme/base")).unwrap();
+    scratch.write("package.json", "{}");
+    // The slot is the example in ERC-7201.
+    scratch.write("node_modules/@acme/base/Base.sol", "contract Base {
+        /// @custom:storage-location erc7201:example.main
+        struct Main { uint8 level; mapping(address => uint256) points; }
+        function main() internal pure returns (Main storage own) {
+            assembly { own.slot := 0x183a6125c38840424c4a85fa12bab2ab606c4b6d0e7cc73c0c06ba5300eab500 }
+        }
+    }");
+    scratch.write("Versions.sol", format!(r#"import "@acme/base/Base.sol"; {PRELUDE}
+        contract One is Base {{
+            struct Pair {{ uint8 a; string[] b; }}
+            uint256 old;
+            event Told(Pair pair, string indexed word);
+            function award(address to) external {{ main().points[to] += 3; old = 1; }}
+            function echo(Pair memory pair) external returns (Pair memory) {{ emit Told(pair, pair.b[0]); return pair; }}
+            function run(bytes memory data) external {{ (bool isDone,) = address(this).call(data); require(isDone); }}
+        }}
+        contract Two {{ uint256 total; function bump() external {{ total++; }} }}"#));
+    let outcome = scratch.scenario(
+        "
+accounts: {alice: 0}
+contracts:
+  one: {source: 'Versions.sol:One'}
+  two: {source: 'Versions.sol:Two'}
+  proxy: {source: 'Versions.sol:Proxy', args: [one]}
+set: {'proxy.points[alice]': 4}
+steps:
+  - {call: proxy.run, args: [one.award(alice)]}
+  - call: one.echo((7, [x, y]))
+    expect: {returns: {a: '> 6', b: [x, _]}, events: ['Told((7, _), x)']}
+  - set: {proxy.eip1967_implementation: two}
+  - call: proxy.bump",
+        0,
+    );
+    assert_eq!(
+        changes(&outcome["steps"][0]["changes"]),
+        ["proxy.old: 0 -> 1", "proxy.points[alice]: 4 -> 7"]
+    );
+    assert_eq!(outcome["steps"][1]["calls"][0]["result"], r#"(7, ["x", "y"])"#);
+    assert_eq!(changes(&outcome["steps"][3]["changes"]), ["proxy.total: 1 -> 2"]);
+}

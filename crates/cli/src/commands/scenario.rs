@@ -1,6 +1,6 @@
 use crate::{
     cases::describe_scenario,
-    console::Console,
+    console::{Console, Reported},
     format::{counted, number},
     junit,
     names::SolcArgs,
@@ -8,7 +8,7 @@ use crate::{
 use eyre::WrapErr;
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
-use substate_jobs::{JobSpec, ScenarioReport, ScenarioSpec, Verdict};
+use substate_jobs::{Findings, JobSpec, ScenarioReport, ScenarioSpec, Verdict};
 use substate_scenario::Scenario;
 
 /// Files of other tools, which a project keeps beside its tests.
@@ -66,12 +66,14 @@ impl Args {
         let written =
             self.junit.iter().try_for_each(|path| junit::write(path, "scenario", &report));
         let report = report?;
-        match &report.findings {
-            substate_jobs::Findings::Scenario(done) if self.quiet && written.is_ok() => console
-                .print(&report, || summarize(done, report.seconds, false))
-                .map(|()| report.verdict),
-            _ => super::print_after(console, &report, written),
+        let Findings::Scenario(done) = &report.findings else {
+            unreachable!("it is that job's report")
+        };
+        if written.is_ok() || !console.args.json {
+            console.print(&report, || summarize(done, report.seconds, !self.quiet))?;
         }
+        written?;
+        if done.errors > 0 { Err(Reported.into()) } else { Ok(report.verdict) }
     }
 }
 
@@ -103,10 +105,14 @@ fn find(path: &Path) -> eyre::Result<Vec<PathBuf>> {
 
 pub(super) fn summarize(report: &ScenarioReport, seconds: f64, shows_all: bool) -> String {
     let shown = report.scenarios.iter().filter(|outcome| shows_all || !outcome.passed);
+    let errors = (report.errors > 0).then(|| format!(", {} could not be run", report.errors));
     let total = counted(report.scenarios.len() as u64, "scenario");
     let [passed, failed] = [report.passed, report.failed].map(|count| number(count as u64));
     shown
         .map(describe_scenario)
-        .chain([format!("{total} in {seconds:.3} s: {passed} passed, {failed} failed\n")])
+        .chain([format!(
+            "{total} in {seconds:.3} s: {passed} passed, {failed} failed{}\n",
+            errors.unwrap_or_default()
+        )])
         .join("\n\n")
 }

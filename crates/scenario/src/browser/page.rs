@@ -116,15 +116,15 @@ impl<'a> Page<'a> {
         }
         let failure = match *event {
             Event::Open(target) => {
-                self.open(&session.symbols.book.fill(target), session).at("open").map(|()| None)?
+                self.open(&session.symbols.book.fill(target)?, session).at("open").map(|()| None)?
             }
             Event::Find(element) => self.reach(Some(element), "find", "", session)?.err(),
             Event::Click(element) => self.click(element, session)?,
             Event::Type(text, element) => {
-                self.fill(&session.symbols.book.fill(text), element, session)?
+                self.fill(&session.symbols.book.fill(text)?, element, session)?
             }
             Event::Select(option, element) => {
-                self.reach(element, "select", &session.symbols.book.fill(option), session)?.err()
+                self.reach(element, "select", &session.symbols.book.fill(option)?, session)?.err()
             }
         };
         self.settle(session).map(|()| failure)
@@ -153,7 +153,10 @@ impl<'a> Page<'a> {
         option: &str,
         session: &mut Session<'_>,
     ) -> Result<Result<Value, Check>, Fault> {
-        self.element = element.map(|text| session.symbols.book.fill(text)).or(self.element.take());
+        self.element = element
+            .map(|text| session.symbols.book.fill(text))
+            .transpose()?
+            .or(self.element.take());
         let (element, start) =
             (self.element.clone().ok_or("name the element with `in`")?, Instant::now());
         loop {
@@ -200,8 +203,10 @@ impl<'a> Page<'a> {
         element: Option<&str>,
         session: &mut Session<'_>,
     ) -> Result<Option<Check>, Fault> {
-        if let Err(missing) = self.reach(element, "type", "", session)? {
-            return Ok(Some(missing));
+        match self.reach(element, "type", text, session)? {
+            Err(missing) => return Ok(Some(missing)),
+            Ok(found) if found["isSet"] == true => return Ok(None),
+            Ok(_) => {}
         }
         let keys = text.chars().map(|letter| match letter {
             '\n' => json!({ "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13 }),
@@ -228,11 +233,11 @@ impl<'a> Page<'a> {
         let mut checks = Vec::new();
         for (text, is_wanted) in [(&expect.text, true), (&expect.no_text, false)] {
             let Some(text) = text else { continue };
-            let shown = self.evaluate("(() => document.body.innerText)", json!([]), session)?;
+            let shown = self.evaluate("substateText", json!([]), session)?;
             let (text, shown) =
-                (plain(&session.symbols.book.fill(text)), shown.as_str().map(plain));
+                (plain(&session.symbols.book.fill(text)?), shown.as_str().map(plain));
             let is_met = shown.as_ref().is_some_and(|shown| {
-                shown.to_lowercase().contains(&text.to_lowercase()) == is_wanted
+                shows(&shown.to_lowercase(), &text.to_lowercase()) == is_wanted
             });
             let expected = format!("{}{text:?}", if is_wanted { "" } else { "no " });
             let shown: String = shown.unwrap_or_default().chars().take(SHOWN_CHARACTERS).collect();
@@ -363,4 +368,24 @@ impl<'a> Page<'a> {
         self.asked_at = Instant::now();
         Ok(None)
     }
+}
+
+/// Whether a page has a text, and not merely a longer number that has it in it.
+fn shows(page: &str, text: &str) -> bool {
+    let is_digit = |letter: char| letter.is_ascii_digit();
+    page.match_indices(text).any(|(start, _)| {
+        let (before, after) = (&page[..start], &page[start + text.len()..]);
+        let goes_back = before.strip_suffix(['.', ',']).unwrap_or(before).ends_with(is_digit);
+        let goes_on = after.strip_prefix(['.', ',']).unwrap_or(after).starts_with(is_digit);
+        !(text.starts_with(is_digit) && goes_back || text.ends_with(is_digit) && goes_on)
+    })
+}
+
+#[test]
+fn a_number_is_not_found_inside_another() {
+    assert!(shows("points: 100, then 1.", "1") && shows("balance: 1 eth", "balance: 1"));
+    assert!(
+        ["balance: 100", "balance: 1.5"].iter().all(|page| !shows(page, "balance: 1"))
+            && !shows("0.5", "5")
+    );
 }

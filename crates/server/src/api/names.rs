@@ -40,7 +40,7 @@ pub(super) fn add_routes(api: &mut Api) {
     .answers::<Named>(200);
     (api.route(Method::POST, "/v1/scenario.yaml", write_scenario, "A scenario as a file"))
         .body::<Scenario>()
-        .answers_as::<String>(200, YAML);
+        .answers_as::<Value>(200, YAML);
     api.file(
         "/web/scenario.schema.json",
         "application/schema+json",

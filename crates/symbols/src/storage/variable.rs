@@ -122,6 +122,10 @@ impl Variable<'_> {
             _ => Some(amount(&text.into())?),
         };
         if let Some(bits) = bits {
+            if matches!(&place.kind.shape, Shape::Value(_, members) if !members.is_empty() && bits >= U256::from(members.len()))
+            {
+                return Err(format!("{} has no member {text}", place.kind.label).into());
+            }
             if bits > place.mask() >> (8 * place.offset) {
                 return Err(format!("{text} does not fit into {} bytes", place.kind.bytes).into());
             }

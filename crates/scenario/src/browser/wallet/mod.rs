@@ -242,7 +242,10 @@ fn try_call(
     is_transaction: bool,
     session: &mut Session<'_>,
 ) -> Result<(Bytes, u64), Refusal> {
-    session.chain.declare(message.from)?;
+    // A read has no sender, and must not wait for history to settle the zero address.
+    if message.from.is_zero() {
+        session.chain.declare(message.from)?;
+    }
     let effects = session.simulate(&message, &Step::default())?;
     if effects.output.status == Status::Success {
         let created = message.to.is_none().then(|| effects.new_code.first()).flatten();
