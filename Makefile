@@ -1,8 +1,8 @@
 .PHONY: demo build test lint licenses audit check-install tools bench setup
 
 # Builds the program, and runs it on a generated chain.
-demo: build
-	target/release/substate demo
+demo: setup
+	cargo run --release --locked -- demo
 
 build: setup
 	cargo build --release --locked

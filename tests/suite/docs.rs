@@ -180,7 +180,7 @@ fn every_command_in_the_docs_works() {
     std::thread::scope(|scope| {
         for half in pages.chunks(pages.len().div_ceil(2)) {
             scope.spawn(|| {
-                half.iter().for_each(|page| run_page(page.to_str().unwrap(), &demo, &node.url))
+                half.iter().for_each(|page| run_page(page.to_str().unwrap(), &demo, &node.url));
             });
         }
     });

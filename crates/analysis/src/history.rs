@@ -15,7 +15,7 @@ use substate_model::{
     TxPosition,
 };
 
-/// The most blocks that one search reads in each direction.
+/// The most blocks that one search reads in each direction, unless it says otherwise.
 const SEARCHED_BLOCKS: usize = 128;
 /// About 200 MB of decoded blocks.
 const CACHED_ACCOUNT_READS: u64 = 500_000;
@@ -128,7 +128,7 @@ impl History {
         at: TxPosition,
         address: Address,
     ) -> Result<Found<(Option<Account>, bool)>, ArchiveError> {
-        self.search(at, None, |step| match step {
+        self.search(at, None, SEARCHED_BLOCKS, |step| match step {
             Err(kind) => {
                 kind.contract().is_none_or(|called| called == address).then_some([None; 2])
             }
@@ -155,9 +155,20 @@ impl History {
         key: U256,
         has_code: bool,
     ) -> Result<Found<U256>, ArchiveError> {
+        self.slot_within(SEARCHED_BLOCKS, at, (address, key), has_code)
+    }
+
+    /// The same, reading up to `reach` blocks each way.
+    pub fn slot_within(
+        &self,
+        reach: usize,
+        at: TxPosition,
+        (address, key): (Address, U256),
+        has_code: bool,
+    ) -> Result<Found<U256>, ArchiveError> {
         let is_indexed =
             has_code && SystemKind::VARIANTS.iter().all(|kind| kind.contract() != Some(address));
-        self.search(at, is_indexed.then_some(address), |step| match step {
+        self.search(at, is_indexed.then_some(address), reach, |step| match step {
             Err(kind) => (kind.contract() == Some(address)).then_some([None; 2]),
             Ok((input, writes)) => {
                 let (read, write) = touch(input, writes, address)?;
@@ -176,6 +187,7 @@ impl History {
         &self,
         at: TxPosition,
         contract: Option<Address>,
+        reach: usize,
         sides: impl Fn(Step<'_>) -> Option<Sides<T>>,
     ) -> Result<Found<T>, ArchiveError> {
         let own = self.block(at.block)?;
@@ -187,7 +199,7 @@ impl History {
 
         let in_block = past.iter().rev().copied().find_map(&sides);
         let mut earlier = in_block;
-        for number in self.earlier(range.first, at.block, contract).take(SEARCHED_BLOCKS) {
+        for number in self.earlier(range.first, at.block, contract).take(reach) {
             if earlier.is_some() {
                 break;
             }
@@ -203,7 +215,7 @@ impl History {
         }
 
         let mut later = future.iter().copied().find_map(&sides);
-        for number in self.between(at.block + 1, range.last, contract).take(SEARCHED_BLOCKS) {
+        for number in self.between(at.block + 1, range.last, contract).take(reach) {
             if later.is_some() {
                 break;
             }

@@ -1,21 +1,36 @@
-//! One mismatch or one scenario in words, for the terminal and for JUnit alike.
+//! One mismatch, divergence or scenario in words, for the terminal and for JUnit alike.
 
 use crate::{
     format::{counted, indented, table},
     names,
 };
 use itertools::Itertools;
+use substate_analysis::fork::Divergence;
+use substate_model::Difference;
 use substate_replayer::Mismatch;
 use substate_scenario::{Check, Outcome, StepOutcome};
 
 pub(crate) fn describe_mismatch(Mismatch { block, index, hash, differences }: &Mismatch) -> String {
-    let rows = differences.iter().flat_map(|difference| {
+    format!(
+        "Mismatch in {block}:{index} ({hash})\n{}\n",
+        compare(differences, ["recorded", "replayed"])
+    )
+}
+
+pub(crate) fn describe_divergence(
+    Divergence { position, call, differences }: &Divergence,
+) -> String {
+    format!("{position} {call}\n{}", compare(differences, ["before", "after"]))
+}
+
+fn compare(differences: &[Difference], [one, other]: [&str; 2]) -> String {
+    let rows = differences.iter().flat_map(|Difference { field, recorded, replayed }| {
         [
-            [format!("  {}", difference.field), "recorded".into(), difference.recorded.clone()],
-            [String::new(), "replayed".into(), difference.replayed.clone()],
+            [format!("  {field}"), one.into(), recorded.clone()],
+            [String::new(), other.into(), replayed.clone()],
         ]
     });
-    format!("Mismatch in {block}:{index} ({hash})\n{}\n", table(rows, 3))
+    table(rows, 3)
 }
 
 pub(crate) fn describe_scenario(outcome: &Outcome) -> String {

@@ -9,20 +9,13 @@ use alloy_primitives::{Address, Bytes, U256, U512, keccak256};
 use itertools::Itertools;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use std::{
-    cmp::Ordering::{self, *},
+    cmp::Ordering::{self, Greater},
     fmt,
     str::FromStr,
 };
 use substate_evm::StateError;
+use substate_symbols::Comparison;
 
-const OPERATORS: [(&str, &[Ordering]); 6] = [
-    ("==", &[Equal]),
-    ("!=", &[Less, Greater]),
-    ("<=", &[Less, Equal]),
-    (">=", &[Greater, Equal]),
-    ("<", &[Less]),
-    (">", &[Greater]),
-];
 const MAX_LENGTH: usize = 4096;
 
 /// Something that must stay true, such as `balance >= totalSupply()`.
@@ -49,7 +42,7 @@ impl FromStr for Invariant {
         if text.len() > MAX_LENGTH {
             return Err(format!("an invariant has at most {MAX_LENGTH} characters"));
         }
-        let compared = OPERATORS
+        let compared = Comparison::SIGNS
             .iter()
             .find_map(|(operator, allowed)| Some((text.split_once(operator)?, *allowed)));
         let ((left, right), allowed) = compared.unwrap_or(((text, "0"), &[Greater]));

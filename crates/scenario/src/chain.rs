@@ -6,10 +6,15 @@ use substate_analysis::{Found, History};
 use substate_evm::{Code, Effects, State, StateError};
 use substate_fuzz::{World, made_up_block_hash};
 use substate_model::{
-    Account, AccountRead, BlockEnv, BlockRecord, Fork, StateKey, Substate, TxPosition,
+    Account, AccountRead, BlockEnv, BlockRecord, Fork, Precompile, StateKey, Substate, TxPosition,
 };
 use substate_replayer::CodeSource;
 use substate_symbols::Watch;
+
+/// How many of a contract's blocks are searched each way for a slot that a step cannot do without.
+const FAR_BLOCKS: usize = 10_000;
+/// The same for one that would merely be good to know.
+const NEAR_BLOCKS: usize = 4;
 
 /// The archive, for scenarios that start from history.
 #[derive(Clone, Copy)]
@@ -47,12 +52,14 @@ impl Origin<'_> {
         Ok(found.map(|(account, _)| account))
     }
 
-    fn slot(&self, address: Address, key: U256) -> Result<Found<U256>, StateError> {
+    fn slot(&self, address: Address, key: U256, reach: usize) -> Result<Found<U256>, StateError> {
         match self.read(address).and_then(|read| read.slot(key)) {
             Some(value) => Ok(Found::Certain(value)),
-            None => {
-                self.past.history.slot(self.point, address, key, true).map_err(StateError::failed)
-            }
+            None => self
+                .past
+                .history
+                .slot_within(reach, self.point, (address, key), true)
+                .map_err(StateError::failed),
         }
     }
 }
@@ -69,6 +76,7 @@ pub(crate) struct Chain<'a> {
     /// What was not known and was taken for zero; `None` if that is an error.
     pub(crate) assumed: Option<BTreeSet<StateKey>>,
     pub(crate) watch: Rc<Watch>,
+    reach: usize,
 }
 
 impl<'a> Chain<'a> {
@@ -88,6 +96,7 @@ impl<'a> Chain<'a> {
             emptied,
             assumed: assumes_zero.then(BTreeSet::new),
             watch,
+            reach: FAR_BLOCKS,
         }
     }
 
@@ -101,23 +110,17 @@ impl<'a> Chain<'a> {
 
     /// An account to change. One that history does not settle is taken to be new, as it is declared.
     pub(crate) fn declare(&mut self, address: Address) -> Result<&mut Account, StateError> {
-        if let Err(failure @ StateError::Failed(_)) =
-            self.without_assuming(|chain| chain.account(address))
-        {
+        if let Err(failure @ StateError::Failed(_)) = self.glance(|chain| chain.account(address)) {
             return Err(failure);
         }
         Ok(self.world.accounts.entry(address).or_default().get_or_insert_default())
     }
 
-    /// A slot, unless it would have to be assumed.
-    pub(crate) fn certain_slot(&mut self, address: Address, key: U256) -> Option<U256> {
-        self.without_assuming(|chain| chain.slot(address, key)).ok()
-    }
-
-    fn without_assuming<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
-        let assumed = self.assumed.take();
+    /// Reads without a long search, and without assuming anything.
+    pub(crate) fn glance<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let usual = (self.assumed.take(), std::mem::replace(&mut self.reach, NEAR_BLOCKS));
         let found = read(self);
-        self.assumed = assumed;
+        (self.assumed, self.reach) = usual;
         found
     }
 
@@ -142,19 +145,12 @@ impl State for Chain<'_> {
         if self.watch.creator_of(address).is_some_and(|creator| self.made_up.contains(&creator)) {
             self.made_up.insert(address);
         }
-        let found = if self.made_up.contains(&address) {
-            Found::Certain(None)
+        // A precompile must be callable, and has nothing but a balance.
+        let is_precompile = Precompile::at(address).is_some() && origin.read(address).is_none();
+        let account = if is_precompile || self.made_up.contains(&address) {
+            None
         } else {
-            origin.account(address)?
-        };
-        let account = match found {
-            // Nothing but its balance could be read, and it must be callable.
-            Found::AsBeforeTheBlock | Found::Unknown
-                if substate_model::Precompile::at(address).is_some() =>
-            {
-                None
-            }
-            found => self.settle(StateKey::Account(address), found)?,
+            self.settle(StateKey::Account(address), origin.account(address)?)?
         };
         self.emptied.extend(account.is_none().then_some(address));
         Ok(*self.world.accounts.entry(address).or_insert(account))
@@ -179,7 +175,8 @@ impl State for Chain<'_> {
         let Some(origin) = self.origin.as_ref().filter(|_| !is_new()) else {
             return Ok(U256::ZERO);
         };
-        let value = self.settle(StateKey::Slot(address, key), origin.slot(address, key)?)?;
+        let value =
+            self.settle(StateKey::Slot(address, key), origin.slot(address, key, self.reach)?)?;
         Ok(*self.world.slots.entry((address, key)).or_insert(value))
     }
 

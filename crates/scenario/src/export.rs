@@ -121,10 +121,10 @@ impl Export {
             for change in changes {
                 match change.subject {
                     Subject::Balance => {
-                        _ = expect
+                        expect
                             .balances
                             .get_or_insert_default()
-                            .insert(change.name, Text(change.after))
+                            .insert(change.name, Text(change.after));
                     }
                     // A long string is not shown whole.
                     Subject::Variable if change.after.ends_with(')') => {}

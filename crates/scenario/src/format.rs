@@ -38,15 +38,18 @@ pub struct Scenario {
     /// By name: a balance, or a table. The first is the sender where a step names none.
     #[serde_as(deserialize_as = "DefaultOnNull")]
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    #[schemars(with = "Option<IndexMap<String, AccountEntry>>")]
     pub(crate) accounts: IndexMap<String, AccountEntry>,
     /// By name. They are deployed in this order.
     #[serde_as(deserialize_as = "DefaultOnNull")]
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    #[schemars(with = "Option<IndexMap<String, Contract>>")]
     pub(crate) contracts: IndexMap<String, Contract>,
     /// Variables, by paths such as `pool.reserves[token].amount`.
     pub(crate) set: Option<Variables>,
     /// What happens, in order.
     #[serde_as(deserialize_as = "DefaultOnNull")]
+    #[schemars(with = "Option<Vec<Step>>")]
     pub(crate) steps: Vec<Step>,
     /// What holds at the end, and of all steps together.
     pub(crate) expect: Option<Expect>,

@@ -132,7 +132,8 @@ impl Session<'_> {
 
     fn write(&mut self, write: AccountWrite) {
         let (writes, watch) = ([write], Rc::clone(&self.chain.watch));
-        let changes = self.symbols.changes(watch.ready(), &writes, &mut self.chain);
+        let changes =
+            self.chain.glance(|chain| self.symbols.changes(watch.ready(), &writes, chain));
         self.explanation.changes.extend(changes);
         self.chain.world.write(&writes);
         self.follow_proxies(&writes);

@@ -155,7 +155,7 @@ impl<'a> Session<'a> {
         match (code, &artifact) {
             (Some(code), _) => self.put_code(address, code.bytes().at("code")?)?,
             (None, Some(artifact)) if is_deployed => {
-                self.deploy(contract, artifact, deployer, address)?
+                self.deploy(contract, artifact, deployer, address)?;
             }
             (None, None) if is_deployed => {
                 return Err("give it a `source`, an `artifact`, `recorded` or `code`".into());
@@ -238,7 +238,7 @@ impl<'a> Session<'a> {
             Some(name) => self.address(name)?,
             None => Address::from_word(
                 self.chain
-                    .certain_slot(proxy, Symbols::implementation_slot())
+                    .glance(|chain| chain.slot(proxy, Symbols::implementation_slot()))
                     .unwrap_or_default()
                     .into(),
             ),

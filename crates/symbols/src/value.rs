@@ -142,21 +142,23 @@ pub(crate) fn abridged(bytes: &[u8]) -> String {
 pub struct Comparison<'a> {
     allowed: &'static [Ordering],
     /// The text after the sign.
-    pub operand: &'a str,
+    operand: &'a str,
 }
 
 impl<'a> Comparison<'a> {
+    /// Each sign with the orders that it allows, the longer signs first.
+    pub const SIGNS: [(&'static str, &'static [Ordering]); 6] = [
+        ("==", &[Equal]),
+        ("!=", &[Less, Greater]),
+        ("<=", &[Less, Equal]),
+        (">=", &[Greater, Equal]),
+        ("<", &[Less]),
+        (">", &[Greater]),
+    ];
+
     /// Takes the sign off a text.
     pub fn parse(text: &'a str) -> Self {
-        let signs: [(&str, &'static [Ordering]); 6] = [
-            ("==", &[Equal]),
-            ("!=", &[Less, Greater]),
-            ("<=", &[Less, Equal]),
-            (">=", &[Greater, Equal]),
-            ("<", &[Less]),
-            (">", &[Greater]),
-        ];
-        let signed = signs.into_iter().find_map(|(sign, allowed)| {
+        let signed = Self::SIGNS.into_iter().find_map(|(sign, allowed)| {
             Some(Self { allowed, operand: text.trim_start().strip_prefix(sign)?.trim() })
         });
         signed.unwrap_or(Self { allowed: &[Equal], operand: text })

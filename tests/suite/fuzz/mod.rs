@@ -87,14 +87,13 @@ fn a_seed_decides_the_result_whatever_the_workers_or_interruptions() {
         "--seed",
         "5",
     ];
-    let run =
-        |more: &[&str]| {
-            let mut report = untimed(scratch.report(&[&args, more].concat(), 1));
-            report["findings"].as_array_mut().unwrap().iter_mut().for_each(|finding| {
-                [finding["file"], finding["scenario_file"]] = Default::default()
-            });
-            report
-        };
+    let run = |more: &[&str]| {
+        let mut report = untimed(scratch.report(&[&args, more].concat(), 1));
+        report["findings"].as_array_mut().unwrap().iter_mut().for_each(|finding| {
+            [finding["file"], finding["scenario_file"]] = Default::default();
+        });
+        report
+    };
     let report = run(&["--workers", "1"]);
     // The token's faucet is free, and the pool buys tokens for ether.
     assert_eq!(

@@ -1,10 +1,15 @@
 //! Scenarios that start from the archive, and names for what it holds.
 
 use super::{changes, failures, items};
-use crate::support::{Scratch, contents, repository};
+use crate::support::{
+    Scratch, contents,
+    lab::{Lab, Source},
+    repository,
+    tx::{Tx, call},
+};
 use alloy_primitives::{Address, U256, keccak256};
 use serde_json::{Value, json};
-use substate_model::{Status, Substate};
+use substate_model::{Fork, Status, Substate};
 use substate_sample::{PROXY, TOKEN};
 
 /// With the sample's token compiled into `Token.json`.
@@ -116,6 +121,18 @@ fn what_the_archive_does_not_settle_is_never_silently_zero() {
             .replace("returns: 0", &format!("returns: {supply}")),
         0,
     );
+}
+
+#[test]
+fn a_slot_is_found_far_back() {
+    let (contract, mut lab) = (Address::repeat_byte(0xc0), Lab::at(Fork::Cancun));
+    // With call data it returns slot 0, and otherwise it stops.
+    lab.code(contract, "36600557005b5f545f5260205ff3").slot(contract, 0, 7);
+    lab.block([Tx { data: [1].into(), ..call(contract) }]);
+    (0..300).for_each(|_| _ = lab.block([call(contract)]));
+    lab.record(Source::File);
+    let steps = "steps: [{call: 'far.read() returns (uint8)', expect: {returns: 7}}]";
+    lab.scratch.scenario(format!("contracts: {{far: {{recorded: {contract}}}}}\n{steps}"), 0);
 }
 
 #[test]

@@ -44,6 +44,9 @@ impl Leaf {
     }
 }
 
+/// Extends a way that leads to a type, to some of its values.
+type Ways = Box<dyn Fn(&mut Generator, Leaf) -> Vec<Leaf>>;
+
 struct Generator {
     rng: ChaCha8Rng,
     structs: Vec<String>,
@@ -87,7 +90,7 @@ impl Generator {
     }
 
     /// A type, with ways to some of its values.
-    fn kind(&mut self, depth: u32) -> (String, Box<dyn Fn(&mut Self, Leaf) -> Vec<Leaf>>) {
+    fn kind(&mut self, depth: u32) -> (String, Ways) {
         match if depth == 0 { 0 } else { self.rng.random_range(0..6) } {
             0 | 1 => {
                 let kind = self.single();

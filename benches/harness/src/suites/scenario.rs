@@ -9,7 +9,7 @@ use comfy_table::Table;
 use eyre::{Result, ensure};
 use serde_json::json;
 use std::{fs, path::Path, time::Instant};
-use substate_sample::TOKEN;
+use substate_sample::PROXY;
 
 const EXAMPLE: &str = "examples/scenarios/buy.yaml";
 const RUNS_PER_ROUND: u32 = 5;
@@ -71,7 +71,7 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
             + &"  - {call: 'shop.buy(Gold, 1)', value: 1.5 ether}\n".repeat(steps)
     };
     let recorded =
-        format!("contracts: {{token: {{recorded: {TOKEN}}}}}\nsteps: [call: token.claim()]");
+        format!("contracts: {{token: {{recorded: {PROXY}}}}}\nsteps: [call: token.claim()]");
     let files = [
         file("recorded.yaml", recorded)?,
         file("long.yaml", long(1000))?,

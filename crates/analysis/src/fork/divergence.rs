@@ -45,7 +45,7 @@ pub(super) fn divergence(
             .iter()
             .filter(|change| change.subject != Subject::Balance || row.changes.transfers_differ);
         changes.for_each(|change| {
-            values.entry(change.title()).or_insert([&change.before; 2])[side] = &change.after
+            values.entry(change.title()).or_insert([&change.before; 2])[side] = &change.after;
         });
     }
     let values = values.into_iter().filter(|(_, [old, new])| old != new);

@@ -100,7 +100,9 @@ impl Streams {
 }
 
 /// A block's control stream, names and data.
-pub(super) fn unpack(block: &[u8]) -> Result<(Vec<u8>, &[u8], Vec<u8>), DecodeError> {
+type Unpacked<'a> = (Vec<u8>, &'a [u8], Vec<u8>);
+
+pub(super) fn unpack(block: &[u8]) -> Result<Unpacked<'_>, DecodeError> {
     let mut block = Cursor(block);
     let (control_length, names_length) = (block.index()?, block.index()?);
     let control = decompress(block.take(control_length)?, &[])?;

@@ -1,4 +1,5 @@
 use crate::{
+    cases::describe_divergence,
     console::Console,
     files,
     format::{address, counted, number, or_dash, percent, ranking, share, titled, words},
@@ -9,7 +10,7 @@ use crate::{
 };
 use std::path::PathBuf;
 use substate_analysis::fork::{
-    Assessed, Cause, CauseRow, Divergence, Failures, ForkFindings, Outcome, Tally, Target,
+    Assessed, Cause, CauseRow, Failures, ForkFindings, Outcome, Tally, Target,
 };
 use substate_jobs::{ForkSpec, JobSpec, Verdict};
 use substate_model::{TxPosition, TxRef};
@@ -125,7 +126,7 @@ pub(super) fn summarize(found: &ForkFindings) -> Vec<String> {
             .divergences
             .iter()
             .take(SHOWN_DIVERGENCES)
-            .map(divergence)
+            .map(describe_divergence)
             .collect::<Vec<_>>()
             .join("\n\n"),
         ranking("Not valid, or not known", ["reason", "transactions", "first"], 1, reasons),
@@ -155,13 +156,6 @@ pub(super) fn summarize(found: &ForkFindings) -> Vec<String> {
             found.note
         ),
     ]
-}
-
-fn divergence(Divergence { position, call, differences }: &Divergence) -> String {
-    let rows = differences
-        .iter()
-        .map(|one| [one.field.clone(), one.recorded.clone(), one.replayed.clone()]);
-    titled(&format!("{position} {call}"), ["", "without the change", "with it"], 3, rows)
 }
 
 fn outcomes(Tally { outcomes, failures, gas_before, gas_after }: &Tally) -> String {

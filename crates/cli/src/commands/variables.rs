@@ -38,7 +38,7 @@ fn describe(Interface { variables, constructor, functions, .. }: &Interface) -> 
             variable.slot.clone(),
         ]
     });
-    let variables = Some(titled("Variables", ["path", "type", "slot"], 2, rows))
+    let variables = Some(titled("Variables", ["path", "type", "slot"], 3, rows))
         .filter(|table| !table.is_empty());
     let functions = [format!("constructor({})", constructor.join(", "))]
         .into_iter()

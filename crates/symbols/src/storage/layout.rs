@@ -249,7 +249,12 @@ impl Layout {
         let mut list = |path, Type { label, shape, .. }: &Type| {
             let members =
                 if let Shape::Value(_, members) = shape { members.clone() } else { Vec::new() };
-            all.push(Declaration { path, kind: label.clone(), members, slot: slot.to_string() });
+            all.push(Declaration {
+                path,
+                kind: label.clone(),
+                members,
+                slot: if slot.bit_len() > 64 { format!("{slot:#x}") } else { slot.to_string() },
+            });
         };
         let parts = match &own.shape {
             Shape::Mapping { key, value } if !is_repeated => {
