@@ -27,7 +27,8 @@ try() {
 
 # Outside the repository, whose .cargo/config.toml may point at a prebuilt RocksDB.
 cd "$work"
-cargo install --locked --git "file://$repository" --root "$work/from-git" substate-cli
+# Without --rev, cargo would take what it built from an earlier commit for fresh.
+cargo install --locked --git "file://$repository" --rev "$(git -C "$repository" rev-parse HEAD)" --root "$work/from-git" substate-cli
 try "$work/from-git"
 
 git clone --quiet "$repository" "$work/clone"

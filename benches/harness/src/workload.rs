@@ -2,8 +2,7 @@ use crate::{bench::Bench, process::Run, reports::Replay};
 use eyre::Result;
 use std::{path::PathBuf, process::Command};
 use substate_archive::Archive;
-
-pub(crate) const FIRST_MAINNET_PROOF_OF_STAKE_BLOCK: u64 = 15_537_394;
+use substate_model::MAINNET_MERGE_BLOCK;
 
 /// Blocks of an archive, to be replayed several times in one process.
 #[derive(Clone)]
@@ -51,7 +50,7 @@ impl Workload {
             numbers.map(u64::to_string).collect::<Vec<_>>().join(",")
         };
         Ok(vec![
-            mainnet.part("Post-Merge", format!("{FIRST_MAINNET_PROOF_OF_STAKE_BLOCK}-")),
+            mainnet.part("Post-Merge", format!("{MAINNET_MERGE_BLOCK}-")),
             mainnet.clone(),
             mainnet.part("Tuning half", half(0)),
             mainnet.part("Held-out half", half(1)),

@@ -1,12 +1,12 @@
 //! record-replay's ways to say things, for the scripts that its users have.
 
 use substate_analysis::fork::Target;
-use substate_model::{BlockRange, BlockRanges, Fork, TxKind};
+use substate_model::{BlockRange, BlockRanges, Fork, MAINNET_MERGE_BLOCK, TxKind};
 use substate_recorder::Network;
 
 /// The first mainnet blocks of the forks that go by time, or by total difficulty.
 const LATE_FORKS: [(Fork, u64); 5] = [
-    (Fork::Paris, 15_537_394),
+    (Fork::Paris, MAINNET_MERGE_BLOCK),
     (Fork::Shanghai, 17_034_870),
     (Fork::Cancun, 19_426_587),
     (Fork::Prague, 22_431_084),

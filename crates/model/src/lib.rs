@@ -28,7 +28,7 @@ pub use list::list;
 pub use message::{Authorization, Message, STIPEND};
 pub use overrides::{AccountOverride, Overrides};
 pub use ranges::{BlockRange, BlockRanges, RangeError, abridge};
-pub use rules::{Activation, BlobLimits, BombDelay, Chain, ChainRules};
+pub use rules::{Activation, BlobLimits, BombDelay, Chain, ChainRules, MAINNET_MERGE_BLOCK};
 pub use schedule::{Limit, Precompile, PrecompilePrice, Price, Schedule};
 pub use selection::{Selection, TxKind, TxPosition, TxRef, TxRefError};
 pub use state::{Account, AccountRead, AccountWrite, AncestorHash, Input, Slot, StateKey};

@@ -5,6 +5,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
+/// Mainnet's first block under proof of stake. Its rules give the Merge only as a total difficulty.
+pub const MAINNET_MERGE_BLOCK: u64 = 15_537_394;
+
 /// One chain: what tells it from all others, and its rules.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Chain {

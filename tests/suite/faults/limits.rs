@@ -4,6 +4,7 @@ use super::{CAPPED, MIB, list, zstd};
 use crate::support::{
     Scratch,
     lab::{ETHER, Lab, Source},
+    nodes::send,
     read_chain,
     tx::{SENDER, Tx, call},
 };
@@ -88,6 +89,25 @@ fn of_input_files() {
 }
 
 #[test]
+#[cfg_attr(not(anvil), ignore = "needs anvil")]
+fn of_reorganisations() {
+    let client = Scratch::new();
+    let anvil = client.anvil(&["--hardfork", "shanghai"]);
+    let snapshot = anvil.call("evm_snapshot", json!([]));
+    anvil.call("anvil_mine", json!([257]));
+    client.run(&["record", "--rpc", &anvil.url, "--blocks", "1-"], 0);
+    let held = client.records();
+
+    anvil.call("evm_revert", json!([snapshot]));
+    send(&anvil, json!({ "to": Address::repeat_byte(7) }));
+    client.refuses_within_a_gigabyte(
+        &["record", "--rpc", &anvil.url, "--follow"],
+        &["more than 256 blocks back"],
+    );
+    assert_eq!(client.records(), held);
+}
+
+#[test]
 fn of_flags() {
     let (scratch, token) = (Scratch::with_sample(100), TOKEN.to_string());
     scratch.passes_within_a_gigabyte(&["replay", "--sample", "10000000"]);
@@ -124,7 +144,8 @@ fn of_one_transactions_analysis() {
         turns(16_666),
         turns(16_667),
         turns(11_000_001),
-        turns(1_000_000),
+        // Each turn is 332 bytes of struct logs.
+        turns(808_541),
     ]);
     lab.record(Source::File);
     let scratch = &lab.scratch;

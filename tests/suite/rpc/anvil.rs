@@ -203,22 +203,6 @@ fn following_starts_at_the_tip_and_resumes_on_a_shorter_branch() {
 
 #[test]
 #[cfg_attr(not(anvil), ignore = "needs anvil")]
-fn following_does_not_give_up_an_archive_for_a_distant_branch() {
-    let client = Scratch::new();
-    let anvil = client.anvil(&["--hardfork", "shanghai"]);
-    let snapshot = anvil.call("evm_snapshot", json!([]));
-    anvil.call("anvil_mine", json!([257]));
-    client.run(&record(&anvil.url, &["--blocks", "1-"]), 0);
-    let held = hashes(&client);
-
-    anvil.call("evm_revert", json!([snapshot]));
-    count(&anvil, 1);
-    client.refuses(&record(&anvil.url, &["--follow"]), &["more than 256 blocks back"]);
-    assert_eq!(hashes(&client), held);
-}
-
-#[test]
-#[cfg_attr(not(anvil), ignore = "needs anvil")]
 fn following_a_closed_range_passes_only_once_it_is_whole() {
     let client = Scratch::new();
     let anvil = client.anvil(&[]);

@@ -3,7 +3,6 @@ use crate::{
     figure::{Figure, Target, Unit, figure_table},
     measurements::Measurements,
     process::Run,
-    workload::FIRST_MAINNET_PROOF_OF_STAKE_BLOCK,
 };
 use comfy_table::Table;
 use eyre::{Result, ensure};
@@ -15,6 +14,7 @@ use std::{
     time::{Duration, Instant},
 };
 use substate_archive::Archive;
+use substate_model::MAINNET_MERGE_BLOCK;
 use substate_model::TxKind;
 
 const LOAD_TIME: Duration = Duration::from_secs(2);
@@ -80,9 +80,7 @@ fn busy(bench: &Bench, archive: &Path) -> Result<Vec<Figure>> {
 
 fn single_replays(bench: &Bench, path: &Path) -> Result<Figure> {
     let (archive, mut hashes) = (Archive::open(path)?, Vec::new());
-    for number in
-        archive.ranges()?.numbers().filter(|number| *number >= FIRST_MAINNET_PROOF_OF_STAKE_BLOCK)
-    {
+    for number in archive.ranges()?.numbers().filter(|number| *number >= MAINNET_MERGE_BLOCK) {
         let calls =
             archive.block(number)?.transactions.into_iter().filter(|tx| tx.kind() == TxKind::Call);
         hashes.extend(calls.map(|tx| tx.hash));

@@ -11,9 +11,6 @@ use substate_model::{
     self as model, AccountWrite, Chain, Fork, Output, Slot, StateKey, Status, differences,
 };
 
-/// record-replay before 0.4 does not say whether a block is proof of stake.
-const FIRST_MAINNET_PROOF_OF_STAKE_BLOCK: u64 = 15_537_394;
-
 type Result<T> = std::result::Result<T, String>;
 
 fn fixed<const N: usize>(bytes: &[u8]) -> Result<FixedBytes<N>> {
@@ -182,8 +179,9 @@ pub(crate) fn complete(
 
 fn environment(peer: &BlockEnv, chain: &Chain) -> Result<model::BlockEnv> {
     let difficulty: U256 = int(&peer.difficulty)?;
-    let is_late_mainnet = chain.name.as_deref() == Some("mainnet")
-        && peer.number >= FIRST_MAINNET_PROOF_OF_STAKE_BLOCK;
+    // record-replay before 0.4 does not say whether a block is proof of stake.
+    let is_late_mainnet =
+        chain.name.as_deref() == Some("mainnet") && peer.number >= model::MAINNET_MERGE_BLOCK;
     let fork =
         chain.rules.fork_at(peer.number, peer.timestamp, difficulty.is_zero() || is_late_mainnet);
     let env = model::BlockEnv {
