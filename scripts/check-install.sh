@@ -10,6 +10,8 @@ trap '[ -z "$server" ] || kill "$server"; rm -rf "$work"' EXIT
 # Packages carry no profile. With the repository's, both installs share one build of RocksDB.
 export CARGO_PROFILE_RELEASE_LTO=fat CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$repository/target/install}
+# cargo takes checkouts and packages to be unchanged, and would link an earlier commit's crates.
+rm -rf "$CARGO_TARGET_DIR"/release/.fingerprint/substate-*
 
 try() {
   cd "$(mktemp -d -p "$work")"
@@ -27,8 +29,7 @@ try() {
 
 # Outside the repository, whose .cargo/config.toml may point at a prebuilt RocksDB.
 cd "$work"
-# Without --rev, cargo would take what it built from an earlier commit for fresh.
-cargo install --locked --git "file://$repository" --rev "$(git -C "$repository" rev-parse HEAD)" --root "$work/from-git" substate-cli
+cargo install --locked --git "file://$repository" --root "$work/from-git" substate-cli
 try "$work/from-git"
 
 git clone --quiet "$repository" "$work/clone"

@@ -10,6 +10,7 @@ fn assert_whole(scratch: &Scratch, transactions: u64) {
 }
 
 #[test]
+#[cfg_attr(not(shared_data), ignore = "needs ../shared")]
 fn mainnet_shrinks_to_its_target_through_a_kill_and_beside_readers() {
     let scratch = Scratch::with_mainnet();
     let (records, early) = (scratch.records(), scratch.archive());

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use std::{io, time::Instant};
 use substate_model::{BlockRanges, Selection};
-use substate_replayer::{Analysis, Checkpoint, Coverage, Plan};
+use substate_replayer::{Analysis, Checkpoint, Coverage, Plan, ReplayError};
 
 /// The report of an analysis.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -65,7 +65,12 @@ pub(crate) fn run_analysis<A: Analysis>(
         let start = Instant::now();
         let seconds = || earlier_seconds + start.elapsed().as_secs_f64();
         let replayer = run.workspace.replayer()?;
-        let plan = Plan::new(replayer.archive(), selection, &run.held()?, run.cancel)?;
+        let plan = Plan::new(replayer.archive(), selection, &run.held()?, run.cancel);
+        // The passes before this one may not be saved yet.
+        if matches!(plan, Err(ReplayError::Interrupted)) {
+            run.save(&(&passes, &whole, seconds(), &result))?;
+        }
+        let plan = plan?;
 
         let advance = |run: &mut Run<'_>, so_far: &Checkpoint<A::Summary>| {
             let share = so_far.weight as f64 / plan.total_weight.max(1) as f64;

@@ -2,8 +2,14 @@ use super::{endless, progressing, untimed};
 use crate::support::{Scratch, nodes::wait_for, signal};
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
-use std::time::Duration;
+use std::{
+    io,
+    num::NonZeroUsize,
+    sync::atomic::{AtomicBool, Ordering::SeqCst},
+    time::Duration,
+};
 use substate_archive::EncodedBlock;
+use substate_jobs::{JobError, JobSpec, Monitor, Progress, ReplaySpec, Run, Workspace};
 use substate_tests::Service;
 
 const EAGER: &str = "workers = 1\ncheckpoint_every = '1ms'\n";
@@ -85,6 +91,29 @@ fn sigterm_saves_a_checkpoint() {
     let id = interrupted(&scratch, scratch.serve(never), &endless());
     let job = scratch.serve(never).job(id);
     assert_eq!((&job["status"], &job["rows"]["stored"]), (&"processing".into(), &1000.into()));
+}
+
+#[test]
+fn an_interruption_between_passes_saves_a_checkpoint() {
+    struct Interrupter<'a>(&'a AtomicBool, usize);
+    impl Monitor for Interrupter<'_> {
+        fn progress(&mut self, progress: Progress) {
+            self.0.store(progress.fraction == Some(0.5), SeqCst);
+        }
+
+        fn checkpoint(&mut self, _: Vec<u8>) -> io::Result<()> {
+            self.1 += 1;
+            Ok(())
+        }
+    }
+
+    let (scratch, cancel) = (Scratch::with_sample(100), &AtomicBool::new(false));
+    let workspace = &Workspace::new(scratch.path("substate-data"), NonZeroUsize::MIN);
+    let monitor = &mut Interrupter(cancel, 0);
+    let spec = JobSpec::Replay(ReplaySpec { repeat: Some(2), ..ReplaySpec::default() });
+    let ending = spec.run(Run { workspace, scope: None, resume: None, cancel, monitor });
+    assert!(matches!(ending, Err(JobError::Interrupted)));
+    assert_eq!(monitor.1, 1);
 }
 
 #[test]
