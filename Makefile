@@ -1,21 +1,28 @@
 .PHONY: demo build test lint licenses audit check-install tools bench setup
 
-# Builds the program, and runs it on a generated chain.
-demo: setup
-	cargo run --release --locked -- demo
+# The demo and the tests name the same packages, so that they share one build of the dependencies.
+# Temporal's SDK is compiled only where its server is installed.
+PACKAGES := --locked --workspace \
+	$(if $(wildcard .tools/bin/temporal),--features substate-tests/temporal,--exclude substate-cluster)
 
+# Builds the program quickly, and runs it on a generated chain.
+demo: setup
+	cargo build $(PACKAGES) --bin substate
+	target/debug/substate demo
+
+# The optimised program, as target/release/substate.
 build: setup
 	cargo build --release --locked
 
 # Tests that need ../shared or one of the tools below show as ignored without them.
+# Chosen tests: make test ONLY="--test suite fuzz::"
 test: setup
-	cargo test --workspace --locked
+	cargo test $(PACKAGES) $(ONLY)
 
 lint: setup
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- --deny warnings
-	# Without the two packages that turn on the feature `temporal`.
-	cargo clippy --workspace --exclude substate-tests --exclude substate-bench --all-targets --locked -- --deny warnings
+	cargo clippy --workspace --all-targets --all-features --locked -- --deny warnings
 	cargo check --workspace --all-targets --locked
 	cargo fmt --manifest-path benches/baseline/Cargo.toml --check
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
@@ -44,7 +51,7 @@ tools:
 # Chosen suites: make bench SUITES="replay latency"
 bench: setup
 	scripts/setup-tools.sh geth peer anvil forge solc temporal weed time
-	cargo build --release --locked -p substate-cli -p substate-bench
+	cargo build --release --locked -p substate-cli -p substate-bench --features substate-cli/temporal
 	cargo build --release --manifest-path benches/baseline/Cargo.toml
 	target/release/substate-bench $(SUITES)
 

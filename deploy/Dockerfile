@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t substate .
-FROM rust:1.95-bookworm AS build
+FROM rust:1.100-bookworm AS build
 RUN apt-get update && apt-get install -y --no-install-recommends libclang-dev
 WORKDIR /source
 COPY . .

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/common.sh
 
-command -v cargo >/dev/null || fail "Rust 1.95 or later is needed: see https://rustup.rs"
+command -v cargo >/dev/null || fail "Rust 1.100 or later is needed: see https://rustup.rs"
 command -v c++ >/dev/null || install_packages build-essential
 if [ "$(uname)" = Linux ] && ! has_libclang; then
   install_packages libclang-dev

@@ -9,9 +9,9 @@ tools="$PWD/.tools"
 mkdir -p "$tools/bin" "$cache"
 
 install_from_geth() {
-  local name=$1 version=v1.17.10
+  local name=$1 version=v1.17.12
   if [ ! -x "$cache/geth-$version/$name" ]; then
-    command -v go >/dev/null || fail "building $name takes Go: see https://go.dev/dl"
+    command -v go >/dev/null || fail "building $name takes Go 1.27: see https://go.dev/dl"
     GOBIN="$cache/geth-$version" go install "github.com/ethereum/go-ethereum/cmd/$name@$version"
   fi
   ln -sf "$cache/geth-$version/$name" "$tools/bin/$name"
@@ -22,7 +22,7 @@ install_evm() { install_from_geth evm; }
 
 # The cross-check against go-ethereum's EVM. Go's own cache makes a second build quick.
 install_peer() {
-  command -v go >/dev/null || fail "building tests/peer takes Go: see https://go.dev/dl"
+  command -v go >/dev/null || fail "building tests/peer takes Go 1.27: see https://go.dev/dl"
   go -C tests/peer build -o "$tools/bin/peer" .
 }
 
@@ -31,7 +31,7 @@ install_foundry() {
   platform="$(uname | tr '[:upper:]' '[:lower:]')-$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')"
   local folder="$cache/$name-$version"
   if [ ! -x "$folder/package/bin/$name" ]; then
-    command -v npm >/dev/null || fail "fetching $name takes npm: see https://nodejs.org"
+    command -v npm >/dev/null || fail "fetching $name takes Node.js 26: see https://nodejs.org"
     mkdir -p "$folder"
     (cd "$folder" && tar -xzf "$(npm pack --silent "@foundry-rs/$name-$platform@$version")")
     chmod +x "$folder/package/bin/$name"
@@ -44,8 +44,8 @@ install_cast() { install_foundry cast; }
 install_forge() { install_foundry forge; }
 
 install_solc() {
-  local folder="$cache/solc-0.8.30"
-  [ -d "$folder/node_modules/solc" ] || npm install --silent --no-audit --no-fund --prefix "$folder" solc@0.8.30
+  local folder="$cache/solc-0.8.39"
+  [ -d "$folder/node_modules/solc" ] || npm install --silent --no-audit --no-fund --prefix "$folder" solc@0.8.39
   install scripts/solc.mjs "$folder/solc.mjs"
   ln -sf "$folder/solc.mjs" "$tools/bin/solc"
 }
@@ -54,7 +54,7 @@ install_solc() {
 install_libraries() {
   local folder="$cache/ethers-6.17.0-viem-2.58.14" name
   if [ ! -f "$folder/bundles/viem.js" ]; then
-    npm install --silent --no-audit --no-fund --prefix "$folder" ethers@6.17.0 viem@2.58.14 esbuild@0.25.12
+    npm install --silent --no-audit --no-fund --prefix "$folder" ethers@6.17.0 viem@2.58.14 esbuild@0.28.2
     for name in ethers viem; do
       (cd "$folder" && echo "export * from '$name'" | npx esbuild --bundle --format=esm --log-level=error --outfile="bundles/$name.js")
     done
@@ -89,7 +89,7 @@ install_from_pypi() {
 }
 
 install_schemathesis() { install_from_pypi schemathesis schemathesis==4.32.5; }
-install_duckdb() { install_from_pypi duckdb duckdb-cli==1.5.6; }
+install_duckdb() { install_from_pypi duckdb duckdb-cli==2.0.1; }
 
 install_from_conda() {
   local program=$1 package=$2 version=$3

@@ -32,7 +32,8 @@ fn main() {
     let tools = TOOLS.iter().map(|name| (*name, format!("../.tools/bin/{name}")));
     for (name, path) in tools.chain([("shared_data", "../../shared/data".into())]) {
         println!("cargo::rerun-if-changed={path}");
-        declare(name, Path::new(&path).exists());
+        let is_built = name != "temporal" || cfg!(feature = "temporal");
+        declare(name, is_built && Path::new(&path).exists());
     }
     let unshared = Command::new("unshare").args(["--map-root-user", "--mount", "true"]).output();
     declare("private_mounts", unshared.is_ok_and(|output| output.status.success()));

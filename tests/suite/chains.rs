@@ -113,20 +113,20 @@ fn each_recorded_read_follows_from_the_recorded_writes_before_it() {
 #[test]
 #[cfg_attr(not(shared_data), ignore = "needs ../shared")]
 fn a_public_genesis_gets_the_whole_built_in_schedule() {
-    for (network, osaka, bpo2) in [
-        (Network::Mainnet, 1_764_798_551, 1_767_747_671),
-        (Network::Sepolia, 1_760_427_360, 1_761_607_008),
-        (Network::Hoodi, 1_761_677_592, 1_762_955_544),
+    for (network, osaka, bpo2, amsterdam) in [
+        (Network::Mainnet, 1_764_798_551, 1_767_747_671, 1_800_974_423),
+        (Network::Sepolia, 1_760_427_360, 1_761_607_008, 1_791_294_816),
+        (Network::Hoodi, 1_761_677_592, 1_762_955_544, 1_797_361_944),
     ] {
         let chain =
             read_genesis(shared(&format!("chains/{network}/genesis.json")).as_ref()).unwrap().chain;
         assert_eq!(chain, network.chain());
         assert_eq!(
-            [osaka - 1, osaka].map(|time| chain.rules.fork_at(1 << 30, time, true)),
-            [Fork::Prague, Fork::Osaka]
+            [osaka - 1, osaka, amsterdam - 1, amsterdam].map(|time| chain.rules.fork_at(1 << 30, time, true)),
+            [Fork::Prague, Fork::Osaka, Fork::Osaka, Fork::Amsterdam]
         );
         let most_blobs = |time| chain.rules.blob_params(Fork::Osaka, time).unwrap().max_blob_count;
-        assert_eq!([osaka, bpo2 - 1, bpo2].map(most_blobs), [9, 15, 21]);
+        assert_eq!([osaka, bpo2 - 1, bpo2, amsterdam].map(most_blobs), [9, 15, 21, 21]);
     }
 }
 

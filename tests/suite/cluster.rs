@@ -23,6 +23,7 @@ struct Cluster {
 
 impl Cluster {
     fn start(scratch: Scratch) -> Self {
+        let scratch = scratch.with_cluster();
         let temporal = Temporal::start(&tool("temporal"), &scratch.path("")).unwrap();
         let bucket = Bucket::start(&tool("weed"), &scratch.path("")).unwrap();
         let table = temporal.settings();

@@ -41,7 +41,8 @@ fn shown_files(page: &str) -> Vec<(String, String)> {
 }
 
 fn run_page(page: &str, demo: &Scratch, node: &str) {
-    let (scratch, lines) = (Scratch::new(), commands(page));
+    let scratch = Scratch::new().with_cluster();
+    let lines = commands(page);
     let mentions = |word: &str| lines.iter().any(|line| line.contains(word));
     for name in ["config", "crates", "examples"] {
         symlink(repository(name), scratch.path(name)).unwrap();

@@ -1,8 +1,10 @@
 //! Tests of the whole product. They share one binary, because linking is slow.
 
+mod amsterdam;
 mod analyses;
 mod archive;
 mod bundles;
+mod canonical;
 mod chains;
 mod cluster;
 mod compaction;
@@ -18,6 +20,7 @@ mod fuzz;
 mod maintenance;
 mod pitfalls;
 mod regression;
+mod released;
 mod rpc;
 mod scenario;
 mod selection;

@@ -46,7 +46,7 @@ pub fn block_env(env: &model::BlockEnv) -> BlockEnv {
             excess_blob_gas: env.excess_blob_gas.unwrap_or_default(),
             blob_gasprice: price.to(),
         }),
-        ..Default::default()
+        slot_num: env.slot_number.unwrap_or_default(),
     }
 }
 

@@ -2,8 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use substate_evm::{Call, Effects, Exit};
-use substate_model::Message;
+use substate_evm::{Call, Effects, Exit, Start};
 use substate_replayer::merge_fields;
 
 /// Gas outside instructions. Theirs and all of this, less the refund, is the gas used.
@@ -13,7 +12,10 @@ pub struct OtherGas {
     pub intrinsic: u64,
     /// Used by precompiles.
     pub precompiles: u64,
-    /// For storing new contracts' code.
+    /// From Amsterdam on, for the accounts, slots and code that are added (EIP-8037). No other
+    /// figure includes any of it.
+    pub state: u64,
+    /// For storing new contracts' code; from Amsterdam on, only for hashing it.
     pub code_deposit: u64,
     /// Lost when a frame halts.
     pub burnt: u64,
@@ -23,7 +25,7 @@ pub struct OtherGas {
     pub refund: u64,
 }
 
-merge_fields!(OtherGas: intrinsic, precompiles, code_deposit, burnt, floor, refund);
+merge_fields!(OtherGas: intrinsic, precompiles, state, code_deposit, burnt, floor, refund);
 
 /// Follows one transaction's frames.
 #[derive(Debug, Default)]
@@ -33,7 +35,6 @@ pub(crate) struct Ledger {
     other: OtherGas,
     /// For each open frame: what was accounted for when it began, and whether it creates.
     open: Vec<(u64, bool)>,
-    outermost_gas_limit: u64,
 }
 
 impl Ledger {
@@ -41,10 +42,11 @@ impl Ledger {
         self.instructions + self.other.precompiles + self.other.code_deposit + self.other.burnt
     }
 
+    pub(crate) const fn start(&mut self, start: &Start) {
+        self.other.intrinsic = start.intrinsic_gas;
+    }
+
     pub(crate) fn enter(&mut self, call: &Call) {
-        if self.open.is_empty() {
-            self.outermost_gas_limit = call.gas_limit;
-        }
         self.open.push((self.accounted(), call.is_creation));
     }
 
@@ -60,14 +62,16 @@ impl Ledger {
         }
     }
 
-    pub(crate) fn close(&self, message: &Message, Effects { gas, .. }: &Effects) -> OtherGas {
-        let refund = gas.inner_refunded();
-        let floor = gas.floor_gas().saturating_sub(gas.total_gas_spent().saturating_sub(refund));
-        OtherGas {
-            intrinsic: message.gas_limit - self.outermost_gas_limit,
-            floor,
-            refund,
-            ..self.other
+    pub(crate) fn close(&self, Effects { gas, halt, .. }: &Effects) -> OtherGas {
+        let mut other = self.other;
+        other.state = gas.state_gas_spent_final();
+        other.refund = gas.inner_refunded();
+        other.floor = gas.floor_gas().saturating_sub(gas.spent_sub_refunded());
+        // A halt also burns gas that no frame had: what was set aside for a new recipient.
+        if halt.is_some() {
+            let explained = other.intrinsic + other.state + self.accounted();
+            other.burnt += gas.total_gas_spent().saturating_sub(explained);
         }
+        other
     }
 }

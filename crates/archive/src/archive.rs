@@ -1,8 +1,8 @@
 use crate::{
-    ArchiveError, BlockSummary, DecodeError, EncodedBlock, Item, Totals,
+    ArchiveError, BlockSummary, DecodeError, EncodedBlock, FORMAT_VERSION, Item, Totals,
     catalog::{self, CHAIN_KEY, REMOVAL_PREFIX},
     code::CodeReader,
-    decode_block, folder, index,
+    decode_block, decode_header, folder, index,
     store::{Store, Table},
 };
 use alloy_primitives::{Address, B256, Bytes};
@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{path::Path, sync::Arc};
 use strum::VariantArray;
-use substate_model::{BlockRange, BlockRanges, BlockRecord, Chain, Fork, TxPosition, TxRef};
+use substate_model::{BlockRange, BlockRanges, BlockRecord, Chain, Fork, HeaderRecord, TxPosition, TxRef};
 
 /// Read access to an archive, as it was when opened or at the last [`Archive::catch_up`].
 #[derive(Clone, Debug)]
@@ -24,6 +24,8 @@ pub struct Archive {
 pub struct Sizes {
     /// The blocks' records.
     pub substates: u64,
+    /// The blocks' headers and the transactions' signatures. Replay does not need them.
+    pub headers: u64,
     /// Contract code.
     pub code: u64,
     /// The indexes and the block summaries.
@@ -51,8 +53,12 @@ impl Archive {
 
     /// Takes in what a writer in another process has committed since.
     pub fn catch_up(&self) -> Result<(), ArchiveError> {
-        (self.store.rocks().map_or(Ok(()), |rocks| rocks.catch_up()))
-            .map_err(|source| ArchiveError::Read { item: Table::Meta.any_row(), source })
+        folder::catch_up(&self.store)
+    }
+
+    /// The version of its format. The first writer brings it to [`FORMAT_VERSION`].
+    pub fn format(&self) -> u32 {
+        self.store.rocks().map_or(FORMAT_VERSION, |rocks| rocks.format)
     }
 
     /// The chain that it records; `None` until something is stored.
@@ -160,6 +166,49 @@ impl Archive {
         block.ok_or(ArchiveError::Missing(Item::Block(number)))
     }
 
+    /// The header and signatures of a block that is held. A block has none if it was recorded in
+    /// format 1, or came from another tool.
+    pub fn header(&self, number: u64) -> Result<Option<HeaderRecord>, ArchiveError> {
+        if !self.held_summary(number)?.has_header {
+            return Ok(None);
+        }
+        let header = self.store.get(Table::Headers, &number.to_be_bytes(), decode_header)?;
+        header.ok_or(ArchiveError::Missing(Item::Header(number))).map(Some)
+    }
+
+    /// Those of `blocks` that are held, and whose summary `is_wanted`.
+    pub fn blocks_where(
+        &self,
+        blocks: &BlockRanges,
+        is_wanted: impl Fn(&BlockSummary) -> bool,
+    ) -> Result<BlockRanges, ArchiveError> {
+        let held = self.ranges()?.intersection(blocks);
+        let mut wanted = Vec::<BlockRange>::new();
+        for block in held.as_slice().iter().flat_map(|range| self.all_summaries(*range)) {
+            let block = block?;
+            match wanted.last_mut() {
+                _ if !is_wanted(&block) => {}
+                Some(range) if range.last + 1 == block.number => range.last = block.number,
+                _ => wanted.push(BlockRange::single(block.number)),
+            }
+        }
+        Ok(wanted.into_iter().collect())
+    }
+
+    /// Those of `blocks` that are held without their header.
+    pub fn without_header(&self, blocks: &BlockRanges) -> Result<BlockRanges, ArchiveError> {
+        if self.totals()?.iter().all(|totals| totals.headers == totals.blocks) {
+            return Ok(BlockRanges::default());
+        }
+        self.blocks_where(blocks, |block| !block.has_header)
+    }
+
+    /// Those of `blocks` that are held without their header, and have a hash to vouch for one. A
+    /// block from another tool has none.
+    pub fn awaiting_header(&self, blocks: &BlockRanges) -> Result<BlockRanges, ArchiveError> {
+        self.blocks_where(&self.without_header(blocks)?, BlockSummary::awaits_header)
+    }
+
     /// A contract's code.
     pub fn code(&self, hash: B256) -> Result<Bytes, ArchiveError> {
         self.code.code(&self.store, hash)
@@ -245,6 +294,7 @@ impl Archive {
         let bytes = |table| rocks.property(table, "rocksdb.live-sst-files-size");
         Sizes {
             substates: bytes(Table::Blocks),
+            headers: bytes(Table::Headers),
             code: bytes(Table::Code),
             indexes: [Table::Summaries, Table::Transactions, Table::Contracts]
                 .map(bytes)

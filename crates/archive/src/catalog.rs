@@ -1,20 +1,22 @@
 //! What the archive holds, known without decoding a block: a summary of each, the ranges, totals.
 
 use crate::{
-    ArchiveError, DecodeError, EncodedBlock,
+    ArchiveError, DecodeError,
     codec::{Cursor, put_varint},
     store::{Batch, Store, Table},
 };
 use alloy_primitives::B256;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::collections::BTreeMap;
-use substate_model::{BlockRange, BlockRanges, Fork, Verification};
+use substate_model::{BlockRange, BlockRanges, BlockRecord, Fork, HeaderRecord, Verification};
 
 pub(crate) const CHAIN_KEY: &[u8] = b"chain";
 const TOTALS_KEY: &[u8] = b"totals";
 const COMPACTED_KEY: &[u8] = b"compacted";
 const RANGE_PREFIX: &[u8] = b"range/";
 pub(crate) const REMOVAL_PREFIX: &[u8] = b"removal/";
+/// The last byte of the summary of a block whose header is stored.
+const HAS_HEADER: u8 = 1;
 
 /// The few facts about a block that planning and linking need.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -31,16 +33,14 @@ pub struct BlockSummary {
     pub transactions: u64,
     /// The gas that they used.
     pub gas: u64,
-    /// Its encoded size, without code.
+    /// Its encoded size, without code and header.
     pub bytes: u64,
+    /// Whether its header and signatures are stored.
+    pub has_header: bool,
 }
 
 impl BlockSummary {
-    pub(crate) fn of(block: &EncodedBlock) -> Self {
-        Self::new(block.record(), block.bytes().len())
-    }
-
-    pub(crate) fn new(record: &substate_model::BlockRecord, bytes: usize) -> Self {
+    pub(crate) fn new(record: &BlockRecord, bytes: usize, has_header: bool) -> Self {
         Self {
             number: record.env.number,
             hash: record.hash,
@@ -49,13 +49,27 @@ impl BlockSummary {
             transactions: record.transactions.len() as u64,
             gas: record.gas_used(),
             bytes: bytes as u64,
+            has_header,
         }
+    }
+
+    /// Whether it lacks its header, and has a hash to vouch for one.
+    pub fn awaits_header(&self) -> bool {
+        !self.has_header && !self.hash.is_zero()
+    }
+
+    /// Whether a header is this block's, and has a signature for each of its transactions.
+    pub(crate) fn fits(&self, record: &HeaderRecord) -> bool {
+        record.header.hash_slow() == self.hash && record.signatures.len() as u64 == self.transactions
     }
 
     fn encode(&self) -> Vec<u8> {
         let mut row = [&self.hash[..], &[self.fork as u8, self.verification as u8]].concat();
         for number in [self.transactions, self.gas, self.bytes] {
             put_varint(&mut row, number);
+        }
+        if self.has_header {
+            row.push(HAS_HEADER);
         }
         row
     }
@@ -71,6 +85,7 @@ impl BlockSummary {
             transactions: row.varint()?,
             gas: row.varint()?,
             bytes: row.varint()?,
+            has_header: row.0 == [HAS_HEADER],
         })
     }
 }
@@ -88,8 +103,11 @@ pub struct Totals {
     pub transactions: u64,
     /// The gas that those used.
     pub gas: u64,
-    /// Their encoded size, without code.
+    /// Their encoded size, without code and headers.
     pub bytes: u64,
+    /// How many of them have their header.
+    #[serde(default)]
+    pub headers: u64,
 }
 
 /// Adds a block to a list of totals, or with `sign` at -1 takes it out.
@@ -100,10 +118,14 @@ pub(crate) fn tally(totals: &mut Vec<Totals>, block: &BlockSummary, sign: i64) {
         totals.insert(position, Totals { fork, verification, ..Totals::default() });
         position
     });
-    let Totals { blocks, transactions, gas, bytes, .. } = &mut totals[position];
-    for (sum, amount) in
-        [(blocks, 1), (transactions, block.transactions), (gas, block.gas), (bytes, block.bytes)]
-    {
+    let sums = &mut totals[position];
+    for (sum, amount) in [
+        (&mut sums.blocks, 1),
+        (&mut sums.transactions, block.transactions),
+        (&mut sums.gas, block.gas),
+        (&mut sums.bytes, block.bytes),
+        (&mut sums.headers, block.has_header.into()),
+    ] {
         *sum = sum.wrapping_add(amount.wrapping_mul(sign as u64));
     }
     totals.retain(|totals| totals.blocks > 0);
@@ -152,18 +174,21 @@ impl Catalog {
         self.tally(block, -1, batch);
     }
 
+    /// Replaces the summary of a block that stays.
+    pub(crate) fn update(&mut self, before: &BlockSummary, after: &BlockSummary, batch: &mut Batch) {
+        batch.put(Table::Summaries, after.number.to_be_bytes(), &after.encode());
+        tally(&mut self.totals, after, 1);
+        self.tally(before, -1, batch);
+    }
+
     /// Notes that these blocks are compacted, each to the given number of bytes.
     pub(crate) fn mark_compacted(&mut self, blocks: &[(BlockSummary, u64)], batch: &mut Batch) {
         let mut compacted = self.compacted.as_slice().to_vec();
         for &(before, bytes) in blocks {
-            let after = BlockSummary { bytes, ..before };
-            batch.put(Table::Summaries, after.number.to_be_bytes(), &after.encode());
-            tally(&mut self.totals, &after, 1);
-            tally(&mut self.totals, &before, -1);
-            compacted.push(BlockRange::single(after.number));
+            self.update(&before, &BlockSummary { bytes, ..before }, batch);
+            compacted.push(BlockRange::single(before.number));
         }
         self.compacted = compacted.into_iter().collect();
-        put_json(batch, TOTALS_KEY, &self.totals);
         put_json(batch, COMPACTED_KEY, &self.compacted.as_slice());
     }
 

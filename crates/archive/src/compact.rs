@@ -125,7 +125,7 @@ impl Compactor {
             for hash in record.code_hashes() {
                 self.draft_code(hash, &mut drafts)?;
             }
-            blocks.push(BlockSummary::new(&record, length));
+            blocks.push(self.archive.held_summary(first)?);
             bytes += length;
         }
 

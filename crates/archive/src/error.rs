@@ -10,7 +10,7 @@ pub enum ArchiveError {
     NotFound(PathBuf),
     #[error("{0} is not a substate archive, and is not an empty folder either")]
     NotAnArchive(PathBuf),
-    #[error("{path} has archive format {found}, and this program reads format {FORMAT_VERSION}")]
+    #[error("{path} has archive format {found}, and this program reads formats 1 to {FORMAT_VERSION}")]
     UnknownVersion { path: PathBuf, found: String },
     #[error("{0} is locked: another process is writing to it")]
     Locked(PathBuf),
@@ -28,6 +28,8 @@ pub enum ArchiveError {
     Missing(Item),
     #[error("block {number} cannot be stored")]
     Unencodable { number: u64, source: DecodeError },
+    #[error("the header given for block {0} is not that block's")]
+    ForeignHeader(u64),
     #[error("the archive holds {stored}, and these blocks are of {offered}")]
     OtherChain { stored: String, offered: String },
     #[error(
@@ -45,6 +47,8 @@ pub enum ArchiveError {
 pub enum Item {
     /// A block's record or its summary.
     Block(u64),
+    /// A block's header and signatures.
+    Header(u64),
     /// A contract's code.
     Code(B256),
     /// The dictionary that compacted code is packed against.
@@ -63,6 +67,7 @@ impl fmt::Display for Item {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Block(number) => write!(f, "block {number}"),
+            Self::Header(number) => write!(f, "the header of block {number}"),
             Self::Code(hash) => write!(f, "code {hash}"),
             Self::Dictionary => write!(f, "the code dictionary"),
             Self::Row(table) => write!(f, "a row of the {table} table"),

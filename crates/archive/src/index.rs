@@ -22,7 +22,7 @@ pub(crate) fn contract_key(address: Address, number: u64) -> Vec<u8> {
     [&contract_prefix(address)[..], &number.to_be_bytes()].concat()
 }
 
-/// The block that a key of an index or of the summaries points to.
+/// The block that a key of an index, of the summaries or of the headers points to.
 pub(crate) fn block_of(table: Table, key: &[u8]) -> u64 {
     let prefix_length = match table {
         Table::Transactions => HASH_BYTES,

@@ -19,7 +19,7 @@ mod writer;
 
 pub use archive::{Archive, Sizes};
 pub use catalog::{BlockSummary, Totals};
-pub use codec::{DecodeError, EncodedBlock, decode_block};
+pub use codec::{DecodeError, EncodedBlock, decode_block, decode_header, encode_header};
 pub use compact::{CompactReport, Compactor};
 pub use error::{ArchiveError, Item};
 pub use folder::FORMAT_VERSION;

@@ -55,6 +55,12 @@ impl Writer {
                 moved.blocks += 1;
                 moved.transactions += record.transactions.len() as u64;
             }
+            if let Some(header) = source.header(number)?
+                && held.is_none_or(|held| !held.has_header)
+                && write.summary(number)?.is_some_and(|held| held.hash == record.hash)
+            {
+                write.put_header(&header)?;
+            }
             write.commit()?;
             moved.is_interrupted = go_on(&moved).is_break();
             if moved.is_interrupted {

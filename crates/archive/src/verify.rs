@@ -10,8 +10,9 @@ use substate_model::{BlockRange, BlockRanges, describe, hashes_agree};
 const LISTED_FAULTS: usize = 100;
 const ROWS_PER_STEP: usize = 1024;
 /// Checked row by row once the blocks are done.
-const TABLES: [Table; 6] = [
+const TABLES: [Table; 7] = [
     Table::Code,
+    Table::Headers,
     Table::Summaries,
     Table::Transactions,
     Table::Contracts,
@@ -32,6 +33,16 @@ pub struct VerifyReport {
     pub fault_count: u64,
     /// The first hundred of them.
     pub faults: Vec<String>,
+}
+
+impl VerifyReport {
+    /// Counts a fault, and lists it if it is among the first.
+    pub fn add_fault(&mut self, fault: String) {
+        self.fault_count += 1;
+        if self.faults.len() < LISTED_FAULTS {
+            self.faults.push(fault);
+        }
+    }
 }
 
 /// A check of the blocks that an archive held when the check began, and of all other tables.
@@ -98,12 +109,16 @@ impl Verifier {
 
     fn check_block(&mut self, archive: &Archive, number: u64) -> Result<(), ArchiveError> {
         let (block, bytes) = archive.sized_block(number)?;
-        let summary = BlockSummary::new(&block, bytes);
+        let header = archive.header(number)?;
+        let summary = BlockSummary::new(&block, bytes, header.is_some());
         tally(&mut self.found_totals, &summary, 1);
         self.report.transactions += summary.transactions;
 
         if archive.summary(number)? != Some(summary) {
             self.fault(format!("block {number} differs from its summary"));
+        }
+        if header.is_some_and(|header| !summary.fits(&header)) {
+            self.fault(format!("block {number} is stored with a header that is not its own"));
         }
         let parent = number.checked_sub(1).map(|parent| archive.summary(parent)).transpose()?;
         if parent.flatten().is_some_and(|parent| !hashes_agree(parent.hash, block.parent_hash)) {
@@ -165,7 +180,7 @@ impl Verifier {
                     self.fault(format!("code {hash} does not have that hash"));
                 }
             }
-            Table::Summaries | Table::Transactions | Table::Contracts => {
+            Table::Summaries | Table::Headers | Table::Transactions | Table::Contracts => {
                 let number = index::block_of(table, key);
                 if !held.contains(number) {
                     self.fault(format!(
@@ -184,10 +199,7 @@ impl Verifier {
     }
 
     fn fault(&mut self, fault: String) {
-        self.report.fault_count += 1;
-        if self.report.faults.len() < LISTED_FAULTS {
-            self.report.faults.push(fault);
-        }
+        self.report.add_fault(fault);
     }
 }
 

@@ -2,7 +2,7 @@ use crate::{
     Archive, ArchiveError, BlockSummary, EncodedBlock, Item,
     catalog::{self, CHAIN_KEY, Catalog, REMOVAL_PREFIX},
     code::{CodePacker, Unpacked},
-    folder, index,
+    encode_header, folder, index,
     store::{Batch, Store, Table},
 };
 use alloy_primitives::{B256, Bytes, map::B256Map};
@@ -11,7 +11,7 @@ use std::{
     fs::File,
     path::Path,
 };
-use substate_model::{BlockRange, Chain, Fork, hashes_agree};
+use substate_model::{BlockRange, Chain, Fork, HeaderRecord, hashes_agree};
 
 /// The one handle that can change an archive.
 #[derive(Debug)]
@@ -36,6 +36,16 @@ impl Writer {
             writer.is_chain_stored = stored == writer.chain;
         }
         Ok(writer)
+    }
+
+    /// Like [`Writer::open`], for blocks that another archive recorded under `chain`. That one may
+    /// be the older, so forks that only this archive has scheduled stay.
+    pub fn open_to_merge(path: &Path, chain: Chain) -> Result<Self, ArchiveError> {
+        let stored = match Archive::open(path) {
+            Err(ArchiveError::NotFound(_)) => None,
+            archive => archive?.chain()?,
+        };
+        Self::open(path, stored.filter(|stored| stored.is_extension_of(&chain)).unwrap_or(chain))
     }
 
     /// A new archive that has the same encoding and indexes, and no folder.
@@ -88,8 +98,15 @@ impl Writer {
     /// Starts a set of changes that take effect together, or not at all.
     pub fn begin(&mut self) -> Result<Write<'_>, ArchiveError> {
         let catalog = self.catalog.take().map_or_else(|| Catalog::load(&self.archive.store), Ok)?;
-        let (batch, summaries, code) = Default::default();
-        Ok(Write { writer: self, catalog, batch, summaries, code, lowest_removed: None })
+        Ok(Write {
+            writer: self,
+            catalog,
+            batch: Batch::default(),
+            summaries: BTreeMap::new(),
+            rewritten: BTreeSet::new(),
+            code: B256Map::default(),
+            lowest_removed: None,
+        })
     }
 
     /// Makes all commits durable against a power cut, and the archive quick to open.
@@ -107,8 +124,10 @@ pub struct Write<'a> {
     writer: &'a mut Writer,
     catalog: Catalog,
     batch: Batch,
-    /// The blocks that this write adds or removes.
+    /// The summaries that this write sets or removes.
     summaries: BTreeMap<u64, Option<BlockSummary>>,
+    /// The blocks whose records it adds or removes.
+    rewritten: BTreeSet<u64>,
     /// The code that this write adds.
     code: B256Map<Unpacked>,
     lowest_removed: Option<u64>,
@@ -118,7 +137,7 @@ impl Write<'_> {
     /// Adds a block with its index entries, and whatever code of it is new.
     ///
     /// It must agree with the blocks held at, before and after its height. It replaces an earlier
-    /// record of the same block.
+    /// record of the same block, and keeps its header.
     pub fn put_block(
         &mut self,
         block: &EncodedBlock,
@@ -127,8 +146,10 @@ impl Write<'_> {
         let record = block.record();
         let number = record.env.number;
         self.check_links(number, record.hash, record.parent_hash)?;
-        if self.summary(number)?.is_some() {
-            self.take_out(number)?;
+        let mut has_header = false;
+        if let Some(earlier) = self.summary(number)? {
+            has_header = earlier.has_header && earlier.hash == record.hash;
+            self.take_out(number, has_header)?;
         }
 
         // In order of first use, so that the same blocks always give the same bytes.
@@ -140,9 +161,24 @@ impl Write<'_> {
         for (table, key) in index::keys(record) {
             self.batch.put(table, key, &[]);
         }
-        let summary = BlockSummary::of(block);
+        let summary = BlockSummary::new(record, block.bytes().len(), has_header);
         self.catalog.add(&summary, &mut self.batch);
         self.summaries.insert(number, Some(summary));
+        self.rewritten.insert(number);
+        Ok(())
+    }
+
+    /// Adds the header and signatures of a block that is held, or that this write adds.
+    pub fn put_header(&mut self, record: &HeaderRecord) -> Result<(), ArchiveError> {
+        let number = record.header.number;
+        let before = self.summary(number)?.ok_or(ArchiveError::Missing(Item::Block(number)))?;
+        if !before.fits(record) {
+            return Err(ArchiveError::ForeignHeader(number));
+        }
+        self.batch.put(Table::Headers, number.to_be_bytes(), &encode_header(record));
+        let after = BlockSummary { has_header: true, ..before };
+        self.catalog.update(&before, &after, &mut self.batch);
+        self.summaries.insert(number, Some(after));
         Ok(())
     }
 
@@ -165,7 +201,7 @@ impl Write<'_> {
         {
             require(height, "hash", parent.hash, parent_hash)?;
         }
-        if let Some(height) = number.checked_add(1).filter(|n| !self.summaries.contains_key(n))
+        if let Some(height) = number.checked_add(1).filter(|n| !self.rewritten.contains(n))
             && self.summary(height)?.is_some()
         {
             require(height, "parent hash", self.writer.archive.block(height)?.parent_hash, hash)?;
@@ -176,17 +212,22 @@ impl Write<'_> {
     /// Takes out a committed block and its index entries. Its code stays, as others may use it.
     pub fn remove_block(&mut self, number: u64) -> Result<(), ArchiveError> {
         self.lowest_removed = Some(self.lowest_removed.map_or(number, |lowest| lowest.min(number)));
-        self.take_out(number)
+        self.take_out(number, false)
     }
 
-    fn take_out(&mut self, number: u64) -> Result<(), ArchiveError> {
-        let (record, bytes) = self.writer.archive.sized_block(number)?;
+    fn take_out(&mut self, number: u64, keeps_header: bool) -> Result<(), ArchiveError> {
+        let record = self.writer.archive.block(number)?;
+        let summary = self.summary(number)?.ok_or(ArchiveError::Missing(Item::Block(number)))?;
+        if summary.has_header && !keeps_header {
+            self.batch.delete(Table::Headers, number.to_be_bytes());
+        }
         self.batch.delete(Table::Blocks, number.to_be_bytes());
         for (table, key) in index::keys(&record) {
             self.batch.delete(table, key);
         }
-        self.catalog.remove(&BlockSummary::new(&record, bytes), &mut self.batch);
+        self.catalog.remove(&summary, &mut self.batch);
         self.summaries.insert(number, None);
+        self.rewritten.insert(number);
         Ok(())
     }
 
@@ -228,7 +269,7 @@ impl Write<'_> {
             let key = catalog::numbered_key(REMOVAL_PREFIX, count);
             self.batch.put(Table::Meta, key, &lowest.to_be_bytes());
         }
-        let changed = self.summaries.keys().copied().map(BlockRange::single);
+        let changed = self.rewritten.iter().copied().map(BlockRange::single);
         self.catalog.unmark_compacted(&changed.collect(), &mut self.batch);
         writer.archive.store.write(self.batch)?;
         writer.archive.code.remember(self.code);
@@ -237,7 +278,7 @@ impl Write<'_> {
         Ok(())
     }
 
-    fn summary(&self, number: u64) -> Result<Option<BlockSummary>, ArchiveError> {
+    pub(crate) fn summary(&self, number: u64) -> Result<Option<BlockSummary>, ArchiveError> {
         self.summaries
             .get(&number)
             .map_or_else(|| self.writer.archive.summary(number), |own| Ok(*own))

@@ -4,6 +4,7 @@ use crate::{
     progress::Bar,
     rows::{RowsArgs, Sink},
 };
+use eyre::OptionExt;
 use serde::Serialize;
 use std::{
     io::{self, IsTerminal, Write},
@@ -14,7 +15,7 @@ use std::{
     time::Instant,
 };
 use substate_evm::Engine;
-use substate_jobs::{JobError, JobSpec, Report, Run, Source, Verdict, Workspace};
+use substate_jobs::{ClusterBackend, JobError, JobSpec, Report, Run, Source, Verdict, Workspace};
 use substate_recorder::NodeUrl;
 use tracing_subscriber::EnvFilter;
 
@@ -60,10 +61,11 @@ pub(crate) struct SharedArgs {
 pub(crate) struct Console {
     pub(crate) args: SharedArgs,
     engine: Engine,
+    cluster: Option<ClusterBackend>,
 }
 
 impl Console {
-    pub(crate) fn start(args: SharedArgs, engine: Engine) -> Self {
+    pub(crate) fn start(args: SharedArgs, engine: Engine, cluster: Option<ClusterBackend>) -> Self {
         let filter =
             EnvFilter::try_from_env("SUBSTATE_LOG").unwrap_or_else(|_| "warn,substate=info".into());
         (tracing_subscriber::fmt().with_env_filter(filter).with_target(false))
@@ -80,7 +82,11 @@ impl Console {
         if let Err(error) = handled {
             tracing::warn!("Ctrl-C will end the program at once: {error}");
         }
-        Self { args, engine }
+        Self { args, engine, cluster }
+    }
+
+    pub(crate) fn cluster(&self) -> eyre::Result<ClusterBackend> {
+        self.cluster.ok_or_eyre("a cluster needs a build with `--features temporal`")
     }
 
     pub(crate) fn workers(&self) -> NonZeroUsize {

@@ -10,6 +10,16 @@ pub(crate) fn number(value: u64) -> String {
     value.separate_with_commas()
 }
 
+/// A call's gas in brackets, with any state gas apart (EIP-8037).
+pub(crate) fn gas(execution: u64, state: i64) -> String {
+    let state_gas = match state {
+        0 => String::new(),
+        1.. => format!(", and {} for state", number(state.unsigned_abs())),
+        _ => format!(", and {} back for state", number(state.unsigned_abs())),
+    };
+    format!("({} gas{state_gas})", number(execution))
+}
+
 pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
 }

@@ -19,7 +19,7 @@ use commands::Command;
 use console::{Console, Reported, SharedArgs};
 use std::process::ExitCode;
 use substate_evm::Engine;
-use substate_jobs::Verdict;
+use substate_jobs::{ClusterBackend, Verdict};
 
 /// Record Ethereum transactions as self-contained substates, and replay them off-chain.
 #[derive(Debug, Parser)]
@@ -43,8 +43,17 @@ struct Cli {
 ///
 /// `engine` replays, so a build of one's own can put a changed engine through the same checks.
 pub fn run(engine: Engine) -> ExitCode {
+    let cluster = cfg_select! {
+        feature = "temporal" => Some(substate_cluster::TEMPORAL),
+        _ => None,
+    };
+    run_with_cluster(engine, cluster)
+}
+
+/// Like [`run`], with the cluster given by the caller and not by the feature `temporal`.
+pub fn run_with_cluster(engine: Engine, cluster: Option<ClusterBackend>) -> ExitCode {
     let Cli { command, shared } = Cli::parse();
-    let console = Console::start(shared, engine);
+    let console = Console::start(shared, engine, cluster);
     match command.run(&console) {
         Ok(Verdict::Pass) => ExitCode::SUCCESS,
         Ok(Verdict::Fail) => ExitCode::from(1),

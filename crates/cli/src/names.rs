@@ -86,7 +86,7 @@ fn call(line: &CallLine) -> String {
         (!line.result.is_empty())
             .then(|| format!("{} {}", if line.succeeded { " ->" } else { " fails:" }, line.result)),
     );
-    format!("{text} ({} gas)", number(line.gas_used))
+    format!("{text} {}", crate::format::gas(line.gas_used, line.state_gas))
 }
 
 /// A row for each, with one value where it has not changed.

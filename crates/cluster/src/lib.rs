@@ -13,3 +13,11 @@ mod workflow;
 pub use coordinator::Coordinator;
 pub use error::ClusterError;
 pub use worker::work;
+
+use substate_jobs::ClusterBackend;
+
+/// The coordinator and the worker, as the command line takes them.
+pub const TEMPORAL: ClusterBackend = ClusterBackend {
+    coordinate: |settings| Ok(Box::new(Coordinator::new(settings)?)),
+    work: |settings, cache, stop| Ok(work(settings, cache, stop)?),
+};

@@ -1,5 +1,5 @@
 use crate::{Code, database::account_of};
-use alloy_primitives::{Address, B256, Bytes};
+use alloy_primitives::{Address, B256, Bytes, U256};
 use revm::{
     context::result::{ExecutionResult, HaltReason, Output as FrameOutput, ResultGas},
     state::{Account as JournalAccount, EvmState},
@@ -7,7 +7,7 @@ use revm::{
 use substate_model::{Account, AccountWrite, Fork, Output, Slot, Status};
 
 /// What one run did.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Effects {
     /// The part that is recorded and compared.
     pub output: Output,
@@ -15,8 +15,10 @@ pub struct Effects {
     pub new_code: Vec<(B256, Code)>,
     /// Why it halted, if it did.
     pub halt: Option<HaltReason>,
-    /// Its gas before the refund, the refund, and the floor.
+    /// Its gas before the refund, the state gas in that, the refund, and the floor.
     pub gas: ResultGas,
+    /// The slots that new contracts used. revm knows them to be zero, and asks the state for none.
+    pub fresh_slots: Vec<(Address, U256)>,
 }
 
 impl Effects {
@@ -32,7 +34,11 @@ impl Effects {
 
         let mut writes = Vec::with_capacity(state.len());
         let mut new_code = Vec::new();
+        let mut fresh_slots = Vec::new();
         for (address, account) in state {
+            if !account.storage.is_empty() && account_of(&account.original_info()).is_vacant() {
+                fresh_slots.extend(account.storage.keys().map(|key| (*address, *key)));
+            }
             let Some(write) = write_of(*address, account, fork) else { continue };
             if let Some(hash) = write.account.and_then(|after| after.code())
                 && let Some(code) = &account.info.code
@@ -43,7 +49,8 @@ impl Effects {
             writes.push(write);
         }
         writes.sort_unstable_by_key(|write| write.address);
-        Self { output: Output { status, gas_used, return_data, logs, writes }, new_code, halt, gas }
+        let output = Output { status, gas_used, return_data, logs, writes };
+        Self { output, new_code, halt, gas, fresh_slots }
     }
 }
 

@@ -44,7 +44,7 @@ pub fn block_env(env: &BlockEnv) -> revm::context::BlockEnv {
             excess_blob_gas: env.excess_blob_gas.unwrap_or_default(),
             blob_gasprice: price.to(),
         }),
-        slot_num: 0,
+        slot_num: env.slot_number.unwrap_or_default(),
     }
 }
 

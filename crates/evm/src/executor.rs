@@ -16,13 +16,13 @@ use revm::{
         Evm, FrameStack, JournalInner, JournalTr, LocalContext,
         result::{EVMError, ExecutionResult, InvalidTransaction},
     },
-    handler::{EthFrame, Handler},
+    handler::{EthFrame, Handler, system_call::SYSTEM_CALL_GAS_LIMIT},
     state::EvmState,
 };
 use std::{cell::Cell, sync::Arc};
-use substate_model::{BlockEnv, Message, Output, Schedule};
+use substate_model::{BlockEnv, Fork, Message, Output, Schedule};
 
-/// The gas of a system call, from EIP-4788. revm's own figure is that of a later fork.
+/// The execution gas of a system call, from EIP-4788. revm's own figure includes Amsterdam's reservoir.
 const SYSTEM_CALL_GAS: u64 = 30_000_000;
 /// Enough for every fork, with a schedule and without.
 const CACHED_RULES: usize = 64;
@@ -173,11 +173,13 @@ impl Executor {
         data: Bytes,
         state: &mut dyn State,
     ) -> Result<Effects, ExecutionError> {
+        let reservoir =
+            if env.fork >= Fork::Amsterdam { SYSTEM_CALL_GAS_LIMIT - SYSTEM_CALL_GAS } else { 0 };
         let call = Message {
             from: SYSTEM_ADDRESS,
             to: Some(contract),
             data,
-            gas_limit: SYSTEM_CALL_GAS,
+            gas_limit: SYSTEM_CALL_GAS + reservoir,
             ..Message::default()
         };
         let finish = |result, state: &mut EvmState| Effects::new(result, state, env.fork);
@@ -185,7 +187,10 @@ impl Executor {
             Execution::new(env, &call),
             state,
             ((), None),
-            |mut steps, machine| steps.run_system_call(machine),
+            |mut steps, machine| {
+                steps.system_reservoir = reservoir;
+                steps.run_system_call(machine)
+            },
             finish,
         )
     }
@@ -252,7 +257,7 @@ impl Executor {
             observer.map(|observer| observer as &mut dyn Watch),
             self.engine.is_fast.then_some(&mut self.hashes),
         );
-        let mut machine = Machine { evm, observer, hashes };
+        let mut machine = Machine { evm, observer, hashes, authorization_refund: 0 };
         let result = start(Steps::new(rules.calldata), &mut machine);
 
         let Evm { ctx, frame_stack: frames, .. } = machine.evm;

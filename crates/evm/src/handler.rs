@@ -1,8 +1,10 @@
-//! revm's steps for a transaction, with a schedule's prices for its calldata.
+//! revm's steps for a transaction, with a schedule's prices for its calldata, and the parts of
+//! EIP-8037 that revm leaves to its caller.
 
 use crate::{
-    StateError,
+    Start, StateError,
     machine::{EvmContext, Machine},
+    rules::MAX_TOTAL_GAS,
 };
 use revm::{
     Inspector,
@@ -10,10 +12,10 @@ use revm::{
         TxEnv,
         result::{EVMError, HaltReason, InvalidTransaction},
     },
-    context_interface::cfg::{GasParams, gas_params::Eip2780TxInfo},
-    handler::{Handler, MainnetHandler},
+    context_interface::cfg::{GasParams, gas::GasTracker, gas_params::Eip2780TxInfo},
+    handler::{EthFrame, FrameResult, Handler, MainnetHandler, pre_execution::PreExecutionOutput},
     inspector::InspectorHandler,
-    interpreter::{InitialAndFloorGas, interpreter::EthInterpreter},
+    interpreter::{InitialAndFloorGas, interpreter::EthInterpreter, interpreter_action::FrameInit},
 };
 use std::marker::PhantomData;
 use substate_model::{Price, Schedule};
@@ -83,11 +85,21 @@ impl CalldataPrices {
     }
 }
 
-pub(crate) struct Steps<'a, I>(Option<CalldataPrices>, PhantomData<Machine<'a, I>>);
+pub(crate) struct Steps<'a, I> {
+    calldata: Option<CalldataPrices>,
+    /// The part of a system call's gas that only the growth of state may use.
+    pub(crate) system_reservoir: u64,
+    machine: PhantomData<Machine<'a, I>>,
+}
 
-impl<I> Steps<'_, I> {
+impl<'a, I> Steps<'a, I> {
     pub(crate) const fn new(calldata: Option<CalldataPrices>) -> Self {
-        Self(calldata, PhantomData)
+        Self { calldata, system_reservoir: 0, machine: PhantomData }
+    }
+
+    /// revm's own steps.
+    fn stock() -> MainnetHandler<Machine<'a, I>, EVMError<StateError>, EthFrame> {
+        MainnetHandler::default()
     }
 }
 
@@ -97,12 +109,22 @@ impl<'a, I> Handler for Steps<'a, I> {
     type HaltReason = HaltReason;
 
     #[inline]
+    fn validate_env(&self, machine: &mut Self::Evm) -> Result<(), Self::Error> {
+        let gas_limit = machine.evm.ctx.tx.gas_limit;
+        if gas_limit > MAX_TOTAL_GAS && machine.evm.ctx.cfg.enable_amsterdam_eip8037 {
+            let cap = MAX_TOTAL_GAS;
+            return Err(InvalidTransaction::TxGasLimitGreaterThanCap { gas_limit, cap }.into());
+        }
+        Self::stock().validate_env(machine)
+    }
+
+    #[inline]
     fn validate_initial_tx_gas(
         &self,
         machine: &mut Self::Evm,
     ) -> Result<InitialAndFloorGas, Self::Error> {
-        let Some(prices) = &self.0 else {
-            return MainnetHandler::default().validate_initial_tx_gas(machine);
+        let Some(prices) = &self.calldata else {
+            return Self::stock().validate_initial_tx_gas(machine);
         };
         let (tx, cfg) = (&machine.evm.ctx.tx, machine.evm.ctx.cfg);
         let is_self_transfer = tx.kind.to() == Some(&tx.caller);
@@ -110,6 +132,59 @@ impl<'a, I> Handler for Steps<'a, I> {
             .enable_amsterdam_eip2780
             .then_some(Eip2780TxInfo { value: tx.value, is_self_transfer });
         Ok(prices.apply(cfg.gas_params.initial_tx_gas_for_tx(tx, transfer), tx)?)
+    }
+
+    #[inline]
+    fn tx_gas(&self, machine: &mut Self::Evm, intrinsic: &InitialAndFloorGas) -> GasTracker {
+        let gas = Self::stock().tx_gas(machine, intrinsic);
+        let reservoir = self.system_reservoir;
+        GasTracker::new(gas.limit(), gas.remaining() - reservoir, gas.reservoir() + reservoir)
+    }
+
+    #[inline]
+    fn pre_execution(
+        &self,
+        machine: &mut Self::Evm,
+        gas: &mut GasTracker,
+    ) -> Result<Option<PreExecutionOutput>, Self::Error> {
+        let output = Self::stock().pre_execution(machine, gas)?;
+        machine.authorization_refund = output.map_or(0, |output| output.eip7702_refund);
+        Ok(output)
+    }
+
+    #[inline]
+    fn first_frame_input(
+        &mut self,
+        machine: &mut Self::Evm,
+        gas: &mut GasTracker,
+    ) -> Result<Option<FrameInit>, Self::Error> {
+        let first_frame = Self::stock().first_frame_input(machine, gas)?;
+        if first_frame.is_some() {
+            report_start(machine, gas);
+        }
+        Ok(first_frame)
+    }
+
+    fn runtime_oog_result(
+        &mut self,
+        machine: &mut Self::Evm,
+        intrinsic: &InitialAndFloorGas,
+        gas: &mut GasTracker,
+    ) -> Result<FrameResult, Self::Error> {
+        report_start(machine, gas);
+        Self::stock().runtime_oog_result(machine, intrinsic, gas)
+    }
+}
+
+#[inline]
+fn report_start<I>(machine: &mut Machine<'_, I>, gas: &GasTracker) {
+    if let Some(observer) = &mut machine.observer {
+        let spent = gas.limit() - gas.remaining() - gas.reservoir();
+        observer.start(&Start {
+            intrinsic_gas: spent.saturating_sub_signed(gas.state_gas_spent()),
+            reservoir: gas.reservoir(),
+            refund: machine.authorization_refund,
+        });
     }
 }
 

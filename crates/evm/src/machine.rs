@@ -64,6 +64,8 @@ pub(crate) struct Machine<'a, I> {
     pub(crate) observer: Option<&'a mut dyn Watch>,
     /// Present under the fast engine.
     pub(crate) hashes: Option<&'a mut Hashes>,
+    /// What the transaction's authorizations have earned back (EIP-7702).
+    pub(crate) authorization_refund: u64,
 }
 
 impl<'a, I> Machine<'a, I> {
@@ -88,7 +90,7 @@ impl<'a, I> Machine<'a, I> {
     #[inline]
     fn report_exit(&mut self, result: &FrameResult) {
         if let Some(observer) = &mut self.observer {
-            observer.exit(&Exit::of(result));
+            observer.exit(&Exit::of(result, &self.evm.ctx));
         }
     }
 }
@@ -116,8 +118,10 @@ impl<'a, I> EvmTr for Machine<'a, I> {
     fn frame_init(&mut self, init: FrameInit) -> Result<FrameInitResult<'_, EthFrame>, Fault<'a>> {
         if let Some(observer) = &mut self.observer {
             observer.enter(&Call::of(&init.frame_input, &self.evm.ctx));
-            if let FrameInput::Call(call) = &init.frame_input {
-                observer.call_data(&call.input.as_bytes(&self.evm.ctx));
+            match &init.frame_input {
+                FrameInput::Call(call) => observer.call_data(&call.input.as_bytes(&self.evm.ctx)),
+                FrameInput::Create(create) => observer.init_code(create.init_code()),
+                FrameInput::Empty => {}
             }
         }
         let result = match self.evm.frame_init(init)? {

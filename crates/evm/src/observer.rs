@@ -1,23 +1,30 @@
 //! Watching a run, instruction by instruction, in terms that need none of revm's generics.
 
-use crate::machine::{EvmContext, Instructions};
-use alloy_primitives::{Address, B256, Bytes, Selector, U256};
-use revm::{
-    handler::FrameResult,
-    interpreter::{
-        FrameInput, InstructionResult, Interpreter, InterpreterAction,
-        interpreter_types::{Jumps, LoopControl},
-    },
+use crate::{
+    Call, Exit, Start,
+    frame::execution_gas_left,
+    machine::{EvmContext, Instructions},
+};
+use alloy_primitives::{Address, Bytes, U256};
+use revm::interpreter::{
+    FrameInput, Gas, InstructionResult, Interpreter, InterpreterAction,
+    interpreter_types::{Jumps, LoopControl, ReturnData},
 };
 use std::ops::Range;
 
 /// Sees every call and every instruction of a run.
 pub trait Observer {
+    /// The run begins. From Amsterdam its gas can run out here, and then no call follows.
+    fn start(&mut self, _start: &Start) {}
+
     /// A call or a creation begins. It may end without running an instruction.
     fn enter(&mut self, _call: &Call) {}
 
     /// The data of the call that has just begun.
     fn call_data(&mut self, _data: &[u8]) {}
+
+    /// The code of the creation that has just begun.
+    fn init_code(&mut self, _code: &Bytes) {}
 
     /// Must [execute](Instruction::execute) the instruction, and may look before and after.
     #[inline]
@@ -31,42 +38,6 @@ pub trait Observer {
 
 /// Sees nothing.
 impl Observer for () {}
-
-/// A call or a creation.
-#[derive(Clone, Debug, Default)]
-pub struct Call {
-    /// Whose code runs; for a creation, the new contract.
-    pub code_address: Address,
-    /// Whose storage and balance it works on.
-    pub address: Address,
-    /// The hash of that code.
-    pub code_hash: B256,
-    /// Its length.
-    pub code_bytes: usize,
-    /// Whether the code is init code.
-    pub is_creation: bool,
-    /// The start of the call data, if that is long enough.
-    pub selector: Option<Selector>,
-    /// Its gas, with any stipend.
-    pub gas_limit: u64,
-    /// Who the code sees as its sender.
-    pub caller: Address,
-    /// The ether that it moves.
-    pub value: U256,
-}
-
-/// How a [`Call`] ended.
-#[derive(Clone, Debug)]
-pub struct Exit {
-    /// revm's name for the way.
-    pub result: InstructionResult,
-    /// The gas that does not go back to the caller.
-    pub gas_used: u64,
-    /// What it returned.
-    pub output: Bytes,
-    /// Whether a precompile ran.
-    pub is_precompile: bool,
-}
 
 /// The instruction that a frame is at.
 #[expect(missing_debug_implementations, reason = "it holds the whole machine")]
@@ -89,6 +60,46 @@ impl Instruction<'_, '_> {
     #[inline]
     pub fn pc(&self) -> usize {
         self.interpreter.bytecode.pc()
+    }
+
+    /// The byte after it, which is the operand of `DUPN`, `SWAPN` and `EXCHANGE` (EIP-8024).
+    pub fn immediate(&self) -> u8 {
+        let code = self.interpreter.bytecode.original_byte_slice();
+        code.get(self.pc() + 1).copied().unwrap_or_default()
+    }
+
+    /// The frame's gas, its state gas and its share of the refund.
+    #[inline]
+    pub const fn gas(&self) -> &Gas {
+        &self.interpreter.gas
+    }
+
+    /// The part of its price that does not depend on its operands.
+    pub fn constant_gas(&self) -> u64 {
+        self.instructions.gas[usize::from(self.opcode())].into()
+    }
+
+    /// Whether the frame may change no state.
+    pub const fn is_static(&self) -> bool {
+        self.interpreter.runtime_flag.is_static
+    }
+
+    /// Whether the transaction has already paid for access to an account (EIP-2929).
+    pub fn is_warm(&self, address: Address) -> bool {
+        let journal = &self.context.journaled_state.inner;
+        let loaded = journal.state.get(&address);
+        loaded.is_some_and(|account| !account.is_cold_transaction_id(journal.transaction_id))
+            || journal.warm_addresses.is_warm(&address)
+    }
+
+    /// What the frame's last call returned.
+    pub fn return_data(&self) -> &Bytes {
+        self.interpreter.return_data.buffer()
+    }
+
+    /// How many logs the transaction has so far.
+    pub const fn log_count(&self) -> usize {
+        self.context.journaled_state.inner.logs.len()
     }
 
     /// The stack, with its top at the end.
@@ -133,12 +144,29 @@ impl Instruction<'_, '_> {
         self.interpreter.memory.slice_mut(range.start, range.len())
     }
 
-    /// Runs it, and returns its own gas, without what it hands to a callee. `None` if it faults.
+    /// Why the frame has stopped at it, once it has been executed.
+    pub const fn stop(&self) -> Option<InstructionResult> {
+        self.stop
+    }
+
+    /// The gas of the frame that it starts, once it has been executed.
+    pub fn gas_handed_on(&mut self) -> Option<u64> {
+        match self.interpreter.bytecode.action() {
+            Some(InterpreterAction::NewFrame(FrameInput::Call(call))) => Some(call.gas_limit),
+            Some(InterpreterAction::NewFrame(FrameInput::Create(create))) => {
+                Some(create.gas_limit())
+            }
+            _ => None,
+        }
+    }
+
+    /// Runs it, and returns its own execution gas: without state gas, and without what it hands to
+    /// a callee. `None` if it faults.
     #[inline(always)]
     pub fn execute(&mut self) -> Option<u64> {
-        let before = self.interpreter.gas.remaining();
+        let before = execution_gas_left(self.gas());
         match self.interpreter.step(self.instructions.table, self.instructions.gas, self.context) {
-            Ok(()) => Some(before.saturating_sub(self.interpreter.gas.remaining())),
+            Ok(()) => Some(before.saturating_sub(execution_gas_left(self.gas()))),
             Err(stop) => self.stop_at(stop, before),
         }
     }
@@ -146,13 +174,8 @@ impl Instruction<'_, '_> {
     #[cold]
     fn stop_at(&mut self, stop: InstructionResult, gas_before: u64) -> Option<u64> {
         self.stop = Some(stop);
-        let handed_on = match self.interpreter.bytecode.action() {
-            Some(InterpreterAction::NewFrame(FrameInput::Call(call))) => call.gas_limit,
-            Some(InterpreterAction::NewFrame(FrameInput::Create(create))) => create.gas_limit(),
-            _ if stop.is_ok_or_revert() => 0,
-            _ => return None,
-        };
-        Some(gas_before.saturating_sub(self.interpreter.gas.remaining() + handed_on))
+        let handed_on = self.gas_handed_on().or(stop.is_ok_or_revert().then_some(0))?;
+        Some(gas_before.saturating_sub(execution_gas_left(self.gas()) + handed_on))
     }
 }
 
@@ -184,75 +207,5 @@ impl<O: Observer> Watch for O {
             interpreter.halt(stop);
         }
         interpreter.take_next_action()
-    }
-}
-
-impl Call {
-    /// Whether it runs another contract's code on its caller's storage.
-    pub fn is_delegated(&self) -> bool {
-        self.code_address != self.address
-    }
-
-    pub(crate) fn of(input: &FrameInput, context: &EvmContext<'_>) -> Self {
-        match input {
-            FrameInput::Call(call) => Self {
-                code_address: call.bytecode_address,
-                address: call.target_address,
-                code_hash: call.known_bytecode.0,
-                code_bytes: call.known_bytecode.1.len(),
-                is_creation: false,
-                selector: call.input.as_bytes(context).first_chunk().map(Selector::from),
-                gas_limit: call.gas_limit,
-                caller: call.caller,
-                value: call.transfer_value().unwrap_or_default(),
-            },
-            FrameInput::Create(create) => {
-                let creator = context.journaled_state.inner.state.get(&create.caller());
-                let address =
-                    create.created_address(creator.map_or(0, |account| account.info.nonce));
-                Self {
-                    code_address: address,
-                    address,
-                    code_hash: create.init_code_hash(),
-                    code_bytes: create.init_code().len(),
-                    is_creation: true,
-                    selector: None,
-                    gas_limit: create.gas_limit(),
-                    caller: create.caller(),
-                    value: create.value(),
-                }
-            }
-            FrameInput::Empty => Self::default(),
-        }
-    }
-}
-
-impl Exit {
-    pub(crate) fn of(frame: &FrameResult) -> Self {
-        let (result, gas) = (frame.instruction_result(), frame.gas());
-        Self {
-            result,
-            gas_used: gas.limit().saturating_sub(if result.is_ok_or_revert() {
-                gas.remaining()
-            } else {
-                0
-            }),
-            output: frame.interpreter_result().output.clone(),
-            is_precompile: matches!(frame, FrameResult::Call(call) if call.was_precompile_called),
-        }
-    }
-
-    /// Whether it ran out of gas, in any of the ways that revm tells apart.
-    pub const fn is_out_of_gas(&self) -> bool {
-        use InstructionResult::*;
-        matches!(
-            self.result,
-            OutOfGas
-                | MemoryOOG
-                | MemoryLimitOOG
-                | PrecompileOOG
-                | InvalidOperandOOG
-                | ReentrancySentryOOG
-        )
     }
 }

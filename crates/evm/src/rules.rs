@@ -11,6 +11,9 @@ use revm::{
 use std::sync::Arc;
 use substate_model::{Fork, Limit, Price, Schedule};
 
+/// From Amsterdam, gas above EIP-7825's cap is kept for the growth of state, up to this (EIP-8037).
+pub(crate) const MAX_TOTAL_GAS: u64 = u32::MAX as u64;
+
 /// The opcodes whose constant price is that of a warm access (EIP-2929).
 const ACCESSES: [u8; 9] = [
     opcode::SLOAD,
@@ -72,8 +75,7 @@ impl Rules {
 
     /// The highest gas limit that a transaction may have.
     pub(crate) fn gas_cap(&self) -> u64 {
-        // From Amsterdam, gas above the cap is kept for the growth of state.
-        if self.cfg.enable_amsterdam_eip8037 { u64::MAX } else { self.cfg.tx_gas_limit_cap() }
+        if self.cfg.enable_amsterdam_eip8037 { MAX_TOTAL_GAS } else { self.cfg.tx_gas_limit_cap() }
     }
 
     fn limit(&mut self, schedule: &Schedule) {

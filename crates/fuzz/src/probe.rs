@@ -21,7 +21,7 @@ const MAX_LOADS: usize = 32;
 const IS_WATCHED: [bool; 256] = {
     let (mut table, mut opcode) = ([false; 256], 0);
     while opcode < 256 {
-        table[opcode] = matches!(opcode as u8, op::SUB | op::LT..=op::ISZERO | op::XOR | op::ORIGIN | op::CALLER | op::BLOCKHASH | op::TIMESTAMP..=op::DIFFICULTY | op::SLOAD | op::SSTORE | op::JUMPI | op::CREATE..);
+        table[opcode] = matches!(opcode as u8, op::SUB | op::LT..=op::ISZERO | op::XOR | op::ORIGIN | op::CALLER | op::BLOCKHASH | op::TIMESTAMP..=op::DIFFICULTY | op::SLOTNUM | op::SLOAD | op::SSTORE | op::JUMPI | op::CREATE..);
         opcode += 1;
     }
     table
@@ -205,7 +205,7 @@ impl Probe {
             }
             op::ORIGIN | op::CALLER => self.reads_sender = true,
             op::TIMESTAMP => self.reads_time = true,
-            op::BLOCKHASH | op::NUMBER | op::DIFFICULTY => self.reads_block = true,
+            op::BLOCKHASH | op::NUMBER | op::DIFFICULTY | op::SLOTNUM => self.reads_block = true,
             op::SLOAD => self.load(top),
             op::SSTORE => {
                 self.branch(pc, !instruction.peek(1).is_zero(), false, Default::default());

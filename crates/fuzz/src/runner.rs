@@ -147,11 +147,8 @@ impl Runner<'_> {
         shift: impl FnOnce(&mut BlockEnv),
     ) -> Result<Ran, StateError> {
         let Elapsed { seconds, blocks } = node.elapsed.with(step);
-        let mut env = BlockEnv {
-            timestamp: self.env.timestamp.saturating_add(seconds),
-            number: self.env.number.saturating_add(blocks),
-            ..*self.env
-        };
+        let mut env = self.env.clone();
+        env.advance(seconds, blocks);
         step.context.inspect(|context| context.apply(&mut env));
         shift(&mut env);
         let state = Layered { ground: self.ground, changes: &node.changes, step, env: &env };

@@ -17,8 +17,8 @@ use std::{
     path::Path,
     sync::atomic::AtomicBool,
 };
-use substate_evm::{Executor, StateError};
-use substate_model::TxPosition;
+use substate_evm::{Execution, Executor, StateError};
+use substate_model::{BlockEnv, TxPosition};
 use substate_replayer::{
     Analysis, Checkpoint, CodeSource, Coverage, Plan, Replayer, Step, Subject,
 };
@@ -76,11 +76,17 @@ impl Analysis for Converter {
     fn analyze(
         &self,
         subject: Subject<'_>,
-        _: &mut Executor,
+        executor: &mut Executor,
         _: &mut u64,
     ) -> Result<Step<Converted>, StateError> {
         let Self(format) = *self;
+        let without_slot = BlockEnv { slot_number: None, ..*subject.env };
         let parts = match format {
+            Format::Leveldb | Format::Protobuf | Format::Json
+                if !holds_in(&without_slot, subject, executor) =>
+            {
+                Err("it depends on the slot number, which this format does not have")
+            }
             Format::Leveldb => Ok(vec![describe(subject, Inlining::Hashed)?.encode_to_vec()]),
             Format::Protobuf => Ok(vec![describe(subject, Inlining::Inline)?.encode_to_vec()]),
             Format::Json => Ok(vec![
@@ -88,7 +94,7 @@ impl Analysis for Converter {
                     .map_err(StateError::failed)?,
             ]),
             Format::Statetest => {
-                state_test(subject)?.map(|test| vec![format!("{test:#}\n").into()])
+                state_test(subject, executor)?.map(|test| vec![format!("{test:#}\n").into()])
             }
             Format::Parquet => Ok(tables::rows(subject).into()),
             Format::Code => Ok(Vec::new()),
@@ -102,6 +108,13 @@ impl Analysis for Converter {
                 .then(|| message.data.to_vec());
         Ok(Converted { position: subject.position(), parts, code, init_code }.into())
     }
+}
+
+/// Whether a transaction does what it did in a block whose values a format has changed to `env`.
+pub(crate) fn holds_in(env: &BlockEnv, subject: Subject<'_>, executor: &mut Executor) -> bool {
+    let execution = Execution::new(env, &subject.substate.message);
+    env == subject.env
+        || executor.gives(execution, &mut subject.state(), &subject.substate.output).unwrap_or(false)
 }
 
 enum Sink<'a> {

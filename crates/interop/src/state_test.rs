@@ -1,23 +1,27 @@
 //! A recorded transaction as one of Ethereum's state tests.
 
+use crate::export::holds_in;
 use alloy_eips::eip7840::BlobParams;
-use alloy_primitives::{B256, Bytes, U64, U256, keccak256};
+use alloy_primitives::{B256, Bytes, U64, U128, U256, keccak256};
 use alloy_trie::{
     TrieAccount,
     root::{state_root_unhashed, storage_root_unhashed},
 };
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
-use substate_evm::StateError;
-use substate_model::{Account, Fork, Message, Substate};
+use substate_evm::{Executor, StateError};
+use substate_model::{Account, BlockEnv, Fork, Message, Substate};
 use substate_replayer::Subject;
 
 /// The test, or what the format cannot express.
-pub(crate) fn state_test(subject: Subject<'_>) -> Result<Result<Value, &'static str>, StateError> {
+pub(crate) fn state_test(subject: Subject<'_>, executor: &mut Executor) -> Result<Result<Value, &'static str>, StateError> {
     let (env, Substate { message, input, output, .. }) = (subject.env, subject.substate);
-    let usual_blobs =
-        if env.fork >= Fork::Prague { BlobParams::prague() } else { BlobParams::cancun() };
-    let blob_fee = env.excess_blob_gas.map(|excess| usual_blobs.calc_blob_fee(excess));
+    let usual_blobs = match env.fork {
+        Fork::Amsterdam => BlobParams::bpo2(),
+        Fork::Prague | Fork::Osaka => BlobParams::prague(),
+        _ => BlobParams::cancun(),
+    };
+    let blob_base_fee = env.excess_blob_gas.map(|excess| U128::from(usual_blobs.calc_blob_fee(excess)));
     let obstacles = [
         (env.chain_id != 1, "a state test's chain id is 1"),
         (
@@ -25,7 +29,7 @@ pub(crate) fn state_test(subject: Subject<'_>) -> Result<Result<Value, &'static 
             "it reads BLOCKHASH, and a state test has made-up block hashes",
         ),
         (
-            !message.blob_hashes.is_empty() && blob_fee != env.blob_base_fee.map(|fee| fee.to()),
+            !holds_in(&BlockEnv { blob_base_fee, ..*env }, subject, executor),
             "its blob fee follows a schedule that its fork's state tests do not have",
         ),
         (
@@ -79,6 +83,7 @@ pub(crate) fn state_test(subject: Subject<'_>) -> Result<Result<Value, &'static 
         "currentRandom": env.prev_randao,
         "currentBaseFee": env.base_fee.map(U64::from),
         "currentExcessBlobGas": env.excess_blob_gas.map(U64::from),
+        "slotNumber": env.slot_number.map(U64::from),
     }));
     let test = json!({ "env": block, "pre": pre, "transaction": transaction(message), "post": { fork_name(env.fork): [expected] } });
     Ok(Ok(json!({ format!("block_{}_transaction_{}", env.number, subject.index): test })))

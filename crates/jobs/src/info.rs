@@ -2,7 +2,7 @@ use crate::{JobError, Versions, Workspace};
 use schemars::JsonSchema;
 use serde::Serialize;
 use std::collections::BTreeMap;
-use substate_archive::{FORMAT_VERSION, Sizes};
+use substate_archive::Sizes;
 use substate_model::{BlockRange, Chain, Fork, Verification};
 
 /// What an archive holds.
@@ -24,6 +24,8 @@ pub struct Info {
     pub forks: Vec<ForkInfo>,
     /// Blocks by how much their recording proved.
     pub verification: BTreeMap<Verification, u64>,
+    /// Blocks that are stored without their header, which `verify --head` needs.
+    pub blocks_without_header: u64,
     /// Its size on disk.
     pub bytes: Sizes,
     /// The program that is reading it.
@@ -78,13 +80,14 @@ impl Info {
         }
         Ok(Self {
             chain: archive.chain()?,
-            format: FORMAT_VERSION,
+            format: archive.format(),
             blocks: ranges.count(),
             transactions: forks.iter().map(|fork| fork.transactions).sum(),
             gas: forks.iter().fold(0, |gas, fork| gas.saturating_add(fork.gas)),
             ranges: ranges.as_slice().to_vec(),
             forks,
             verification,
+            blocks_without_header: totals.iter().map(|sums| sums.blocks.saturating_sub(sums.headers)).sum(),
             bytes: archive.sizes(),
             versions: workspace.versions(),
         })

@@ -28,7 +28,7 @@ mod view;
 mod workspace;
 
 pub use analysis::Covered;
-pub use cluster::{Cluster, ClusterFault, ClusterSettings, Pending, Task};
+pub use cluster::{Cluster, ClusterBackend, ClusterFault, ClusterSettings, Pending, Task};
 pub use compact::CompactSpec;
 pub use deadcode::DeadCodeSpec;
 pub use document::{parse_document, parse_toml};
@@ -47,6 +47,6 @@ pub use scenario::{ScenarioReport, ScenarioSpec};
 pub use source::Source;
 pub use spec::{JobSpec, JobType};
 pub use trace::{TraceSpec, Traced, trace_within};
-pub use verify::VerifySpec;
+pub use verify::{Verified, VerifySpec};
 pub use view::{BlockView, TransactionEntry, TransactionView};
 pub use workspace::Workspace;

@@ -1,8 +1,8 @@
-use crate::{Covered, FuzzReport, ModelReport, ReplayReport, Run, ScenarioReport, Traced};
+use crate::{Covered, FuzzReport, ModelReport, ReplayReport, Run, ScenarioReport, Traced, Verified};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use substate_analysis::{deadcode::DeadCodeFindings, fork::ForkFindings, profile::ProfileFindings};
-use substate_archive::{CompactReport, VerifyReport};
+use substate_archive::CompactReport;
 use substate_model::{BlockRange, BlockRanges};
 use substate_recorder::RecordSummary;
 
@@ -47,7 +47,7 @@ impl Run<'_> {
 pub enum Findings {
     Replay(ReplayReport),
     Record(RecordSummary),
-    Verify(VerifyReport),
+    Verify(Verified),
     Compact(CompactReport),
     Fork(Covered<ForkFindings>),
     Deadcode(Covered<DeadCodeFindings>),

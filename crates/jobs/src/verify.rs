@@ -1,46 +1,117 @@
 use crate::{Findings, JobError, Progress, Report, Run, spec::Work};
+use alloy_primitives::B256;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::time::Instant;
-use substate_archive::Verifier;
-use substate_model::BlockRanges;
+use substate_archive::{Archive, Verifier, VerifyReport};
+use substate_model::{BlockRanges, schema};
+use substate_recorder::{HeadProof, HeadReport, RecordError};
 
 /// Checks every stored byte against its checksum, and every table against the others.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct VerifySpec {}
+#[serde(default, deny_unknown_fields)]
+pub struct VerifySpec {
+    /// Hashes of blocks that you trust. It then also proves that the archive's blocks lead up to them.
+    #[serde(deserialize_with = "substate_model::list", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "schema::List<schema::HashText>")]
+    pub head: Vec<B256>,
+    /// Pass even if the archive also has blocks that lead up to no trusted hash.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub allow_gaps: bool,
+}
+
+/// What a `verify` job found.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Verified {
+    /// What was checked, and all faults.
+    #[serde(flatten)]
+    pub checked: VerifyReport,
+    /// What the trusted hashes prove, if any were given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof: Option<HeadReport>,
+}
+
+/// Where the work stands: first the check of the bytes, and then the proof.
+#[derive(Serialize, Deserialize)]
+struct Checkpoint {
+    seconds: f64,
+    verifier: Verifier,
+    proof: Option<HeadProof>,
+    blocks_to_prove: u64,
+}
+
+impl Checkpoint {
+    fn new(archive: &Archive, heads: &[B256]) -> Result<Self, JobError> {
+        let proof = match heads {
+            [] => None,
+            _ => Some(HeadProof::new(archive, heads).map_err(|error| match error {
+                RecordError::Archive(error) => error.into(),
+                unusable => JobError::invalid("head", unusable.to_string()),
+            })?),
+        };
+        let blocks_to_prove = proof.as_ref().map_or(0, HeadProof::blocks_left);
+        Ok(Self { seconds: 0.0, verifier: Verifier::new(archive)?, proof, blocks_to_prove })
+    }
+
+    /// `false` once no work is left.
+    fn step(&mut self, run: &Run<'_>) -> Result<bool, JobError> {
+        let replayer = run.workspace.replayer()?;
+        let archive = replayer.archive();
+        if self.verifier.step(archive) {
+            return Ok(true);
+        }
+        let Some(proof) = &mut self.proof else { return Ok(false) };
+        let Some(faults) = replayer.pool().install(|| proof.step(archive)) else { return Ok(false) };
+        faults.into_iter().for_each(|fault| self.verifier.report.add_fault(fault));
+        Ok(true)
+    }
+
+    fn progress(&self) -> Progress {
+        let report = &self.verifier.report;
+        let all = self.verifier.block_count() + self.blocks_to_prove;
+        let proven = self.blocks_to_prove - self.proof.as_ref().map_or(0, HeadProof::blocks_left);
+        Progress {
+            fraction: Some((report.blocks + proven) as f64 / all.max(1) as f64),
+            blocks: report.blocks,
+            transactions: report.transactions,
+            findings: report.fault_count,
+            ..Progress::default()
+        }
+    }
+}
 
 impl Work for VerifySpec {
+    fn check(&self, _: &crate::Workspace) -> Result<(), JobError> {
+        if self.allow_gaps && self.head.is_empty() {
+            return Err(JobError::invalid("allow_gaps", "it applies only with --head HASH"));
+        }
+        Ok(())
+    }
+
     fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
-        let (start, archive) = (Instant::now(), run.workspace.archive()?);
-        let (earlier_seconds, mut verifier): (f64, _) = match run.resumed()? {
+        let start = Instant::now();
+        let mut work = match run.resumed()? {
             Some(saved) => saved,
-            None => (0.0, Verifier::new(archive)?),
+            None => Checkpoint::new(run.workspace.archive()?, &self.head)?,
         };
+        let earlier_seconds = work.seconds;
         let seconds = || earlier_seconds + start.elapsed().as_secs_f64();
-        while verifier.step(archive) {
-            let report = &verifier.report;
-            run.monitor.progress(Progress {
-                fraction: Some(report.blocks as f64 / verifier.block_count().max(1) as f64),
-                blocks: report.blocks,
-                transactions: report.transactions,
-                findings: report.fault_count,
-                ..Progress::default()
-            });
+        while work.step(run)? {
+            run.monitor.progress(work.progress());
             let is_canceled = run.is_canceled();
             if is_canceled || run.monitor.wants_checkpoint() {
-                run.save(&(seconds(), &verifier))?;
+                work.seconds = seconds();
+                run.save(&work)?;
             }
             if is_canceled {
                 return Err(JobError::Interrupted);
             }
         }
-        let passed = verifier.report.fault_count == 0;
-        Ok(run.report(
-            Findings::Verify(verifier.report),
-            passed,
-            seconds(),
-            &BlockRanges::default(),
-        ))
+        let proof = work.proof.map(HeadProof::finish);
+        let is_whole = proof.as_ref().is_none_or(|proof| proof.unproven_ranges.is_empty());
+        let checked = work.verifier.report;
+        let passed = checked.fault_count == 0 && (is_whole || self.allow_gaps);
+        let findings = Findings::Verify(Verified { checked, proof });
+        Ok(run.report(findings, passed, seconds(), &BlockRanges::default()))
     }
 }

@@ -1,5 +1,5 @@
 use crate::{AccountWrite, Fork, Input, Substate, schema, substate::contracts};
-use alloy_eips::{eip2935, eip4788, eip7002, eip7251};
+use alloy_eips::{eip2935, eip4788, eip7002, eip7251, eip8282};
 use alloy_primitives::{Address, B256, U128, U256};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -33,11 +33,13 @@ pub struct BlockEnv {
     /// The price of blob gas under the schedule in force, from Cancun on.
     #[schemars(with = "Option<schema::Quantity>")]
     pub blob_base_fee: Option<U128>,
+    /// The beacon chain's slot, which `SLOTNUM` answers, from Amsterdam on.
+    pub slot_number: Option<u64>,
 }
 
 impl BlockEnv {
     /// The block under another fork. What it lacks gets the value that changes the least: no base
-    /// fee, the lowest blob fee, and for opcode `0x44` the answer that it had.
+    /// fee, the lowest blob fee, slot 0, and for opcode `0x44` the answer that it had.
     pub fn under(&self, fork: Fork) -> Self {
         let opcode_0x44 = self.prev_randao.map_or(self.difficulty, Into::into);
         Self {
@@ -47,8 +49,16 @@ impl BlockEnv {
             base_fee: (fork >= Fork::London).then(|| self.base_fee.unwrap_or(0)),
             excess_blob_gas: (fork >= Fork::Cancun).then(|| self.excess_blob_gas.unwrap_or(0)),
             blob_base_fee: (fork >= Fork::Cancun).then(|| self.blob_base_fee.unwrap_or(U128::ONE)),
+            slot_number: (fork >= Fork::Amsterdam).then(|| self.slot_number.unwrap_or(0)),
             ..*self
         }
+    }
+
+    /// Moves on to a later block, as if no slot were missed on the way.
+    pub fn advance(&mut self, seconds: u64, blocks: u64) {
+        self.timestamp = self.timestamp.saturating_add(seconds);
+        self.number = self.number.saturating_add(blocks);
+        self.slot_number = self.slot_number.map(|slot| slot.saturating_add(blocks));
     }
 }
 
@@ -208,6 +218,10 @@ pub enum SystemKind {
     WithdrawalRequests = 5,
     /// Consolidation requests are dequeued (EIP-7251).
     ConsolidationRequests = 6,
+    /// Builders' deposit requests are dequeued (EIP-8282).
+    BuilderDepositRequests = 7,
+    /// Builders' exit requests are dequeued (EIP-8282).
+    BuilderExitRequests = 8,
 }
 
 impl SystemKind {
@@ -218,6 +232,8 @@ impl SystemKind {
             Self::ParentHash => Some(eip2935::HISTORY_STORAGE_ADDRESS),
             Self::WithdrawalRequests => Some(eip7002::WITHDRAWAL_REQUEST_PREDEPLOY_ADDRESS),
             Self::ConsolidationRequests => Some(eip7251::CONSOLIDATION_REQUEST_PREDEPLOY_ADDRESS),
+            Self::BuilderDepositRequests => Some(eip8282::BUILDER_DEPOSIT_CONTRACT_ADDRESS),
+            Self::BuilderExitRequests => Some(eip8282::BUILDER_EXIT_CONTRACT_ADDRESS),
             Self::DaoTransfer | Self::Rewards | Self::Withdrawals => None,
         }
     }

@@ -48,9 +48,6 @@ impl Fork {
     /// Every fork, oldest first.
     pub const ALL: &[Self] = Self::VARIANTS;
 
-    /// The newest fork whose blocks can be recorded.
-    pub const LATEST_RECORDABLE: Self = Self::Osaka;
-
     /// The one after it; the newest has only itself.
     pub fn next(self) -> Self {
         Self::from_repr(self as u8 + 1).unwrap_or(self)

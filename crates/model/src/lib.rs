@@ -6,6 +6,7 @@ mod block;
 mod describe;
 mod difference;
 mod fork;
+mod header;
 mod list;
 mod message;
 mod overrides;
@@ -24,6 +25,7 @@ pub use block::{
 pub use describe::describe;
 pub use difference::{Difference, differences};
 pub use fork::{Fork, UnknownFork};
+pub use header::HeaderRecord;
 pub use list::list;
 pub use message::{Authorization, Message, STIPEND};
 pub use overrides::{AccountOverride, Overrides};
@@ -32,5 +34,5 @@ pub use rules::{Activation, BlobLimits, BombDelay, Chain, ChainRules, MAINNET_ME
 pub use schedule::{Limit, Precompile, PrecompilePrice, Price, Schedule};
 pub use selection::{Selection, TxKind, TxPosition, TxRef, TxRefError};
 pub use state::{Account, AccountRead, AccountWrite, AncestorHash, Input, Slot, StateKey};
-pub use substate::{Output, Status, Substate};
+pub use substate::{Output, Status, Substate, is_ether_transfer};
 pub use tx_list::{TxListError, parse_tx_list};

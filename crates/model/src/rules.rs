@@ -25,6 +25,14 @@ impl Chain {
     pub const fn identity(&self) -> (B256, u64) {
         (self.genesis_hash, self.rules.chain_id)
     }
+
+    /// Whether it is the same chain as `earlier`, with the same rules but for forks scheduled since.
+    pub fn is_extension_of(&self, earlier: &Self) -> bool {
+        let mut rules = self.rules.clone();
+        rules.forks.truncate(earlier.rules.forks.len());
+        rules.blob_schedule.truncate(earlier.rules.blob_schedule.len());
+        self.genesis_hash == earlier.genesis_hash && rules == earlier.rules
+    }
 }
 
 impl fmt::Display for Chain {

@@ -1,4 +1,5 @@
 use crate::{Account, AccountWrite, Input, Message, TxKind, schema};
+use alloy_eips::eip4788::SYSTEM_ADDRESS;
 use alloy_primitives::{Address, B256, Bytes, Log};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -68,6 +69,11 @@ impl Output {
         let found = self.writes.binary_search_by(|write| write.address.cmp(&address)).ok()?;
         Some(&self.writes[found])
     }
+}
+
+/// Whether a log is the protocol's own note of a payment (EIP-7708), and not a contract's event.
+pub fn is_ether_transfer(log: &Log) -> bool {
+    log.address == SYSTEM_ADDRESS
 }
 
 /// How a transaction ended.

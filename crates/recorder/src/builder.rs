@@ -7,7 +7,7 @@ use crate::{
     world::{MerkleWorld, Witness, World},
 };
 use alloy_consensus::{BlockBody, Header, Transaction as _, proofs, transaction::Recovered};
-use alloy_eips::eip4895::Withdrawal;
+use alloy_eips::{eip4895::Withdrawal, merge::SLOT_DURATION_SECS};
 use alloy_genesis::Genesis;
 use alloy_primitives::{Address, keccak256};
 use alloy_trie::EMPTY_ROOT_HASH;
@@ -97,6 +97,7 @@ impl ChainBuilder {
             extra_data: dao_mark(&self.rules, number).unwrap_or_default().into(),
             mix_hash: beacon_value,
             parent_beacon_block_root: (fork >= Fork::Cancun).then(|| keccak256(beacon_value)),
+            slot_number: (fork >= Fork::Amsterdam).then_some(timestamp / SLOT_DURATION_SECS),
             ..Header::default()
         };
 
@@ -107,6 +108,7 @@ impl ChainBuilder {
             env: block_env(&self.rules, &header),
             header: SealedHeader::new_unhashed(header.clone()),
             transactions: messages,
+            signatures: body.transactions.iter().map(|tx| *tx.signature()).collect(),
             ommers: Some(body.ommers.clone()),
             withdrawals: body.withdrawals.clone().unwrap_or_default().into_inner(),
         };
@@ -115,6 +117,7 @@ impl ChainBuilder {
         header.gas_used = executed.gas_used;
         header.logs_bloom = executed.bloom;
         header.requests_hash = executed.requests_hash;
+        header.block_access_list_hash = executed.access_list_hash;
         (header.receipts_root, header.state_root) =
             executed.receipts_root.zip(executed.state_root).expect("the whole state is here");
 

@@ -3,7 +3,7 @@
 use crate::{
     BlockFault, RecordError, Recorder,
     block::{Executed, Prepared, execute},
-    recorder::Checked,
+    recorder::{Checked, lacks_header},
     source::{Bundle, BundleState, WitnessJson},
     world::Prestate,
 };
@@ -19,6 +19,7 @@ use substate_replayer::{map_in_order, thread_pool};
 enum Outcome {
     Checked(Box<Checked>),
     Held(u64, B256),
+    HeldWithoutHeader(Box<Prepared>),
     NotSelected,
 }
 
@@ -51,6 +52,10 @@ impl Recorder<'_> {
                         }
                     }
                     Outcome::Held(number, hash) => self.skip(number, hash),
+                    Outcome::HeldWithoutHeader(block) => {
+                        self.add_header(&block.header_record())?;
+                        self.skip(block.env.number, block.header.hash());
+                    }
                     Outcome::NotSelected => {}
                 }
             }
@@ -84,23 +89,25 @@ fn process(
     if blocks.is_some_and(|blocks| !blocks.contains(number)) {
         return Ok(Outcome::NotSelected);
     }
-    if is_held(archive, number, hash, level)? {
+    let is_held = is_held(archive, number, hash, level)?;
+    if is_held && !lacks_header(archive, number)? {
         return Ok(Outcome::Held(number, hash));
     }
+    let block = block.prepare(rules, ommers).map_err(BlockFault::in_block(number))?;
+    if is_held {
+        return Ok(Outcome::HeldWithoutHeader(block.into()));
+    }
 
-    let executed = block.prepare(rules, ommers).and_then(|block| {
-        block_hashes.extend(number.checked_sub(1).map(|parent| (parent, block.header.parent_hash)));
-        match state {
-            BundleState::Flat(listings) => {
-                let mut world = Prestate::into_world(&block.env, listings, block_hashes);
-                execute(rules, &block, &mut world)?.check(&block.header)
-            }
-            BundleState::Witness(witness) => {
-                execute_on_witness(rules, &block, witness, block_hashes)
-            }
+    block_hashes.extend(number.checked_sub(1).map(|parent| (parent, block.header.parent_hash)));
+    let executed = match state {
+        BundleState::Flat(listings) => {
+            let mut world = Prestate::into_world(&block.env, listings, block_hashes);
+            execute(rules, &block, &mut world).and_then(|executed| executed.check(&block.header))
         }
-    });
-    Ok(Outcome::Checked(Checked::new(executed.map_err(BlockFault::in_block(number))?)?.into()))
+        BundleState::Witness(witness) => execute_on_witness(rules, &block, witness, block_hashes),
+    };
+    let executed = executed.map_err(BlockFault::in_block(number))?;
+    Ok(Outcome::Checked(Checked::new(&block, executed)?.into()))
 }
 
 /// Some witnesses lack an account whose state cannot matter, such as the recipient of nothing.

@@ -29,6 +29,10 @@ pub enum RecordError {
     Gap { expected: u64, found: u64 },
     #[error("these files do not lead to block {0}")]
     HeadNotReached(B256),
+    #[error("the archive has no block with the hash {0}")]
+    HeadNotHeld(B256),
+    #[error("block {0} is stored without its header; recording it again adds that")]
+    NoHeader(u64),
     #[error("{0}")]
     Usage(String),
     #[error("cannot start the workers")]

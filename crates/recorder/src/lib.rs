@@ -8,6 +8,7 @@
 mod block;
 mod builder;
 mod bundles;
+mod canonical;
 mod chain;
 mod conformance;
 mod error;
@@ -18,6 +19,7 @@ mod source;
 mod world;
 
 pub use builder::{BlockTemplate, BuiltBlock, ChainBuilder};
+pub use canonical::{HeadProof, HeadReport};
 pub use chain::{GenesisFile, Network, read_genesis};
 pub use conformance::{ConformanceFailure, ConformanceSummary, run_conformance};
 pub use error::{BlockFault, InputError, RecordError};

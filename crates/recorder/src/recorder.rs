@@ -2,7 +2,7 @@
 
 use crate::{
     BlockFault, Means, RecordError,
-    block::{Executed, block_env},
+    block::{Executed, Prepared, block_env},
 };
 use alloy_consensus::Header;
 use alloy_primitives::{B256, Bytes, map::B256Map};
@@ -14,10 +14,10 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
-use substate_archive::{ArchiveError, EncodedBlock, Write, Writer};
+use substate_archive::{Archive, ArchiveError, EncodedBlock, Write, Writer};
 use substate_evm::{Code, Executor, State};
 use substate_model::{
-    BlockRange, BlockRanges, BlockRecord, Chain, Verification, hashes_agree, schema,
+    BlockRange, BlockRanges, BlockRecord, Chain, HeaderRecord, Verification, hashes_agree, schema,
 };
 use substate_replayer::{Subject, check};
 
@@ -44,6 +44,9 @@ pub struct RecordSummary {
     pub gas: u64,
     /// Blocks that the archive already had.
     pub skipped: u64,
+    /// Those of them that lacked their header, and now have it.
+    #[serde(default)]
+    pub headers_added: u64,
     /// Blocks taken out because the chain reorganised.
     pub replaced: u64,
     /// The hash of the highest block recorded or skipped.
@@ -80,17 +83,20 @@ impl RecordSummary {
 /// A block whose every transaction has replayed from the bytes that will be stored.
 pub(crate) struct Checked {
     encoded: EncodedBlock,
+    header: Option<HeaderRecord>,
     code: B256Map<Code>,
     state_root_time: Duration,
 }
 
 impl Checked {
-    pub(crate) fn new(executed: Executed) -> Result<Self, RecordError> {
-        Self::of(&executed.record, executed.code, executed.state_root_time)
+    pub(crate) fn new(block: &Prepared, executed: Executed) -> Result<Self, RecordError> {
+        let header = Some(block.header_record());
+        Self::of(&executed.record, header, executed.code, executed.state_root_time)
     }
 
     fn of(
         record: &BlockRecord,
+        header: Option<HeaderRecord>,
         code: B256Map<Code>,
         state_root_time: Duration,
     ) -> Result<Self, RecordError> {
@@ -106,7 +112,7 @@ impl Checked {
             })
         })
         .map_err(BlockFault::in_block(decoded.env.number))?;
-        Ok(Self { encoded, code, state_root_time })
+        Ok(Self { encoded, header, code, state_root_time })
     }
 
     /// The record of a chain's first block, which executes nothing.
@@ -118,7 +124,7 @@ impl Checked {
             verification: Verification::StateRoot,
             ..BlockRecord::default()
         };
-        Self::of(&record, B256Map::default(), Duration::ZERO)
+        Self::of(&record, Some(HeaderRecord::of_empty_block(header.clone())), B256Map::default(), Duration::ZERO)
     }
 
     pub(crate) const fn record(&self) -> &BlockRecord {
@@ -127,7 +133,8 @@ impl Checked {
 
     pub(crate) fn put(&self, write: &mut Write<'_>) -> Result<(), RecordError> {
         let code = |hash| self.code.get(&hash).map(|code| Bytes::copy_from_slice(code.bytes()));
-        Ok(write.put_block(&self.encoded, code)?)
+        write.put_block(&self.encoded, code)?;
+        Ok(self.header.as_ref().map_or(Ok(()), |header| write.put_header(header))?)
     }
 }
 
@@ -175,6 +182,18 @@ impl<'a> Recorder<'a> {
         Ok(())
     }
 
+    /// Gives a block that is held its header, if it lacks it. That takes no execution, since the
+    /// block's hash vouches for the header.
+    pub(crate) fn add_header(&mut self, header: &HeaderRecord) -> Result<(), RecordError> {
+        if lacks_header(self.writer.archive(), header.header.number)? {
+            let mut write = self.writer.begin()?;
+            write.put_header(header)?;
+            write.commit()?;
+            self.summary.headers_added += 1;
+        }
+        Ok(())
+    }
+
     /// Counts a block that has been committed.
     pub(crate) fn count(&mut self, block: &Checked) {
         let record = block.record();
@@ -217,6 +236,11 @@ impl<'a> Recorder<'a> {
     }
 }
 
+/// Whether a block is held, and can be given the header that it lacks.
+pub(crate) fn lacks_header(archive: &Archive, number: u64) -> Result<bool, ArchiveError> {
+    Ok(archive.summary(number)?.is_some_and(|held| held.awaits_header()))
+}
+
 /// Stores a block that the caller executed and captured, once it replays from its encoded bytes.
 ///
 /// `state` supplies the code that the record names.
@@ -229,6 +253,6 @@ pub fn record_own_block(
     let code =
         code.collect::<Result<_, BlockFault>>().map_err(BlockFault::in_block(record.env.number))?;
     let mut write = writer.begin()?;
-    Checked::of(record, code, Duration::ZERO)?.put(&mut write)?;
+    Checked::of(record, None, code, Duration::ZERO)?.put(&mut write)?;
     Ok(write.commit()?)
 }

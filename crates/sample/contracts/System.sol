@@ -40,7 +40,7 @@ contract BlockHashes {
     }
 }
 
-/// EIP-7002 and EIP-7251: a queue of validator requests that accepts none, and so returns none.
+/// EIPs 7002, 7251 and 8282: a queue of requests that accepts none, and so returns none.
 contract EmptyQueue {
     fallback() external {
         require(msg.sender == SYSTEM);

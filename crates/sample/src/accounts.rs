@@ -2,7 +2,7 @@ use alloy_consensus::crypto::secp256k1::sign_message;
 use alloy_primitives::{Address, B256, Signature, keccak256};
 use rand::{Rng, RngExt};
 use rayon::prelude::*;
-use secp256k1::{SECP256K1, SecretKey};
+use secp256k1::SecretKey;
 use std::ops::{Index, IndexMut};
 
 /// The externally owned accounts that send the chain's transactions.
@@ -61,8 +61,8 @@ impl IndexMut<usize> for Accounts {
 impl Account {
     fn derive(index: usize) -> Self {
         let secret = keccak256(format!("substate sample account {index}"));
-        let key = SecretKey::from_byte_array(secret.0).expect("a hash is below the curve's order");
-        let [_format, public @ ..] = key.public_key(SECP256K1).serialize_uncompressed();
+        let key = SecretKey::from_secret_bytes(secret.0).expect("a hash is below the curve's order");
+        let [_format, public @ ..] = key.public_key().serialize_uncompressed();
         Self {
             key: Key(key),
             address: Address::from_raw_public_key(&public),
@@ -81,6 +81,6 @@ impl Account {
 
 impl Key {
     pub(crate) fn sign(self, hash: B256) -> Signature {
-        sign_message(self.0.secret_bytes().into(), hash).expect("the key is valid")
+        sign_message(self.0.to_secret_bytes().into(), hash).expect("the key is valid")
     }
 }

@@ -54,6 +54,16 @@ impl Action {
         weights.choose_weighted(rng, |(_, weight)| *weight).expect("some weights are positive").0
     }
 
+    /// The gas that it needs beyond its usual limit once state has a price of its own (EIP-8037).
+    /// The usual limit of a call has room for one new slot.
+    pub(crate) const fn extra_state_gas(self) -> u64 {
+        match self {
+            Self::Save => 190_000,
+            Self::Batch => 300_000,
+            _ => 0,
+        }
+    }
+
     /// The transaction by which `sender` takes this action, or else the step that must come first,
     /// such as buying tokens before sending them. Notes the effects in `accounts`.
     pub(crate) fn intent(

@@ -1,7 +1,7 @@
 //! The addresses, interfaces and bytecode of the contracts under `contracts/`.
 
 use crate::draft::Intent;
-use alloy_eips::{eip2935, eip4788, eip7002, eip7251};
+use alloy_eips::{eip2935, eip4788, eip7002, eip7251, eip8282};
 use alloy_primitives::{Address, Bytes, U256, address, uint};
 use alloy_sol_types::{SolValue, sol};
 
@@ -89,6 +89,8 @@ pub(crate) fn system_contracts() -> impl Iterator<Item = (Address, Bytes)> {
         (eip2935::HISTORY_STORAGE_ADDRESS, bytecode!("BlockHashes")),
         (eip7002::WITHDRAWAL_REQUEST_PREDEPLOY_ADDRESS, bytecode!("EmptyQueue")),
         (eip7251::CONSOLIDATION_REQUEST_PREDEPLOY_ADDRESS, bytecode!("EmptyQueue")),
+        (eip8282::BUILDER_DEPOSIT_CONTRACT_ADDRESS, bytecode!("EmptyQueue")),
+        (eip8282::BUILDER_EXIT_CONTRACT_ADDRESS, bytecode!("EmptyQueue")),
     ]
     .into_iter()
 }

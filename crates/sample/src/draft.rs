@@ -113,6 +113,10 @@ impl Intent {
         Self { to: TxKind::Create, value: U256::ZERO, input: init_code, gas_limit: 1_000_000 }
     }
 
+    pub(crate) fn with_more_gas(self, gas: u64) -> Self {
+        Self { gas_limit: self.gas_limit + gas, ..self }
+    }
+
     pub(crate) fn with_value(self, value: U256) -> Self {
         Self { value, ..self }
     }

@@ -10,7 +10,8 @@ use substate_model::Fork;
 /// The id that development chains use by convention.
 pub(crate) const CHAIN_ID: u64 = 1337;
 
-const GAS_LIMIT: u64 = 36_000_000;
+/// Twice the state gas of the fullest blocks, so that the base fee never rises.
+const GAS_LIMIT: u64 = 100_000_000;
 const BALANCE_ETHER: u64 = 100_000_000;
 
 /// Ethash's minimum. Twelve-second blocks keep it there, and an ommer adds only 1/2048.
@@ -54,6 +55,7 @@ fn config() -> ChainConfig {
         cancun_time: time(Fork::Cancun),
         prague_time: time(Fork::Prague),
         osaka_time: time(Fork::Osaka),
+        amsterdam_time: time(Fork::Amsterdam),
         ethash: Some(EthashConfig {}),
         blob_schedule: [
             ("cancun".into(), BlobParams::cancun()),

@@ -1,6 +1,6 @@
 //! Generates the demo and benchmark chain: valid, signed, and the same on every run.
 //!
-//! The chain spends two blocks in each fork from Petersburg to Prague and the rest in Osaka. Its
+//! The chain spends two blocks in each fork from Petersburg to Osaka and the rest in Amsterdam. Its
 //! first block deploys the contracts under `contracts/`, whose committed bytecode is rebuilt by
 //! `npm --prefix crates/sample/contracts run build`.
 //!

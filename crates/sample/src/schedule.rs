@@ -2,7 +2,7 @@
 
 use substate_model::Fork;
 
-const FORKS: [Fork; 9] = [
+const FORKS: [Fork; 10] = [
     Fork::Petersburg,
     Fork::Istanbul,
     Fork::Berlin,
@@ -12,6 +12,7 @@ const FORKS: [Fork; 9] = [
     Fork::Cancun,
     Fork::Prague,
     Fork::Osaka,
+    Fork::Amsterdam,
 ];
 const BLOCKS_PER_EARLY_FORK: u64 = 2;
 

@@ -67,7 +67,10 @@ impl Traffic {
 
     fn act(&mut self, action: Action, block: u64) -> Draft {
         let sender = self.accounts.pick(&mut self.rng);
-        let intent = action.intent(sender, &mut self.accounts, &mut self.rng);
+        let mut intent = action.intent(sender, &mut self.accounts, &mut self.rng);
+        if is_active(Fork::Amsterdam, block) {
+            intent = intent.with_more_gas(action.extra_state_gas());
+        }
         let envelope = self.envelope(action, block);
         self.draft(sender, intent, envelope)
     }

@@ -65,18 +65,18 @@ fn the_files_do_not_depend_on_the_number_of_threads() {
 }
 
 #[test]
-fn any_length_is_exact_and_mostly_in_osaka() {
+fn any_length_is_exact_and_mostly_in_amsterdam() {
     for length in [0, 1, 9, 100, 777] {
         let chain = generate(Sample::new(length));
         assert_eq!(chain.iter().map(|block| block.transactions.len() as u64).sum::<u64>(), length);
-        assert_eq!(chain[chain.len() / 2].env.fork, Fork::Osaka, "{length} transactions");
+        assert_eq!(chain[chain.len() / 2].env.fork, Fork::Amsterdam, "{length} transactions");
     }
 }
 
 #[test]
 fn every_fork_has_transactions_and_every_type_starts_with_its_fork() {
     let forks: BTreeSet<_> = transactions().map(|(fork, _)| fork).collect();
-    let wanted = Fork::ALL.iter().filter(|fork| (Fork::Petersburg..=Fork::Osaka).contains(fork));
+    let wanted = Fork::ALL.iter().filter(|fork| (Fork::Petersburg..=Fork::Amsterdam).contains(fork));
     assert_eq!(forks, wanted.copied().collect());
 
     let mut first_seen = BTreeMap::new();

@@ -9,7 +9,8 @@ use crate::{
 use alloy_primitives::{Log, U256};
 use itertools::Itertools;
 use serde_json::Value;
-use substate_symbols::{Comparison, Decoded, Invocation, text_of, unknown};
+use substate_model::is_ether_transfer;
+use substate_symbols::{Comparison, Decoded, ETHER, Invocation, text_of, unknown};
 
 /// A value in one line, without the quotes of JSON.
 fn written(literal: &Value) -> String {
@@ -136,7 +137,8 @@ impl Session<'_> {
             _ => logs.iter().take(20).map(|log| self.symbols.describe_event(log)).join("; "),
         };
         if expected.is_empty() {
-            return Ok(vec![Check::new("events", "none", describe(&logs), logs.is_empty())]);
+            let events = logs.into_iter().filter(|log| !is_ether_transfer(log)).collect_vec();
+            return Ok(vec![Check::new("events", "none", describe(&events), events.is_empty())]);
         }
         let mut rest = &logs[..];
         let check = |(index, text): (usize, &Text)| {
@@ -155,14 +157,16 @@ impl Session<'_> {
             return Ok(as_shown);
         }
         let Invocation { owner, name, .. } = Invocation::parse(text)?;
-        if !self.symbols.event_names().contains(&name) {
+        let is_payment =
+            (owner, name) == (Some(ETHER), "Transfer") && self.address(ETHER).is_err();
+        if !is_payment && !self.symbols.event_names().contains(&name) {
             return Err(unknown("event", name, self.symbols.event_names()));
         }
-        let owner = owner.map(|owner| self.address(owner)).transpose()?;
-        let own = logs
-            .iter()
-            .enumerate()
-            .filter(|(_, log)| owner.is_none_or(|owner| owner == log.address));
+        let owner = owner.filter(|_| !is_payment).map(|owner| self.address(owner)).transpose()?;
+        // A payment's log looks like a token's `Transfer`, and must never pass for one.
+        let own = logs.iter().enumerate().filter(|(_, log)| {
+            is_ether_transfer(log) == is_payment && owner.is_none_or(|owner| owner == log.address)
+        });
         let results = own.map(|(position, log)| {
             Ok(self
                 .is_like(self.symbols.event(log).as_ref(), Invocation::parse(text)?)?

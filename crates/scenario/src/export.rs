@@ -43,6 +43,7 @@ impl Export {
             gas_limit: Text::of(env.gas_limit),
             base_fee: env.base_fee.and_then(Text::of),
             blob_base_fee: env.blob_base_fee.and_then(Text::of),
+            slot_number: env.slot_number.and_then(Text::of),
             prev_randao: Text::of(format_args!(
                 "{:#x}",
                 env.prev_randao.map_or(env.difficulty, Into::into)

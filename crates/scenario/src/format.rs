@@ -78,6 +78,8 @@ pub(crate) struct Block {
     pub(crate) gas_limit: Option<Text>,
     pub(crate) base_fee: Option<Text>,
     pub(crate) blob_base_fee: Option<Text>,
+    /// The beacon chain's slot, from Amsterdam on.
+    pub(crate) slot_number: Option<Text>,
     /// Before the Merge, the difficulty.
     pub(crate) prev_randao: Option<Text>,
 }

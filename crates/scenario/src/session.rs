@@ -59,8 +59,8 @@ impl Session<'_> {
     /// Gives a name to an account that nobody else can have used.
     pub(crate) fn make_up(&mut self, name: &str) -> Address {
         let key = keccak256(format!("substate scenario account {name}"));
-        let secret = secp256k1::SecretKey::from_byte_array(key.0).expect("a hash is a key");
-        let public = secret.public_key(secp256k1::SECP256K1).serialize_uncompressed();
+        let secret = secp256k1::SecretKey::from_secret_bytes(key.0).expect("a hash is a key");
+        let public = secret.public_key().serialize_uncompressed();
         let address = Address::from_raw_public_key(&public[1..]);
         self.keys.insert(address, key);
         self.chain.made_up.insert(address);
@@ -198,6 +198,10 @@ impl Session<'_> {
         };
         env.chain_id = amount(&block.chain_id, "chain_id")?.unwrap_or(env.chain_id);
         env.number = amount(&block.number, "number")?.unwrap_or(env.number);
+        env.slot_number = amount(&block.slot_number, "slot_number")?.or(env.slot_number);
+        if block.slot_number.is_some() && env.fork < Fork::Amsterdam {
+            return Err(format!("a block of {} has none; set `fork: amsterdam`", env.fork)).at("slot_number");
+        }
         env.gas_limit = amount(&block.gas_limit, "gas_limit")?.unwrap_or(env.gas_limit);
         env.base_fee = amount(&block.base_fee, "base_fee")?.or(env.base_fee);
         env.blob_base_fee = amount::<u128>(&block.blob_base_fee, "blob_base_fee")?
@@ -215,9 +219,8 @@ impl Session<'_> {
 
     /// Lets the time of a fuzzer's step pass.
     pub(crate) fn pass(&mut self, step: &Step) {
-        let ([seconds, blocks], env) = (step.delay(), &mut self.chain.env);
-        (env.timestamp, env.number) =
-            (env.timestamp.saturating_add(seconds), env.number.saturating_add(blocks));
+        let [seconds, blocks] = step.delay();
+        self.chain.env.advance(seconds, blocks);
     }
 
     pub(crate) fn balance(&mut self, address: Address) -> Result<U256, Fault> {

@@ -118,6 +118,11 @@ function deadcode(report) {
   ];
 }
 
+/** @type {(row: Json) => boolean} */
+const hasStateGas = (row) => row.state_gas > 0;
+/** @type {(one: Json, other: Json) => number} */
+const byStateGas = (one, other) => other.state_gas - one.state_gas;
+
 /** @type {(report: Json) => Child[]} */
 const profile = (report) => [
   card("Gas by call stack", picture(report.flame_graph)),
@@ -127,6 +132,8 @@ const profile = (report) => [
     gasChart("By function", report.selectors, (row) => [callee(row), row.gas]),
     gasChart("By contract", report.contracts, (row) => [callee(row), row.gas]),
     gasChart("By precompile", report.precompiles, (row) => [code(row.name), row.gas]),
+    gasChart("State gas, by contract", report.contracts.filter(hasStateGas).toSorted(byStateGas), (row) => [callee(row), row.state_gas]),
+    card("Gas outside instructions", bars(Object.entries(report.other_gas).map(([name, value]) => [words(name), value]))),
     card("State", bars(Object.entries(report.storage).map(([name, value]) => [words(name), value]))),
     ranking("Code size", ["Bytes, up to", "Calls", "Deployments"], report.code.bands, (band) => [band.up_to, band.calls, band.deployments]),
   ),

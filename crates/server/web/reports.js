@@ -19,6 +19,17 @@ const workDone = ({ blocks, transactions, gas, seconds }) =>
     ["Time", duration(seconds)],
   ]);
 
+/** @type {(ranges: Json[]) => string} */
+const blockRanges = (ranges) => ranges.map(({ first, last }) => (first === last ? first : `${first}-${last}`)).join(", ");
+
+/** @type {(proof: Json) => string[]} */
+const proofNotes = ({ proven_ranges, unproven_ranges, ranges_without_header, unproven }) =>
+  [
+    proven_ranges.length > 0 && `Proven: blocks ${blockRanges(proven_ranges)}. Not proven of those: ${unproven.join("; ")}.`,
+    unproven_ranges.length > 0 && `Not proven at all: blocks ${blockRanges(unproven_ranges)}.`,
+    ranges_without_header.length > 0 && `Without a header until they are recorded again: blocks ${blockRanges(ranges_without_header)}.`,
+  ].filter((text) => text !== false);
+
 /** @type {(title: string, levels: Record<string, number>) => HTMLElement} */
 const levelChart = (title, levels) => card(title, bars(Object.entries(levels).map(([level, value]) => [words(level), value])));
 
@@ -73,6 +84,7 @@ const REPORTS = {
       ["Faults", count(report.fault_count)],
     ]),
     report.faults.length > 0 && card("Faults", ...report.faults.map(note)),
+    report.proof && card("Proof from the head", ...proofNotes(report.proof).map(note)),
   ],
 
   compact: (report) => [

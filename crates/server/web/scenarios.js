@@ -24,9 +24,9 @@ const changeTable = (changes) =>
   );
 
 /** @type {(line: Json) => string} */
-const callText = ({ depth, from, call, value, succeeded, result, gas_used }) =>
+const callText = ({ depth, from, call, value, succeeded, result, gas_used, state_gas }) =>
   `${depth === 0 ? `${from} calls ` : "  ".repeat(depth)}${call}${value === "0" ? "" : ` with ${value} wei`}` +
-  `${result && `${succeeded ? " →" : " fails:"} ${result}`} (${count(gas_used)} gas)`;
+  `${result && `${succeeded ? " →" : " fails:"} ${result}`} (${count(gas_used)} gas${state_gas ? `, and ${count(state_gas)} for state` : ""})`;
 
 /** @type {(explanation: Json) => Child[]} */
 export function explanationOf({ calls, events, changes }) {

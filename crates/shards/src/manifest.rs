@@ -3,15 +3,17 @@ use alloy_primitives::B256;
 use object_store::UpdateVersion;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use substate_archive::FORMAT_VERSION;
 use substate_model::{BlockRange, BlockRanges, BlockRecord, Chain};
 
 const NAME: &str = "manifest.json";
+/// The layout of the shards, and that of the blocks in them.
+const FORMAT: &str = "substate shards 2, archive 2";
+/// Its shards have no headers, and are valid under the later format as they are.
+const FIRST_FORMAT: &str = "substate shards 1, archive 1";
 
 /// What is published at one place.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Manifest {
-    /// The layout of the shards, and that of the blocks in them.
     format: String,
     /// The chain that the blocks are of.
     pub chain: Chain,
@@ -36,6 +38,9 @@ pub struct Shard {
     pub transactions: u64,
     /// The gas that they used.
     pub gas: u64,
+    /// How many of its blocks have their header.
+    #[serde(default)]
+    pub headers: u64,
 }
 
 /// What was published or pulled. What was there already does not count.
@@ -51,6 +56,8 @@ pub struct Transfer {
     pub transactions: u64,
     /// The gas that those used.
     pub gas: u64,
+    /// Blocks that were there already, and gained their header.
+    pub headers_added: u64,
 }
 
 impl Transfer {
@@ -66,10 +73,6 @@ pub fn checksum(bytes: &[u8]) -> B256 {
     B256::from_slice(&Sha256::digest(bytes))
 }
 
-fn format() -> String {
-    format!("substate shards 1, archive {FORMAT_VERSION}")
-}
-
 impl Shard {
     pub(crate) fn name(&self) -> String {
         format!("shards/{:x}.shard", self.sha256)
@@ -78,7 +81,7 @@ impl Shard {
 
 impl Manifest {
     pub(crate) fn new(chain: Chain) -> Self {
-        Self { format: format(), chain, shards: Vec::new(), stored_as: None }
+        Self { format: FORMAT.into(), chain, shards: Vec::new(), stored_as: None }
     }
 
     /// Reads the one that must be there.
@@ -91,8 +94,8 @@ impl Manifest {
         let invalid = |problem| ShardError::Manifest { place: store.place(NAME), problem };
         let manifest: Self =
             serde_json::from_slice(&bytes).map_err(|error| invalid(error.to_string()))?;
-        if manifest.format != format() {
-            return Err(invalid(format!("it has `{}`, not `{}`", manifest.format, format())));
+        if ![FORMAT, FIRST_FORMAT].contains(&&*manifest.format) {
+            return Err(invalid(format!("it has `{}`, not `{FORMAT}`", manifest.format)));
         }
         let mut lowest = 0;
         for Shard { blocks, .. } in &manifest.shards {
@@ -105,6 +108,7 @@ impl Manifest {
     }
 
     pub(crate) fn save(&mut self, store: &Store) -> Result<(), ShardError> {
+        self.format = FORMAT.into();
         self.shards.sort_by_key(|shard| shard.blocks);
         let bytes = serde_json::to_vec(self).expect("a manifest is plain data");
         self.stored_as = Some(store.replace(NAME, bytes, self.stored_as.clone())?);

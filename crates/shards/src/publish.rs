@@ -4,13 +4,24 @@ use std::{
     ops::ControlFlow,
     time::{Duration, Instant},
 };
-use substate_archive::{Archive, ArchiveError};
+use substate_archive::{Archive, ArchiveError, encode_header};
 use substate_model::{BlockRange, BlockRanges, Chain, hashes_agree};
 
 /// A shard is held in memory, and sent in one request.
 const MAX_SHARD_BYTES: usize = 256 << 20;
 /// The manifest grows with the shards, so it is not rewritten after each.
 const MANIFEST_INTERVAL: Duration = Duration::from_secs(10);
+
+/// A shard ends with the block that reaches either of these.
+#[derive(Clone, Copy)]
+struct Limit {
+    gas: u64,
+    bytes: usize,
+}
+
+impl Limit {
+    const NONE: Self = Self { gas: u64::MAX, bytes: usize::MAX };
+}
 
 /// Adds those of the `wanted` blocks that are not yet published, in shards of about `shard_gas`.
 ///
@@ -31,13 +42,15 @@ pub fn publish(
     let mut manifest =
         continued_manifest(archive, chain.ok_or(ShardError::NothingSelected)?, store)?;
     let new = selected.without(&manifest.ranges());
+    let limit = Limit { gas: shard_gas, bytes: MAX_SHARD_BYTES };
 
     let (mut moved, mut saved_at, total) = (Transfer::default(), Instant::now(), new.count());
-    let mut observe = |moved: &Transfer| observe(moved, moved.blocks as f64 / total as f64);
-    let ending = new.as_slice().iter().try_for_each(|range| {
+    let mut observe = |moved: &Transfer| observe(moved, moved.blocks as f64 / total.max(1) as f64);
+    let renewed = add_headers(archive, store, &selected, &mut manifest, &mut moved, &mut observe);
+    let ending = renewed.and_then(|()| new.as_slice().iter().try_for_each(|range| {
         let mut rest = *range;
         while rest.first <= rest.last {
-            let (shard, bytes) = pack(archive, rest, shard_gas, &mut moved, &mut observe)?;
+            let (shard, bytes) = pack(archive, rest, limit, &mut moved, &mut observe)?;
             store.put(&shard.name(), bytes)?;
             manifest.shards.push(shard);
             moved.shards += 1;
@@ -49,10 +62,38 @@ pub fn publish(
             rest.first = shard.blocks.last + 1;
         }
         Ok(())
-    });
+    }));
     // Even after a failure, so that the next attempt does not send the same shards again.
     let saved = if moved.shards > 0 { manifest.save(store) } else { Ok(()) };
     ending.and(saved).map(|()| moved)
+}
+
+/// Writes those shards again whose blocks have gained their headers since they were published.
+fn add_headers(
+    archive: &Archive,
+    store: &Store,
+    selected: &BlockRanges,
+    manifest: &mut Manifest,
+    moved: &mut Transfer,
+    observe: &mut impl FnMut(&Transfer) -> ControlFlow<()>,
+) -> Result<(), ShardError> {
+    for old in &mut manifest.shards {
+        let blocks = BlockRanges::from(old.blocks);
+        if old.headers == blocks.count()
+            || !blocks.without(selected).is_empty()
+            || !archive.without_header(&blocks)?.is_empty()
+        {
+            continue;
+        }
+        let mut observe = |_: &Transfer| observe(moved);
+        let (shard, bytes) = pack(archive, old.blocks, Limit::NONE, &mut Transfer::default(), &mut observe)?;
+        store.put(&shard.name(), bytes)?;
+        moved.shards += 1;
+        moved.bytes += shard.bytes;
+        moved.headers_added += shard.headers.saturating_sub(old.headers);
+        *old = shard;
+    }
+    Ok(())
 }
 
 /// The manifest to add to, which must be of the same chain and branch as the archive.
@@ -78,8 +119,10 @@ fn continued_manifest(
             return Err(ShardError::OtherBranch { place, number });
         }
     }
-    // The archive's schedule may have gained forks since.
-    manifest.chain = chain;
+    // Either schedule may have gained forks that the other lacks.
+    if !manifest.chain.is_extension_of(&chain) {
+        manifest.chain = chain;
+    }
     Ok(manifest)
 }
 
@@ -87,13 +130,14 @@ fn continued_manifest(
 fn pack(
     archive: &Archive,
     range: BlockRange,
-    shard_gas: u64,
+    limit: Limit,
     moved: &mut Transfer,
     observe: &mut impl FnMut(&Transfer) -> ControlFlow<()>,
 ) -> Result<(Shard, Vec<u8>), ShardError> {
     let (mut writer, mut named, mut own) =
         (ShardWriter::new()?, B256Set::default(), Transfer::default());
     let mut last = range.first;
+    let mut headers = 0;
     let head = loop {
         let block = archive.encoded_block(last)?;
         let record = block.record();
@@ -109,12 +153,16 @@ fn pack(
             }
         }
         writer.add_block(block.bytes())?;
+        if let Some(header) = archive.header(last)? {
+            writer.add_header(&encode_header(&header))?;
+            headers += 1;
+        }
         own.add_block(record);
         moved.add_block(record);
         if observe(moved).is_break() {
             return Err(ShardError::Interrupted);
         }
-        if last == range.last || own.gas >= shard_gas || writer.size() >= MAX_SHARD_BYTES {
+        if last == range.last || own.gas >= limit.gas || writer.size() >= limit.bytes {
             break record.hash;
         }
         last += 1;
@@ -127,6 +175,7 @@ fn pack(
         bytes: bytes.len() as u64,
         transactions: own.transactions,
         gas: own.gas,
+        headers,
     };
     Ok((shard, bytes))
 }

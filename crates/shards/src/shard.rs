@@ -4,6 +4,7 @@ use std::io::{self, BufRead, Read, Write};
 
 const CODE: u8 = 0;
 const BLOCK: u8 = 1;
+const HEADER: u8 = 2;
 /// Above the archive's limit for a block. It bounds what a false length can make a reader hold.
 const MAX_ENTRY_BYTES: u32 = 256 << 20;
 /// Blocks are compressed already, so this is for the code.
@@ -14,6 +15,8 @@ pub(crate) enum Entry {
     Code(Vec<u8>),
     /// As the archive stores it.
     Block(Vec<u8>),
+    /// As the archive stores it. It comes just after its block, if that has one.
+    Header(Vec<u8>),
 }
 
 pub(crate) struct ShardWriter(zstd::Encoder<'static, Vec<u8>>);
@@ -29,6 +32,10 @@ impl ShardWriter {
 
     pub(crate) fn add_block(&mut self, block: &[u8]) -> io::Result<()> {
         self.add(BLOCK, block)
+    }
+
+    pub(crate) fn add_header(&mut self, header: &[u8]) -> io::Result<()> {
+        self.add(HEADER, header)
     }
 
     fn add(&mut self, kind: u8, content: &[u8]) -> io::Result<()> {
@@ -71,6 +78,7 @@ fn next_entry(stream: &mut impl BufRead) -> io::Result<Option<Entry>> {
     match kind {
         CODE => Ok(Some(Entry::Code(content))),
         BLOCK => Ok(Some(Entry::Block(content))),
+        HEADER => Ok(Some(Entry::Header(content))),
         _ => Err(io::Error::other(format!("an entry has the unknown kind {kind}"))),
     }
 }

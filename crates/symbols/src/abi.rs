@@ -254,7 +254,7 @@ impl Decoded {
 
     /// An indexed string, array or struct is only there as its hash.
     pub(crate) fn event(
-        artifact: &Artifact,
+        artifact: Option<&Artifact>,
         event: &alloy_json_abi::Event,
         log: &Log,
     ) -> Option<Self> {
@@ -274,7 +274,7 @@ impl Decoded {
             ))
         });
         let (params, values): (Vec<_>, _) = pairs.collect::<Option<_>>()?;
-        Some(Self::new(&event.name, Some(artifact), &params, values))
+        Some(Self::new(&event.name, artifact, &params, values))
     }
 
     pub(crate) fn error(artifact: Option<&Artifact>, error: &Error, data: &[u8]) -> Option<Self> {
@@ -290,6 +290,15 @@ impl Decoded {
                 .map(|text| text.parse().expect("it is a signature"))
         });
         &ERRORS
+    }
+
+    /// The log of a payment, which has the shape of a token's (EIP-7708).
+    pub(crate) fn ether_transfer(log: &Log) -> Option<Self> {
+        static TRANSFER: LazyLock<alloy_json_abi::Event> = LazyLock::new(|| {
+            let signature = "Transfer(address indexed from, address indexed to, uint256 value)";
+            signature.parse().expect("it is a signature")
+        });
+        Self::event(None, &TRANSFER, log)
     }
 
     /// Whether it has no values.

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use substate_evm::{Exit, State, revm::interpreter::InstructionResult};
-use substate_model::{Account, AccountWrite, Input, Output};
+use substate_model::{Account, AccountWrite, Input, Output, is_ether_transfer};
 
 /// What one or more runs did.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -43,6 +43,9 @@ pub struct CallLine {
     pub value: String,
     /// The gas of its execution.
     pub gas_used: u64,
+    /// From Amsterdam on, the gas for the state that it adds; negative if it takes some away again.
+    #[serde(default)]
+    pub state_gas: i64,
     /// Whether it neither reverted nor halted.
     pub succeeded: bool,
     /// What it returned, or why it failed.
@@ -106,6 +109,9 @@ impl Explanation {
         self
     }
 }
+
+/// What stands for the owner of the logs of payments (EIP-7708).
+pub const ETHER: &str = "ether";
 
 impl Symbols {
     /// Explains the run that `watch` has just seen, which began on `before`.
@@ -265,6 +271,7 @@ impl Symbols {
             is_delegated: call.is_delegated(),
             value: call.value.to_string(),
             gas_used: exit.as_ref().map_or(0, |exit| exit.gas_used),
+            state_gas: exit.as_ref().map_or(0, |exit| exit.state_gas),
             succeeded: failure.is_none(),
             result: match (failure, returned.flatten()) {
                 (Some(exit), _) => self.describe_failure(exit),
@@ -289,7 +296,7 @@ impl Symbols {
 
     /// An event, or else its topics and data.
     pub fn describe_event(&self, log: &Log) -> String {
-        let owner = self.book.name(log.address);
+        let owner = if is_ether_transfer(log) { ETHER.into() } else { self.book.name(log.address) };
         match self.event(log) {
             Some(event) => format!("{owner}.{}", event.show(&self.book)),
             None => {

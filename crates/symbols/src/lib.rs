@@ -19,7 +19,7 @@ mod watch;
 pub use abi::Decoded;
 pub use artifact::{Artifact, Interface};
 pub use book::Book;
-pub use explanation::{CallLine, Change, Explanation, Subject};
+pub use explanation::{CallLine, Change, ETHER, Explanation, Subject};
 pub use names::Names;
 pub use nearest::unknown;
 pub use storage::{Declaration, Variable};

@@ -150,8 +150,11 @@ impl Symbols {
 
     /// An event.
     pub fn event(&self, log: &Log) -> Option<Decoded> {
+        if substate_model::is_ether_transfer(log) {
+            return Decoded::ether_transfer(log);
+        }
         let mut events = self.ranked(log.address, self.events.get(log.topics().first()?));
-        events.find_map(|(artifact, event)| Decoded::event(artifact, event, log))
+        events.find_map(|(artifact, event)| Decoded::event(Some(artifact), event, log))
     }
 
     /// The data of a revert.

@@ -1,6 +1,11 @@
 //! Traces against geth's: its test cases, its recorded answers, and a running one.
 
-use crate::support::{Scratch, json_lines, nodes::tool, shared};
+use crate::support::{
+    Scratch, json_lines,
+    lab::{Lab, Source},
+    nodes::tool,
+    shared,
+};
 use alloy_consensus::transaction::SignerRecoverable;
 use alloy_eips::Decodable2718;
 use alloy_evm::FromRecoveredTx;
@@ -41,12 +46,8 @@ fn difference(ours: &Value, theirs: &Value) -> Option<String> {
     match (ours, theirs) {
         _ if ours == theirs => None,
         (Value::Object(a), Value::Object(b)) => {
-            // One case is from before geth numbered its logs. What a fault would have cost, revm does not say.
-            let is_compared = |key: &&String| match key.as_str() {
-                "index" => b.contains_key("index"),
-                "gasCost" => !b.contains_key("error"),
-                _ => true,
-            };
+            // One case is from before geth numbered its logs.
+            let is_compared = |key: &&String| *key != "index" || b.contains_key("index");
             a.keys()
                 .chain(b.keys())
                 .filter(is_compared)
@@ -104,6 +105,7 @@ fn record(case: &Value) -> (Scratch, String) {
         base_fee: number(&context["baseFeePerGas"]).map(|fee| fee.to()),
         excess_blob_gas: excess_blob_gas.map(|(excess, _)| excess),
         blob_base_fee: excess_blob_gas.map(|(_, fee)| fee),
+        slot_number: None,
     };
 
     let mut database = InMemoryDB::default();
@@ -196,36 +198,72 @@ fn geths_recorded_answers_for_every_block() {
     assert!(differences.is_empty(), "{differences:#?}");
 }
 
-#[test]
-#[cfg_attr(not(geth), ignore = "needs geth: make tools")]
-fn a_running_geth_with_every_tracer() {
-    let scratch = Scratch::with_sample(600);
+/// Where our traces of these blocks differ from those of a running geth.
+fn differences_from_geth(scratch: &Scratch, blocks: &[u64], tracers: &[Value]) -> Vec<String> {
     let (server, geth) = (scratch.serve(""), scratch.geth(GethHistory::Archive));
     let mut differences = Vec::new();
-    for options in [
+    for options in tracers {
+        for number in blocks {
+            let params = json!([format!("{number:#x}"), options]);
+            let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "debug_traceBlockByNumber", "params": params });
+            let theirs = post(&geth.url, &request).unwrap()["result"].take();
+            let mut ours = server.ask("POST /rpc", Some(&request)).1["result"].take();
+            let (ours, theirs) = (ours.as_array_mut().unwrap(), theirs.as_array().unwrap());
+            assert_eq!(ours.len(), theirs.len());
+            for (index, (ours, theirs)) in ours.iter_mut().zip(theirs).enumerate() {
+                forget_new_delegate(&mut ours["result"], &theirs["result"], BATCHER);
+                let found = difference(ours, theirs);
+                differences.extend(found.map(|found| format!("{number}:{index} {options} {found}")));
+            }
+        }
+    }
+    differences
+}
+
+fn calls_and_steps() -> Vec<Value> {
+    vec![
         json!({ "tracer": "callTracer", "tracerConfig": { "withLog": true } }),
+        json!({ "tracer": "callTracer", "tracerConfig": { "withLog": true, "onlyTopCall": true } }),
+        json!({}),
+    ]
+}
+
+fn every_tracer() -> Vec<Value> {
+    let others = [
         json!({ "tracer": "prestateTracer" }),
         json!({ "tracer": "prestateTracer", "tracerConfig": { "diffMode": true } }),
         json!({ "tracer": "4byteTracer" }),
-        json!({}),
         json!({ "enableMemory": true, "enableReturnData": true, "disableStack": true }),
-    ] {
-        differences.extend([1, 3, 7, 13, 15, 20, 21].iter().find_map(|number| {
-            let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "debug_traceBlockByNumber", "params": [format!("{number:#x}"), options] });
-            let theirs = post(&geth.url, &request).unwrap();
-            assert!(theirs["result"][0]["result"].is_object(), "{theirs}");
-            let mut ours = server.ask("POST /rpc", Some(&request)).1;
-for (ours, theirs) in ours["result"].as_array_mut().unwrap().iter_mut().zip(theirs["result"].as_array().unwrap()) {
-forget_new_delegate(&mut ours["result"], &theirs["result"], BATCHER);
-// geth's refund counter starts from the refund for EIP-7702 authorities.
-if let Some(start) = theirs["result"]["structLogs"][0]["refund"].as_u64() {
-for step in ours["result"]["structLogs"].as_array_mut().unwrap() {
-step["refund"] = json!(step["refund"].as_u64().unwrap_or(0) + start);
+    ];
+    calls_and_steps().into_iter().chain(others).collect()
 }
+
+#[test]
+#[cfg_attr(not(geth), ignore = "needs geth: make tools")]
+fn a_running_geth_with_every_tracer() {
+    let blocks = [1, 3, 7, 13, 15, 17, 19, 20, 21];
+    let differences = differences_from_geth(&Scratch::with_sample(600), &blocks, &every_tracer());
+    assert!(differences.is_empty(), "{differences:#?}");
 }
+
+#[test]
+#[cfg_attr(not(all(geth, shared_data)), ignore = "needs geth and ../shared")]
+fn a_running_geth_on_its_own_amsterdam_chain() {
+    let scratch = Scratch::with_shared_chain("amsterdam/chain");
+    let differences = differences_from_geth(&scratch, &Vec::from_iter(30..120), &every_tracer());
+    assert!(differences.is_empty(), "{differences:#?}");
 }
-difference(&ours, &theirs).map(|found| format!("{options} on block {number}: {found}"))
-        }));
+
+#[test]
+#[cfg_attr(not(geth), ignore = "needs geth: make tools")]
+fn a_running_geth_on_random_programs() {
+    use Fork::*;
+    let mut differences = Vec::new();
+    for (seed, fork) in (0..).zip([Homestead, Petersburg, London, Prague, Amsterdam, Amsterdam]) {
+        let lab = Lab::with_random_programs(fork, seed);
+        let blocks = Vec::from_iter(lab.record(Source::File).iter().map(|block| block.env.number));
+        let found = differences_from_geth(&lab.scratch, &blocks, &calls_and_steps());
+        differences.extend(found.into_iter().map(|found| format!("{fork}, seed {seed}: {found}")));
     }
     assert!(differences.is_empty(), "{differences:#?}");
 }

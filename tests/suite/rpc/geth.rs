@@ -2,9 +2,8 @@
 
 use super::{IMPORTED, Served, TRANSACTIONS};
 use crate::support::{
-    IMPORT, Scratch,
+    Scratch,
     nodes::{MEANS, assert_as_imported, record_from, without_methods},
-    shared,
 };
 use serde_json::json;
 use substate_tests::{GethHistory, Reply};
@@ -30,11 +29,7 @@ fn every_means_gives_the_substates_of_the_export_file() {
 #[test]
 #[cfg_attr(not(all(geth, shared_data)), ignore = "needs geth and ../shared")]
 fn a_chain_that_others_made_records_the_same_from_geth() {
-    let files = Scratch::new();
-    for name in ["genesis.json", "chain.rlp"] {
-        std::fs::copy(shared(&format!("chains/hive-rpc/{name}")), files.path(name)).unwrap();
-    }
-    files.json(IMPORT);
+    let files = Scratch::with_shared_chain("chains/hive-rpc");
     let (geth, imported) = (files.geth(GethHistory::Archive), files.records());
     for flags in ["", "--means block-trace", "--means tx-trace", "--means reads --verify-state"] {
         let client = files.with_same_genesis();

@@ -5,8 +5,8 @@ use crate::support::{
     IMPORT, Scratch, export,
     nodes::{MEANS, assert_as_imported, record_from, without_methods},
 };
-use alloy_eips::{eip2935, eip4788, eip4895::Withdrawal, eip7002, eip7251};
-use alloy_primitives::{Address, B256, U256};
+use alloy_eips::{eip2935, eip4788, eip4895::Withdrawal, eip7002, eip7251, eip8282};
+use alloy_primitives::{Address, B256, Bytes, U256, bytes};
 use serde_json::{Value, json};
 use substate_model::{BlockRecord, Fork, Substate};
 use substate_recorder::{Block, BlockTemplate, ChainBuilder};
@@ -18,8 +18,11 @@ pub(crate) const BLOCK_SECONDS: u64 = 12;
 /// Ethash's minimum, where twelve-second blocks keep it.
 pub(crate) const DIFFICULTY: u64 = 131_072;
 
+/// `STOP`, which returns no requests.
+static NO_REQUESTS: Bytes = bytes!("00");
+
 /// The settings of a geth genesis file that start each fork.
-const FORK_SETTINGS: [(Fork, &[&str]); 12] = [
+const FORK_SETTINGS: [(Fork, &[&str]); 14] = [
     (Fork::Homestead, &["homesteadBlock"]),
     (Fork::TangerineWhistle, &["eip150Block"]),
     (Fork::SpuriousDragon, &["eip155Block", "eip158Block"]),
@@ -32,6 +35,8 @@ const FORK_SETTINGS: [(Fork, &[&str]); 12] = [
     (Fork::Shanghai, &["shanghaiTime"]),
     (Fork::Cancun, &["cancunTime"]),
     (Fork::Prague, &["pragueTime"]),
+    (Fork::Osaka, &["osakaTime"]),
+    (Fork::Amsterdam, &["amsterdamTime"]),
 ];
 
 #[derive(Clone, Copy)]
@@ -80,6 +85,8 @@ impl Lab {
                 eip7251::CONSOLIDATION_REQUEST_PREDEPLOY_ADDRESS,
                 &eip7251::CONSOLIDATION_REQUEST_PREDEPLOY_CODE,
             ),
+            (eip8282::BUILDER_DEPOSIT_CONTRACT_ADDRESS, &NO_REQUESTS),
+            (eip8282::BUILDER_EXIT_CONTRACT_ADDRESS, &NO_REQUESTS),
         ] {
             lab.account(address)["code"] = json!(code);
         }

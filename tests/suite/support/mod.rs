@@ -3,6 +3,7 @@
 pub(crate) mod lab;
 pub(crate) mod nodes;
 pub(crate) mod peer;
+pub(crate) mod programs;
 pub(crate) mod tx;
 
 use serde_json::Value;
@@ -30,12 +31,18 @@ pub(crate) fn json_lines(text: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-/// A working folder of its own. Its archive is the default one, `substate-data`.
-pub(crate) struct Scratch(TempDir);
+/// A working folder of its own, and the program to run in it. Its archive is the default one, `substate-data`.
+pub(crate) struct Scratch(TempDir, &'static str);
 
 impl Scratch {
     pub(crate) fn new() -> Self {
-        Self(TempDir::new().unwrap())
+        Self(TempDir::new().unwrap(), env!("CARGO_BIN_EXE_substate-under-test"))
+    }
+
+    /// From now on, it runs the program that has the cluster built in.
+    pub(crate) fn with_cluster(self) -> Self {
+        let program = option_env!("CARGO_BIN_EXE_substate-with-temporal");
+        Self(self.0, program.expect("the feature `temporal` is on"))
     }
 
     /// With a generated chain in `genesis.json` and `chain.rlp`, not yet recorded.
@@ -60,6 +67,16 @@ impl Scratch {
         scratch
     }
 
+    /// With the `genesis.json` and `chain.rlp` of a folder of the public test data, recorded.
+    pub(crate) fn with_shared_chain(folder: &str) -> Self {
+        let scratch = Self::new();
+        for name in ["genesis.json", "chain.rlp"] {
+            fs::copy(shared(&format!("{folder}/{name}")), scratch.path(name)).unwrap();
+        }
+        scratch.json(IMPORT);
+        scratch
+    }
+
     /// Another folder, with a copy of this one's `genesis.json`.
     pub(crate) fn with_same_genesis(&self) -> Self {
         let other = Self::new();
@@ -77,7 +94,7 @@ impl Scratch {
 
     /// The program with these arguments, ready to start.
     pub(crate) fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_substate-under-test"));
+        let mut command = Command::new(self.1);
         command.args(args).current_dir(self.0.path()).env_clear();
         command
     }

@@ -34,10 +34,12 @@ impl Scratch {
 /// Requires that the blocks in a client's archive are as imported, but for how far they are proven.
 #[track_caller]
 pub(crate) fn assert_as_imported(client: &Scratch, imported: &[BlockRecord]) {
-    let records = client.records();
+    let (records, archive) = (client.records(), client.archive());
     assert!(records.iter().any(|record| !record.transactions.is_empty()));
     for record in records {
         let twin = imported.iter().find(|twin| twin.env.number == record.env.number).unwrap();
+        let header = archive.header(record.env.number).unwrap().unwrap();
+        assert_eq!(header.header.hash_slow(), twin.hash);
         assert_eq!(BlockRecord { verification: twin.verification, ..record }, *twin);
     }
 }

@@ -5,7 +5,7 @@ use crate::ledger::Ledger;
 use alloy_primitives::{Address, U256, map::HashMap};
 use std::ops::Range;
 use substate_evm::{
-    Call, Exit, Instruction, Observer,
+    Call, DeepStackMove, Exit, Instruction, Observer, Start,
     revm::bytecode::opcode::{self as op, OpCode},
 };
 use substate_model::Substate;
@@ -265,6 +265,9 @@ impl Builder {
     /// Any instruction that does more than compute on the stack.
     #[inline(never)]
     fn far_reaching(&mut self, instruction: &mut Instruction<'_, '_>, opcode: u8, place: u32) {
+        if matches!(opcode, op::DUPN..=op::EXCHANGE) {
+            return self.deep_stack_move(instruction, opcode, place);
+        }
         let (takes, leaves) = ARITY[usize::from(opcode)];
         let mut operands = [U256::ZERO; 7];
         operands
@@ -291,6 +294,32 @@ impl Builder {
         self.is_too_large = self.graph.nodes.len() > MAX_NODES;
     }
 
+    fn deep_stack_move(&mut self, instruction: &mut Instruction<'_, '_>, opcode: u8, place: u32) {
+        let decoded = DeepStackMove::decode(opcode, instruction.immediate());
+        let Some((gas, decoded)) = instruction.execute().zip(decoded) else {
+            return self.fault(opcode, place);
+        };
+        self.ledger.instructions += gas;
+        match decoded {
+            DeepStackMove::Copy(depth) => self.duplicate(depth, place, gas),
+            DeepStackMove::Swap(upper, lower) => self.swap([upper, lower], place, gas),
+        }
+    }
+
+    /// The top of the stack has depth 0.
+    #[inline]
+    fn duplicate(&mut self, depth: usize, place: u32, gas: u64) {
+        let original = self.stack[self.stack.len() - 1 - depth];
+        self.stack.push(self.graph.add(Kind::Instruction, place, gas, [original, GIVEN]));
+    }
+
+    #[inline]
+    fn swap(&mut self, depths: [usize; 2], place: u32, gas: u64) {
+        let [upper, lower] = depths.map(|depth| self.stack.len() - 1 - depth);
+        self.stack.swap(upper, lower);
+        self.graph.add(Kind::Swap, place, gas, [self.stack[upper], self.stack[lower]]);
+    }
+
     /// A fault decides how its frame ends.
     #[cold]
     fn fault(&mut self, opcode: u8, place: u32) {
@@ -313,6 +342,10 @@ impl Builder {
 }
 
 impl Observer for Builder {
+    fn start(&mut self, start: &Start) {
+        self.ledger.start(start);
+    }
+
     fn enter(&mut self, call: &Call) {
         self.ledger.enter(call);
         if self.is_too_large {
@@ -361,19 +394,13 @@ impl Observer for Builder {
                     .is_some_and(|condition| !condition.is_zero());
         let Some(gas) = instruction.execute() else { return self.fault(opcode, place) };
         self.ledger.instructions += gas;
-        let top = self.stack.len().wrapping_sub(1);
         match opcode {
             op::PUSH0..=op::PUSH32 => {
                 self.stack.push(self.graph.add(Kind::Instruction, place, gas, [GIVEN; 2]));
             }
-            op::DUP1..=op::DUP16 => {
-                let original = self.stack[top - usize::from(opcode - op::DUP1)];
-                self.stack.push(self.graph.add(Kind::Instruction, place, gas, [original, GIVEN]));
-            }
+            op::DUP1..=op::DUP16 => self.duplicate(usize::from(opcode - op::DUP1), place, gas),
             op::SWAP1..=op::SWAP16 => {
-                let other = top - 1 - usize::from(opcode - op::SWAP1);
-                self.stack.swap(top, other);
-                self.graph.add(Kind::Swap, place, gas, [self.stack[top], self.stack[other]]);
+                self.swap([0, usize::from(opcode - op::SWAP1) + 1], place, gas);
             }
             op::JUMPDEST => {
                 let node = self.graph.add(Kind::Instruction, place, gas, [GIVEN; 2]);

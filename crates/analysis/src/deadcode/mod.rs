@@ -62,7 +62,7 @@ pub fn with_graph<T>(
     let effects = executor.observe(subject.execution(), &mut subject.state(), &mut *builder)?;
     let graph = (!builder.is_too_large).then(|| {
         builder.finish(subject.substate);
-        (&builder.graph, builder.ledger.close(&subject.substate.message, &effects))
+        (&builder.graph, builder.ledger.close(&effects))
     });
     let result = read(graph);
     BUILDER.set(Some(builder).filter(|builder| builder.graph.nodes.capacity() <= KEPT_NODES));

@@ -1,12 +1,11 @@
 //! Comparing two runs of a transaction, fact by fact.
 
-use alloy_eips::eip4788::SYSTEM_ADDRESS;
 use alloy_primitives::{Address, B256, Bytes, Log, U256};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::cmp::Ordering;
 use substate_evm::{Effects, Execution, State, StateError, revm::context::result::HaltReason};
-use substate_model::{Fork, Output, Slot, Status};
+use substate_model::{Output, Slot, Status, is_ether_transfer};
 
 /// The one thing that a change does to a transaction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
@@ -86,7 +85,6 @@ pub(super) struct Side<'a> {
     transfers: Vec<(Address, U256)>,
     writes: Vec<(Address, Write<'a>)>,
     logs: &'a [Log],
-    has_transfer_logs: bool,
     return_data: &'a Bytes,
 }
 
@@ -129,19 +127,17 @@ impl<'a> Side<'a> {
             transfers.extend((!gain.is_zero()).then_some((address, gain)));
             writes.extend((change != Write::default()).then_some((address, change)));
         }
-        let has_transfer_logs = env.fork >= Fork::Amsterdam;
         Ok(Self {
             transfers,
             writes,
             logs: &output.logs,
-            has_transfer_logs,
             return_data: &output.return_data,
         })
     }
 
     /// The protocol's own logs of ether transfers (EIP-7708) would flag every payment.
     fn logs(&self) -> impl Iterator<Item = &Log> {
-        self.logs.iter().filter(|log| !self.has_transfer_logs || log.address != SYSTEM_ADDRESS)
+        self.logs.iter().filter(|log| !is_ether_transfer(log))
     }
 
     pub(super) fn changes(&self, other: &Self) -> Changes {

@@ -11,7 +11,7 @@ use crate::ledger::Ledger;
 use alloy_primitives::{Address, B256, Selector};
 use serde::{Deserialize, Serialize};
 use std::fmt;
-use substate_evm::{Call, Executor, Exit, Instruction, Observer, StateError};
+use substate_evm::{Call, Executor, Exit, Instruction, Observer, Start, StateError};
 use substate_model::Precompile;
 use substate_replayer::{Analysis, Merge, Step, Subject};
 
@@ -39,6 +39,8 @@ pub struct ProfileRow {
     pub instruction_gas: u64,
     /// The gas of its precompiles.
     pub precompile_gas: u64,
+    /// The gas for the state that it added, from Amsterdam on.
+    pub state_gas: u64,
     /// Its calls and creations, the outermost included.
     pub calls: u64,
     /// How deeply they nest.
@@ -74,11 +76,26 @@ struct Profiler<'a> {
     ledger: Ledger,
     row: ProfileRow,
     stack: Vec<Callee>,
-    /// For each open frame: its call, and the gas of its callees.
-    open: Vec<(Call, u64)>,
+    open: Vec<Frame>,
+    /// The own state gas of each call that has ended, until a failure undoes it.
+    state_gas: Vec<(Call, i64)>,
+}
+
+/// A call that has not ended.
+#[derive(Default)]
+struct Frame {
+    call: Call,
+    callees_gas: u64,
+    callees_state_gas: i64,
+    /// Where its entries start in [`Profiler::state_gas`].
+    first_state_entry: usize,
 }
 
 impl Observer for Profiler<'_> {
+    fn start(&mut self, start: &Start) {
+        self.ledger.start(start);
+    }
+
     fn enter(&mut self, call: &Call) {
         self.ledger.enter(call);
         self.stack.push(if call.is_creation {
@@ -86,7 +103,8 @@ impl Observer for Profiler<'_> {
         } else {
             Callee::Function(call.code_address, call.selector)
         });
-        self.open.push((call.clone(), 0));
+        let first_state_entry = self.state_gas.len();
+        self.open.push(Frame { call: call.clone(), first_state_entry, ..Frame::default() });
         self.row.calls += 1;
         self.row.depth = self.row.depth.max(self.open.len());
     }
@@ -102,11 +120,18 @@ impl Observer for Profiler<'_> {
 
     fn exit(&mut self, exit: &Exit) {
         self.ledger.exit(exit);
-        let (call, callees) = self.open.pop().unwrap_or_default();
-        if let Some((_, siblings)) = self.open.last_mut() {
-            *siblings += exit.gas_used;
+        let Frame { call, callees_gas, callees_state_gas, first_state_entry } =
+            self.open.pop().unwrap_or_default();
+        if let Some(caller) = self.open.last_mut() {
+            caller.callees_gas += exit.gas_used;
+            caller.callees_state_gas += exit.state_gas;
         }
-        let own = Cost { count: 1, gas: exit.gas_used.saturating_sub(callees) };
+        if !exit.result.is_ok() {
+            self.state_gas.truncate(first_state_entry);
+        } else if exit.state_gas != callees_state_gas && !call.is_creation {
+            self.state_gas.push((call.clone(), exit.state_gas - callees_state_gas));
+        }
+        let own = Cost { count: 1, gas: exit.gas_used.saturating_sub(callees_gas) };
         if let Some(name) = Precompile::at(call.code_address).filter(|_| exit.is_precompile) {
             self.summary.precompiles.entry(name).or_default().merge(own);
             self.stack.pop();
@@ -137,14 +162,15 @@ impl Analysis for Profile {
         let substate = subject.substate;
         let mut opcodes = std::mem::take(&mut summary.opcodes);
         opcodes.resize(256, Cost::default());
-        let (ledger, row, stack, open) = Default::default();
+        let (ledger, row, stack, open, state_gas) = Default::default();
         let all = opcodes.first_chunk_mut().expect("it has just been given that length");
-        let mut profiler = Profiler { summary, opcodes: all, ledger, row, stack, open };
+        let mut profiler = Profiler { summary, opcodes: all, ledger, row, stack, open, state_gas };
         let effects = executor.observe(subject.execution(), &mut subject.state(), &mut profiler)?;
-        let Profiler { ledger, row, .. } = profiler;
+        let Profiler { ledger, row, state_gas, .. } = profiler;
+        state_gas.iter().for_each(|(call, gas)| summary.add_state_gas(call, *gas));
 
-        let (other_gas, storage) =
-            (ledger.close(&substate.message, &effects), Storage::of(substate));
+        let other_gas = ledger.close(&effects);
+        let storage = Storage::of(substate);
         summary.opcodes = opcodes;
         summary.other_gas.merge(other_gas);
         summary.storage.merge(storage);
@@ -158,6 +184,7 @@ impl Analysis for Profile {
             gas: substate.output.gas_used,
             instruction_gas: ledger.instructions,
             precompile_gas: other_gas.precompiles,
+            state_gas: other_gas.state,
             slots_read: storage.slots_read,
             slots_written: storage.slots_written,
             ..row

@@ -15,22 +15,24 @@ use substate_model::{Precompile, Substate, schema};
 use substate_replayer::{Merge, merge_fields};
 
 const REPORTED_STACKS: usize = 1000;
-/// The upper ends of the bands of code size. EIP-170 allows 24,576 bytes.
-const SIZE_BANDS: [u64; 8] = [64, 1024, 2048, 4096, 8192, 16_384, 24_576, u32::MAX as u64];
+/// The upper ends of the bands of code size. EIP-170 allows 24,576 bytes, and EIP-7954 65,536.
+const SIZE_BANDS: [u64; 9] = [64, 1024, 2048, 4096, 8192, 16_384, 24_576, 65_536, u32::MAX as u64];
 
 /// How often something ran, and its gas.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Cost {
     /// Executions or calls.
     pub count: u64,
-    /// Its own gas, without that of what it calls.
+    /// Its own gas, without that of what it calls, and without state gas.
     pub gas: u64,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Calls {
     own: Cost,
     total_gas: u64,
+    state_gas_charged: u64,
+    state_gas_returned: u64,
 }
 
 impl Weight for Calls {
@@ -96,7 +98,7 @@ pub struct ProfileSummary {
 }
 
 merge_fields!(Cost: count, gas);
-merge_fields!(Calls: own, total_gas);
+merge_fields!(Calls: own, total_gas, state_gas_charged, state_gas_returned);
 merge_fields!(Storage: accounts_read, accounts_created, accounts_deleted, slots_read, slots_written, slots_created, slots_cleared, most_slots_read);
 merge_fields!(CodeSizes: bands, deployed_bytes, largest);
 merge_fields!(SizeBand: up_to, calls, deployments);
@@ -153,6 +155,9 @@ pub struct FunctionCost {
     pub cost: Cost,
     /// With what it calls. A call to itself counts twice.
     pub total_gas: u64,
+    /// From Amsterdam on, the gas for the slots and accounts that its own code added, less that
+    /// for those that it took away again.
+    pub state_gas: i64,
 }
 
 impl Storage {
@@ -199,9 +204,19 @@ impl CodeSizes {
 
 impl ProfileSummary {
     pub(super) fn add_call(&mut self, call: &Call, own: Cost, total_gas: u64) {
-        self.contracts.row(call.code_address).merge(Calls { own, total_gas });
-        self.functions.row((call.code_address, call.selector)).merge(Calls { own, total_gas });
+        self.add(call, Calls { own, total_gas, ..Calls::default() });
         self.code.band(call.code_bytes).calls += 1;
+    }
+
+    pub(super) fn add_state_gas(&mut self, call: &Call, gas: i64) {
+        let state_gas_charged = gas.max(0).unsigned_abs();
+        let state_gas_returned = gas.min(0).unsigned_abs();
+        self.add(call, Calls { state_gas_charged, state_gas_returned, ..Calls::default() });
+    }
+
+    fn add(&mut self, call: &Call, calls: Calls) {
+        self.contracts.row(call.code_address).merge(calls);
+        self.functions.row((call.code_address, call.selector)).merge(calls);
     }
 
     /// The top rows of each table.
@@ -217,6 +232,7 @@ impl ProfileSummary {
             selector,
             cost: calls.own,
             total_gas: calls.total_gas,
+            state_gas: calls.state_gas_charged.wrapping_sub(calls.state_gas_returned).cast_signed(),
         };
         let mut instructions = Cost::default();
         self.opcodes.iter().for_each(|cost| instructions.merge(*cost));

@@ -1,147 +1,348 @@
-//! Call trees: what geth words or numbers in another way than revm-inspectors.
+//! geth's `callTracer`: the tree of calls.
 
-use alloy_primitives::{Address, U256};
-use alloy_rpc_types_trace::geth::CallFrame;
+use super::{
+    Room, TraceError,
+    ending::{LastStep, error_of, revert_reason},
+    fault::{Attempt, OUT_OF_GAS},
+};
+use alloy_primitives::{Address, B256, Bytes, Log, U64, U256};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::Value;
 use substate_evm::{
-    Call, Executor, Exit, Instruction, Observer, StateError,
+    Call, Effects, Executor, Exit, Instruction, Observer, Start, StateError,
     revm::{
-        bytecode::{OpCode, opcode},
+        bytecode::opcode::{self as op, OpCode},
         interpreter::InstructionResult,
-        precompile::Precompiles,
     },
 };
-use substate_model::{Fork, Precompile};
+use substate_model::Fork;
 use substate_replayer::Subject;
 
-const SELFDESTRUCT: &str = "SELFDESTRUCT";
+/// About what a call takes in JSON besides its data.
+const FRAME_BYTES: usize = 300;
 
-pub(super) fn conform(
-    outermost: &mut CallFrame,
+/// A call, with the calls that it made.
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[expect(missing_docs, reason = "the names are geth's")]
+pub struct CallFrame {
+    pub from: Address,
+    pub gas: U64,
+    pub gas_used: U64,
+    pub to: Option<Address>,
+    pub input: Bytes,
+    pub output: Option<Bytes>,
+    pub error: Option<String>,
+    pub revert_reason: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<Self>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub logs: Vec<CallLog>,
+    pub value: Option<U256>,
+    pub regular_gas_used: Option<U64>,
+    #[serde(serialize_with = "signed_quantity")]
+    pub state_gas_used: Option<i64>,
+    pub gas_refund: Option<U64>,
+    pub state_gas_reservoir: Option<U64>,
+    #[serde(rename = "type")]
+    pub kind: &'static str,
+    /// For each log that it made: its place in the transaction, and the calls made before it.
+    #[serde(skip)]
+    log_places: Vec<(usize, usize)>,
+}
+
+/// A log that has lasted.
+#[derive(Debug, Serialize)]
+#[expect(missing_docs, reason = "the names are geth's")]
+pub struct CallLog {
+    pub address: Address,
+    pub topics: Vec<B256>,
+    pub data: Bytes,
+    /// Its place among the logs of the block.
+    pub index: U64,
+    /// How many calls its frame had made before it.
+    pub position: U64,
+}
+
+fn signed_quantity<S: Serializer>(number: &Option<i64>, out: S) -> Result<S::Ok, S::Error> {
+    let number = number.unwrap_or_default();
+    let sign = if number < 0 { "-" } else { "" };
+    out.collect_str(&format_args!("{sign}{:#x}", number.unsigned_abs()))
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Config {
+    only_top_call: bool,
+    with_log: bool,
+}
+
+/// A call that has not ended.
+struct Open {
+    frame: CallFrame,
+    call: Call,
+    /// The first log of the transaction that neither it nor a callee has been found to own.
+    next_log: usize,
+}
+
+struct CallTracer<'a> {
+    subject: Subject<'a>,
+    config: Config,
+    room: Room,
+    /// Whether to look at each instruction before it runs, which the wording of a fault takes.
+    explains_faults: bool,
+    has_faults: bool,
+    start: Start,
+    open: Vec<Open>,
+    last_step: LastStep,
+    outermost: Option<CallFrame>,
+}
+
+pub(super) fn trace(
     subject: Subject<'_>,
     executor: &mut Executor,
-) -> Result<(), StateError> {
-    let mut lacks_detail = false;
-    visit(outermost, &mut |frame| {
-        lacks_detail |= is_own_heir(frame)
-            || frame.error.as_ref().is_some_and(|error| error != "execution reverted");
-    });
-    let mut endings = Endings::default();
-    if lacks_detail {
-        executor.observe(subject.execution(), &mut subject.state(), &mut endings)?;
+    config: &Value,
+    room: &mut Room,
+) -> Result<CallFrame, TraceError> {
+    let config = Option::<Config>::deserialize(config)
+        .map_err(|error| TraceError::Options(error.to_string()))?;
+    let mut tracer = CallTracer::new(subject, config.unwrap_or_default(), *room);
+    let mut effects = tracer.run(executor)?;
+    if tracer.has_faults {
+        tracer = CallTracer { explains_faults: true, ..CallTracer::new(subject, tracer.config, *room) };
+        effects = tracer.run(executor)?;
     }
-    let earlier = &subject.block.transactions[..subject.index as usize];
-    let earlier_logs: u64 = earlier.iter().map(|tx| tx.output.logs.len() as u64).sum();
-    let mut endings = endings.frames.into_iter();
-    visit(outermost, &mut |frame| {
-        // geth counts the logs of the whole block.
-        frame
-            .logs
-            .iter_mut()
-            .flat_map(|log| &mut log.index)
-            .for_each(|index| *index += earlier_logs);
-        let Some(ending) = (frame.typ != SELFDESTRUCT).then(|| endings.next()).flatten() else {
-            return;
+    *room = tracer.room;
+    Ok(tracer.finish(&effects))
+}
+
+impl<'a> CallTracer<'a> {
+    fn new(subject: Subject<'a>, config: Config, room: Room) -> Self {
+        Self {
+            subject,
+            config,
+            room,
+            explains_faults: false,
+            has_faults: false,
+            start: Start::default(),
+            open: Vec::new(),
+            last_step: LastStep::None,
+            outermost: None,
+        }
+    }
+
+    fn run(&mut self, executor: &mut Executor) -> Result<Effects, StateError> {
+        let subject = self.subject;
+        Ok(executor.observe(subject.execution(), &mut subject.state(), self)?)
+    }
+
+    fn finish(mut self, effects: &Effects) -> CallFrame {
+        let mut outermost = self.outermost.take().unwrap_or_else(|| self.never_entered());
+        outermost.gas = U64::from(self.subject.substate.message.gas_limit);
+        outermost.gas_used = U64::from(effects.output.gas_used);
+        if self.has_state_gas() {
+            outermost.regular_gas_used = Some(U64::from(effects.gas.block_regular_gas_used()));
+            outermost.state_gas_used = Some(effects.gas.block_state_gas_used().cast_signed());
+            outermost.gas_refund = Some(U64::from(effects.gas.inner_refunded()));
+        }
+        if self.config.with_log {
+            let earlier = &self.subject.block.transactions[..self.subject.index as usize];
+            let earlier_logs = earlier.iter().map(|tx| tx.output.logs.len()).sum();
+            add_logs(&mut outermost, &effects.output.logs, earlier_logs);
+        }
+        outermost
+    }
+
+    fn has_state_gas(&self) -> bool {
+        self.subject.env.fork >= Fork::Amsterdam
+    }
+
+    /// The one frame of a transaction whose gas ran out before its first call.
+    fn never_entered(&self) -> CallFrame {
+        let message = &self.subject.substate.message;
+        CallFrame {
+            kind: name(if message.to.is_some() { op::CALL } else { op::CREATE }),
+            from: message.from,
+            to: message.to,
+            input: message.data.clone(),
+            value: Some(message.value),
+            error: Some(OUT_OF_GAS.into()),
+            state_gas_reservoir: Some(U64::from(self.start.reservoir)),
+            ..CallFrame::default()
+        }
+    }
+
+    /// Whether the innermost open call will be in the answer.
+    const fn is_shown(&self) -> bool {
+        self.open.len() <= 1 || !self.config.only_top_call
+    }
+
+    fn set_input(&mut self, input: &[u8]) {
+        if self.is_shown()
+            && self.room.take(FRAME_BYTES + 2 * input.len())
+            && let Some(open) = self.open.last_mut()
+        {
+            open.frame.input = Bytes::copy_from_slice(input);
+        }
+    }
+
+    /// Adds an ended call to the innermost open one.
+    fn add_callee(&mut self, callee: CallFrame) {
+        match self.open.last_mut() {
+            None => self.outermost = Some(callee),
+            Some(_) if self.config.only_top_call || self.room.is_exceeded => {}
+            Some(caller) => caller.frame.calls.push(callee),
+        }
+    }
+
+    /// geth shows the payment to the heir as a call.
+    #[cold]
+    fn self_destruct(&mut self, instruction: &mut Instruction<'_, '_>) -> Option<u64> {
+        let heir = Address::from_word(instruction.peek(0).into());
+        let balance = instruction.balance();
+        let gas = instruction.execute()?;
+        let zero = self.has_state_gas().then_some(U64::ZERO);
+        let open = self.open.last_mut()?;
+        open.claim_logs(instruction.log_count());
+        let payment = CallFrame {
+            kind: name(op::SELFDESTRUCT),
+            from: open.call.address,
+            to: Some(heir),
+            value: Some(balance),
+            regular_gas_used: zero,
+            state_gas_used: zero.map(|_| 0),
+            state_gas_reservoir: zero,
+            ..CallFrame::default()
         };
-        if frame.error.is_some() {
-            frame.error = ending.message(frame, subject.env.fork).or(frame.error.take());
-        }
-        for end in frame.calls.iter_mut().filter(|end| is_own_heir(end)) {
-            (end.from, end.to, end.value) =
-                (ending.address, Some(ending.address), Some(ending.balance));
-        }
-    });
-    Ok(())
-}
+        self.add_callee(payment);
+        Some(gas)
+    }
 
-/// A contract that names itself as its heir leaves nothing in revm's journal to fill the frame from.
-fn is_own_heir(frame: &CallFrame) -> bool {
-    frame.typ == SELFDESTRUCT && frame.from.is_zero()
-}
+    #[inline]
+    fn execute(&mut self, instruction: &mut Instruction<'_, '_>) -> Option<u64> {
+        match instruction.opcode() {
+            op::SELFDESTRUCT => self.self_destruct(instruction),
+            _ => instruction.execute(),
+        }
+    }
 
-/// In the order in which the frames begin.
-fn visit(outermost: &mut CallFrame, visit: &mut dyn FnMut(&mut CallFrame)) {
-    let mut open = vec![outermost];
-    while let Some(frame) = open.pop() {
-        visit(frame);
-        open.extend(frame.calls.iter_mut().rev());
+    #[inline(never)]
+    fn execute_and_explain(&mut self, instruction: &mut Instruction<'_, '_>) {
+        let attempt = Attempt::of(instruction);
+        if self.execute(instruction).is_none()
+            && let Some(result) = instruction.stop()
+        {
+            self.last_step = LastStep::Fault(attempt.message(result, self.subject.env.fork));
+        }
     }
 }
 
-/// The last moment of a frame.
-#[derive(Clone, Copy, Default)]
-struct Ending {
-    result: InstructionResult,
-    opcode: u8,
-    stack_depth: usize,
-    address: Address,
-    balance: U256,
+impl Open {
+    /// Takes the logs made since its last call for its own.
+    fn claim_logs(&mut self, log_count: usize) {
+        let calls_before = self.frame.calls.len();
+        self.frame.log_places.extend((self.next_log..log_count).map(|log| (log, calls_before)));
+        self.next_log = log_count;
+    }
 }
 
-#[derive(Default)]
-struct Endings {
-    frames: Vec<Ending>,
-    open: Vec<usize>,
-    last: Ending,
-}
+impl Observer for CallTracer<'_> {
+    fn start(&mut self, start: &Start) {
+        self.start = *start;
+    }
 
-impl Observer for Endings {
     fn enter(&mut self, call: &Call) {
-        self.open.push(self.frames.len());
-        self.frames.push(Ending { address: call.address, ..Ending::default() });
+        if let Some(caller) = self.open.last_mut() {
+            caller.claim_logs(call.log_count);
+        }
+        let (from, value) = match (call.opcode, self.open.last()) {
+            (op::DELEGATECALL, Some(caller)) => {
+                (call.address, Some(caller.frame.value.unwrap_or_default()))
+            }
+            (op::STATICCALL, _) => (call.caller, None),
+            _ => (call.caller, Some(call.value)),
+        };
+        let frame = CallFrame {
+            kind: name(call.opcode),
+            from,
+            to: Some(call.code_address),
+            gas: U64::from(call.gas_limit),
+            value,
+            state_gas_reservoir: self.has_state_gas().then(|| U64::from(call.reservoir)),
+            ..CallFrame::default()
+        };
+        self.open.push(Open { frame, call: call.clone(), next_log: call.log_count });
+        self.last_step = LastStep::None;
     }
 
+    fn call_data(&mut self, data: &[u8]) {
+        self.set_input(data);
+    }
+
+    fn init_code(&mut self, code: &Bytes) {
+        self.set_input(code);
+    }
+
+    #[inline]
     fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
-        (self.last.opcode, self.last.stack_depth) =
-            (instruction.opcode(), instruction.stack().len());
-        if self.last.opcode == opcode::SELFDESTRUCT {
-            self.last.balance = instruction.balance();
+        if self.explains_faults {
+            self.execute_and_explain(instruction);
+        } else {
+            self.has_faults |= self.execute(instruction).is_none();
         }
-        instruction.execute();
+        if instruction.stop() == Some(InstructionResult::Return) {
+            self.last_step = LastStep::Return { gas_left: instruction.gas().remaining() };
+        }
     }
 
     fn exit(&mut self, exit: &Exit) {
-        if let Some(frame) = self.open.pop() {
-            self.frames[frame] =
-                Ending { result: exit.result, address: self.frames[frame].address, ..self.last };
+        let keeps_output = self.is_shown() && exit.result.is_ok_or_revert() && !exit.output.is_empty();
+        let Some(mut open) = self.open.pop() else { return };
+        open.claim_logs(exit.log_count);
+        let Open { mut frame, call, .. } = open;
+        frame.gas_used = U64::from(call.gas_limit.saturating_sub(exit.gas_left));
+        if self.has_state_gas() {
+            frame.regular_gas_used = Some(U64::from(exit.gas_used));
+            frame.state_gas_used = Some(exit.state_gas);
+        }
+        if keeps_output && self.room.take(2 * exit.output.len()) {
+            frame.output = Some(exit.output.clone());
+            frame.revert_reason = revert_reason(exit);
+        }
+        let last_step = std::mem::take(&mut self.last_step);
+        frame.error = error_of(&call, &frame.input, exit, last_step, self.subject.env.fork);
+        if frame.error.is_some() && call.is_creation {
+            frame.to = None;
+        }
+        self.add_callee(frame);
+        if let Some(caller) = self.open.last_mut() {
+            caller.next_log = exit.log_count;
         }
     }
 }
 
-impl Ending {
-    /// `None` where the library's words are geth's.
-    fn message(self, frame: &CallFrame, fork: Fork) -> Option<String> {
-        use InstructionResult::*;
-        let Self { result, opcode, stack_depth, .. } = self;
-        let known = OpCode::new(opcode);
-        let [takes, leaves] =
-            known.map_or([0; 2], |known| [known.inputs(), known.outputs()].map(usize::from));
-        Some(match (result, known) {
-            (OpcodeNotFound | NotActivated | InvalidFEOpcode, Some(known)) => {
-                format!("invalid opcode: {}", known.as_str())
-            }
-            (OpcodeNotFound, None) => format!("invalid opcode: opcode {opcode:#x} not defined"),
-            // revm has one result for both faults of DUP and SWAP.
-            (StackUnderflow | StackOverflow, _) if stack_depth < takes => {
-                format!("stack underflow ({stack_depth} <=> {takes})")
-            }
-            (StackOverflow, _) => {
-                format!("stack limit reached {stack_depth} ({})", 1024 + takes - leaves)
-            }
-            (MemoryOOG | MemoryLimitOOG, _) => "out of gas".into(),
-            (InvalidOperandOOG, _) => "gas uint64 overflow".into(),
-            (PrecompileError, _) => precompile_message(frame, fork)?,
-            _ => return None,
-        })
+/// Gives each frame the logs that it made, unless it or one of its callers failed.
+fn add_logs(outermost: &mut CallFrame, logs: &[Log], earlier_logs: usize) {
+    let mut frames = vec![outermost];
+    while let Some(frame) = frames.pop() {
+        if frame.error.is_some() {
+            continue;
+        }
+        for &(place, calls_before) in &frame.log_places {
+            let log = &logs[place];
+            frame.logs.push(CallLog {
+                address: log.address,
+                topics: log.topics().to_vec(),
+                data: log.data.data.clone(),
+                index: U64::from(earlier_logs + place),
+                position: U64::from(calls_before),
+            });
+        }
+        frames.extend(&mut frame.calls);
     }
 }
 
-fn precompile_message(frame: &CallFrame, fork: Fork) -> Option<String> {
-    let precompile = Precompiles::new(substate_evm::spec_id(fork).into()).get(&frame.to?)?;
-    let output = precompile.execute(&frame.input, frame.gas.saturating_to(), 0).ok()?;
-    let reason = output.status.halt_reason()?.to_string();
-    Some(match Precompile::at(frame.to?)? {
-        _ if !reason.contains("length") => reason,
-        Precompile::Ecpairing => "bad elliptic curve pairing size".into(),
-        _ => "invalid input length".into(),
-    })
+fn name(opcode: u8) -> &'static str {
+    OpCode::name_by_op(opcode)
 }

@@ -1,15 +1,20 @@
 //! Traces in geth's shapes, within a bound on their size.
 //!
-//! revm-inspectors makes them, and the modules here close the gaps between its output and geth's.
+//! Call trees, struct logs and prestates are made here, as revm-inspectors' differ from geth's in
+//! their errors, logs and state gas. The other tracers are that library's.
 
 mod calls;
+mod ending;
+mod fault;
 mod named;
+mod opcodes;
 mod state;
 mod steps;
 
+pub use calls::{CallFrame, CallLog};
 pub use named::Named;
-
 pub use state::StateTrace;
+pub use steps::StructLogs;
 
 use alloy_primitives::B256;
 pub use alloy_rpc_types_trace::geth::GethDebugTracingOptions as TraceOptions;
@@ -20,7 +25,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 use substate_evm::{Executor, StateError};
 use substate_replayer::{Analysis, Step, Subject};
 
-/// The most JSON that struct logs may come to. Making them takes a few times as much memory.
+/// The most JSON that struct logs or a call tree may come to.
 pub const MAX_STRUCT_LOG_BYTES: u64 = 256 << 20;
 
 /// What a tracer answers.
@@ -29,6 +34,10 @@ pub const MAX_STRUCT_LOG_BYTES: u64 = 256 << 20;
 pub enum Trace {
     /// From the prestate tracer.
     State(StateTrace),
+    /// From the call tracer.
+    Calls(Box<CallFrame>),
+    /// From the default tracer.
+    Steps(StructLogs),
     /// From any other.
     Execution(Box<GethTrace>),
 }
@@ -41,7 +50,7 @@ pub enum TraceError {
     Options(String),
     /// It would not fit in memory.
     #[error(
-        "the struct logs would be over 256 MiB; set `limit`, `disableStack` or `disableStorage`, or use another tracer"
+        "the trace would be over 256 MiB; for struct logs set `limit`, `disableStack` or `disableStorage`, and for calls `onlyTopCall`"
     )]
     TooLarge,
     /// The record lacks something.
@@ -173,32 +182,48 @@ pub fn check_options(options: &TraceOptions) -> Result<(), TraceError> {
     Ok(substate_evm::check_trace_options(options)?)
 }
 
-/// Traces a transaction, taking its struct logs out of `room_bytes`.
+/// How much more JSON a trace may come to.
+#[derive(Clone, Copy, Debug)]
+struct Room {
+    bytes: u64,
+    is_exceeded: bool,
+}
+
+impl Room {
+    /// `false` if these bytes do not fit, or earlier ones did not.
+    const fn take(&mut self, bytes: usize) -> bool {
+        match self.bytes.checked_sub(bytes as u64) {
+            Some(left) => self.bytes = left,
+            None => self.is_exceeded = true,
+        }
+        !self.is_exceeded
+    }
+}
+
+/// Traces a transaction, taking its struct logs or its calls out of `room_bytes`.
 pub fn trace(
     subject: Subject<'_>,
     executor: &mut Executor,
     options: &TraceOptions,
     room_bytes: &mut u64,
 ) -> Result<Trace, TraceError> {
-    let survey = match options.tracer.as_ref().map_or("", |tracer| tracer.as_str()) {
-        "prestateTracer" => {
-            return state::trace(subject, executor, &options.tracer_config.0).map(Trace::State);
+    let config = &options.tracer_config.0;
+    let mut room = Room { bytes: *room_bytes, is_exceeded: false };
+    let trace = match options.tracer.as_ref().map_or("", |tracer| tracer.as_str()) {
+        "" => Trace::Steps(steps::trace(subject, executor, &options.config, &mut room)?),
+        "callTracer" => Trace::Calls(calls::trace(subject, executor, config, &mut room)?.into()),
+        "prestateTracer" => Trace::State(state::trace(subject, executor, config)?),
+        _ => {
+            let place = (subject.block.hash, subject.index as usize, subject.substate.hash);
+            let state = &mut subject.state();
+            Trace::Execution(executor.trace(subject.execution(), state, options.clone(), place)?.into())
         }
-        "" => Some(steps::Survey::of(subject, executor, options)?),
-        _ => None,
     };
-    *room_bytes = room_bytes
-        .checked_sub(survey.as_ref().map_or(0, |survey| survey.bytes))
-        .ok_or(TraceError::TooLarge)?;
-    let place = (subject.block.hash, subject.index as usize, subject.substate.hash);
-    let mut trace =
-        executor.trace(subject.execution(), &mut subject.state(), options.clone(), place)?;
-    match &mut trace {
-        GethTrace::CallTracer(outermost) => calls::conform(outermost, subject, executor)?,
-        GethTrace::Default(steps) if let Some(survey) = survey => steps::conform(steps, &survey),
-        _ => {}
+    if room.is_exceeded {
+        return Err(TraceError::TooLarge);
     }
-    Ok(Trace::Execution(trace.into()))
+    *room_bytes = room.bytes;
+    Ok(trace)
 }
 
 impl From<substate_evm::TraceError> for TraceError {

@@ -1,112 +1,196 @@
-//! Struct logs: their size before they are made, and their last differences from geth's.
+//! geth's default tracer: a struct log for every instruction.
 
-use super::TraceOptions;
-use alloy_primitives::{Address, B256};
-use alloy_rpc_types_trace::geth::DefaultFrame;
-use std::collections::BTreeMap;
-use substate_evm::{
-    Call, Executor, Exit, Instruction, Observer, StateError, revm::bytecode::opcode,
+use super::{
+    Room, TraceError,
+    fault::{Attempt, is_call},
+    opcodes::step_name,
 };
-use substate_model::Slot;
+use alloy_primitives::{Address, B256, Bytes, U256, map::AddressMap};
+use alloy_rpc_types_trace::geth::GethDefaultTracingOptions;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+use std::{borrow::Cow, collections::BTreeMap};
+use substate_evm::{
+    Call, Executor, Exit, Instruction, Observer, Start, StateError, revm::bytecode::opcode as op,
+};
+use substate_model::{Fork, Status};
 use substate_replayer::Subject;
 
-const STEP_BYTES: u64 = 100;
-/// On average: most words on a stack are small numbers.
-const STACK_WORD_BYTES: u64 = 32;
-const SLOT_BYTES: u64 = 134;
+/// What the default tracer answers.
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StructLogs {
+    gas: u64,
+    failed: bool,
+    return_value: Bytes,
+    /// Each step is kept as its JSON, so that its size is known.
+    struct_logs: Vec<Box<RawValue>>,
+    regular_gas_used: Option<u64>,
+    state_gas_used: Option<u64>,
+    gas_refund: Option<u64>,
+}
 
-pub(super) fn conform(trace: &mut DefaultFrame, survey: &Survey<'_>) {
-    // geth gathers slots by the account that has them, and the library by whose code runs.
-    let mut seen = BTreeMap::<Address, BTreeMap<B256, B256>>::new();
-    for &(step, address, Slot { key, value }) in &survey.accesses {
-        let slots = seen.entry(address).or_default();
-        slots.insert(key.into(), value.into());
-        if let Some(step) = trace.struct_logs.get_mut(step) {
-            step.storage = Some(slots.clone());
+/// One instruction, with the machine as it was before it.
+#[serde_with::skip_serializing_none]
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct StructLog<'a> {
+    pc: usize,
+    op: Cow<'static, str>,
+    gas: u64,
+    gas_cost: u64,
+    #[serde(skip_serializing_if = "is_zero")]
+    state_gas_cost: i64,
+    #[serde(skip_serializing_if = "is_zero")]
+    state_gas_reservoir: u64,
+    depth: usize,
+    error: Option<String>,
+    stack: Option<Vec<U256>>,
+    return_data: Option<Bytes>,
+    memory: Option<Vec<B256>>,
+    storage: Option<&'a BTreeMap<B256, B256>>,
+    #[serde(skip_serializing_if = "is_zero")]
+    refund: i64,
+}
+
+fn is_zero<T: Default + PartialEq>(number: &T) -> bool {
+    *number == T::default()
+}
+
+struct Frame {
+    address: Address,
+    has_code: bool,
+    /// The refund counter when it began. revm keeps each frame's own share apart.
+    earlier_refund: i64,
+}
+
+struct StepTracer<'a> {
+    config: &'a GethDefaultTracingOptions,
+    fork: Fork,
+    room: &'a mut Room,
+    steps: Vec<Box<RawValue>>,
+    frames: Vec<Frame>,
+    /// The refund counter at the last step.
+    refund: i64,
+    /// The slots that each account has loaded or stored so far.
+    storage: AddressMap<BTreeMap<B256, B256>>,
+    output: Bytes,
+}
+
+pub(super) fn trace(
+    subject: Subject<'_>,
+    executor: &mut Executor,
+    config: &GethDefaultTracingOptions,
+    room: &mut Room,
+) -> Result<StructLogs, TraceError> {
+    let mut tracer = StepTracer {
+        config,
+        fork: subject.env.fork,
+        room,
+        steps: Vec::new(),
+        frames: Vec::new(),
+        refund: 0,
+        storage: AddressMap::default(),
+        output: Bytes::new(),
+    };
+    let effects = (executor.observe(subject.execution(), &mut subject.state(), &mut tracer))
+        .map_err(StateError::from)?;
+    let status = effects.output.status;
+    let two_budgets = (subject.env.fork >= Fork::Amsterdam).then_some(effects.gas);
+    Ok(StructLogs {
+        gas: effects.output.gas_used,
+        failed: status != Status::Success,
+        return_value: if status == Status::Halt { Bytes::new() } else { tracer.output },
+        struct_logs: tracer.steps,
+        regular_gas_used: two_budgets.map(|gas| gas.block_regular_gas_used()),
+        state_gas_used: two_budgets.map(|gas| gas.block_state_gas_used()),
+        gas_refund: two_budgets.map(|gas| gas.inner_refunded()),
+    })
+}
+
+impl StepTracer<'_> {
+    fn is_full(&self) -> bool {
+        let limit = self.config.limit.filter(|limit| *limit > 0);
+        self.room.is_exceeded || limit.is_some_and(|limit| self.steps.len() as u64 >= limit)
+    }
+
+    /// The step as far as it is known before the instruction runs.
+    fn snapshot(&self, instruction: &Instruction<'_, '_>) -> StructLog<'static> {
+        let mut step = StructLog {
+            pc: instruction.pc(),
+            op: step_name(instruction.opcode(), self.fork),
+            gas: instruction.gas().remaining(),
+            gas_cost: 0,
+            state_gas_cost: 0,
+            state_gas_reservoir: instruction.gas().reservoir(),
+            depth: self.frames.len(),
+            error: None,
+            stack: self.config.is_stack_enabled().then(|| instruction.stack().to_vec()),
+            return_data: None,
+            memory: None,
+            storage: None,
+            refund: self.refund,
+        };
+        if self.config.is_return_data_enabled() && !instruction.return_data().is_empty() {
+            step.return_data = Some(instruction.return_data().clone());
         }
-    }
-    // geth prices a store, and so counts its refund, before it logs it.
-    for index in 1..trace.struct_logs.len() {
-        if let [store, next] = &mut trace.struct_logs[index - 1..=index]
-            && store.op == "SSTORE"
-            && store.depth == next.depth
-        {
-            store.refund_counter = next.refund_counter;
+        if self.config.is_memory_enabled() && instruction.memory_bytes() > 0 {
+            let memory = instruction.memory(U256::ZERO, U256::from(instruction.memory_bytes()));
+            step.memory = Some(memory.as_chunks().0.iter().copied().map(B256::new).collect());
         }
-    }
-    for step in &mut trace.struct_logs {
-        step.refund_counter.take_if(|refund| *refund == 0);
-        // geth logs a step before it runs, so only a fault of the stack or of gas shows.
-        step.error = step.error.take().and_then(|fault| match &fault {
-            _ if fault.contains("OOG") || fault.contains("OutOfGas") => Some("out of gas".into()),
-            _ if fault.contains("StackUnderflow") => Some("stack underflow".into()),
-            _ if fault.contains("StackOverflow") => Some("stack limit reached".into()),
-            _ => None,
-        });
-        step.memory.take_if(|memory| memory.is_empty());
-        step.return_data.take_if(|data| data.is_empty());
+        step
     }
 }
 
-/// What a run without a tracer tells about its struct logs.
-pub(super) struct Survey<'a> {
-    options: &'a TraceOptions,
-    /// An estimate of their size.
-    pub(super) bytes: u64,
-    steps: u64,
-    frames: Vec<Address>,
-    /// Each load and store that is logged, with its step.
-    accesses: Vec<(usize, Address, Slot)>,
-}
-
-impl<'a> Survey<'a> {
-    pub(super) fn of(
-        subject: Subject<'_>,
-        executor: &mut Executor,
-        options: &'a TraceOptions,
-    ) -> Result<Self, StateError> {
-        let mut survey =
-            Self { options, bytes: 0, steps: 0, frames: Vec::new(), accesses: Vec::new() };
-        executor.observe(subject.execution(), &mut subject.state(), &mut survey)?;
-        Ok(survey)
+impl Observer for StepTracer<'_> {
+    fn start(&mut self, start: &Start) {
+        self.refund = start.refund.cast_signed();
     }
-}
 
-impl Observer for Survey<'_> {
     fn enter(&mut self, call: &Call) {
-        self.frames.push(call.address);
-    }
-
-    fn exit(&mut self, _: &Exit) {
-        self.frames.pop();
+        let has_code = call.code_bytes > 0;
+        self.frames.push(Frame { address: call.address, has_code, earlier_refund: self.refund });
     }
 
     fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
-        let (config, opcode) = (&self.options.config, instruction.opcode());
-        let [key, stored] = [0, 1].map(|depth| instruction.peek(depth));
-        self.steps += 1;
-        let is_logged = config.limit.is_none_or(|limit| limit == 0 || self.steps <= limit);
-        let touches_storage = is_logged
-            && config.is_storage_enabled()
-            && matches!(opcode, opcode::SLOAD | opcode::SSTORE);
-        if is_logged {
-            // Return data is no larger than some frame's memory was, so this one's stands for it.
-            let copies =
-                u64::from(config.is_memory_enabled()) + u64::from(config.is_return_data_enabled());
-            self.bytes += STEP_BYTES
-                + u64::from(config.is_stack_enabled())
-                    * instruction.stack().len() as u64
-                    * STACK_WORD_BYTES
-                + copies * instruction.memory_bytes() as u64 * 2
-                + u64::from(touches_storage) * self.accesses.len() as u64 * SLOT_BYTES;
+        let frame = self.frames.last().filter(|frame| frame.has_code && !self.is_full());
+        let Some(&Frame { address, earlier_refund, .. }) = frame else {
+            instruction.execute();
+            return;
+        };
+        self.refund = earlier_refund + instruction.gas().refunded();
+        let mut step = self.snapshot(instruction);
+        let attempt = Attempt::of(instruction);
+        let opcode = instruction.opcode();
+        let key = instruction.peek(0);
+        let stored = instruction.peek(1);
+        let state_gas_before = instruction.gas().state_gas_spent();
+
+        if let Some(own_gas) = instruction.execute() {
+            // geth counts the gas that a call hands on, and not that of a creation.
+            let handed_on = instruction.gas_handed_on().filter(|_| is_call(opcode));
+            step.gas_cost = own_gas + handed_on.unwrap_or(0);
+            step.state_gas_cost = instruction.gas().state_gas_spent() - state_gas_before;
+            if matches!(opcode, op::SLOAD | op::SSTORE) && self.config.is_storage_enabled() {
+                let value = if opcode == op::SLOAD { instruction.peek(0) } else { stored };
+                let storage = self.storage.entry(address).or_default();
+                storage.insert(key.into(), value.into());
+                step.storage = Some(storage);
+            }
+        } else {
+            step.error = instruction.stop().map(|result| attempt.message(result, self.fork));
         }
-        if instruction.execute().is_some() && touches_storage {
-            let value = if opcode == opcode::SLOAD { instruction.peek(0) } else { stored };
-            self.accesses.extend(
-                self.frames
-                    .last()
-                    .map(|address| (self.steps as usize - 1, *address, Slot { key, value })),
-            );
+        let json = to_raw_value(&step).expect("a step has only text keys");
+        if self.room.take(json.get().len()) {
+            self.steps.push(json);
+        }
+    }
+
+    fn exit(&mut self, exit: &Exit) {
+        self.frames.pop();
+        if self.frames.is_empty() {
+            self.output = exit.output.clone();
         }
     }
 }

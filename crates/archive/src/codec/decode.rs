@@ -1,5 +1,5 @@
 use super::{
-    DecodeError, Payments, account_flags::*, message_flags::*, reader::Reader, streams::unpack,
+    DecodeError, HAS_SLOT_NUMBER, Payments, account_flags::*, message_flags::*, reader::Reader, streams::unpack,
 };
 use alloy_eips::eip2930::AccessListItem;
 use alloy_primitives::{Address, B256, Bytes, Log, U256};
@@ -81,9 +81,11 @@ impl Decoder<'_> {
     }
 
     fn env(&mut self) -> Result<BlockEnv> {
+        let chain_id = self.src.control.varint()?;
+        let fork = self.src.control.byte()?;
         Ok(BlockEnv {
-            chain_id: self.src.control.varint()?,
-            fork: self.variant(Fork::from_repr, "fork")?,
+            chain_id,
+            fork: Fork::from_repr(fork & !HAS_SLOT_NUMBER).ok_or(DecodeError::Invalid("fork"))?,
             number: self.src.control.varint()?,
             timestamp: self.src.control.varint()?,
             coinbase: self.address().map(|known| self.accounts[known].0)?,
@@ -93,6 +95,7 @@ impl Decoder<'_> {
             base_fee: self.src.optional(|src| src.control.varint())?,
             excess_blob_gas: self.src.optional(|src| src.control.varint())?,
             blob_base_fee: self.src.optional(Reader::fee)?,
+            slot_number: self.field_if(fork & HAS_SLOT_NUMBER, |this| this.src.control.varint())?,
         })
     }
 

@@ -1,4 +1,4 @@
-use super::{Payments, account_flags::*, message_flags::*, streams::Streams};
+use super::{HAS_SLOT_NUMBER, Payments, account_flags::*, message_flags::*, streams::Streams};
 use alloy_primitives::{
     Address, Log, U256,
     map::{AddressMap, Entry, HashMap},
@@ -49,7 +49,7 @@ impl Encoder {
 
     fn env(&mut self, env: &BlockEnv) {
         self.out.number(env.chain_id);
-        self.out.byte(env.fork as u8);
+        self.out.byte(env.fork as u8 | flag(HAS_SLOT_NUMBER, env.slot_number.is_some()));
         self.out.number(env.number);
         self.out.number(env.timestamp);
         self.address(env.coinbase);
@@ -59,6 +59,9 @@ impl Encoder {
         self.out.optional(env.base_fee, Streams::number);
         self.out.optional(env.excess_blob_gas, Streams::number);
         self.out.optional(env.blob_base_fee.map(U256::from), Streams::word);
+        if let Some(slot_number) = env.slot_number {
+            self.out.number(slot_number);
+        }
     }
 
     fn substate(&mut self, env: &BlockEnv, Substate { hash, message, input, output }: &Substate) {

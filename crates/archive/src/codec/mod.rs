@@ -5,12 +5,14 @@
 
 mod decode;
 mod encode;
+mod header;
 mod reader;
 mod streams;
 #[cfg(test)]
 mod tests;
 
 pub use decode::decode_block;
+pub use header::{decode_header, encode_header};
 pub(crate) use reader::Cursor;
 pub(crate) use streams::{put_varint, tighten};
 
@@ -68,6 +70,9 @@ pub enum DecodeError {
     #[error("it has an invalid {0}")]
     Invalid(&'static str),
 }
+
+/// Set in the byte of a block's fork if a slot number follows its other values.
+const HAS_SLOT_NUMBER: u8 = 0x80;
 
 /// Bits of the flags in front of an account.
 mod account_flags {

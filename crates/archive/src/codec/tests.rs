@@ -111,6 +111,7 @@ prop_compose! {
         let env = BlockEnv {
             chain_id, fork, number, coinbase, difficulty, prev_randao, base_fee, blob_base_fee,
             timestamp: !number, gas_limit: number / 3, excess_blob_gas: base_fee.map(|fee| !fee),
+            slot_number: base_fee.map(|fee| fee / 5),
         };
         let system = effects.into_iter().map(|effect| SystemStep { kind: SystemKind::Rewards, effect });
         BlockRecord {

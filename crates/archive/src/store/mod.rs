@@ -3,20 +3,21 @@
 mod rocks;
 mod table;
 
-pub(crate) use rocks::Span;
+pub(crate) use rocks::{Creates, Span};
 pub(crate) use table::{Batch, Table};
 
 use crate::ArchiveError;
 use parking_lot::RwLock;
 use rocks::Rocks;
-use std::{collections::BTreeMap, ops::Bound, path::Path};
+use std::{collections::BTreeMap, ops::Bound, path::Path, sync::Arc};
 use strum::VariantArray;
 
 pub(crate) type Row = (Vec<u8>, Vec<u8>);
 
 #[derive(Debug)]
 pub(crate) enum Store {
-    Rocks(Rocks),
+    /// A reader may have to open the database anew. Reads under way end on the old one.
+    Rocks(RwLock<Arc<Rocks>>),
     /// For archives that last milliseconds: creating a RocksDB database takes several.
     Memory(RwLock<Vec<BTreeMap<Vec<u8>, Vec<u8>>>>),
 }
@@ -26,21 +27,27 @@ impl Store {
         Self::Memory(RwLock::new(vec![BTreeMap::new(); Table::VARIANTS.len()]))
     }
 
-    pub(crate) fn open_primary(path: &Path, create: bool) -> Result<Self, ArchiveError> {
-        Self::opened(path, Rocks::open_primary(path, create))
+    pub(crate) fn open_primary(path: &Path, creates: Creates) -> Result<Self, ArchiveError> {
+        opened(path, Rocks::open_primary(path, creates)).map(|rocks| Self::Rocks(rocks.into()))
     }
 
-    pub(crate) fn open_secondary(path: &Path) -> Result<Self, ArchiveError> {
-        Self::opened(path, Rocks::open_secondary(path))
+    pub(crate) fn open_secondary(path: &Path, format: u32) -> Result<Self, ArchiveError> {
+        opened(path, Rocks::open_secondary(path, format)).map(|rocks| Self::Rocks(rocks.into()))
     }
 
-    fn opened(path: &Path, rocks: Result<Rocks, rocksdb::Error>) -> Result<Self, ArchiveError> {
-        rocks.map(Self::Rocks).map_err(|source| ArchiveError::Open { path: path.into(), source })
+    /// Opens a reader's database anew. A secondary never sees tables that are added after it.
+    pub(crate) fn reopen(&self, format: u32) -> Result<(), ArchiveError> {
+        if let Self::Rocks(rocks) = self {
+            let path = rocks.read().path().to_owned();
+            let reopened = opened(&path, Rocks::open_secondary(&path, format))?;
+            *rocks.write() = reopened;
+        }
+        Ok(())
     }
 
-    pub(crate) const fn rocks(&self) -> Option<&Rocks> {
+    pub(crate) fn rocks(&self) -> Option<Arc<Rocks>> {
         match self {
-            Self::Rocks(rocks) => Some(rocks),
+            Self::Rocks(rocks) => Some(rocks.read().clone()),
             Self::Memory(_) => None,
         }
     }
@@ -56,9 +63,12 @@ impl Store {
             table.unseal(key, sealed).and_then(decode).map_err(table.item(key).corrupt())
         };
         match self {
-            Self::Rocks(rocks) => (rocks.get(table, key))
-                .map_err(|source| ArchiveError::Read { item: table.item(key), source })?
-                .map(|sealed| open(&sealed)),
+            Self::Rocks(rocks) => {
+                let rocks = rocks.read().clone();
+                (rocks.get(table, key))
+                    .map_err(|source| ArchiveError::Read { item: table.item(key), source })?
+                    .map(|sealed| open(&sealed))
+            }
             Self::Memory(tables) => {
                 tables.read()[table as usize].get(key).map(|sealed| open(sealed))
             }
@@ -107,7 +117,7 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<Row>, ArchiveError> {
         match self {
-            Self::Rocks(rocks) => (rocks.page(table, prefix, start, limit))
+            Self::Rocks(rocks) => (rocks.read().page(table, prefix, start, limit))
                 .map_err(|source| ArchiveError::Read { item: table.any_row(), source }),
             Self::Memory(tables) => Ok(tables.read()[table as usize]
                 .range::<[u8], _>((Bound::Included(start), Bound::Unbounded))
@@ -121,7 +131,7 @@ impl Store {
     /// Applies the whole batch, or none of it.
     pub(crate) fn write(&self, batch: Batch) -> Result<(), ArchiveError> {
         match self {
-            Self::Rocks(rocks) => rocks.write(batch).map_err(ArchiveError::Write),
+            Self::Rocks(rocks) => rocks.read().write(batch).map_err(ArchiveError::Write),
             Self::Memory(tables) => {
                 let mut tables = tables.write();
                 for (table, key, value) in batch {
@@ -134,4 +144,8 @@ impl Store {
             }
         }
     }
+}
+
+fn opened(path: &Path, rocks: Result<Rocks, rocksdb::Error>) -> Result<Arc<Rocks>, ArchiveError> {
+    rocks.map(Arc::new).map_err(|source| ArchiveError::Open { path: path.into(), source })
 }

@@ -1,4 +1,5 @@
 use super::{Batch, Row, Table};
+use crate::FORMAT_VERSION;
 use rocksdb::{
     BlockBasedOptions, BottommostLevelCompaction, Cache, ColumnFamily, ColumnFamilyDescriptor,
     CompactOptions, DB, DBCompressionType, DBPinnableSlice, Error, FlushOptions, InfoLogger,
@@ -15,6 +16,17 @@ const FILE_BYTES: usize = 256 * MIB;
 pub(crate) struct Rocks {
     db: DB,
     is_secondary: bool,
+    /// The version of the archive's format, which says what tables there are.
+    pub(crate) format: u32,
+}
+
+/// What a writer may create as it opens the database. Anything else that is missing is an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Creates {
+    Nothing,
+    /// The tables that an earlier format lacks.
+    Tables,
+    Database,
 }
 
 /// A stretch of a table's keys, about a file long.
@@ -26,18 +38,20 @@ pub(crate) struct Span {
 }
 
 impl Rocks {
-    pub(super) fn open_primary(path: &Path, create: bool) -> Result<Self, Error> {
+    pub(super) fn open_primary(path: &Path, creates: Creates) -> Result<Self, Error> {
         let mut options = database_options();
-        options.create_if_missing(create);
-        options.create_missing_column_families(create);
-        Ok(Self { db: DB::open_cf_descriptors(&options, path, families())?, is_secondary: false })
+        options.create_if_missing(creates == Creates::Database);
+        options.create_missing_column_families(creates != Creates::Nothing);
+        let db = DB::open_cf_descriptors(&options, path, families(FORMAT_VERSION))?;
+        Ok(Self { db, is_secondary: false, format: FORMAT_VERSION })
     }
 
     /// A secondary, unlike a read-only instance, survives the writer deleting files under it.
     /// Its own folder is only ever used for a log, and ours goes elsewhere.
-    pub(super) fn open_secondary(path: &Path) -> Result<Self, Error> {
-        let db = DB::open_cf_descriptors_as_secondary(&database_options(), path, path, families())?;
-        let rocks = Self { db, is_secondary: true };
+    pub(super) fn open_secondary(path: &Path, format: u32) -> Result<Self, Error> {
+        let db =
+            DB::open_cf_descriptors_as_secondary(&database_options(), path, path, families(format))?;
+        let rocks = Self { db, is_secondary: true, format };
         // A flush between reading the manifest and reading the log would otherwise leave a hole.
         rocks.catch_up()?;
         Ok(rocks)
@@ -47,8 +61,18 @@ impl Rocks {
         if self.is_secondary { self.db.try_catch_up_with_primary() } else { Ok(()) }
     }
 
+    /// The folder of the database.
+    pub(crate) fn path(&self) -> &Path {
+        self.db.path()
+    }
+
+    /// `None` for a table that the archive's format lacks, which reads as empty.
+    fn readable(&self, table: Table) -> Option<&ColumnFamily> {
+        self.db.cf_handle(table.name())
+    }
+
     fn family(&self, table: Table) -> &ColumnFamily {
-        self.db.cf_handle(table.name()).expect("every table was opened")
+        self.readable(table).expect("a writer has every table")
     }
 
     pub(super) fn get(
@@ -56,7 +80,7 @@ impl Rocks {
         table: Table,
         key: &[u8],
     ) -> Result<Option<DBPinnableSlice<'_>>, Error> {
-        self.db.get_pinned_cf(self.family(table), key)
+        self.readable(table).map_or(Ok(None), |family| self.db.get_pinned_cf(family, key))
     }
 
     pub(super) fn page(
@@ -66,9 +90,10 @@ impl Rocks {
         start: &[u8],
         limit: usize,
     ) -> Result<Vec<Row>, Error> {
+        let Some(family) = self.readable(table) else { return Ok(Vec::new()) };
         let mut options = ReadOptions::default();
         options.set_iterate_range(rocksdb::PrefixRange(prefix));
-        let mut cursor = self.db.raw_iterator_cf_opt(self.family(table), options);
+        let mut cursor = self.db.raw_iterator_cf_opt(family, options);
         cursor.seek(start);
         let mut rows = Vec::new();
         while let Some((key, value)) = cursor.item().filter(|_| rows.len() < limit) {
@@ -124,7 +149,8 @@ impl Rocks {
 
     /// One of RocksDB's numeric properties of a table, such as `rocksdb.live-sst-files-size`.
     pub(crate) fn property(&self, table: Table, name: &str) -> u64 {
-        self.db.property_int_value_cf(self.family(table), name).ok().flatten().unwrap_or(0)
+        let value = |family| self.db.property_int_value_cf(family, name).ok()?;
+        self.readable(table).and_then(value).unwrap_or(0)
     }
 
     /// Bytes in the database's folder, logs and manifests included.
@@ -149,13 +175,13 @@ fn database_options() -> Options {
     options
 }
 
-fn families() -> Vec<ColumnFamilyDescriptor> {
+fn families(version: u32) -> Vec<ColumnFamilyDescriptor> {
     let cache = Cache::new_lru_cache(32 * MIB);
-    let descriptor = |table: &Table| {
+    let descriptor = |table: Table| {
         let mut format = BlockBasedOptions::default();
         match table {
             // Read once and decoded; the operating system's cache serves a second pass.
-            Table::Blocks | Table::Code => format.disable_cache(),
+            Table::Blocks | Table::Code | Table::Headers => format.disable_cache(),
             _ => format.set_block_cache(&cache),
         }
         if matches!(table, Table::Code | Table::State) {
@@ -169,5 +195,5 @@ fn families() -> Vec<ColumnFamilyDescriptor> {
         options.set_max_bytes_for_level_base(1024 * MIB as u64);
         ColumnFamilyDescriptor::new(table.name(), options)
     };
-    Table::VARIANTS.iter().map(descriptor).collect()
+    Table::of_format(version).map(descriptor).collect()
 }

@@ -1,5 +1,6 @@
 use crate::{DecodeError, Item};
 use alloy_primitives::B256;
+use strum::VariantArray;
 
 /// The column families.
 #[derive(
@@ -25,11 +26,18 @@ pub(crate) enum Table {
     Contracts,
     /// The world state of an import from genesis, in the recorder's own layout.
     State,
+    /// Each block's header and signatures. Format 1 lacks this table.
+    Headers,
 }
 
 impl Table {
     pub(crate) fn name(self) -> &'static str {
         self.into()
+    }
+
+    /// The tables of an archive in this version of the format.
+    pub(crate) fn of_format(version: u32) -> impl Iterator<Item = Self> {
+        Self::VARIANTS.iter().copied().filter(move |table| version > 1 || *table != Self::Headers)
     }
 
     /// What a row is, for errors.
@@ -38,6 +46,7 @@ impl Table {
             Self::Blocks | Self::Summaries => {
                 key.try_into().ok().map(u64::from_be_bytes).map(Item::Block)
             }
+            Self::Headers => key.try_into().ok().map(u64::from_be_bytes).map(Item::Header),
             Self::Code => B256::try_from(key).ok().map(Item::Code),
             _ => None,
         };

@@ -76,7 +76,7 @@ impl Args {
     }
 }
 
-/// Takes a new, empty or earlier demo folder. A chain of another length needs a new archive.
+/// Takes a new, empty or earlier demo folder. A chain of another length or version needs a new archive.
 fn claim(folder: &Path, archive: &Path, transactions: u64) -> eyre::Result<()> {
     fs::create_dir_all(folder)?;
     let wanted = format!("{} {transactions}\n", env!("CARGO_PKG_VERSION"));

@@ -1,6 +1,6 @@
 use crate::{
     console::Console,
-    format::{bytes, fields, levels, number, table},
+    format::{bytes, counted, fields, levels, number, table},
 };
 use substate_archive::Sizes;
 use substate_jobs::{Info, Verdict};
@@ -12,9 +12,9 @@ pub(super) fn run(console: &Console) -> eyre::Result<Verdict> {
 
 fn describe(info: &Info) -> String {
     let Some(chain) = &info.chain else { return "The archive is empty.".into() };
-    let Sizes { substates, code, indexes, state, total } = info.bytes;
+    let Sizes { substates, headers, code, indexes, state, total } = info.bytes;
     let parts =
-        [(substates, "substates"), (code, "code"), (indexes, "indexes"), (state, "world state")];
+        [(substates, "substates"), (headers, "headers"), (code, "code"), (indexes, "indexes"), (state, "world state")];
     let parts: Vec<_> = parts
         .iter()
         .filter(|(size, _)| *size > 0)
@@ -26,6 +26,7 @@ fn describe(info: &Info) -> String {
         ("Ranges", substate_model::abridge(&info.ranges)),
         ("Transactions", number(info.transactions)),
         ("Checked against", levels(&info.verification, "block")),
+        ("Headers", headers_held(info)),
         ("Size", format!("{}: {}", bytes(total), parts.join(", "))),
     ]);
 
@@ -42,4 +43,11 @@ fn describe(info: &Info) -> String {
         ]
     });
     format!("{overview}\n\n{}", table([header.map(String::from)].into_iter().chain(forks), 1))
+}
+
+fn headers_held(info: &Info) -> String {
+    match info.blocks_without_header {
+        0 => "of all blocks".into(),
+        count => format!("none for {}, until recorded again", counted(count, "block")),
+    }
 }

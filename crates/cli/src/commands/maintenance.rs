@@ -82,7 +82,7 @@ impl CopyArgs {
         let (start, blocks) =
             (Instant::now(), self.blocks.unwrap_or_else(|| BlockRange::ALL.into()));
         let (source, chain, count) = open(console, &blocks)?;
-        let moved = Writer::open(&self.target, chain)?.copy_blocks(
+        let moved = Writer::open_to_merge(&self.target, chain)?.copy_blocks(
             &source,
             &blocks,
             watch("Copying", count),

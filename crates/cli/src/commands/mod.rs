@@ -59,9 +59,8 @@ pub(crate) enum Command {
     /// Say what the archive holds
     #[command(after_help = "Example:\n  substate info --archive substate-demo/archive")]
     Info,
-    /// Check the integrity of every stored byte
-    #[command(after_help = "Example:\n  substate verify --archive /backups/monday")]
-    Verify,
+    /// Check the integrity of every stored byte, and with --head that the blocks are canonical
+    Verify(verify::Args),
     /// Make the archive smaller
     #[command(after_help = "Example:\n  substate compact")]
     Compact,
@@ -116,7 +115,7 @@ impl Command {
             Self::Pull(args) => args.run(console),
             Self::Worker(args) => args.run(console),
             Self::Info => info::run(console),
-            Self::Verify => verify::run(console),
+            Self::Verify(args) => args.run(console),
             Self::Compact => compact::run(console),
         }
     }

@@ -11,6 +11,7 @@ use substate_analysis::{
     profile::{FunctionCost, NamedCost, ProfileFindings, Storage},
 };
 use substate_jobs::{Findings, JobSpec, ProfileSpec, Verdict};
+use thousands::Separable;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -46,13 +47,14 @@ pub(super) fn summarize(found: &ProfileFindings) -> Vec<String> {
     };
     let function = |row: &FunctionCost| {
         let [calls, own, total] = [row.cost.count, row.cost.gas, row.total_gas].map(number);
-        [address(row.contract), or_dash(row.selector), calls, own, total]
+        let state = row.state_gas.separate_with_commas();
+        [address(row.contract), or_dash(row.selector), calls, own, total, state]
     };
     let contracts = found
         .contracts
         .iter()
         .map(function)
-        .map(|[contract, _, calls, own, total]| [contract, calls, own, total]);
+        .map(|[contract, _, calls, own, total, state]| [contract, calls, own, total, state]);
     let bands = found.code.bands.iter().filter(|band| band.calls + band.deployments > 0);
     let bands = bands.map(|band| {
         [
@@ -75,10 +77,10 @@ pub(super) fn summarize(found: &ProfileFindings) -> Vec<String> {
             1,
             found.precompiles.iter().map(named),
         ),
-        ranking("By contract", ["contract", "calls", "own gas", "with callees"], 1, contracts),
+        ranking("By contract", ["contract", "calls", "own gas", "with callees", "state gas"], 1, contracts),
         ranking(
             "By function",
-            ["contract", "selector", "calls", "own gas", "with callees"],
+            ["contract", "selector", "calls", "own gas", "with callees", "state gas"],
             2,
             found.selectors.iter().map(function),
         ),
@@ -94,11 +96,12 @@ pub(super) fn summarize(found: &ProfileFindings) -> Vec<String> {
 
 /// The sum that gives the receipts' gas.
 pub(super) fn other_gas(instructions: u64, other: &OtherGas) -> String {
-    let &OtherGas { intrinsic, precompiles, code_deposit, burnt, floor, refund } = other;
+    let &OtherGas { intrinsic, precompiles, state, code_deposit, burnt, floor, refund } = other;
     let parts = [
         ("instructions", instructions),
         ("intrinsic", intrinsic),
         ("precompiles", precompiles),
+        ("new state", state),
         ("code deposit", code_deposit),
         ("burnt by faults", burnt),
         ("calldata floor", floor),

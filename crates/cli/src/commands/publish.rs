@@ -40,13 +40,20 @@ impl Args {
 }
 
 pub(super) fn summarize(verb: &str, moved: &Transfer) -> String {
-    if moved.blocks == 0 {
+    let mut parts = Vec::new();
+    if moved.blocks > 0 {
+        let transactions = counted(moved.transactions, "transaction");
+        parts.push(format!("{} with {transactions}", counted(moved.blocks, "block")));
+    }
+    if moved.headers_added > 0 {
+        parts.push(format!("the headers of {}", counted(moved.headers_added, "earlier block")));
+    }
+    if parts.is_empty() {
         return "Nothing is new".into();
     }
     format!(
-        "{verb} {} with {}: {}, {}",
-        counted(moved.blocks, "block"),
-        counted(moved.transactions, "transaction"),
+        "{verb} {}: {}, {}",
+        parts.join(", and "),
         counted(moved.shards, "shard"),
         bytes(moved.bytes)
     )

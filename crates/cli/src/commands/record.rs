@@ -125,6 +125,9 @@ pub(super) fn summarize(summary: &RecordSummary, seconds: f64) -> String {
         format!("State from: {}", used.collect::<Vec<_>>().join(", "))
     }));
     lines.extend((skipped > 0).then(|| format!("Already there: {}", counted(skipped, "block"))));
+    if summary.headers_added > 0 {
+        lines.push(format!("Given their header: {}", counted(summary.headers_added, "block")));
+    }
     lines.extend(
         (replaced > 0).then(|| format!("Reorganised away: {}", counted(replaced, "block"))),
     );

@@ -1,4 +1,3 @@
-use super::worker::temporal;
 use crate::{
     console::{Console, INTERRUPTED},
     files,
@@ -60,7 +59,10 @@ impl Args {
         if let (None, Some(workers)) = (console.args.workers, settings.workers) {
             workspace.workers = workers.into();
         }
-        workspace.cluster = settings.cluster.take().map(temporal::coordinate).transpose()?;
+        if let Some(cluster) = settings.cluster.take() {
+            let coordinator = (console.cluster()?.coordinate)(cluster);
+            workspace.cluster = Some(coordinator.map_err(|fault| eyre::eyre!(fault))?);
+        }
         let server = Server::bind(settings, workspace)?;
         let url = format!("http://{}", server.address());
         console.print(&serde_json::json!({ "url": url }), || format!("Listening on {url}"))?;

@@ -1,11 +1,10 @@
 use crate::{
     console::Console,
-    format::{address, number},
+    format::{address, gas},
     names::{self, NamesArgs},
 };
-use alloy_rpc_types_trace::geth::{CallFrame, GethTrace};
 use serde_json::{Map, Value};
-use substate_analysis::trace::{Trace, Tracer};
+use substate_analysis::trace::{CallFrame, Trace, Tracer};
 use substate_jobs::{TraceSpec, Verdict};
 use substate_model::TxRef;
 
@@ -54,9 +53,7 @@ impl Args {
 
 fn describe(trace: &Trace) -> String {
     match trace {
-        Trace::Execution(trace) if let GethTrace::CallTracer(outermost) = &**trace => {
-            tree(outermost)
-        }
+        Trace::Calls(outermost) => tree(outermost),
         _ => serde_json::to_string_pretty(trace).expect("a trace has only text keys"),
     }
 }
@@ -67,8 +64,7 @@ fn tree(outermost: &CallFrame) -> String {
         let indent = "  ".repeat(depth);
         lines.push(format!("{indent}{}", call(frame)));
         lines.extend(frame.logs.iter().map(|log| {
-            let topic = log.topics.iter().flatten().next();
-            format!("{indent}  LOG {}", topic.map(ToString::to_string).unwrap_or_default())
+            format!("{indent}  LOG {}", log.topics.first().map(ToString::to_string).unwrap_or_default())
         }));
         open.extend(frame.calls.iter().rev().map(|callee| (callee, depth + 1)));
     }
@@ -76,22 +72,23 @@ fn tree(outermost: &CallFrame) -> String {
 }
 
 fn call(frame: &CallFrame) -> String {
-    let mut parts = vec![frame.typ.clone()];
+    let mut parts = vec![frame.kind.to_owned()];
     parts.extend(frame.to.map(address));
     parts.extend(
         frame
             .input
             .get(..4)
-            .filter(|_| !frame.typ.starts_with("CREATE"))
+            .filter(|_| !frame.kind.starts_with("CREATE"))
             .map(alloy_primitives::hex::encode_prefixed),
     );
     parts.extend(
         frame
             .value
-            .filter(|value| !value.is_zero() && frame.typ != "DELEGATECALL")
+            .filter(|value| !value.is_zero() && frame.kind != "DELEGATECALL")
             .map(|value| format!("with {value} wei")),
     );
-    parts.push(format!("({} gas)", number(frame.gas_used.saturating_to())));
+    let execution_gas = frame.regular_gas_used.unwrap_or(frame.gas_used);
+    parts.push(gas(execution_gas.to(), frame.state_gas_used.unwrap_or(0)));
     parts.extend(frame.error.clone());
     // The reason is the contract's own text, and must not drive the terminal.
     parts.extend(frame.revert_reason.as_ref().map(|reason| format!("{reason:?}")));

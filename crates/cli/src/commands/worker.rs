@@ -1,8 +1,8 @@
 use super::serve::read_settings;
 use crate::console::{Console, INTERRUPTED};
-use eyre::OptionExt;
+use eyre::{OptionExt, eyre};
 use std::path::PathBuf;
-use substate_jobs::{Cluster, ClusterSettings, Verdict};
+use substate_jobs::Verdict;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -26,34 +26,7 @@ impl Args {
             settings.ok_or_eyre(format!("{} has no [cluster] table", self.config.display()))?;
         let mut cache = console.workspace();
         cache.path = self.cache;
-        temporal::work(settings, cache, &INTERRUPTED)?;
+        (console.cluster()?.work)(settings, cache, &INTERRUPTED).map_err(|fault| eyre!(fault))?;
         console.print(&serde_json::json!({}), || "Stopped".into()).map(|()| Verdict::Pass)
-    }
-}
-
-#[cfg(feature = "temporal")]
-pub(super) mod temporal {
-    use super::{Cluster, ClusterSettings};
-    pub(super) use substate_cluster::work;
-
-    pub(crate) fn coordinate(settings: ClusterSettings) -> eyre::Result<Box<dyn Cluster>> {
-        Ok(Box::new(substate_cluster::Coordinator::new(settings)?))
-    }
-}
-
-#[cfg(not(feature = "temporal"))]
-pub(super) mod temporal {
-    use super::{Cluster, ClusterSettings};
-    use std::sync::atomic::AtomicBool;
-    use substate_jobs::Workspace;
-
-    const ABSENT: &str = "a cluster needs a build with `--features temporal`";
-
-    pub(super) fn work(_: ClusterSettings, _: Workspace, _: &AtomicBool) -> eyre::Result<()> {
-        eyre::bail!(ABSENT)
-    }
-
-    pub(crate) fn coordinate(_: ClusterSettings) -> eyre::Result<Box<dyn Cluster>> {
-        eyre::bail!(ABSENT)
     }
 }

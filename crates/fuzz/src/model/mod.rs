@@ -120,6 +120,7 @@ pub(crate) fn outputs<'a>(
 ) -> impl Iterator<Item = (Source, U256)> {
     let logged = logs
         .iter()
+        .filter(|log| !substate_model::is_ether_transfer(log))
         .take(WORDS)
         .filter_map(|log| Some((log.topics().split_first()?, log)))
         .flat_map(|((event, topics), log)| {

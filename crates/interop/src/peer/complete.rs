@@ -201,7 +201,8 @@ fn environment(peer: &BlockEnv, chain: &Chain) -> Result<model::BlockEnv> {
         blob_base_fee: peer.blob_base_fee.as_deref().map(int).transpose()?,
         ..Default::default()
     };
-    Ok(env.under(fork))
+    // These formats have no slot number.
+    Ok(model::BlockEnv { slot_number: None, ..env.under(fork) })
 }
 
 fn message(peer: &TxMessage, chain_id: u64, code: &B256Map<Code>) -> Result<model::Message> {

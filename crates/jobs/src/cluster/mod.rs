@@ -7,12 +7,22 @@ mod task;
 pub(crate) use fan_out::FanOut;
 pub use task::Task;
 
+use crate::Workspace;
 use serde::Deserialize;
-use std::{error::Error, fmt::Debug, num::NonZeroU16, time::Duration};
+use std::{error::Error, fmt::Debug, num::NonZeroU16, sync::atomic::AtomicBool, time::Duration};
 use substate_model::BlockRange;
 
 /// Why a cluster could not do something.
 pub type ClusterFault = Box<dyn Error + Send + Sync>;
+
+/// The two ends of a cluster, for a program that is built with one.
+#[derive(Clone, Copy, Debug)]
+pub struct ClusterBackend {
+    /// Makes the server's end.
+    pub coordinate: fn(ClusterSettings) -> Result<Box<dyn Cluster>, ClusterFault>,
+    /// Works on tasks until the flag is set, keeping fetched blocks in the workspace.
+    pub work: fn(ClusterSettings, Workspace, &AtomicBool) -> Result<(), ClusterFault>,
+}
 
 /// Whatever gets tasks to other machines, and has them run again if a machine is lost.
 pub trait Cluster: Debug + Send + Sync {

@@ -1,15 +1,15 @@
 //! The one block routine.
 
-use super::{Prepared, receipts::Receipts, system};
+use super::{Prepared, Receipts, access_list_hash, gas::BlockGas, system};
 use crate::{BlockFault, error::require, world::World};
 use alloy_consensus::Header;
 use alloy_eips::{eip6110::DEPOSIT_REQUEST_TYPE, eip7685::Requests};
 use alloy_evm::eth::eip6110::accumulate_deposits_from_logs;
 use alloy_primitives::{B256, Bloom, map::B256Map};
 use std::time::{Duration, Instant};
-use substate_evm::{Capture, Code, Execution, Executor, State, StateError};
+use substate_evm::{Capture, Code, Effects, Execution, Executor, State, StateError};
 use substate_model::{
-    BlockRecord, ChainRules, Fork, Status, Substate, SystemEffect, SystemKind, SystemStep,
+    BlockRecord, ChainRules, Fork, Input, Status, Substate, SystemEffect, SystemKind, SystemStep,
     Verification,
 };
 
@@ -23,6 +23,7 @@ pub(crate) struct Executed {
     pub(crate) bloom: Bloom,
     pub(crate) receipts_root: Option<B256>,
     pub(crate) requests_hash: Option<B256>,
+    pub(crate) access_list_hash: Option<B256>,
     pub(crate) state_root: Option<B256>,
     /// The time that state roots took.
     pub(crate) state_root_time: Duration,
@@ -42,10 +43,18 @@ pub(crate) fn execute(
             transactions: Vec::with_capacity(block.transactions.len()),
             ..BlockRecord::default()
         };
-        let (receipts, state_root_time) = Default::default();
-        let world = Capture::new(world as &mut dyn World);
-        Run { rules, block, executor, world, record, receipts, requests: None, state_root_time }
-            .run()
+        let run = Run {
+            rules,
+            block,
+            executor,
+            world: Capture::new(world as &mut dyn World),
+            record,
+            gas: BlockGas::new(&block.env),
+            receipts: Receipts::default(),
+            requests: None,
+            state_root_time: Duration::ZERO,
+        };
+        run.run()
     })
 }
 
@@ -55,6 +64,7 @@ struct Run<'a> {
     executor: &'a mut Executor,
     world: Capture<&'a mut dyn World>,
     record: BlockRecord,
+    gas: BlockGas,
     receipts: Receipts,
     /// `None` before Prague, and once a step that returns requests is unknown.
     requests: Option<Requests>,
@@ -72,11 +82,14 @@ impl Run<'_> {
         }
         late.into_iter().try_for_each(|kind| self.system_step(kind))?;
 
+        let state_root = self.state_root()?;
+        let code = self.gather_code()?;
         Ok(Executed {
-            state_root: self.state_root()?,
-            code: self.gather_code()?,
+            state_root,
+            access_list_hash: access_list_hash(&self.record, &code)?,
+            code,
             record: self.record,
-            gas_used: self.receipts.gas_used,
+            gas_used: self.gas.used(),
             bloom: self.receipts.bloom,
             receipts_root: self.receipts.root(),
             requests_hash: self.requests.map(|requests| requests.requests_hash()),
@@ -86,7 +99,8 @@ impl Run<'_> {
 
     fn transaction(&mut self, index: usize) -> Result<(), BlockFault> {
         let (env, &(hash, ref message)) = (&self.block.env, &self.block.transactions[index]);
-        let (wanted, left) = (message.gas_limit, env.gas_limit - self.receipts.gas_used);
+        let wanted = message.gas_limit;
+        let left = self.gas.available();
         require!(
             wanted <= left,
             "transaction {index} ({hash}) wants {wanted} gas, and {left} is left"
@@ -95,7 +109,8 @@ impl Run<'_> {
         self.world.state.enter_transaction(index);
         let effects = (self.executor.transact(Execution::new(env, message), &mut self.world))
             .map_err(|source| BlockFault::Transaction { index, hash, source: source.into() })?;
-        let input = self.world.take_input();
+        let input = self.take_input(Some(&effects))?;
+        self.gas.add(&effects.gas);
         self.world.state.apply(&effects.output.writes, effects.new_code)?;
 
         let substate = Substate { hash, message: message.clone(), input, output: effects.output };
@@ -108,7 +123,7 @@ impl Run<'_> {
     fn system_step(&mut self, kind: SystemKind) -> Result<(), BlockFault> {
         let effects = system::run(kind, self.block, &mut self.world, self.executor)
             .map_err(|source| BlockFault::System { kind, source: source.into() })?;
-        let input = self.world.take_input();
+        let input = self.take_input(effects.as_ref())?;
         let world = &mut self.world.state;
         let effects =
             effects.filter(|_| input.accounts.iter().all(|read| world.vouches_for(read.address)));
@@ -132,6 +147,17 @@ impl Run<'_> {
         });
         self.record.system.push(SystemStep { kind, effect: effect.transpose()? });
         Ok(())
+    }
+
+    /// What the last step read. The access list names the slots of new contracts too, so from
+    /// Amsterdam on they count as read.
+    fn take_input(&mut self, effects: Option<&Effects>) -> Result<Input, StateError> {
+        if self.block.env.fork >= Fork::Amsterdam {
+            for &(address, key) in effects.iter().flat_map(|effects| &effects.fresh_slots) {
+                self.world.slot(address, key)?;
+            }
+        }
+        Ok(self.world.take_input())
     }
 
     fn deposit_requests(&self) -> Result<Requests, BlockFault> {
@@ -176,6 +202,7 @@ impl Executed {
             ("receiptsRoot", Some(header.receipts_root), self.receipts_root),
             ("requestsHash", header.requests_hash, self.requests_hash),
             ("stateRoot", Some(header.state_root), self.state_root),
+            ("blockAccessListHash", header.block_access_list_hash, self.access_list_hash),
         ] {
             stated.zip(computed).map_or(Ok(()), |(a, b)| BlockFault::compare(field, a, b))?;
         }

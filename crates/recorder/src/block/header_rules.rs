@@ -23,10 +23,6 @@ pub(crate) fn dao_mark(rules: &ChainRules, number: u64) -> Option<&'static [u8]>
 
 pub(super) fn check_alone(rules: &ChainRules, header: &Header) -> Result<(), BlockFault> {
     let fork = fork_of(rules, header);
-    require!(
-        fork <= Fork::LATEST_RECORDABLE,
-        "it is a block of {fork}, which cannot be recorded yet"
-    );
     for (field, is_present, since) in [
         ("baseFeePerGas", header.base_fee_per_gas.is_some(), Fork::London),
         ("withdrawalsRoot", header.withdrawals_root.is_some(), Fork::Shanghai),

@@ -1,13 +1,19 @@
 //! One block: its rules, its execution, and the checks of the result.
 
+mod access_list;
 mod execute;
+mod gas;
 mod header_rules;
 mod lineage;
 mod prepare;
+mod rebuild;
 mod receipts;
 mod system;
 
+pub(crate) use access_list::access_list_hash;
 pub(crate) use execute::{Executed, execute};
 pub(crate) use header_rules::dao_mark;
 pub(crate) use lineage::{Ancestor, Lineage};
 pub(crate) use prepare::{Prepared, block_env, message};
+pub(crate) use rebuild::rebuild;
+pub(crate) use receipts::Receipts;

@@ -8,10 +8,10 @@ use crate::{Block, BlockFault, Transaction, error::require};
 use alloy_consensus::{Header, Transaction as _, proofs, transaction::SignerRecoverable};
 use alloy_eips::{eip4844::DATA_GAS_PER_BLOB, eip4895::Withdrawal};
 use alloy_evm::FromRecoveredTx;
-use alloy_primitives::{Address, B256, U128};
+use alloy_primitives::{Address, B256, Signature, U128};
 use reth_primitives_traits::{SealedBlock, SealedHeader};
 use substate_evm::{message_of, revm::context::TxEnv};
-use substate_model::{BlockEnv, ChainRules, Fork, Message, SystemKind};
+use substate_model::{BlockEnv, ChainRules, Fork, HeaderRecord, Message, SystemKind};
 
 /// From Osaka on (EIP-7934).
 const MAX_BLOCK_BYTES: usize = 8 << 20;
@@ -23,6 +23,7 @@ pub(crate) struct Prepared {
     pub(crate) env: BlockEnv,
     /// Each transaction's hash and message.
     pub(crate) transactions: Vec<(B256, Message)>,
+    pub(crate) signatures: Vec<Signature>,
     /// `None` if the block has ommers and the source lacks their headers.
     pub(crate) ommers: Option<Vec<Header>>,
     pub(crate) withdrawals: Vec<Withdrawal>,
@@ -66,11 +67,22 @@ impl Prepared {
         });
         Ok(Self {
             transactions: transactions.collect::<Result<_, BlockFault>>()?,
+            signatures: body.transactions.iter().map(|tx| *tx.signature()).collect(),
             ommers: has_ommer_headers.then_some(body.ommers),
             withdrawals: body.withdrawals.unwrap_or_default().into_inner(),
             header,
             env,
         })
+    }
+
+    /// What an archive keeps of the block beside its record.
+    pub(crate) fn header_record(&self) -> HeaderRecord {
+        HeaderRecord {
+            header: self.header.header().clone(),
+            signatures: self.signatures.clone(),
+            ommers: self.ommers.clone(),
+            withdrawals: self.withdrawals.clone(),
+        }
     }
 
     /// The accounts that the block reads whatever its transactions do.
@@ -98,6 +110,7 @@ pub(crate) fn block_env(rules: &ChainRules, header: &Header) -> BlockEnv {
         base_fee: header.base_fee_per_gas,
         excess_blob_gas: header.excess_blob_gas,
         blob_base_fee: blobs.and_then(|blobs| header.blob_fee(blobs)).map(U128::from),
+        slot_number: header.slot_number,
     }
 }
 

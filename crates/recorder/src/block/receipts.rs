@@ -17,7 +17,7 @@ impl Receipts {
     pub(crate) fn push(&mut self, substate: &Substate, fork: Fork, state_root: Option<B256>) {
         let output = &substate.output;
         let logs_bloom = logs_bloom(&output.logs);
-        self.gas_used += output.gas_used;
+        self.gas_used = self.gas_used.saturating_add(output.gas_used);
         self.bloom |= logs_bloom;
         self.lacks_state_roots |= fork < Fork::Byzantium && state_root.is_none();
 

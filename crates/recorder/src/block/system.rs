@@ -2,7 +2,7 @@
 
 use super::Prepared;
 use alloy_consensus::constants::ETH_TO_WEI;
-use alloy_eips::{eip7002, eip7251};
+use alloy_eips::{eip7002, eip7251, eip8282};
 use alloy_evm::{
     block::calc::{block_reward, ommer_reward},
     eth::dao_fork::{DAO_HARDFORK_ACCOUNTS, DAO_HARDFORK_BENEFICIARY},
@@ -26,6 +26,8 @@ pub(super) fn steps(
         (SystemKind::Withdrawals, !block.withdrawals.is_empty()),
         (SystemKind::WithdrawalRequests, fork >= Fork::Prague),
         (SystemKind::ConsolidationRequests, fork >= Fork::Prague),
+        (SystemKind::BuilderDepositRequests, fork >= Fork::Amsterdam),
+        (SystemKind::BuilderExitRequests, fork >= Fork::Amsterdam),
     ];
     steps.into_iter().filter_map(|(kind, happens)| happens.then_some(kind))
 }
@@ -35,6 +37,8 @@ pub(super) const fn request_type(kind: SystemKind) -> Option<u8> {
     match kind {
         SystemKind::WithdrawalRequests => Some(eip7002::WITHDRAWAL_REQUEST_TYPE),
         SystemKind::ConsolidationRequests => Some(eip7251::CONSOLIDATION_REQUEST_TYPE),
+        SystemKind::BuilderDepositRequests => Some(eip8282::BUILDER_DEPOSIT_REQUEST_TYPE),
+        SystemKind::BuilderExitRequests => Some(eip8282::BUILDER_EXIT_REQUEST_TYPE),
         _ => None,
     }
 }
@@ -91,7 +95,7 @@ pub(super) fn run(
         }
     }
     let output = Output { writes: ledger.into_writes(env.fork), ..Output::default() };
-    Ok(Some(Effects { output, new_code: Vec::new(), halt: None, gas: Default::default() }))
+    Ok(Some(Effects { output, ..Effects::default() }))
 }
 
 /// Balances that change with no EVM involved.

@@ -4,6 +4,7 @@ use crate::{
     source::{MAX_VALUES, limit_values, parse_long_json, read_text},
 };
 use alloy_consensus::{EMPTY_ROOT_HASH, Header};
+use alloy_eip7928::EMPTY_BLOCK_ACCESS_LIST_HASH;
 use alloy_eips::{eip1559::INITIAL_BASE_FEE, eip7685::EMPTY_REQUESTS_HASH};
 use alloy_genesis::{Genesis, GenesisAccount};
 use alloy_primitives::{Address, B256, KECCAK256_EMPTY, U256};
@@ -20,7 +21,7 @@ const MAX_GENESIS_VALUES: usize = 4 * MAX_VALUES;
 
 /// The keys that reach the header or the rules. geth reads them in any letter case.
 const KEYS: &str = "alloc baseFeePerGas blobGasUsed coinbase config difficulty excessBlobGas extraData \
-    gasLimit mixHash nonce parentHash timestamp \
+    gasLimit mixHash nonce parentHash slotNumber timestamp \
     chainId homesteadBlock daoForkBlock daoForkSupport eip150Block eip155Block eip158Block \
     byzantiumBlock constantinopleBlock petersburgBlock istanbulBlock muirGlacierBlock berlinBlock \
     londonBlock arrowGlacierBlock grayGlacierBlock terminalTotalDifficulty shanghaiTime cancunTime \
@@ -47,10 +48,8 @@ impl GenesisFile {
         let rules = rules_of(&genesis.config)?;
         let header = genesis_header(&genesis, &rules)?;
         let genesis_hash = header.hash_slow();
-        let known = Network::with_genesis(genesis_hash).map(Network::chain);
-        // A shadow fork starts from the same block under another chain id.
-        let chain = (known.filter(|known| known.rules.chain_id == rules.chain_id))
-            .unwrap_or(Chain { name: None, genesis_hash, rules });
+        let public = Network::public_chain(genesis_hash, rules.chain_id);
+        let chain = public.unwrap_or(Chain { name: None, genesis_hash, rules });
         Ok(Self { chain, header, alloc: genesis.alloc })
     }
 }
@@ -106,6 +105,8 @@ fn genesis_header(genesis: &Genesis, rules: &ChainRules) -> Result<Header, Input
         excess_blob_gas: (fork >= Fork::Cancun).then(|| genesis.excess_blob_gas.unwrap_or(0)),
         parent_beacon_block_root: (fork >= Fork::Cancun).then_some(B256::ZERO),
         requests_hash: (fork >= Fork::Prague).then_some(EMPTY_REQUESTS_HASH),
+        block_access_list_hash: (fork >= Fork::Amsterdam).then_some(EMPTY_BLOCK_ACCESS_LIST_HASH),
+        slot_number: (fork >= Fork::Amsterdam).then(|| genesis.slot_number.unwrap_or(0)),
         ..Header::default()
     })
 }

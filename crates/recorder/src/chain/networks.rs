@@ -4,6 +4,9 @@ use alloy_primitives::{Address, B256, address, b256};
 use strum::VariantArray;
 use substate_model::{Chain, ChainRules, Fork};
 
+/// 2027-01-26 14:40:23 UTC. alloy-hardforks has the times of the test networks only.
+const MAINNET_AMSTERDAM_TIMESTAMP: u64 = 1_800_974_423;
+
 /// A public network whose rules are built in.
 #[derive(
     Clone,
@@ -32,9 +35,10 @@ fn unknown_network(_: &str) -> String {
 }
 
 impl Network {
-    /// The network that starts with this block.
-    pub(crate) fn with_genesis(hash: B256) -> Option<Self> {
-        Self::VARIANTS.iter().copied().find(|network| network.genesis_hash() == hash)
+    /// The public network that starts with this block. A shadow fork does too, under another id.
+    pub(crate) fn public_chain(genesis_hash: B256, chain_id: u64) -> Option<Chain> {
+        let network = Self::VARIANTS.iter().find(|network| network.genesis_hash() == genesis_hash)?;
+        Some(network.chain()).filter(|chain| chain.rules.chain_id == chain_id)
     }
 
     const fn genesis_hash(self) -> B256 {
@@ -79,6 +83,9 @@ impl Network {
                 _ => {}
             }
             activate(&mut rules, hardfork, at, None);
+        }
+        if self == Self::Mainnet {
+            activate(&mut rules, EthereumHardfork::Amsterdam, MAINNET_AMSTERDAM_TIMESTAMP, None);
         }
         Chain { name: Some(self.to_string()), genesis_hash: self.genesis_hash(), rules }
     }

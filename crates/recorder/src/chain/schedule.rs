@@ -19,8 +19,7 @@ pub(crate) fn activate(
         _ => Activation::Timestamp(at),
     };
     // Each of the other hardforks is an alias of an earlier fork, which then has its entry.
-    let fork = if hardfork > Amsterdam { Ok(Fork::Amsterdam) } else { hardfork.name().parse() };
-    if let Ok(fork) = fork
+    if let Ok(fork) = hardfork.name().parse::<Fork>()
         && fork > rules.forks.last().map_or(Fork::Frontier, |(latest, _)| *latest)
     {
         rules.forks.push((fork, activation));
@@ -82,10 +81,10 @@ pub(super) fn rules_of(config: &ChainConfig) -> Result<ChainRules, InputError> {
         (Osaka, config.osaka_time),
         (Bpo1, config.bpo1_time),
         (Bpo2, config.bpo2_time),
+        (Amsterdam, config.amsterdam_time),
         (Bpo3, config.bpo3_time),
         (Bpo4, config.bpo4_time),
         (Bpo5, config.bpo5_time),
-        (Amsterdam, config.amsterdam_time),
     ];
     let mut rules = ChainRules {
         chain_id: config.chain_id,
@@ -103,9 +102,13 @@ pub(super) fn rules_of(config: &ChainConfig) -> Result<ChainRules, InputError> {
                 "config: {hardfork} at {at} comes before {earlier} at {then}"
             )));
         }
-        previous = (hardfork, at);
+        // Clients disagree on which blob-parameter forks come before Amsterdam.
+        if hardfork != Amsterdam {
+            previous = (hardfork, at);
+        }
         let blobs = config.blob_schedule.get(&hardfork.name().to_lowercase());
-        activate(&mut rules, hardfork, at, blobs.copied());
+        // As in geth, Amsterdam keeps the blob limits that it finds, whatever the file lists for it.
+        activate(&mut rules, hardfork, at, blobs.copied().filter(|_| hardfork != Amsterdam));
     }
     Ok(rules)
 }

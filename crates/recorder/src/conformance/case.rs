@@ -1,4 +1,4 @@
-use super::network::rules_of;
+use super::network::{Config, rules_of};
 use crate::{
     BlockFault, GenesisFile, RecordError, block::Prepared, import::Importer, source::RawBlock,
 };
@@ -28,6 +28,8 @@ const HEADER_NAMES: [(&str, &str); 5] = [
 #[serde(rename_all = "camelCase")]
 pub(super) struct Case {
     network: String,
+    #[serde(default)]
+    config: Config,
     genesis_block_header: Map<String, Value>,
     pre: Alloc,
     blocks: Vec<CaseBlock>,
@@ -89,8 +91,7 @@ impl Case {
     }
 
     fn check(mut self) -> Result<Outcome, Box<dyn Error>> {
-        let rules =
-            rules_of(&self.network).ok_or_else(|| format!("unknown network {}", self.network))?;
+        let rules = rules_of(&self.network, &self.config)?;
         for (theirs, ours) in HEADER_NAMES {
             let value = self.genesis_block_header.remove(theirs);
             self.genesis_block_header.extend(value.map(|value| (ours.to_owned(), value)));

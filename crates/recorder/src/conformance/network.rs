@@ -1,37 +1,77 @@
-//! The rules behind a fixture's `network`, such as `Cancun` or `BerlinToLondonAt5`.
+//! The rules behind a fixture's `network`, such as `Cancun` or `BPO2ToBPO3AtTime15k`.
 
 use crate::chain::activate;
 use alloy_hardforks::EthereumHardfork::{self, *};
-use alloy_primitives::U256;
-use substate_model::ChainRules;
+use alloy_primitives::{U64, U256};
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use substate_model::{BlobLimits, ChainRules};
 
-pub(super) fn rules_of(network: &str) -> Option<ChainRules> {
-    let (from, to, trigger) = match network.split_once("To") {
-        Some((from, rest)) => rest.split_once("At").map(|(to, trigger)| (from, to, trigger))?,
-        None => (network, network, "0"),
+/// The part of a case's `config` that its network's name does not settle.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Config {
+    /// By the names of forks.
+    blob_schedule: BTreeMap<String, Blobs>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Blobs {
+    target: U64,
+    max: U64,
+    base_fee_update_fraction: U64,
+}
+
+pub(super) fn rules_of(network: &str, config: &Config) -> Result<ChainRules, String> {
+    let unknown = || format!("unknown network {network}");
+    let (first_name, last_name, at) = transition(network).ok_or_else(unknown)?;
+    let first = hardfork(first_name).ok_or_else(unknown)?;
+    let last = hardfork(last_name).ok_or_else(unknown)?;
+    let start = |fork| (fork <= first.max(last)).then_some(if fork <= first { 0 } else { at });
+
+    let mut rules = ChainRules {
+        chain_id: 1,
+        eip155_block: start(SpuriousDragon),
+        dao_block: start(Dao).filter(|_| last == Dao),
+        terminal_total_difficulty: start(Paris).map(U256::from),
+        deposit_contract: alloy_eips::eip6110::MAINNET_DEPOSIT_CONTRACT_ADDRESS,
+        ..ChainRules::default()
     };
-    let (from, to) = (hardfork(from)?, hardfork(to)?);
+    for &fork in EthereumHardfork::VARIANTS {
+        if let Some(at) = start(fork) {
+            activate(&mut rules, fork, at, None);
+        }
+    }
+    for (name, timestamp) in [(first_name, 0), (last_name, at)] {
+        match config.blob_schedule.get(name) {
+            Some(blobs) => rules.blob_schedule.push(BlobLimits {
+                timestamp,
+                target: blobs.target.to(),
+                max: blobs.max.to(),
+                update_fraction: blobs.base_fee_update_fraction.to(),
+            }),
+            None if is_unsettled_blob_fork(name) => {
+                return Err(format!("config.blobSchedule lacks {name}, which {network} needs"));
+            }
+            None => {}
+        }
+    }
+    // Of the entries for one time the last counts, so the case's own win over the usual ones.
+    rules.blob_schedule.sort_by_key(|limits| limits.timestamp);
+    Ok(rules)
+}
+
+/// The fork at genesis, the one that follows, and the block, time or difficulty that starts it.
+fn transition(network: &str) -> Option<(&str, &str, u64)> {
+    let Some((first, rest)) = network.split_once("To") else { return Some((network, network, 0)) };
+    let (last, trigger) = rest.split_once("At")?;
     let at = match (trigger.strip_prefix("Time"), trigger.strip_prefix("Diff")) {
         (Some(time), _) => time.replace('k', "000").parse().ok()?,
         (_, Some(total_difficulty)) => u64::from_str_radix(total_difficulty, 16).ok()?,
         _ => trigger.parse().ok()?,
     };
-    let start = |fork| (fork <= to).then_some(if fork <= from { 0 } else { at });
-
-    let mut rules = ChainRules {
-        chain_id: 1,
-        eip155_block: start(SpuriousDragon),
-        dao_block: start(Dao).filter(|_| to == Dao),
-        terminal_total_difficulty: start(Paris).map(U256::from),
-        deposit_contract: alloy_eips::eip6110::MAINNET_DEPOSIT_CONTRACT_ADDRESS,
-        ..ChainRules::default()
-    };
-    for (fork, at) in
-        EthereumHardfork::VARIANTS.iter().filter_map(|fork| Some((*fork, start(*fork)?)))
-    {
-        activate(&mut rules, fork, at, None);
-    }
-    Some(rules)
+    Some((first, last, at))
 }
 
 fn hardfork(name: &str) -> Option<EthereumHardfork> {
@@ -40,7 +80,12 @@ fn hardfork(name: &str) -> Option<EthereumHardfork> {
         "EIP158" => Some(SpuriousDragon),
         "ConstantinopleFix" => Some(Petersburg),
         "Merge" => Some(Paris),
-        // Later blob-parameter forks have no settled values.
-        _ => name.parse().ok().filter(|fork| *fork <= Bpo2),
+        _ if is_unsettled_blob_fork(name) => Some(Bpo2),
+        _ => name.parse().ok().filter(|fork| *fork <= Amsterdam),
     }
+}
+
+/// A blob-parameter fork after BPO2. It has Osaka's rules, and only the case can give its limits.
+fn is_unsettled_blob_fork(name: &str) -> bool {
+    name.strip_prefix("BPO").and_then(|number| number.parse::<u32>().ok()) > Some(2)
 }

@@ -60,7 +60,7 @@ impl Importer {
         let mut world = self.take_world(writer.archive())?;
         let executed =
             execute(rules, block, &mut world).and_then(|executed| executed.check(&block.header));
-        let checked = Checked::new(executed.map_err(in_block)?)?;
+        let checked = Checked::new(block, executed.map_err(in_block)?)?;
 
         let ancestor =
             self.lineage.child(&block.header, block.ommers.as_deref().unwrap_or_default());

@@ -8,12 +8,14 @@ pub(crate) use importer::Importer;
 use crate::{
     BlockFault, GenesisFile, InputError, RecordError, Recorder,
     block::Prepared,
+    recorder::lacks_header,
     source::{RawBlock, open, read_blocks},
 };
 use alloy_primitives::B256;
 use reth_primitives_traits::SealedHeader;
 use std::path::{Path, PathBuf};
-use substate_model::ChainRules;
+use substate_archive::Archive;
+use substate_model::{ChainRules, HeaderRecord};
 use substate_replayer::{map_in_order, thread_pool};
 
 /// How many blocks each worker may have decoded ahead of execution.
@@ -22,6 +24,8 @@ const BLOCKS_AHEAD: usize = 8;
 enum Decoded {
     /// The import had passed this height when it began, so only the hash matters.
     Old(Box<SealedHeader>),
+    /// The same, for a block that is held without its header.
+    OldWithoutHeader(Box<Prepared>),
     New(Box<Prepared>),
 }
 
@@ -38,6 +42,7 @@ impl Recorder<'_> {
         let files = in_chain_order(files)?;
         let last = head.map(|head| self.height_of(head, genesis, &files)).transpose()?;
         let mut importer = Importer::open(self.writer, genesis)?;
+        self.add_header(&HeaderRecord::of_empty_block(genesis.header.clone()))?;
         let result = self.import_files(&mut importer, &files, last);
         let saved = importer.save(self.writer);
         result.and(saved)
@@ -50,6 +55,7 @@ impl Recorder<'_> {
         last: Option<u64>,
     ) -> Result<(), RecordError> {
         let rules = self.writer.chain().rules.clone();
+        let archive = self.writer.archive().clone();
         let pool = thread_pool("decode", self.workers.get())?;
         let known = importer.head().number;
         let sizes: Vec<_> =
@@ -60,7 +66,7 @@ impl Recorder<'_> {
             // Offsets count unpacked bytes, so a packed file's share fills up early.
             let done = sizes[..file].iter().sum::<u64>()
                 + raw.as_ref().map_or(0, |raw| raw.offset.min(sizes[file]));
-            (file, done, raw.map_err(Into::into).and_then(|raw| decode(&raw, &rules, known)))
+            (file, done, raw.map_err(Into::into).and_then(|raw| decode(&raw, &rules, known, &archive)))
         };
         map_in_order(&pool, BLOCKS_AHEAD, all_blocks(files), decode, |blocks| {
             while last.is_none_or(|last| self.summary.head_number.unwrap_or(0) < last)
@@ -83,7 +89,7 @@ impl Recorder<'_> {
                 self.count(&checked);
                 return Ok(());
             }
-            Decoded::New(block) => &block.header,
+            Decoded::New(block) | Decoded::OldWithoutHeader(block) => &block.header,
             Decoded::Old(header) => header,
         };
         let (number, offered) = (header.number, header.hash());
@@ -91,6 +97,9 @@ impl Recorder<'_> {
             return Err(RecordError::Gap { expected, found: number });
         }
         self.require_held(number, offered)?;
+        if let Decoded::OldWithoutHeader(block) = &block {
+            self.add_header(&block.header_record())?;
+        }
         match number {
             0 => self.reach(number, offered),
             _ => self.skip(number, offered),
@@ -129,14 +138,20 @@ impl Recorder<'_> {
     }
 }
 
-fn decode(raw: &RawBlock, rules: &ChainRules, known: u64) -> Result<Decoded, RecordError> {
+fn decode(
+    raw: &RawBlock,
+    rules: &ChainRules,
+    known: u64,
+    archive: &Archive,
+) -> Result<Decoded, RecordError> {
     let header = raw.header()?;
-    if header.number <= known {
+    let is_old = header.number <= known;
+    if is_old && !lacks_header(archive, header.number)? {
         return Ok(Decoded::Old(header.into()));
     }
     let block =
         Prepared::new(rules, raw.block()?, true).map_err(BlockFault::in_block(header.number))?;
-    Ok(Decoded::New(block.into()))
+    Ok(if is_old { Decoded::OldWithoutHeader(block.into()) } else { Decoded::New(block.into()) })
 }
 
 /// The blocks of all files, each with the position of its file.

@@ -1,7 +1,7 @@
 //! The ways of getting a block's state from a node. The node only supplies state: we execute the
 //! block ourselves, and check the result.
 
-use super::{Node, NodeError, parent::RemoteParent, proof::prove};
+use super::{Node, NodeError, access_list::AccessLists, parent::RemoteParent, proof::prove};
 use crate::{
     BlockFault, RecordError,
     block::{Executed, Prepared, execute},
@@ -18,7 +18,7 @@ use serde_json::json;
 use std::collections::BTreeSet;
 use strum::VariantArray;
 use substate_evm::{Code, ExecutionError};
-use substate_model::{BlockRecord, Chain, Fork, Verification, describe};
+use substate_model::{BlockRecord, Chain, Fork, HeaderRecord, StateKey, Verification, describe};
 
 fn unknown_means(_: &str) -> String {
     "the means are witness, block-trace, tx-trace and reads".into()
@@ -61,6 +61,7 @@ pub(super) struct Fetcher<'a> {
     verify_state: bool,
     /// The means that the node is not known to lack.
     offered: Mutex<BTreeSet<Means>>,
+    access_lists: AccessLists,
 }
 
 impl<'a> Fetcher<'a> {
@@ -72,30 +73,40 @@ impl<'a> Fetcher<'a> {
     ) -> Self {
         let offered =
             Means::VARIANTS.iter().copied().filter(|means| only.is_none_or(|only| only == *means));
-        Self { node, chain, verify_state, offered: Mutex::new(offered.collect()) }
+        Self { node, chain, verify_state, offered: Mutex::new(offered.collect()), access_lists: AccessLists::default() }
     }
 
     /// The record of a block, and the means that gave it. Block 0 needs none.
     pub(super) fn fetch(&self, number: u64) -> Result<(Checked, Option<Means>), RecordError> {
-        self.try_each_means(number).map_err(|error| match error {
-            RecordError::Node(source) => RecordError::Fetch { number, source },
-            error => error,
-        })
+        self.try_each_means(number).map_err(at_block(number))
+    }
+
+    /// A block's header and signatures, without executing it.
+    pub(super) fn fetch_header(&self, number: u64) -> Result<HeaderRecord, RecordError> {
+        let header = match number {
+            0 => self.genesis_header().map(HeaderRecord::of_empty_block),
+            _ => self.node.block(&self.chain.rules, number).map(|block| block.header_record()),
+        };
+        header.map_err(at_block(number))
+    }
+
+    fn genesis_header(&self) -> Result<Header, RecordError> {
+        let header: Header = self.node.by_number([0], false)?.remove(0);
+        (BlockFault::compare("hash", self.chain.genesis_hash, header.hash_slow()))
+            .map_err(BlockFault::in_block(0))?;
+        Ok(header)
     }
 
     fn try_each_means(&self, number: u64) -> Result<(Checked, Option<Means>), RecordError> {
         if number == 0 {
-            let header: Header = self.node.by_number([0], false)?.remove(0);
-            (BlockFault::compare("hash", self.chain.genesis_hash, header.hash_slow()))
-                .map_err(BlockFault::in_block(0))?;
-            return Ok((Checked::genesis(&self.chain, &header)?, None));
+            return Ok((Checked::genesis(&self.chain, &self.genesis_header()?)?, None));
         }
         let block = self.node.block(&self.chain.rules, number)?;
         let mut offered = self.offered.lock().clone();
         loop {
             let means = offered.pop_first().expect("the last means is never given up");
             let error = match self.execute(&block, means) {
-                Ok(executed) => return Ok((Checked::new(executed)?, Some(means))),
+                Ok(executed) => return Ok((Checked::new(&block, executed)?, Some(means))),
                 Err(error) if offered.is_empty() || !may_try_another(means, &error) => {
                     return Err(error);
                 }
@@ -159,7 +170,11 @@ impl<'a> Fetcher<'a> {
         mut parent: RemoteParent,
     ) -> Result<Executed, RecordError> {
         let (rules, number) = (&self.chain.rules, block.env.number);
-        parent.expect(block.named_accounts(rules));
+        parent.expect(block.named_accounts(rules).map(StateKey::Account));
+        if let Some(accessed) = self.access_lists.keys_of(self.node, block)? {
+            parent.expect(accessed);
+            parent.prove_existence_at_once(block.transactions.iter().map(|(_, message)| message.from));
+        }
         let mut executed = loop {
             parent.fetch(self.node)?;
             let mut world = FlatWorld::new(parent, None);
@@ -221,6 +236,13 @@ impl<'a> Fetcher<'a> {
         }
         record.unknown_code.retain(|hash| !code.contains_key(hash));
         Ok(())
+    }
+}
+
+fn at_block(number: u64) -> impl Fn(RecordError) -> RecordError {
+    move |error| match error {
+        RecordError::Node(source) => RecordError::Fetch { number, source },
+        error => error,
     }
 }
 

@@ -1,5 +1,6 @@
 //! Recording from a node over JSON-RPC.
 
+mod access_list;
 mod client;
 mod endpoint;
 mod error;
@@ -86,6 +87,7 @@ impl Recorder<'_> {
             self.require_held(number, offered)?;
             self.reach(number, offered);
         }
+        self.add_headers(session, &held)?;
         held.as_slice().iter().for_each(|range| self.skip_range(*range));
 
         let wanted = blocks.without(&held);
@@ -113,20 +115,23 @@ impl Recorder<'_> {
         blocks: &BlockRanges,
     ) -> Result<BlockRanges, RecordError> {
         let archive = self.writer.archive();
-        let held = archive.ranges()?.intersection(blocks);
         if !session.request.verify_state {
-            return Ok(held);
+            return Ok(archive.ranges()?.intersection(blocks));
         }
-        let mut proven = Vec::<BlockRange>::new();
-        for block in held.as_slice().iter().flat_map(|range| archive.all_summaries(*range)) {
-            let block = block?;
-            match proven.last_mut() {
-                _ if block.verification < Verification::StateProofs => {}
-                Some(range) if range.last + 1 == block.number => range.last = block.number,
-                _ => proven.push(BlockRange::single(block.number)),
+        Ok(archive.blocks_where(blocks, |block| block.verification >= Verification::StateProofs)?)
+    }
+
+    /// The node needs no state for this, so one that has pruned it will do.
+    fn add_headers(&mut self, session: &Session<'_>, held: &BlockRanges) -> Result<(), RecordError> {
+        let lacking = self.writer.archive().awaiting_header(held)?;
+        let fetch = |number| session.fetcher.fetch_header(number);
+        map_in_order(&session.pool, 2, lacking.numbers(), fetch, |headers| {
+            for header in headers {
+                self.add_header(&header?)?;
+                self.report();
             }
-        }
-        Ok(proven.into_iter().collect())
+            Ok(())
+        })
     }
 
     fn fetch_all(

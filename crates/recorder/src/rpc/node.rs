@@ -70,7 +70,7 @@ impl<'a> Node<'a> {
             genesis_hash,
             expected: expected.to_string(),
         };
-        let public = Network::with_genesis(genesis_hash).map(Network::chain).filter(is_it);
+        let public = Network::public_chain(genesis_hash, chain_id);
         let development = |fork| {
             let rules = ChainRules {
                 chain_id,

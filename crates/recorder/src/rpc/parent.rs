@@ -4,14 +4,14 @@
 //! pass over the block guesses at what it lacks and notes it, all of that is fetched at once, and
 //! the block runs again. The first pass that makes no guess is the true one.
 
-use super::{Node, NodeError, proof::existence};
+use super::{Node, NodeError, proof::{existence, proof_call, proven_existence}};
 use crate::{
     chain::is_vacant_with_storage,
     world::{Listing, Parent},
 };
 use alloy_primitives::{
     Address, B256, U64, U256,
-    map::{AddressMap, B256Map, HashMap},
+    map::{AddressMap, AddressSet, B256Map, HashMap},
 };
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
@@ -39,6 +39,8 @@ pub(super) struct RemoteParent {
     pub(super) told_slots: BTreeMap<(Address, U256), U256>,
     /// Whether an account can exist and be empty. On the public networks none does since the Merge.
     has_empty_accounts: bool,
+    /// The accounts whose proofs the next fetch asks for along with the values.
+    to_prove: Vec<Address>,
 }
 
 impl RemoteParent {
@@ -46,6 +48,7 @@ impl RemoteParent {
         Self {
             block_hashes: [(env.number - 1, hash)].into(),
             has_empty_accounts: env.fork < Fork::Paris || !is_public,
+            to_prove: Vec::new(),
             accounts: AddressMap::default(),
             slots: HashMap::default(),
             code: B256Map::default(),
@@ -81,10 +84,28 @@ impl RemoteParent {
         Some(account).filter(|account| *account != Account::EMPTY)
     }
 
-    /// Notes accounts that the block is sure to read, so that the first pass gets further.
-    pub(super) fn expect(&mut self, addresses: impl Iterator<Item = Address>) {
-        let unknown = addresses.filter(|address| !self.accounts.contains_key(address));
-        self.guessed.extend(unknown.map(StateKey::Account));
+    /// Notes state that the block is sure to read, so that the first pass gets further.
+    pub(super) fn expect(&mut self, keys: impl IntoIterator<Item = StateKey>) {
+        let unknown = keys.into_iter().filter(|key| match *key {
+            StateKey::Account(address) => !self.accounts.contains_key(&address),
+            StateKey::Slot(address, key) => !self.slots.contains_key(&(address, key)),
+            StateKey::Code(_) | StateKey::BlockHash(_) => true,
+        });
+        self.guessed.extend(unknown);
+    }
+
+    /// Has the next fetch ask for the proof of every account that could be empty, along with the
+    /// values. That is more work for the node than asking afterwards, and one round less.
+    pub(super) fn prove_existence_at_once(&mut self, senders: impl Iterator<Item = Address>) {
+        if !self.has_empty_accounts {
+            return;
+        }
+        let senders: AddressSet = senders.collect();
+        let accounts = self.guessed.iter().filter_map(|key| match key {
+            StateKey::Account(address) if !senders.contains(address) => Some(*address),
+            _ => None,
+        });
+        self.to_prove = accounts.collect();
     }
 
     pub(super) fn has_guessed(&self) -> bool {
@@ -109,7 +130,11 @@ impl RemoteParent {
                 StateKey::Code(_) | StateKey::BlockHash(_) => Vec::new(),
             }
         });
-        let mut answers = node.client.call_all(&calls.collect::<Vec<_>>())?.into_iter();
+        let to_prove = std::mem::take(&mut self.to_prove);
+        let proof_calls = to_prove.iter().map(|address| proof_call(*address, &[], self.hash));
+        let mut answers = node.client.call_all(&calls.chain(proof_calls).collect::<Vec<_>>())?;
+        let proofs = answers.split_off(answers.len() - to_prove.len());
+        let mut answers = answers.into_iter();
         let mut next = || answers.next().expect("each call has an answer");
 
         let (mut empty, mut ancestors) = (Vec::new(), Vec::new());
@@ -132,9 +157,11 @@ impl RemoteParent {
         }
         self.block_hashes
             .extend(ancestors.iter().copied().zip(node.block_hashes(ancestors.clone())?));
-        for (address, exists) in
-            empty.iter().zip(existence(node, &empty, self.hash, self.env.fork)?)
-        {
+        let exist = match proven_existence(proofs, &empty) {
+            Some(exist) => exist,
+            None => existence(node, &empty, self.hash, self.env.fork)?,
+        };
+        for (address, exists) in empty.iter().zip(exist) {
             self.accounts.insert(*address, (None, exists.then_some(Account::EMPTY)));
         }
         (self.transaction, self.told_accounts, self.told_slots) = Default::default();

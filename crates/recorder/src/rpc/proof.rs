@@ -1,6 +1,10 @@
 //! What `eth_getProof` can settle: whether an account exists, and whether a node told the truth.
 
-use super::{Node, NodeError, parent::RemoteParent};
+use super::{
+    Node, NodeError,
+    client::{Answer, Call},
+    parent::RemoteParent,
+};
 use crate::{
     BlockFault, RecordError,
     error::require,
@@ -30,18 +34,28 @@ struct StorageProof {
     proof: Vec<Bytes>,
 }
 
-/// The nodes of the proofs of some accounts and their slots, the root's node first.
-fn trie_nodes<'a>(
-    node: &Node<'_>,
-    wanted: impl Iterator<Item = (Address, &'a [B256])>,
-    block: B256,
-) -> Result<Vec<Bytes>, NodeError> {
-    let params = wanted.map(|(address, keys)| json!([address, keys, { "blockHash": block }]));
-    let proofs = node.client.call_each::<AccountProof>("eth_getProof", params)?;
-    let nodes = proofs.into_iter().flat_map(|AccountProof { account_proof, storage_proof }| {
-        account_proof.into_iter().chain(storage_proof.into_iter().flat_map(|slot| slot.proof))
-    });
-    Ok(nodes.collect())
+/// Asks for the proof of an account and some of its slots.
+pub(super) fn proof_call(address: Address, keys: &[B256], block: B256) -> Call {
+    ("eth_getProof", json!([address, keys, { "blockHash": block }]))
+}
+
+/// The nodes in the answers to such calls, the root's node first.
+fn trie_nodes(proofs: Vec<Answer>) -> Result<Vec<Bytes>, NodeError> {
+    let mut nodes = Vec::new();
+    for proof in proofs {
+        let AccountProof { account_proof, storage_proof } = proof.parse()?;
+        nodes.extend(account_proof);
+        nodes.extend(storage_proof.into_iter().flat_map(|slot| slot.proof));
+    }
+    Ok(nodes)
+}
+
+/// Which of these accounts exist, if the proofs settle that for all of them.
+pub(super) fn proven_existence(proofs: Vec<Answer>, addresses: &[Address]) -> Option<Vec<bool>> {
+    let nodes = trie_nodes(proofs).ok()?;
+    let root = keccak256(nodes.first()?);
+    let mut world = MerkleWorld::new(Witness::from_iter(nodes), root);
+    addresses.iter().map(|address| Some(world.account(*address).ok()?.is_some())).collect()
 }
 
 /// Which of these accounts exist, all of which have no balance, nonce or code at `block`.
@@ -51,12 +65,9 @@ pub(super) fn existence(
     block: B256,
     fork: Fork,
 ) -> Result<Vec<bool>, NodeError> {
-    let proven = match trie_nodes(node, addresses.iter().map(|address| (*address, &[][..])), block)
-    {
-        Ok(nodes) => nodes.first().map(keccak256).and_then(|root| {
-            let mut world = MerkleWorld::new(Witness::from_iter(nodes), root);
-            addresses.iter().map(|address| Some(world.account(*address).ok()?.is_some())).collect()
-        }),
+    let calls: Vec<_> = addresses.iter().map(|address| proof_call(*address, &[], block)).collect();
+    let proven = match node.client.call_all(&calls) {
+        Ok(proofs) => proven_existence(proofs, addresses),
         Err(error) if error.is_declined() => None,
         Err(error) => return Err(error),
     };
@@ -106,10 +117,11 @@ pub(super) fn prove(
     let wanted = keys.iter().flat_map(|(address, keys)| {
         keys.chunks(KEYS_PER_PROOF)
             .chain(keys.is_empty().then_some(&[][..]))
-            .map(|keys| (*address, keys))
+            .map(|keys| proof_call(*address, keys, parent.hash))
     });
+    let proofs = node.client.call_all(&wanted.collect::<Vec<_>>())?;
     let code = parent.code.values().map(|code| Bytes::copy_from_slice(code.bytes()));
-    let witness = trie_nodes(node, wanted, parent.hash)?.into_iter().chain(code).collect();
+    let witness = trie_nodes(proofs)?.into_iter().chain(code).collect();
 
     let oldest = parent.block_hashes.keys().next().copied().unwrap_or(number - 1);
     let ancestors = node.by_number((oldest..number).rev(), false)?;

@@ -6,6 +6,7 @@ use crate::{
     error::Fault,
     session::{Run, Session},
 };
+use alloy_consensus::crypto::secp256k1::sign_message;
 use alloy_dyn_abi::TypedData;
 use alloy_primitives::{Address, B256, Bytes, U64, U256, eip191_hash_message};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -219,11 +220,8 @@ impl Wallet {
         let key = session.keys.get(&account).ok_or(
             "the page asks for a signature, and only an account without an `address` has a key",
         )?;
-        let key = secp256k1::SecretKey::from_byte_array(key.0).expect("it has made the address");
-        let (parity, signature) = secp256k1::SECP256K1
-            .sign_ecdsa_recoverable(secp256k1::Message::from_digest(hash.0), &key)
-            .serialize_compact();
-        Ok(json!(Bytes::from([&signature[..], &[27 + i32::from(parity) as u8]].concat())))
+        let signature = sign_message(*key, hash).expect("the key has made the address");
+        Ok(json!(Bytes::from(signature.as_bytes())))
     }
 }
 
