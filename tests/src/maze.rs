@@ -28,7 +28,7 @@ impl Maze {
     /// The same for the same seed.
     pub fn new(seed: u64) -> Self {
         let source = format!(
-            "pragma solidity 0.8.30;\ncontract Maze {{\nuint[{}] public reached;\n",
+            "pragma solidity ^0.8.30;\ncontract Maze {{\nuint[{}] public reached;\n",
             Self::TARGETS
         );
         let mut maze = Self { source, seed, draws: 0, history: Vec::new(), solution: Vec::new() };

@@ -122,7 +122,11 @@ fn a_public_genesis_gets_the_whole_built_in_schedule() {
             read_genesis(shared(&format!("chains/{network}/genesis.json")).as_ref()).unwrap().chain;
         assert_eq!(chain, network.chain());
         assert_eq!(
-            [osaka - 1, osaka, amsterdam - 1, amsterdam].map(|time| chain.rules.fork_at(1 << 30, time, true)),
+            [osaka - 1, osaka, amsterdam - 1, amsterdam].map(|time| chain.rules.fork_at(
+                1 << 30,
+                time,
+                true
+            )),
             [Fork::Prague, Fork::Osaka, Fork::Osaka, Fork::Amsterdam]
         );
         let most_blobs = |time| chain.rules.blob_params(Fork::Osaka, time).unwrap().max_blob_count;

@@ -2,7 +2,7 @@
 //!
 //! Each file in `tests/frozen` has the rows and files of an archive and its job store, as one
 //! version wrote them, and what that version answered. Never change one. For a new format, add one:
-//! `SUBSTATE_FREEZE=format-2 cargo test --workspace --test suite frozen`.
+//! `SUBSTATE_FREEZE=format-3 make test ONLY="--test suite frozen"`.
 
 use crate::{
     server::untimed,

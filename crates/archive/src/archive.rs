@@ -10,7 +10,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{path::Path, sync::Arc};
 use strum::VariantArray;
-use substate_model::{BlockRange, BlockRanges, BlockRecord, Chain, Fork, HeaderRecord, TxPosition, TxRef};
+use substate_model::{
+    BlockRange, BlockRanges, BlockRecord, Chain, Fork, HeaderRecord, TxPosition, TxRef,
+};
 
 /// Read access to an archive, as it was when opened or at the last [`Archive::catch_up`].
 #[derive(Clone, Debug)]

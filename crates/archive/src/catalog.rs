@@ -60,7 +60,8 @@ impl BlockSummary {
 
     /// Whether a header is this block's, and has a signature for each of its transactions.
     pub(crate) fn fits(&self, record: &HeaderRecord) -> bool {
-        record.header.hash_slow() == self.hash && record.signatures.len() as u64 == self.transactions
+        record.header.hash_slow() == self.hash
+            && record.signatures.len() as u64 == self.transactions
     }
 
     fn encode(&self) -> Vec<u8> {
@@ -175,7 +176,12 @@ impl Catalog {
     }
 
     /// Replaces the summary of a block that stays.
-    pub(crate) fn update(&mut self, before: &BlockSummary, after: &BlockSummary, batch: &mut Batch) {
+    pub(crate) fn update(
+        &mut self,
+        before: &BlockSummary,
+        after: &BlockSummary,
+        batch: &mut Batch,
+    ) {
         batch.put(Table::Summaries, after.number.to_be_bytes(), &after.encode());
         tally(&mut self.totals, after, 1);
         self.tally(before, -1, batch);

@@ -10,7 +10,9 @@ pub enum ArchiveError {
     NotFound(PathBuf),
     #[error("{0} is not a substate archive, and is not an empty folder either")]
     NotAnArchive(PathBuf),
-    #[error("{path} has archive format {found}, and this program reads formats 1 to {FORMAT_VERSION}")]
+    #[error(
+        "{path} has archive format {found}, and this program reads formats 1 to {FORMAT_VERSION}"
+    )]
     UnknownVersion { path: PathBuf, found: String },
     #[error("{0} is locked: another process is writing to it")]
     Locked(PathBuf),

@@ -38,7 +38,8 @@ pub(crate) fn require_archive(path: &Path) -> Result<u32, ArchiveError> {
 /// Takes in what a writer in another process has committed, and any upgrade that it has made.
 pub(crate) fn catch_up(store: &Store) -> Result<(), ArchiveError> {
     let Some(rocks) = store.rocks() else { return Ok(()) };
-    (rocks.catch_up()).map_err(|source| ArchiveError::Read { item: Table::Meta.any_row(), source })?;
+    (rocks.catch_up())
+        .map_err(|source| ArchiveError::Read { item: Table::Meta.any_row(), source })?;
     // Asked afterwards, since a writer upgrades before it commits anything.
     if rocks.format < FORMAT_VERSION
         && let Some(folder) = rocks.path().parent()
@@ -127,7 +128,9 @@ fn format_of(path: &Path) -> Result<Option<u32>, ArchiveError> {
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(io_error(path)(error)),
         Ok(0) if is_bare => Ok(Some(FORMAT_VERSION)),
         _ => match String::from_utf8_lossy(&marker).trim().strip_prefix(MARKER_PREFIX) {
-            Some(version) if let Ok(known @ 1..=FORMAT_VERSION) = version.parse() => Ok(Some(known)),
+            Some(version) if let Ok(known @ 1..=FORMAT_VERSION) = version.parse() => {
+                Ok(Some(known))
+            }
             Some(version) => Err(ArchiveError::UnknownVersion {
                 path: path.to_owned(),
                 found: version.to_owned(),

@@ -114,7 +114,9 @@ impl Analysis for Converter {
 pub(crate) fn holds_in(env: &BlockEnv, subject: Subject<'_>, executor: &mut Executor) -> bool {
     let execution = Execution::new(env, &subject.substate.message);
     env == subject.env
-        || executor.gives(execution, &mut subject.state(), &subject.substate.output).unwrap_or(false)
+        || executor
+            .gives(execution, &mut subject.state(), &subject.substate.output)
+            .unwrap_or(false)
 }
 
 enum Sink<'a> {

@@ -14,14 +14,18 @@ use substate_model::{Account, BlockEnv, Fork, Message, Substate};
 use substate_replayer::Subject;
 
 /// The test, or what the format cannot express.
-pub(crate) fn state_test(subject: Subject<'_>, executor: &mut Executor) -> Result<Result<Value, &'static str>, StateError> {
+pub(crate) fn state_test(
+    subject: Subject<'_>,
+    executor: &mut Executor,
+) -> Result<Result<Value, &'static str>, StateError> {
     let (env, Substate { message, input, output, .. }) = (subject.env, subject.substate);
     let usual_blobs = match env.fork {
         Fork::Amsterdam => BlobParams::bpo2(),
         Fork::Prague | Fork::Osaka => BlobParams::prague(),
         _ => BlobParams::cancun(),
     };
-    let blob_base_fee = env.excess_blob_gas.map(|excess| U128::from(usual_blobs.calc_blob_fee(excess)));
+    let blob_base_fee =
+        env.excess_blob_gas.map(|excess| U128::from(usual_blobs.calc_blob_fee(excess)));
     let obstacles = [
         (env.chain_id != 1, "a state test's chain id is 1"),
         (

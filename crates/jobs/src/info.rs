@@ -87,7 +87,10 @@ impl Info {
             ranges: ranges.as_slice().to_vec(),
             forks,
             verification,
-            blocks_without_header: totals.iter().map(|sums| sums.blocks.saturating_sub(sums.headers)).sum(),
+            blocks_without_header: totals
+                .iter()
+                .map(|sums| sums.blocks.saturating_sub(sums.headers))
+                .sum(),
             bytes: archive.sizes(),
             versions: workspace.versions(),
         })

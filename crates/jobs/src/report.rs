@@ -1,4 +1,6 @@
-use crate::{Covered, FuzzReport, ModelReport, ReplayReport, Run, ScenarioReport, Traced, Verified};
+use crate::{
+    Covered, FuzzReport, ModelReport, ReplayReport, Run, ScenarioReport, Traced, Verified,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use substate_analysis::{deadcode::DeadCodeFindings, fork::ForkFindings, profile::ProfileFindings};

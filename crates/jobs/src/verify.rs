@@ -61,7 +61,9 @@ impl Checkpoint {
             return Ok(true);
         }
         let Some(proof) = &mut self.proof else { return Ok(false) };
-        let Some(faults) = replayer.pool().install(|| proof.step(archive)) else { return Ok(false) };
+        let Some(faults) = replayer.pool().install(|| proof.step(archive)) else {
+            return Ok(false);
+        };
         faults.into_iter().for_each(|fault| self.verifier.report.add_fault(fault));
         Ok(true)
     }

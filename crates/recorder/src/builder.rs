@@ -1,7 +1,7 @@
 //! Making new blocks, for sample chains and tests, with the routine that verifies them.
 
 use crate::{
-    Block, BlockFault, GenesisFile, RecordError, Transaction,
+    Block, BlockFault, GenesisFile, RecordError, SealedHeader, Transaction,
     block::{Lineage, Prepared, block_env, dao_mark, execute, message},
     chain::initial_state,
     world::{MerkleWorld, Witness, World},
@@ -11,7 +11,6 @@ use alloy_eips::{eip4895::Withdrawal, merge::SLOT_DURATION_SECS};
 use alloy_genesis::Genesis;
 use alloy_primitives::{Address, keccak256};
 use alloy_trie::EMPTY_ROOT_HASH;
-use reth_primitives_traits::{SealedBlock, SealedHeader};
 use substate_model::{BlockRecord, ChainRules, Fork};
 
 /// How far back `BLOCKHASH` reaches.
@@ -44,7 +43,7 @@ pub struct BlockTemplate {
 #[derive(Clone, Debug)]
 pub struct BuiltBlock {
     /// The block.
-    pub block: SealedBlock<Block>,
+    pub block: Block,
     /// Its substates.
     pub record: BlockRecord,
 }
@@ -106,7 +105,7 @@ impl ChainBuilder {
         hashes.remove(&number.wrapping_sub(BLOCK_HASH_WINDOW + 1));
         let prepared = Prepared {
             env: block_env(&self.rules, &header),
-            header: SealedHeader::new_unhashed(header.clone()),
+            header: SealedHeader::new(header.clone()),
             transactions: messages,
             signatures: body.transactions.iter().map(|tx| *tx.signature()).collect(),
             ommers: Some(body.ommers.clone()),
@@ -121,8 +120,9 @@ impl ChainBuilder {
         (header.receipts_root, header.state_root) =
             executed.receipts_root.zip(executed.state_root).expect("the whole state is here");
 
-        let block = SealedBlock::seal_slow(Block::new(header, body));
-        self.lineage.push(self.lineage.child(block.sealed_header(), &block.body().ommers));
-        Ok(BuiltBlock { record: BlockRecord { hash: block.hash(), ..executed.record }, block })
+        let header = SealedHeader::new(header);
+        self.lineage.push(self.lineage.child(&header, &body.ommers));
+        let record = BlockRecord { hash: header.hash(), ..executed.record };
+        Ok(BuiltBlock { block: Block::new(header.into_inner(), body), record })
     }
 }

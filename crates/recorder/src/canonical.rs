@@ -10,11 +10,12 @@ use crate::{
 };
 use alloy_primitives::B256;
 use rayon::prelude::*;
-use reth_primitives_traits::SealedBlock;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use substate_archive::{Archive, ArchiveError, Item};
-use substate_model::{BlockRange, BlockRanges, BlockRecord, Chain, Fork, HeaderRecord, describe, schema};
+use substate_model::{
+    BlockRange, BlockRanges, BlockRecord, Chain, Fork, HeaderRecord, describe, schema,
+};
 use substate_replayer::{CodeCache, CodeSource};
 
 /// Recovering the senders of this many full blocks takes a core about half a second.
@@ -80,7 +81,8 @@ impl HeadProof {
         let with_header = held.without(&without_header);
         let mut walks = Vec::<Walk>::new();
         for number in archive.blocks_where(&held, |block| heads.contains(&block.hash))?.numbers() {
-            let range = with_header.as_slice().iter().find(|range| range.numbers().contains(&number));
+            let range =
+                with_header.as_slice().iter().find(|range| range.numbers().contains(&number));
             let Some(range) = range else { return Err(RecordError::NoHeader(number)) };
             // A walk stops above the next head, which takes over.
             let above_last_head = walks.last().map_or(0, |lower| lower.blocks.last + 1);
@@ -228,14 +230,21 @@ fn compare(
         return Ok(Contents { has_receipts: true, has_writes: record.env.fork >= Fork::Amsterdam });
     }
 
-    BlockFault::compare("the number of signatures", stored.signatures.len(), record.transactions.len())?;
+    BlockFault::compare(
+        "the number of signatures",
+        stored.signatures.len(),
+        record.transactions.len(),
+    )?;
     let has_ommer_headers = stored.ommers.is_some();
-    let block = SealedBlock::seal_slow(rebuild(record, stored)?);
+    let block = rebuild(record, stored)?;
     let signed = Prepared::new(&chain.rules, block, has_ommer_headers)?.transactions;
     let mut receipts = Receipts::default();
     for (index, (substate, (hash, message))) in record.transactions.iter().zip(signed).enumerate() {
         BlockFault::compare("a transaction's hash", substate.hash, hash)?;
-        require!(substate.message == message, "transaction {index} ({hash}) is not what was signed");
+        require!(
+            substate.message == message,
+            "transaction {index} ({hash}) is not what was signed"
+        );
         receipts.push(substate, record.env.fork, None);
     }
 

@@ -32,3 +32,6 @@ pub type Transaction = alloy_consensus::EthereumTxEnvelope<alloy_consensus::TxEi
 
 /// A block as the network encodes it.
 pub type Block = alloy_consensus::Block<Transaction>;
+
+/// A header with its hash.
+pub type SealedHeader = alloy_primitives::Sealed<alloy_consensus::Header>;

@@ -124,7 +124,12 @@ impl Checked {
             verification: Verification::StateRoot,
             ..BlockRecord::default()
         };
-        Self::of(&record, Some(HeaderRecord::of_empty_block(header.clone())), B256Map::default(), Duration::ZERO)
+        Self::of(
+            &record,
+            Some(HeaderRecord::of_empty_block(header.clone())),
+            B256Map::default(),
+            Duration::ZERO,
+        )
     }
 
     pub(crate) const fn record(&self) -> &BlockRecord {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
-pragma solidity 0.8.30;
+pragma solidity ^0.8.30;
 
 /// Code for an account to delegate to (EIP-7702), so that one transaction makes several calls.
 contract Batcher {

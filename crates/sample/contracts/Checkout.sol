@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
-pragma solidity 0.8.30;
+pragma solidity ^0.8.30;
 
 /// Forwards payments with `transfer`, which gives the payee only the 2,300-gas stipend.
 contract Checkout {

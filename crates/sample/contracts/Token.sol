@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
-pragma solidity 0.8.30;
+pragma solidity ^0.8.30;
 
 /// An ERC-20 token with a faucet, so that any account can come by a balance.
 contract Token {

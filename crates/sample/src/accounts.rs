@@ -61,7 +61,8 @@ impl IndexMut<usize> for Accounts {
 impl Account {
     fn derive(index: usize) -> Self {
         let secret = keccak256(format!("substate sample account {index}"));
-        let key = SecretKey::from_secret_bytes(secret.0).expect("a hash is below the curve's order");
+        let key =
+            SecretKey::from_secret_bytes(secret.0).expect("a hash is below the curve's order");
         let [_format, public @ ..] = key.public_key().serialize_uncompressed();
         Self {
             key: Key(key),

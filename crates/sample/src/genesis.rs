@@ -10,7 +10,7 @@ use substate_model::Fork;
 /// The id that development chains use by convention.
 pub(crate) const CHAIN_ID: u64 = 1337;
 
-/// Twice the state gas of the fullest blocks, so that the base fee never rises.
+/// London makes this the target. It is above the fullest blocks' state gas, so the base fee only falls.
 const GAS_LIMIT: u64 = 100_000_000;
 const BALANCE_ETHER: u64 = 100_000_000;
 

@@ -91,7 +91,7 @@ impl Sample {
         while written < self.transactions || builder.head().number < schedule::MIN_BLOCKS {
             let template = next_block(builder.head(), &mut traffic, self.transactions - written);
             written += template.transactions.len() as u64;
-            let block = builder.build(template)?.block.into_block();
+            let block = builder.build(template)?.block;
             chain_file.append(|file| file.write_all(&alloy_rlp::encode(&block)))?;
             if on_block(written).is_break() {
                 return Err(SampleError::Interrupted);

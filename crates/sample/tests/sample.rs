@@ -76,7 +76,8 @@ fn any_length_is_exact_and_mostly_in_amsterdam() {
 #[test]
 fn every_fork_has_transactions_and_every_type_starts_with_its_fork() {
     let forks: BTreeSet<_> = transactions().map(|(fork, _)| fork).collect();
-    let wanted = Fork::ALL.iter().filter(|fork| (Fork::Petersburg..=Fork::Amsterdam).contains(fork));
+    let wanted =
+        Fork::ALL.iter().filter(|fork| (Fork::Petersburg..=Fork::Amsterdam).contains(fork));
     assert_eq!(forks, wanted.copied().collect());
 
     let mut first_seen = BTreeMap::new();

@@ -157,8 +157,7 @@ impl Session<'_> {
             return Ok(as_shown);
         }
         let Invocation { owner, name, .. } = Invocation::parse(text)?;
-        let is_payment =
-            (owner, name) == (Some(ETHER), "Transfer") && self.address(ETHER).is_err();
+        let is_payment = (owner, name) == (Some(ETHER), "Transfer") && self.address(ETHER).is_err();
         if !is_payment && !self.symbols.event_names().contains(&name) {
             return Err(unknown("event", name, self.symbols.event_names()));
         }

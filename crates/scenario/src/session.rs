@@ -200,7 +200,8 @@ impl Session<'_> {
         env.number = amount(&block.number, "number")?.unwrap_or(env.number);
         env.slot_number = amount(&block.slot_number, "slot_number")?.or(env.slot_number);
         if block.slot_number.is_some() && env.fork < Fork::Amsterdam {
-            return Err(format!("a block of {} has none; set `fork: amsterdam`", env.fork)).at("slot_number");
+            return Err(format!("a block of {} has none; set `fork: amsterdam`", env.fork))
+                .at("slot_number");
         }
         env.gas_limit = amount(&block.gas_limit, "gas_limit")?.unwrap_or(env.gas_limit);
         env.base_fee = amount(&block.base_fee, "base_fee")?.or(env.base_fee);

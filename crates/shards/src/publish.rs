@@ -47,22 +47,24 @@ pub fn publish(
     let (mut moved, mut saved_at, total) = (Transfer::default(), Instant::now(), new.count());
     let mut observe = |moved: &Transfer| observe(moved, moved.blocks as f64 / total.max(1) as f64);
     let renewed = add_headers(archive, store, &selected, &mut manifest, &mut moved, &mut observe);
-    let ending = renewed.and_then(|()| new.as_slice().iter().try_for_each(|range| {
-        let mut rest = *range;
-        while rest.first <= rest.last {
-            let (shard, bytes) = pack(archive, rest, limit, &mut moved, &mut observe)?;
-            store.put(&shard.name(), bytes)?;
-            manifest.shards.push(shard);
-            moved.shards += 1;
-            moved.bytes += shard.bytes;
-            if saved_at.elapsed() >= MANIFEST_INTERVAL {
-                manifest.save(store)?;
-                saved_at = Instant::now();
+    let ending = renewed.and_then(|()| {
+        new.as_slice().iter().try_for_each(|range| {
+            let mut rest = *range;
+            while rest.first <= rest.last {
+                let (shard, bytes) = pack(archive, rest, limit, &mut moved, &mut observe)?;
+                store.put(&shard.name(), bytes)?;
+                manifest.shards.push(shard);
+                moved.shards += 1;
+                moved.bytes += shard.bytes;
+                if saved_at.elapsed() >= MANIFEST_INTERVAL {
+                    manifest.save(store)?;
+                    saved_at = Instant::now();
+                }
+                rest.first = shard.blocks.last + 1;
             }
-            rest.first = shard.blocks.last + 1;
-        }
-        Ok(())
-    }));
+            Ok(())
+        })
+    });
     // Even after a failure, so that the next attempt does not send the same shards again.
     let saved = if moved.shards > 0 { manifest.save(store) } else { Ok(()) };
     ending.and(saved).map(|()| moved)
@@ -86,7 +88,8 @@ fn add_headers(
             continue;
         }
         let mut observe = |_: &Transfer| observe(moved);
-        let (shard, bytes) = pack(archive, old.blocks, Limit::NONE, &mut Transfer::default(), &mut observe)?;
+        let (shard, bytes) =
+            pack(archive, old.blocks, Limit::NONE, &mut Transfer::default(), &mut observe)?;
         store.put(&shard.name(), bytes)?;
         moved.shards += 1;
         moved.bytes += shard.bytes;

@@ -53,10 +53,10 @@ pub fn pull(
 
     let (mut moved, total) = (Transfer::default(), lacking.blocks.count().max(1));
     let mut observe = |moved: &Transfer| observe(moved, moved.blocks as f64 / total as f64);
-    let mut needed =
-        manifest.shards.iter().filter(|shard| lacking.is_helped_by(shard));
-    let ending = needed
-        .try_for_each(|shard| unpack(store, shard, &lacking, &mut writer, &mut moved, &mut observe));
+    let mut needed = manifest.shards.iter().filter(|shard| lacking.is_helped_by(shard));
+    let ending = needed.try_for_each(|shard| {
+        unpack(store, shard, &lacking, &mut writer, &mut moved, &mut observe)
+    });
     let flushed = writer.flush();
     ending?;
     flushed?;
@@ -128,8 +128,9 @@ fn unpack(
                     continue;
                 }
                 unwritten += header.len();
-                let header = decode_header(&header)
-                    .map_err(|error| corrupt(&format_args!("the header of block {number}: {error}")))?;
+                let header = decode_header(&header).map_err(|error| {
+                    corrupt(&format_args!("the header of block {number}: {error}"))
+                })?;
                 if header.header.number != number {
                     return Err(corrupt(&format_args!("block {number} has another's header")));
                 }

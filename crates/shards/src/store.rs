@@ -79,8 +79,6 @@ impl Store {
     }
 
     fn bucket(url: &Url) -> Result<Self, ShardError> {
-        // An error means that the process already has a provider.
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let address = url.to_string();
         let mut builder = AmazonS3Builder::from_env()
             .with_bucket_name(url.host_str().ok_or(ShardError::Address)?)

@@ -44,6 +44,19 @@ fn the_papers_example() {
 }
 
 #[test]
+fn values_are_followed_through_the_deep_stack_opcodes() {
+    let zeros = "5f".repeat(16);
+    // Each stores SLOTNUM, from under sixteen values or two that nothing needs.
+    for (code, expected) in [
+        (format!("4b{zeros}e6805f55"), format!("d{}ddd.", ".".repeat(16))),
+        (format!("4b{zeros}5fe7805f55"), format!("d{}ddd.", ".".repeat(17))),
+        ("4b5f5fe88e55".into(), "d.ddd.".into()),
+    ] {
+        assert_eq!(classes(Lab::at(Fork::Amsterdam).code(CONTRACT, &code)), expected, "{code}");
+    }
+}
+
+#[test]
 fn values_are_followed_through_memory_storage_and_calls() {
     let calling = |rest: &str| format!("60205f60205f5f60ca5af1{rest}");
     for (name, code, callee, expected) in [

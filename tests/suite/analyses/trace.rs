@@ -213,7 +213,8 @@ fn differences_from_geth(scratch: &Scratch, blocks: &[u64], tracers: &[Value]) -
             for (index, (ours, theirs)) in ours.iter_mut().zip(theirs).enumerate() {
                 forget_new_delegate(&mut ours["result"], &theirs["result"], BATCHER);
                 let found = difference(ours, theirs);
-                differences.extend(found.map(|found| format!("{number}:{index} {options} {found}")));
+                differences
+                    .extend(found.map(|found| format!("{number}:{index} {options} {found}")));
             }
         }
     }

@@ -15,7 +15,7 @@ use std::sync::LazyLock;
 use substate_model::BlockRecord;
 use substate_tests::{GethHistory, LocalNode, Proxy, Reply, Request};
 
-/// A few in each of 60-odd blocks, from Petersburg to Osaka.
+/// A few in each of 60-odd blocks, from Petersburg to Amsterdam.
 const TRANSACTIONS: u64 = 200;
 
 /// The records of the generated chain, as its export file gives them.

@@ -143,7 +143,7 @@ impl Lab {
     pub(crate) fn write(&self) -> Vec<Block> {
         let genesis = serde_json::from_value(self.genesis.clone()).unwrap();
         let mut builder = ChainBuilder::new(&genesis).unwrap();
-        let build = |template| builder.build(template).unwrap().block.into_block();
+        let build = |template| builder.build(template).unwrap().block;
         let blocks: Vec<_> = self.templates.iter().cloned().map(build).collect();
         self.scratch.write("genesis.json", self.genesis.to_string());
         self.scratch.write("chain.rlp", export(&blocks));

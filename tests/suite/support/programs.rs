@@ -63,12 +63,14 @@ impl Program<'_> {
     }
 
     fn call(&mut self) {
-        let opcode = *[CALL, CALL, CALL, CALLCODE, DELEGATECALL, STATICCALL].choose(self.rng).unwrap();
+        let opcode =
+            *[CALL, CALL, CALL, CALLCODE, DELEGATECALL, STATICCALL].choose(self.rng).unwrap();
         self.push_size().push_size().push_size().push_size();
         if matches!(opcode, CALL | CALLCODE) {
             self.push_one_of(&[0, 0, 1, 5, 1 << 60]);
         }
-        self.push_account().push_one_of(&[0, 50, 2400, 2700, 5000, 12_000, 40_000, 150_000, 400_000]);
+        self.push_account()
+            .push_one_of(&[0, 50, 2400, 2700, 5000, 12_000, 40_000, 150_000, 400_000]);
         self.one_of(&[opcode]).one_of(&[POP]);
     }
 
@@ -106,13 +108,24 @@ impl Program<'_> {
             27 | 28 => _ = self.push_account().one_of(&[BALANCE, EXTCODESIZE, EXTCODEHASH]),
             29..32 => {
                 self.push_size().push_size().push_size();
-                self.one_of(&[MSTORE, KECCAK256, CALLDATACOPY, CODECOPY, RETURNDATACOPY, MCOPY, TSTORE]);
+                self.one_of(&[
+                    MSTORE,
+                    KECCAK256,
+                    CALLDATACOPY,
+                    CODECOPY,
+                    RETURNDATACOPY,
+                    MCOPY,
+                    TSTORE,
+                ]);
             }
             32 | 33 => {
-                self.one_of(&[SLOTNUM, DIFFICULTY, GAS, CLZ, SELFBALANCE]).push_one_of(&[3]).one_of(&[SSTORE]);
+                self.one_of(&[SLOTNUM, DIFFICULTY, GAS, CLZ, SELFBALANCE])
+                    .push_one_of(&[3])
+                    .one_of(&[SSTORE]);
             }
             34 | 35 => {
-                self.one_of(&[PC]).code.extend([DUP1, PC].repeat(self.rng.random_range(0..16)));
+                let depth = self.rng.random_range(0..16);
+                self.one_of(&[PC]).code.extend([DUP1, PC].repeat(depth));
                 self.one_of(&[DUPN, SWAPN, EXCHANGE]).one_of(&[0x80, 0x81, 0x8e, 0x9d, 0x2f, 0x5b]);
                 self.push_one_of(&[4]).one_of(&[SSTORE]);
             }

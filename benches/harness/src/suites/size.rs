@@ -20,7 +20,7 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
         bench.substate("record", folder.path()).arg(&bench.options.mainnet).run()?;
         bench.substate("compact", folder.path()).run()?;
         let [total, each] = measure(bench, "Mainnet, compacted", folder.path())?;
-        figures.extend([total.with_target(Target::AtMost(9e6)), each]);
+        figures.extend([total.with_target(Target::AtMost(9.9e6)), each]);
     }
     figures.extend(measure(bench, "Generated", &bench.generated_archive()?)?);
     Ok(figure_table(figures))

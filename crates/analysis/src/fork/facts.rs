@@ -127,12 +127,7 @@ impl<'a> Side<'a> {
             transfers.extend((!gain.is_zero()).then_some((address, gain)));
             writes.extend((change != Write::default()).then_some((address, change)));
         }
-        Ok(Self {
-            transfers,
-            writes,
-            logs: &output.logs,
-            return_data: &output.return_data,
-        })
+        Ok(Self { transfers, writes, logs: &output.logs, return_data: &output.return_data })
     }
 
     /// The protocol's own logs of ether transfers (EIP-7708) would flag every payment.

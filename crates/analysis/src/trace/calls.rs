@@ -110,7 +110,8 @@ pub(super) fn trace(
     let mut tracer = CallTracer::new(subject, config.unwrap_or_default(), *room);
     let mut effects = tracer.run(executor)?;
     if tracer.has_faults {
-        tracer = CallTracer { explains_faults: true, ..CallTracer::new(subject, tracer.config, *room) };
+        tracer =
+            CallTracer { explains_faults: true, ..CallTracer::new(subject, tracer.config, *room) };
         effects = tracer.run(executor)?;
     }
     *room = tracer.room;
@@ -297,7 +298,8 @@ impl Observer for CallTracer<'_> {
     }
 
     fn exit(&mut self, exit: &Exit) {
-        let keeps_output = self.is_shown() && exit.result.is_ok_or_revert() && !exit.output.is_empty();
+        let keeps_output =
+            self.is_shown() && exit.result.is_ok_or_revert() && !exit.output.is_empty();
         let Some(mut open) = self.open.pop() else { return };
         open.claim_logs(exit.log_count);
         let Open { mut frame, call, .. } = open;

@@ -6,8 +6,7 @@ use alloy_sol_types::{Panic, Revert, SolError};
 use substate_evm::{
     Call, Exit,
     revm::{
-        context_interface::cfg::GasParams, interpreter::InstructionResult,
-        precompile::Precompiles,
+        context_interface::cfg::GasParams, interpreter::InstructionResult, precompile::Precompiles,
     },
     spec_id,
 };
@@ -58,8 +57,8 @@ fn deposit_error(exit: &Exit, gas_left: u64, fork: Fork) -> String {
     let bytes = exit.output.len();
     let limit = max_code_bytes(fork);
     // Until Amsterdam, geth charges for the code before it looks at its size.
-    let is_unpaid =
-        fork < Fork::Amsterdam && gas_left < GasParams::new_spec(spec_id(fork)).code_deposit_cost(bytes);
+    let is_unpaid = fork < Fork::Amsterdam
+        && gas_left < GasParams::new_spec(spec_id(fork)).code_deposit_cost(bytes);
     if fork >= Fork::London && exit.output.starts_with(&[0xef]) {
         "invalid code: must not begin with 0xef".into()
     } else if exit.result == InstructionResult::CreateContractSizeLimit && !is_unpaid {
@@ -87,7 +86,9 @@ pub(super) fn revert_reason(exit: &Exit) -> Option<String> {
     }
     match Panic::abi_decode(&exit.output) {
         Ok(Panic { code }) => Some(panic_reason(code)),
-        Err(_) => Some(Revert::abi_decode(&exit.output).ok()?.reason).filter(|text| !text.is_empty()),
+        Err(_) => {
+            Some(Revert::abi_decode(&exit.output).ok()?.reason).filter(|text| !text.is_empty())
+        }
     }
 }
 

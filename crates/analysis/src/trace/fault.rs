@@ -62,7 +62,8 @@ impl Attempt {
             constant_gas: instruction.constant_gas(),
             memory_bytes: instruction.memory_bytes() as u64,
             is_static: instruction.is_static(),
-            is_cold: account.is_some_and(|word| !instruction.is_warm(Address::from_word(word.into()))),
+            is_cold: account
+                .is_some_and(|word| !instruction.is_warm(Address::from_word(word.into()))),
         }
     }
 
@@ -110,7 +111,8 @@ impl Attempt {
 
         let sends_value = self.opcode == op::CALL && !self.operands[2].is_zero();
         let is_creation = matches!(self.opcode, op::CREATE | op::CREATE2);
-        let writes = is_creation || sends_value || matches!(self.opcode, op::SSTORE | op::SELFDESTRUCT);
+        let writes =
+            is_creation || sends_value || matches!(self.opcode, op::SSTORE | op::SELFDESTRUCT);
         let cold_gas = match self.opcode {
             _ if !self.is_cold => 0,
             op::SELFDESTRUCT => prices.selfdestruct_cold_cost(),
@@ -140,7 +142,8 @@ impl Attempt {
         } else if is_call(self.opcode) && fork >= Fork::Prague {
             OUT_OF_GAS.into()
         } else if self.opcode == op::CALL
-            && gas - cold_gas < self.memory_gas() + u64::from(sends_value) * prices.transfer_value_cost()
+            && gas - cold_gas
+                < self.memory_gas() + u64::from(sends_value) * prices.transfer_value_cost()
         {
             OUT_OF_GAS.into()
         } else if is_call(self.opcode)
@@ -160,22 +163,31 @@ impl Attempt {
             self.gas >= self.constant_gas.saturating_add(self.memory_gas()).saturating_add(more)
         };
         let message = match (self.opcode, result) {
-            (op::DUPN..=op::EXCHANGE, _) => match DeepStackMove::decode(self.opcode, self.immediate) {
-                Some(decoded) => return underflow(self.stack_depth, decoded.required_stack()),
-                None => {
-                    let name = error_name(self.opcode);
-                    return format!("invalid opcode: {name} (operand: {:#04x})", self.immediate);
+            (op::DUPN..=op::EXCHANGE, _) => {
+                match DeepStackMove::decode(self.opcode, self.immediate) {
+                    Some(decoded) => return underflow(self.stack_depth, decoded.required_stack()),
+                    None => {
+                        let name = error_name(self.opcode);
+                        return format!(
+                            "invalid opcode: {name} (operand: {:#04x})",
+                            self.immediate
+                        );
+                    }
                 }
-            },
+            }
             (_, InstructionResult::InvalidJump) => "invalid jump destination",
             (op::TSTORE, _) if self.is_static => WRITE_PROTECTION,
             (op::LOG0..=op::LOG4, _)
                 if self.is_static
-                    && can_pay(prices.log_cost(self.opcode - op::LOG0, self.operands[1].saturating_to())) =>
+                    && can_pay(
+                        prices.log_cost(self.opcode - op::LOG0, self.operands[1].saturating_to()),
+                    ) =>
             {
                 WRITE_PROTECTION
             }
-            (op::RETURNDATACOPY, _) if can_pay(prices.copy_cost(self.operands[2].saturating_to())) => {
+            (op::RETURNDATACOPY, _)
+                if can_pay(prices.copy_cost(self.operands[2].saturating_to())) =>
+            {
                 "return data out of bounds"
             }
             _ => OUT_OF_GAS,

@@ -216,7 +216,9 @@ pub fn trace(
         _ => {
             let place = (subject.block.hash, subject.index as usize, subject.substate.hash);
             let state = &mut subject.state();
-            Trace::Execution(executor.trace(subject.execution(), state, options.clone(), place)?.into())
+            Trace::Execution(
+                executor.trace(subject.execution(), state, options.clone(), place)?.into(),
+            )
         }
     };
     if room.is_exceeded {

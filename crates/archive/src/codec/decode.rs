@@ -1,5 +1,6 @@
 use super::{
-    DecodeError, HAS_SLOT_NUMBER, Payments, account_flags::*, message_flags::*, reader::Reader, streams::unpack,
+    DecodeError, HAS_SLOT_NUMBER, Payments, account_flags::*, message_flags::*, reader::Reader,
+    streams::unpack,
 };
 use alloy_eips::eip2930::AccessListItem;
 use alloy_primitives::{Address, B256, Bytes, Log, U256};

@@ -21,7 +21,9 @@ pub fn encode_header(record: &HeaderRecord) -> Vec<u8> {
     let mut bytes = Vec::new();
     put_varint(&mut bytes, record.signatures.len() as u64);
     for group in record.signatures.chunks(8) {
-        bytes.push(group.iter().rfold(0, |parities, signature| parities << 1 | u8::from(signature.v())));
+        bytes.push(
+            group.iter().rfold(0, |parities, signature| parities << 1 | u8::from(signature.v())),
+        );
         for signature in group {
             bytes.extend(signature.r().to_be_bytes::<32>());
             bytes.extend(signature.s().to_be_bytes::<32>());

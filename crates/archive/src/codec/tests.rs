@@ -183,3 +183,22 @@ fn reads_out_of_order_are_refused() {
         assert_eq!(decoded, Err(DecodeError::Invalid("order of reads")));
     }
 }
+
+proptest! {
+    #[test]
+    fn any_header_comes_back(
+        signed in vec((word(), word(), any::<bool>()), 0..20),
+        (number, has_ommers) in (any::<u64>(), any::<bool>()),
+    ) {
+        let header = alloy_consensus::Header { number, ..Default::default() };
+        let record = substate_model::HeaderRecord {
+            signatures: signed.into_iter().map(|(r, s, v)| alloy_primitives::Signature::new(r, s, v)).collect(),
+            ommers: has_ommers.then(|| vec![header.clone(); number as usize % 3]),
+            withdrawals: vec![Default::default(); number as usize % 5],
+            header,
+        };
+        let bytes = super::encode_header(&record);
+        prop_assert_eq!(super::decode_header(&bytes), Ok(record));
+        prop_assert!(super::decode_header(&bytes[..number as usize % bytes.len()]).is_err());
+    }
+}

@@ -49,8 +49,12 @@ impl Rocks {
     /// A secondary, unlike a read-only instance, survives the writer deleting files under it.
     /// Its own folder is only ever used for a log, and ours goes elsewhere.
     pub(super) fn open_secondary(path: &Path, format: u32) -> Result<Self, Error> {
-        let db =
-            DB::open_cf_descriptors_as_secondary(&database_options(), path, path, families(format))?;
+        let db = DB::open_cf_descriptors_as_secondary(
+            &database_options(),
+            path,
+            path,
+            families(format),
+        )?;
         let rocks = Self { db, is_secondary: true, format };
         // A flush between reading the manifest and reading the log would otherwise leave a hole.
         rocks.catch_up()?;

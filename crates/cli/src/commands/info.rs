@@ -13,8 +13,13 @@ pub(super) fn run(console: &Console) -> eyre::Result<Verdict> {
 fn describe(info: &Info) -> String {
     let Some(chain) = &info.chain else { return "The archive is empty.".into() };
     let Sizes { substates, headers, code, indexes, state, total } = info.bytes;
-    let parts =
-        [(substates, "substates"), (headers, "headers"), (code, "code"), (indexes, "indexes"), (state, "world state")];
+    let parts = [
+        (substates, "substates"),
+        (headers, "headers"),
+        (code, "code"),
+        (indexes, "indexes"),
+        (state, "world state"),
+    ];
     let parts: Vec<_> = parts
         .iter()
         .filter(|(size, _)| *size > 0)

@@ -77,7 +77,12 @@ pub(super) fn summarize(found: &ProfileFindings) -> Vec<String> {
             1,
             found.precompiles.iter().map(named),
         ),
-        ranking("By contract", ["contract", "calls", "own gas", "with callees", "state gas"], 1, contracts),
+        ranking(
+            "By contract",
+            ["contract", "calls", "own gas", "with callees", "state gas"],
+            1,
+            contracts,
+        ),
         ranking(
             "By function",
             ["contract", "selector", "calls", "own gas", "with callees", "state gas"],

@@ -64,7 +64,10 @@ fn tree(outermost: &CallFrame) -> String {
         let indent = "  ".repeat(depth);
         lines.push(format!("{indent}{}", call(frame)));
         lines.extend(frame.logs.iter().map(|log| {
-            format!("{indent}  LOG {}", log.topics.first().map(ToString::to_string).unwrap_or_default())
+            format!(
+                "{indent}  LOG {}",
+                log.topics.first().map(ToString::to_string).unwrap_or_default()
+            )
         }));
         open.extend(frame.calls.iter().rev().map(|callee| (callee, depth + 1)));
     }

@@ -55,9 +55,15 @@ pub(super) fn summarize(Verified { checked, proof }: &Verified) -> String {
 fn describe_proof(proof: &HeadReport) -> Vec<String> {
     let mut lines = Vec::new();
     if !proof.proven_ranges.is_empty() {
-        lines.push(format!("Proven to lead up to the head: blocks {}", abridge(&proof.proven_ranges)));
+        lines.push(format!(
+            "Proven to lead up to the head: blocks {}",
+            abridge(&proof.proven_ranges)
+        ));
         lines.push("  their block values, and their transactions with senders".into());
-        lines.push(format!("  success, gas and logs, in {}", counted(proof.receipts_proven, "block")));
+        lines.push(format!(
+            "  success, gas and logs, in {}",
+            counted(proof.receipts_proven, "block")
+        ));
         lines.push(format!("  the values written, in {}", counted(proof.writes_proven, "block")));
         lines.push("Not proven of those blocks:".into());
         lines.extend(proof.unproven.iter().map(|what| format!("  {what}")));

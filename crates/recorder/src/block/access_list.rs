@@ -98,7 +98,9 @@ impl Accesses {
             if values.is_empty() {
                 entry.storage_reads.push(key);
             } else {
-                entry.storage_changes.push(SlotChanges::new(key, changes(values, StorageChange::new)));
+                entry
+                    .storage_changes
+                    .push(SlotChanges::new(key, changes(values, StorageChange::new)));
             }
         }
         entry.balance_changes = changes(self.balances, BalanceChange::new);

@@ -4,20 +4,18 @@ use super::{
     Prepared,
     header_rules::{Inherited, check_against_parent, check_alone, fork_of},
 };
-use crate::{BlockFault, error::require};
+use crate::{BlockFault, SealedHeader, error::require};
 use alloy_consensus::Header;
 use alloy_primitives::{B256, U256};
-use alloy_rlp::{RlpDecodable, RlpEncodable};
-use reth_primitives_traits::SealedHeader;
 use std::collections::VecDeque;
 use substate_model::{ChainRules, Fork};
 
 /// A block as its descendants need it.
-#[derive(Clone, Debug, RlpEncodable, RlpDecodable)]
+#[derive(Clone, Debug)]
 pub(crate) struct Ancestor {
     pub(crate) header: SealedHeader,
-    total_difficulty: U256,
-    ommer_hashes: Vec<B256>,
+    pub(crate) total_difficulty: U256,
+    pub(crate) ommer_hashes: Vec<B256>,
 }
 
 /// A chain's head and its nearest ancestors, newest first.
@@ -30,7 +28,7 @@ impl Lineage {
 
     pub(crate) fn starting_at(genesis: Header) -> Self {
         let total_difficulty = genesis.difficulty;
-        let header = SealedHeader::seal_slow(genesis);
+        let header = SealedHeader::new(genesis);
         Self([Ancestor { header, total_difficulty, ommer_hashes: Vec::new() }].into())
     }
 

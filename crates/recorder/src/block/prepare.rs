@@ -4,12 +4,11 @@ use super::{
     header_rules::{check_alone, fork_of},
     system,
 };
-use crate::{Block, BlockFault, Transaction, error::require};
+use crate::{Block, BlockFault, SealedHeader, Transaction, error::require};
 use alloy_consensus::{Header, Transaction as _, proofs, transaction::SignerRecoverable};
 use alloy_eips::{eip4844::DATA_GAS_PER_BLOB, eip4895::Withdrawal};
 use alloy_evm::FromRecoveredTx;
 use alloy_primitives::{Address, B256, Signature, U128};
-use reth_primitives_traits::{SealedBlock, SealedHeader};
 use substate_evm::{message_of, revm::context::TxEnv};
 use substate_model::{BlockEnv, ChainRules, Fork, HeaderRecord, Message, SystemKind};
 
@@ -33,17 +32,17 @@ impl Prepared {
     /// Checks the header by itself and the body against it, and recovers the senders.
     pub(crate) fn new(
         rules: &ChainRules,
-        block: SealedBlock<Block>,
+        block: Block,
         has_ommer_headers: bool,
     ) -> Result<Self, BlockFault> {
-        check_alone(rules, block.header())?;
-        let env = block_env(rules, block.header());
+        check_alone(rules, &block.header)?;
+        let env = block_env(rules, &block.header);
         if env.fork >= Fork::Osaka {
-            let size = block.rlp_length();
+            let size = alloy_rlp::Encodable::length(&block);
             require!(size <= MAX_BLOCK_BYTES, "it has {size} bytes, over {MAX_BLOCK_BYTES}");
         }
 
-        let (header, body) = block.split_sealed_header_body();
+        let Block { header, body } = block;
         let transactions_root = proofs::calculate_transaction_root(&body.transactions);
         BlockFault::compare("transactionsRoot", header.transactions_root, transactions_root)?;
         if has_ommer_headers {
@@ -70,7 +69,7 @@ impl Prepared {
             signatures: body.transactions.iter().map(|tx| *tx.signature()).collect(),
             ommers: has_ommer_headers.then_some(body.ommers),
             withdrawals: body.withdrawals.unwrap_or_default().into_inner(),
-            header,
+            header: SealedHeader::new(header),
             env,
         })
     }
@@ -78,7 +77,7 @@ impl Prepared {
     /// What an archive keeps of the block beside its record.
     pub(crate) fn header_record(&self) -> HeaderRecord {
         HeaderRecord {
-            header: self.header.header().clone(),
+            header: self.header.clone_inner(),
             signatures: self.signatures.clone(),
             ommers: self.ommers.clone(),
             withdrawals: self.withdrawals.clone(),

@@ -37,7 +37,8 @@ fn unknown_network(_: &str) -> String {
 impl Network {
     /// The public network that starts with this block. A shadow fork does too, under another id.
     pub(crate) fn public_chain(genesis_hash: B256, chain_id: u64) -> Option<Chain> {
-        let network = Self::VARIANTS.iter().find(|network| network.genesis_hash() == genesis_hash)?;
+        let network =
+            Self::VARIANTS.iter().find(|network| network.genesis_hash() == genesis_hash)?;
         Some(network.chain()).filter(|chain| chain.rules.chain_id == chain_id)
     }
 

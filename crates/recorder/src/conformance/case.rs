@@ -131,7 +131,7 @@ fn import(importer: &mut Importer, writer: &mut Writer, hex: &str) -> Result<(),
     let rlp: Bytes =
         hex.parse().map_err(|_| crate::InputError::Invalid("`rlp` is not hex".into()))?;
     let block = RawBlock { offset: 0, rlp: rlp.into() }.block()?;
-    let in_block = BlockFault::in_block(block.number);
+    let in_block = BlockFault::in_block(block.header.number);
     let block = Prepared::new(&writer.chain().rules, block, true).map_err(in_block)?;
     importer.import(writer, &block).map(drop)
 }

@@ -11,6 +11,8 @@ use substate_model::{BlobLimits, ChainRules};
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Config {
+    #[serde(rename = "chainid")]
+    chain_id: Option<U64>,
     /// By the names of forks.
     blob_schedule: BTreeMap<String, Blobs>,
 }
@@ -31,7 +33,7 @@ pub(super) fn rules_of(network: &str, config: &Config) -> Result<ChainRules, Str
     let start = |fork| (fork <= first.max(last)).then_some(if fork <= first { 0 } else { at });
 
     let mut rules = ChainRules {
-        chain_id: 1,
+        chain_id: config.chain_id.map_or(1, |id| id.to()),
         eip155_block: start(SpuriousDragon),
         dao_block: start(Dao).filter(|_| last == Dao),
         terminal_total_difficulty: start(Paris).map(U256::from),

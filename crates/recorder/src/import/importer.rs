@@ -1,6 +1,6 @@
 use super::stored_state::{Snapshot, StoredState, put_ancestor, put_snapshot};
 use crate::{
-    BlockFault, GenesisFile, RecordError,
+    BlockFault, GenesisFile, RecordError, SealedHeader,
     block::{Lineage, Prepared, execute},
     chain::initial_state,
     recorder::Checked,
@@ -8,7 +8,6 @@ use crate::{
 };
 use alloy_primitives::Bytes;
 use alloy_trie::EMPTY_ROOT_HASH;
-use reth_primitives_traits::SealedHeader;
 use std::time::{Duration, Instant};
 use substate_archive::{Archive, Writer};
 

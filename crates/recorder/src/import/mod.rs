@@ -6,13 +6,12 @@ mod stored_state;
 pub(crate) use importer::Importer;
 
 use crate::{
-    BlockFault, GenesisFile, InputError, RecordError, Recorder,
+    BlockFault, GenesisFile, InputError, RecordError, Recorder, SealedHeader,
     block::Prepared,
     recorder::lacks_header,
     source::{RawBlock, open, read_blocks},
 };
 use alloy_primitives::B256;
-use reth_primitives_traits::SealedHeader;
 use std::path::{Path, PathBuf};
 use substate_archive::Archive;
 use substate_model::{ChainRules, HeaderRecord};
@@ -66,7 +65,11 @@ impl Recorder<'_> {
             // Offsets count unpacked bytes, so a packed file's share fills up early.
             let done = sizes[..file].iter().sum::<u64>()
                 + raw.as_ref().map_or(0, |raw| raw.offset.min(sizes[file]));
-            (file, done, raw.map_err(Into::into).and_then(|raw| decode(&raw, &rules, known, &archive)))
+            (
+                file,
+                done,
+                raw.map_err(Into::into).and_then(|raw| decode(&raw, &rules, known, &archive)),
+            )
         };
         map_in_order(&pool, BLOCKS_AHEAD, all_blocks(files), decode, |blocks| {
             while last.is_none_or(|last| self.summary.head_number.unwrap_or(0) < last)

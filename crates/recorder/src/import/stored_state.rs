@@ -1,11 +1,12 @@
 //! The layout of the archive's state table.
 
 use crate::{
-    RecordError,
+    RecordError, SealedHeader,
     block::{Ancestor, Lineage},
     world::{MerkleSource, MerkleWorld, NodeKey},
 };
-use alloy_primitives::{B256, Bytes, keccak256};
+use alloy_consensus::Header;
+use alloy_primitives::{B256, Bytes, U256, keccak256};
 use alloy_rlp::{RlpDecodable, RlpEncodable};
 use substate_archive::{Archive, Write};
 use substate_evm::StateError;
@@ -22,6 +23,14 @@ pub(super) struct Snapshot {
     pub(super) state_root: B256,
 }
 
+/// An [`Ancestor`] without its hash.
+#[derive(Debug, RlpEncodable, RlpDecodable)]
+struct AncestorRow {
+    header: Header,
+    total_difficulty: U256,
+    ommer_hashes: Vec<B256>,
+}
+
 /// The stored world state, as a source of trie nodes.
 #[derive(Debug)]
 pub(super) struct StoredState(pub(super) Archive);
@@ -33,8 +42,11 @@ impl StoredState {
 
     /// `None` if no import has begun.
     pub(super) fn lineage(&self) -> Result<Option<Lineage>, RecordError> {
-        let ancestors = self.0.state_rows(vec![ANCESTOR]).map(|row| decode(&row?.1));
-        Ok(Lineage::of(ancestors.collect::<Result<_, _>>()?))
+        let ancestors = self.0.state_rows(vec![ANCESTOR]).map(|row| {
+            let AncestorRow { header, total_difficulty, ommer_hashes } = decode(&row?.1)?;
+            Ok(Ancestor { header: SealedHeader::new(header), total_difficulty, ommer_hashes })
+        });
+        Ok(Lineage::of(ancestors.collect::<Result<_, RecordError>>()?))
     }
 }
 
@@ -45,7 +57,9 @@ fn decode<T: alloy_rlp::Decodable>(row: &[u8]) -> Result<T, RecordError> {
 /// The ancestors take turns in a fixed set of rows.
 pub(super) fn put_ancestor(write: &mut Write<'_>, ancestor: &Ancestor) {
     let turn = ancestor.header.number % Lineage::DEPTH as u64;
-    write.put_state(vec![ANCESTOR, turn as u8], Some(&alloy_rlp::encode(ancestor)));
+    let Ancestor { header, total_difficulty, ommer_hashes } = ancestor.clone();
+    let row = AncestorRow { header: header.into_inner(), total_difficulty, ommer_hashes };
+    write.put_state(vec![ANCESTOR, turn as u8], Some(&alloy_rlp::encode(row)));
 }
 
 /// Writes the trie nodes that have changed since the last snapshot.

@@ -73,7 +73,13 @@ impl<'a> Fetcher<'a> {
     ) -> Self {
         let offered =
             Means::VARIANTS.iter().copied().filter(|means| only.is_none_or(|only| only == *means));
-        Self { node, chain, verify_state, offered: Mutex::new(offered.collect()), access_lists: AccessLists::default() }
+        Self {
+            node,
+            chain,
+            verify_state,
+            offered: Mutex::new(offered.collect()),
+            access_lists: AccessLists::default(),
+        }
     }
 
     /// The record of a block, and the means that gave it. Block 0 needs none.
@@ -173,7 +179,9 @@ impl<'a> Fetcher<'a> {
         parent.expect(block.named_accounts(rules).map(StateKey::Account));
         if let Some(accessed) = self.access_lists.keys_of(self.node, block)? {
             parent.expect(accessed);
-            parent.prove_existence_at_once(block.transactions.iter().map(|(_, message)| message.from));
+            parent.prove_existence_at_once(
+                block.transactions.iter().map(|(_, message)| message.from),
+            );
         }
         let mut executed = loop {
             parent.fetch(self.node)?;

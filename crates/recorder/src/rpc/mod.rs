@@ -122,7 +122,11 @@ impl Recorder<'_> {
     }
 
     /// The node needs no state for this, so one that has pruned it will do.
-    fn add_headers(&mut self, session: &Session<'_>, held: &BlockRanges) -> Result<(), RecordError> {
+    fn add_headers(
+        &mut self,
+        session: &Session<'_>,
+        held: &BlockRanges,
+    ) -> Result<(), RecordError> {
         let lacking = self.writer.archive().awaiting_header(held)?;
         let fetch = |number| session.fetcher.fetch_header(number);
         map_in_order(&session.pool, 2, lacking.numbers(), fetch, |headers| {

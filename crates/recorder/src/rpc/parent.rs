@@ -4,7 +4,10 @@
 //! pass over the block guesses at what it lacks and notes it, all of that is fetched at once, and
 //! the block runs again. The first pass that makes no guess is the true one.
 
-use super::{Node, NodeError, proof::{existence, proof_call, proven_existence}};
+use super::{
+    Node, NodeError,
+    proof::{existence, proof_call, proven_existence},
+};
 use crate::{
     chain::is_vacant_with_storage,
     world::{Listing, Parent},

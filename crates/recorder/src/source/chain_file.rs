@@ -1,10 +1,10 @@
 //! Files of consecutive blocks.
 
 use super::era1;
-use crate::{Block, InputError};
+use crate::{Block, InputError, SealedHeader};
 
+use alloy_consensus::Header;
 use alloy_rlp::Decodable;
-use reth_primitives_traits::{SealedBlock, SealedHeader};
 use std::io::{BufRead, Read};
 
 /// Twice what the protocol allows from Osaka on.
@@ -22,10 +22,10 @@ pub(crate) struct RawBlock {
 impl RawBlock {
     /// Decodes the header alone.
     pub(crate) fn header(&self) -> Result<SealedHeader, InputError> {
-        self.decoded(|rlp| SealedHeader::decode(&mut alloy_rlp::Header::decode_bytes(rlp, true)?))
+        self.decoded(|rlp| Header::decode_sealed(&mut alloy_rlp::Header::decode_bytes(rlp, true)?))
     }
 
-    pub(crate) fn block(&self) -> Result<SealedBlock<Block>, InputError> {
+    pub(crate) fn block(&self) -> Result<Block, InputError> {
         self.decoded(|rlp| {
             if transaction_count(rlp)? > MAX_TRANSACTIONS {
                 return Err(alloy_rlp::Error::Custom("it has over 200,000 transactions"));
@@ -33,9 +33,7 @@ impl RawBlock {
             let block = Block::decode(rlp)?;
             // The decoder forgives some forms that no other client accepts, and all differ in length.
             let is_canonical = alloy_rlp::Encodable::length(&block) == self.rlp.len();
-            is_canonical
-                .then(|| SealedBlock::seal_slow(block))
-                .ok_or(alloy_rlp::Error::UnexpectedLength)
+            is_canonical.then_some(block).ok_or(alloy_rlp::Error::UnexpectedLength)
         })
     }
 
@@ -114,7 +112,7 @@ pub(crate) fn read_blocks(
 
 /// The decoded blocks of a `geth export` or era1 file. Nothing is checked but the encoding.
 pub fn decode_blocks(bytes: impl BufRead) -> impl Iterator<Item = Result<Block, InputError>> {
-    read_blocks(bytes).map(|raw| raw?.block().map(SealedBlock::into_block))
+    read_blocks(bytes).map(|raw| raw?.block())
 }
 
 fn next_exported(tape: &mut Tape<impl BufRead>) -> Result<Option<RawBlock>, InputError> {

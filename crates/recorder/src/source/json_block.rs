@@ -2,7 +2,6 @@ use crate::{Block, BlockFault, Transaction, block::Prepared};
 use alloy_consensus::{BlockBody, Header};
 use alloy_eips::{Encodable2718, eip4895::Withdrawals};
 use alloy_primitives::{B256, keccak256};
-use reth_primitives_traits::SealedBlock;
 use serde::Deserialize;
 use substate_model::ChainRules;
 
@@ -33,11 +32,8 @@ impl JsonBlock {
         let has_ommer_headers = header.ommers_hash_is_empty() || !ommers.is_empty();
         let withdrawals =
             withdrawals.filter(|list| header.withdrawals_root.is_some() || !list.is_empty());
-        let block = SealedBlock::seal_slow(Block::new(
-            header,
-            BlockBody { transactions, ommers, withdrawals },
-        ));
-        BlockFault::compare("hash", hash, block.hash())?;
+        BlockFault::compare("hash", hash, header.hash_slow())?;
+        let block = Block::new(header, BlockBody { transactions, ommers, withdrawals });
         Prepared::new(rules, block, has_ommer_headers)
     }
 }
