@@ -33,5 +33,9 @@ pub static HTTP: LazyLock<ureq::Agent> = LazyLock::new(|| {
 pub fn post(url: &str, body: &Value) -> io::Result<Value> {
     let response = HTTP.post(url).content_type("application/json").send(body.to_string());
     let body = response.map_err(ureq::Error::into_io)?.into_body().into_reader();
-    Ok(serde_json::from_slice(io::read_to_string(body)?.as_bytes())?)
+    let text = io::read_to_string(body)?;
+    let mut parser = serde_json::Deserializer::from_str(&text);
+    // A tree of calls is deeper than the usual limit.
+    parser.disable_recursion_limit();
+    Ok(parser.into_iter().next().ok_or(io::ErrorKind::UnexpectedEof)??)
 }

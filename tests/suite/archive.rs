@@ -26,7 +26,12 @@ fn show_and_info_agree_with_the_chain_file() {
 
     let info = scratch.json(&["info"]);
     assert_eq!(info["ranges"], json!([{ "first": 0, "last": head.number }]));
-    assert_eq!(info["gas"], blocks.iter().map(|block| block.gas_used).sum::<u64>());
+    // From Amsterdam on, a header counts other gas than its receipts do.
+    let osaka =
+        info["forks"].as_array().unwrap().iter().find(|fork| fork["fork"] == "osaka").unwrap();
+    let numbers = osaka["first_block"].as_u64()..=osaka["last_block"].as_u64();
+    let in_osaka = blocks.iter().filter(|block| numbers.contains(&Some(block.number)));
+    assert_eq!(osaka["gas"], in_osaka.map(|block| block.gas_used).sum::<u64>());
     assert_eq!(
         (&info["transactions"], &info["verification"]["state_root"]),
         (&500.into(), &info["blocks"])
@@ -54,7 +59,7 @@ fn folders_that_cannot_be_used_are_left_as_they_were() {
     for (folder, phrase) in [
         ("photos", "photos is not a substate archive"),
         ("chain.rlp", "chain.rlp is not a substate archive"),
-        ("future", "future has archive format 99, and this program reads format 1"),
+        ("future", "future has archive format 99, and this program reads formats 1 to 2"),
     ] {
         for command in [IMPORT, &["replay"], &["info"], &["verify"]] {
             scratch.refuses(&[command, &["--archive", folder]].concat(), &[phrase]);
@@ -123,7 +128,7 @@ fn damage_is_an_error_that_names_the_block() {
             "summaries",
             |rows| drop(rows.remove(5)),
             Some("block 5 is missing"),
-            "block 5 differs from its summary",
+            "block 5 has no summary",
         ),
         (
             "code",

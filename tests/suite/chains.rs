@@ -245,8 +245,8 @@ fn a_genesis_file_is_read_as_geth_reads_it() {
         (|g| drop(g.as_object_mut().unwrap().remove("config")), "it has no `config`"),
         (|g| g["config"]["chainId"] = json!(5), "these blocks are of chain 5"),
         (
-            |g| g["config"]["osakaTime"] = json!(u32::MAX),
-            "recorded under osaka, and the rules given would make it prague",
+            |g| g["config"]["amsterdamTime"] = json!(u32::MAX),
+            "recorded under amsterdam, and the rules given would make it osaka",
         ),
     ];
     for (change, expected) in cases {

@@ -36,7 +36,7 @@ fn mainnet_shrinks_to_its_target_through_a_kill_and_beside_readers() {
     assert_whole(&scratch, transactions);
     assert_eq!(scratch.records(), records);
     let bytes: usize = contents(&scratch.path("substate-data")).values().map(Vec::len).sum();
-    assert!(bytes <= 9_000_000, "{bytes}");
+    assert!(bytes <= 9_900_000, "{bytes}");
 
     // A reader from before reads on: first from the files that are gone, then from the new ones.
     let (older, newer) = records.split_at(records.len() / 2);

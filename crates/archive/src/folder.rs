@@ -38,17 +38,16 @@ pub(crate) fn require_archive(path: &Path) -> Result<u32, ArchiveError> {
 /// Takes in what a writer in another process has committed, and any upgrade that it has made.
 pub(crate) fn catch_up(store: &Store) -> Result<(), ArchiveError> {
     let Some(rocks) = store.rocks() else { return Ok(()) };
-    (rocks.catch_up())
-        .map_err(|source| ArchiveError::Read { item: Table::Meta.any_row(), source })?;
+    let caught_up = rocks.catch_up();
     // Asked afterwards, since a writer upgrades before it commits anything.
     if rocks.format < FORMAT_VERSION
         && let Some(folder) = rocks.path().parent()
         && let format = require_archive(folder)?
         && format > rocks.format
     {
-        store.reopen(format)?;
+        return store.reopen(format);
     }
-    Ok(())
+    caught_up.map_err(|source| ArchiveError::Read { item: Table::Meta.any_row(), source })
 }
 
 /// RocksDB writes its options down whenever a writer opens it, and never reads them back.

@@ -109,12 +109,16 @@ impl Verifier {
 
     fn check_block(&mut self, archive: &Archive, number: u64) -> Result<(), ArchiveError> {
         let (block, bytes) = archive.sized_block(number)?;
+        let Some(stored) = archive.summary(number)? else {
+            self.fault(format!("block {number} has no summary"));
+            return Ok(());
+        };
         let header = archive.header(number)?;
         let summary = BlockSummary::new(&block, bytes, header.is_some());
         tally(&mut self.found_totals, &summary, 1);
         self.report.transactions += summary.transactions;
 
-        if archive.summary(number)? != Some(summary) {
+        if stored != summary {
             self.fault(format!("block {number} differs from its summary"));
         }
         if header.is_some_and(|header| !summary.fits(&header)) {

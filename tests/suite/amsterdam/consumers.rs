@@ -79,11 +79,19 @@ fn state_gas_is_apart_whether_or_not_a_reservoir_pays_it() {
 #[test]
 fn a_payments_log_is_named_and_never_passes_for_a_tokens() {
     let scratch = Scratch::new();
+    let input = |name, kind, indexed| json!({ "name": name, "type": kind, "indexed": indexed });
+    let inputs = [
+        input("from", "address", true),
+        input("to", "address", true),
+        input("value", "uint256", false),
+    ];
+    let event =
+        json!({ "type": "event", "name": "Transfer", "anonymous": false, "inputs": inputs });
     let scenario = |events: Value, status| {
         let scenario = json!({
             "block": { "fork": "amsterdam", "slot_number": 77 },
             "accounts": { "alice": { "balance": "1 ether" } },
-            "contracts": { "token": { "code": "0x4b5f5260205ff3", "abi": ["event Transfer(address indexed from, address indexed to, uint256 value)"] } },
+            "contracts": { "token": { "code": "0x4b5f5260205ff3", "artifact": { "abi": [event] } } },
             "steps": [{ "call": "token", "data": "0x", "from": "alice", "value": 5, "expect": { "events": events, "returns": format!("0x{:064x}", 77) } }],
         });
         scratch.write("test.yaml", scenario.to_string());

@@ -10,7 +10,7 @@ use alloy_consensus::transaction::SignerRecoverable;
 use alloy_eips::Decodable2718;
 use alloy_evm::FromRecoveredTx;
 
-use alloy_primitives::{Address, Bytes, U128, U256};
+use alloy_primitives::{Bytes, U128, U256};
 use serde_json::{Value, json};
 use std::{fs, path::PathBuf, process::Command};
 use substate_archive::Writer;
@@ -24,7 +24,6 @@ use substate_evm::{
 };
 use substate_model::{BlockEnv, BlockRecord, Fork, Substate};
 use substate_recorder::{GenesisFile, Transaction, read_genesis, record_own_block};
-use substate_sample::BATCHER;
 use substate_tests::{GethHistory, post};
 
 fn cases(folder: &str) -> Vec<(PathBuf, Value)> {
@@ -60,10 +59,12 @@ fn difference(ours: &Value, theirs: &Value) -> Option<String> {
     }
 }
 
-/// geth's prestate misses the code of a delegation that the transaction itself sets.
-fn forget_new_delegate(ours: &mut Value, theirs: &Value, delegate: Address) {
-    let delegate = format!("{delegate:#x}");
-    ours.as_object_mut().unwrap().retain(|key, _| *key != delegate || !theirs[key].is_null());
+/// A substate does not have the delegate that its transaction replaces, as that is never read.
+fn forget_replaced_delegate(theirs: &mut Value, substate: &Substate) {
+    if let Some(accounts) = theirs.as_object_mut().filter(|_| substate.message.tx_type == 4) {
+        let is_read = |key: &str| key.parse().map_or(true, |key| substate.input.get(key).is_some());
+        accounts.retain(|key, _| is_read(key));
+    }
 }
 
 /// Records the one transaction of a case of geth's.
@@ -170,13 +171,6 @@ fn geths_own_cases() {
             assert!(trace["output"].is_null());
             trace["output"] = case["result"]["output"].clone();
         }
-        if path.ends_with("setcode_tx.json") {
-            forget_new_delegate(
-                &mut trace,
-                &case["result"],
-                Address::left_padding_from(&[0xaa; 2]),
-            );
-        }
         difference(&trace, &case["result"]).map(|found| format!("{}: {found}", path.display()))
     }));
     assert!(differences.is_empty(), "{differences:#?}");
@@ -201,17 +195,19 @@ fn geths_recorded_answers_for_every_block() {
 /// Where our traces of these blocks differ from those of a running geth.
 fn differences_from_geth(scratch: &Scratch, blocks: &[u64], tracers: &[Value]) -> Vec<String> {
     let (server, geth) = (scratch.serve(""), scratch.geth(GethHistory::Archive));
+    let records = scratch.records();
     let mut differences = Vec::new();
     for options in tracers {
         for number in blocks {
             let params = json!([format!("{number:#x}"), options]);
             let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "debug_traceBlockByNumber", "params": params });
-            let theirs = post(&geth.url, &request).unwrap()["result"].take();
-            let mut ours = server.ask("POST /rpc", Some(&request)).1["result"].take();
-            let (ours, theirs) = (ours.as_array_mut().unwrap(), theirs.as_array().unwrap());
+            let mut theirs = post(&geth.url, &request).unwrap()["result"].take();
+            let ours = post(&format!("{}/rpc", server.0.url), &request).unwrap()["result"].take();
+            let (ours, theirs) = (ours.as_array().unwrap(), theirs.as_array_mut().unwrap());
             assert_eq!(ours.len(), theirs.len());
-            for (index, (ours, theirs)) in ours.iter_mut().zip(theirs).enumerate() {
-                forget_new_delegate(&mut ours["result"], &theirs["result"], BATCHER);
+            for (index, (ours, theirs)) in ours.iter().zip(theirs).enumerate() {
+                let substate = &records[*number as usize].transactions[index];
+                forget_replaced_delegate(&mut theirs["result"], substate);
                 let found = difference(ours, theirs);
                 differences
                     .extend(found.map(|found| format!("{number}:{index} {options} {found}")));
@@ -221,22 +217,22 @@ fn differences_from_geth(scratch: &Scratch, blocks: &[u64], tracers: &[Value]) -
     differences
 }
 
-fn calls_and_steps() -> Vec<Value> {
+fn usual_tracers() -> Vec<Value> {
     vec![
         json!({ "tracer": "callTracer", "tracerConfig": { "withLog": true } }),
         json!({ "tracer": "callTracer", "tracerConfig": { "withLog": true, "onlyTopCall": true } }),
+        json!({ "tracer": "prestateTracer" }),
+        json!({ "tracer": "prestateTracer", "tracerConfig": { "diffMode": true } }),
         json!({}),
     ]
 }
 
 fn every_tracer() -> Vec<Value> {
     let others = [
-        json!({ "tracer": "prestateTracer" }),
-        json!({ "tracer": "prestateTracer", "tracerConfig": { "diffMode": true } }),
         json!({ "tracer": "4byteTracer" }),
         json!({ "enableMemory": true, "enableReturnData": true, "disableStack": true }),
     ];
-    calls_and_steps().into_iter().chain(others).collect()
+    usual_tracers().into_iter().chain(others).collect()
 }
 
 #[test]
@@ -263,7 +259,7 @@ fn a_running_geth_on_random_programs() {
     for (seed, fork) in (0..).zip([Homestead, Petersburg, London, Prague, Amsterdam, Amsterdam]) {
         let lab = Lab::with_random_programs(fork, seed);
         let blocks = Vec::from_iter(lab.record(Source::File).iter().map(|block| block.env.number));
-        let found = differences_from_geth(&lab.scratch, &blocks, &calls_and_steps());
+        let found = differences_from_geth(&lab.scratch, &blocks, &usual_tracers());
         differences.extend(found.into_iter().map(|found| format!("{fork}, seed {seed}: {found}")));
     }
     assert!(differences.is_empty(), "{differences:#?}");

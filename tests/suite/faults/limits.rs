@@ -144,8 +144,8 @@ fn of_one_transactions_analysis() {
         turns(16_666),
         turns(16_667),
         turns(11_000_001),
-        // Each turn is 332 bytes of struct logs.
-        turns(808_541),
+        // Each turn is over 200 bytes of struct logs.
+        turns(1_400_000),
     ]);
     lab.record(Source::File);
     let scratch = &lab.scratch;

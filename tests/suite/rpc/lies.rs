@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use substate_model::Substate;
 use substate_tests::Proxy;
 
-const BLOCK: usize = 30;
+/// Before Amsterdam, whose access lists catch more.
+const BLOCK: usize = 18;
 
 impl Served {
     /// Lets `change` see each call of one method, or of a family, and alter its result.

@@ -114,8 +114,9 @@ fn a_faulty_setting_is_named_and_no_secret_is_repeated() {
 }
 
 #[test]
+#[cfg_attr(not(temporal), ignore = "needs Temporal: make tools")]
 fn every_line_of_the_example_settings_is_valid() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::new().with_cluster();
     let example = include_str!("../../../config/substate.toml");
     scratch.write("accepted.json", r#"{"mismatches":[]}"#);
     // Settings are commented out without a space, and prose with one. It must follow no node.

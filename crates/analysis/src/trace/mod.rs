@@ -6,6 +6,7 @@
 mod calls;
 mod ending;
 mod fault;
+mod lookups;
 mod named;
 mod opcodes;
 mod state;

@@ -1,13 +1,11 @@
-//! The prestate tracer. A substate is its answer already, but for the slots of new contracts.
+//! geth's `prestateTracer`: what it looks up, with the values that the substate has.
 
-use super::TraceError;
+use super::{TraceError, lookups::Lookups};
 use alloy_primitives::{Address, B256, Bytes, U256};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::collections::{BTreeMap, BTreeSet};
-use substate_evm::{
-    Call, Executor, Exit, Instruction, Observer, StateError, revm::bytecode::opcode,
-};
+use std::collections::BTreeMap;
+use substate_evm::{Executor, StateError};
 use substate_model::{Account, AccountRead, AccountWrite, Slot};
 use substate_replayer::Subject;
 
@@ -60,77 +58,27 @@ pub(super) fn trace(
     if diff_mode && include_empty {
         return Err(TraceError::Options("cannot use diffMode with includeEmpty".into()));
     }
-    let (mut pre, mut post, mut fresh) = (Accounts::new(), Accounts::new(), UsedSlots::default());
-    for read in &subject.substate.input.accounts {
-        let write = subject.substate.output.write(read.address);
-        let mut is_shown = include_empty || read.account.unwrap_or_default() != Account::EMPTY;
-        let mut slots = read.storage.clone();
-        if is_shown && may_be_created(subject, read) {
-            slots.extend(fresh.of(subject, executor, read.address)?);
+    let lookups = Lookups::of(subject, executor)?;
+    let mut pre = Accounts::new();
+    let mut post = Accounts::new();
+    for (&address, keys) in &lookups.accounts {
+        let Some(read) = subject.substate.input.get(address) else { continue };
+        let account = read.account.unwrap_or_default();
+        // A new contract's slots are zero without being read, so the record does not list them.
+        let slot = |&key: &U256| Slot { key, value: read.slot(key).unwrap_or_default() };
+        let mut slots: Vec<Slot> = keys.iter().map(slot).collect();
+        if diff_mode && !lookups.destroyed.contains(&address) {
+            let write = subject.substate.output.write(address);
+            let Some(changes) = tracer.changes(read, write)? else { continue };
+            post.insert(address, changes);
+            let is_changed = |key| write.is_some_and(|write| write.slot(key).is_some());
+            slots.retain(|slot| !slot.value.is_zero() && is_changed(slot.key));
         }
-        if let Some(write) = write.filter(|write| diff_mode && write.account.is_some()) {
-            slots.retain(|slot| !slot.value.is_zero() && write.slot(slot.key).is_some());
-            let changes = tracer.changes(read, write)?;
-            is_shown &= changes.is_some();
-            post.extend(changes.map(|changes| (read.address, changes)));
-        }
-        if is_shown && (write.is_some() || !diff_mode) {
-            pre.insert(read.address, tracer.before(read.account.unwrap_or_default(), &slots)?);
+        if include_empty || account != Account::EMPTY {
+            pre.insert(address, tracer.before(account, &slots)?);
         }
     }
     Ok(if diff_mode { StateTrace::Diff { post, pre } } else { StateTrace::Prestate(pre) })
-}
-
-/// A new contract's slots are zero without being read, so the record does not list them.
-fn may_be_created(subject: Subject<'_>, read: &AccountRead) -> bool {
-    let after = subject.substate.output.write(read.address).map(|write| write.account);
-    read.account.is_none_or(|account| account.is_vacant())
-        && after.is_some_and(|after| after.is_none_or(|account| !account.is_vacant()))
-        && read.address != subject.substate.message.from
-}
-
-#[derive(Default)]
-struct UsedSlots {
-    frames: Vec<Address>,
-    keys: Option<BTreeSet<(Address, U256)>>,
-}
-
-impl UsedSlots {
-    /// Runs the transaction when it is first asked.
-    fn of(
-        &mut self,
-        subject: Subject<'_>,
-        executor: &mut Executor,
-        address: Address,
-    ) -> Result<Vec<Slot>, StateError> {
-        if self.keys.is_none() {
-            self.keys = Some(BTreeSet::new());
-            executor.observe(subject.execution(), &mut subject.state(), self)?;
-        }
-        let keys = self
-            .keys
-            .iter()
-            .flat_map(|keys| keys.range((address, U256::ZERO)..=(address, U256::MAX)));
-        Ok(keys.map(|&(_, key)| Slot { key, value: U256::ZERO }).collect())
-    }
-}
-
-impl Observer for UsedSlots {
-    fn enter(&mut self, call: &Call) {
-        self.frames.push(call.address);
-    }
-
-    fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
-        if matches!(instruction.opcode(), opcode::SLOAD | opcode::SSTORE) {
-            let slot = self.frames.last().copied().zip(instruction.stack().last().copied());
-            self.keys.get_or_insert_default().extend(slot);
-        }
-        instruction.execute();
-    }
-
-    fn exit(&mut self, _: &Exit) {
-        self.frames.pop();
-    }
 }
 
 impl Tracer<'_> {
@@ -147,10 +95,15 @@ impl Tracer<'_> {
     fn changes(
         &self,
         read: &AccountRead,
-        write: &AccountWrite,
+        write: Option<&AccountWrite>,
     ) -> Result<Option<AccountState>, StateError> {
-        let [old, new] = [read.account, write.account].map(Option::unwrap_or_default);
-        if old == new && (write.storage.is_empty() || self.config.disable_storage) {
+        let old = read.account.unwrap_or_default();
+        let written = write.map_or(&[][..], |write| &write.storage);
+        let Some(new) = write.map_or(read.account, |write| write.account) else {
+            // geth takes the code hash of an account that does not exist for zero, and so for changed.
+            return Ok(Some(AccountState { code_hash: Some(B256::ZERO), ..Default::default() }));
+        };
+        if old == new && (written.is_empty() || self.config.disable_storage) {
             return Ok(None);
         }
         let code_hash = Some(new.code_hash).filter(|hash| *hash != old.code_hash);
@@ -159,7 +112,7 @@ impl Tracer<'_> {
             code: code_hash.map_or(Ok(None), |_| self.code(new))?,
             code_hash,
             nonce: Some(new.nonce).filter(|nonce| *nonce != old.nonce),
-            storage: self.storage(write.storage.iter().filter(|slot| !slot.value.is_zero())),
+            storage: self.storage(written.iter().filter(|slot| !slot.value.is_zero())),
         }))
     }
 
