@@ -29,9 +29,12 @@ fn every_mainnet_block_is_proven_from_its_real_hash() {
     let proof = &scratch.json(&["verify", "--head", &heads])["proof"];
     let proven: u64 =
         ranges(&proof["proven_ranges"]).iter().map(|[first, last]| last - first + 1).sum();
-    let from_byzantium =
-        scratch.records().iter().filter(|block| block.env.number >= 4_370_000).count();
-    assert_eq!((proven, &proof["receipts_proven"]), (106, &json!(from_byzantium)));
+    // Earlier receipts hold state roots, so only a block without any can be checked.
+    let is_provable = |block: &&substate_model::BlockRecord| {
+        block.env.number >= 4_370_000 || block.transactions.is_empty()
+    };
+    let provable = scratch.records().iter().filter(is_provable).count();
+    assert_eq!((proven, &proof["receipts_proven"]), (106, &json!(provable)));
     let unproven = proof["unproven"].to_string();
     assert!(unproven.contains("before Byzantium") && !unproven.contains("schedule"), "{unproven}");
 }

@@ -46,11 +46,11 @@ fn the_papers_example() {
 #[test]
 fn values_are_followed_through_the_deep_stack_opcodes() {
     let zeros = "5f".repeat(16);
-    // Each stores SLOTNUM, from under sixteen values or two that nothing needs.
+    // Each stores SLOTNUM, from under sixteen values or two that nothing needs. STOP gives the status.
     for (code, expected) in [
-        (format!("4b{zeros}e6805f55"), format!("d{}ddd.", ".".repeat(16))),
-        (format!("4b{zeros}5fe7805f55"), format!("d{}ddd.", ".".repeat(17))),
-        ("4b5f5fe88e55".into(), "d.ddd.".into()),
+        (format!("4b{zeros}e6805f55"), format!("d{}dddd", ".".repeat(16))),
+        (format!("4b{zeros}5fe7805f55"), format!("d{}dddd", ".".repeat(17))),
+        ("4b5f5fe88e55".into(), "d.dddd".into()),
     ] {
         assert_eq!(classes(Lab::at(Fork::Amsterdam).code(CONTRACT, &code)), expected, "{code}");
     }

@@ -10,7 +10,7 @@ use alloy_consensus::transaction::SignerRecoverable;
 use alloy_eips::Decodable2718;
 use alloy_evm::FromRecoveredTx;
 
-use alloy_primitives::{Bytes, U128, U256};
+use alloy_primitives::{B256, Bytes, U128, U256};
 use serde_json::{Value, json};
 use std::{fs, path::PathBuf, process::Command};
 use substate_archive::Writer;
@@ -59,11 +59,12 @@ fn difference(ours: &Value, theirs: &Value) -> Option<String> {
     }
 }
 
-/// A substate does not have the delegate that its transaction replaces, as that is never read.
-fn forget_replaced_delegate(theirs: &mut Value, substate: &Substate) {
-    if let Some(accounts) = theirs.as_object_mut().filter(|_| substate.message.tx_type == 4) {
-        let is_read = |key: &str| key.parse().map_or(true, |key| substate.input.get(key).is_some());
-        accounts.retain(|key, _| is_read(key));
+/// Takes out of geth's prestate the two kinds of account that the manual says ours lacks.
+fn forget_unread_accounts(theirs: &mut Value, substate: &Substate) {
+    let is_read = |key: &str| key.parse().map_or(true, |key| substate.input.get(key).is_some());
+    theirs.as_object_mut().unwrap().retain(|key, _| is_read(key));
+    if let Some(Value::Object(changed)) = theirs.get_mut("post") {
+        changed.retain(|_, account| *account != json!({ "codeHash": B256::ZERO }));
     }
 }
 
@@ -207,7 +208,7 @@ fn differences_from_geth(scratch: &Scratch, blocks: &[u64], tracers: &[Value]) -
             assert_eq!(ours.len(), theirs.len());
             for (index, (ours, theirs)) in ours.iter().zip(theirs).enumerate() {
                 let substate = &records[*number as usize].transactions[index];
-                forget_replaced_delegate(&mut theirs["result"], substate);
+                forget_unread_accounts(&mut theirs["result"], substate);
                 let found = difference(ours, theirs);
                 differences
                     .extend(found.map(|found| format!("{number}:{index} {options} {found}")));

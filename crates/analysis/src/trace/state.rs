@@ -99,10 +99,7 @@ impl Tracer<'_> {
     ) -> Result<Option<AccountState>, StateError> {
         let old = read.account.unwrap_or_default();
         let written = write.map_or(&[][..], |write| &write.storage);
-        let Some(new) = write.map_or(read.account, |write| write.account) else {
-            // geth takes the code hash of an account that does not exist for zero, and so for changed.
-            return Ok(Some(AccountState { code_hash: Some(B256::ZERO), ..Default::default() }));
-        };
+        let new = write.map_or(old, |write| write.account.unwrap_or_default());
         if old == new && (written.is_empty() || self.config.disable_storage) {
             return Ok(None);
         }
