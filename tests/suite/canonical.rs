@@ -110,7 +110,7 @@ fn each_forged_part_of_a_record_is_a_fault() {
         (|block| with_logs(block).output.logs[0].data.data = [1].into(), "receiptsRoot"),
         (
             |block| {
-                with_logs(block).output.writes[0].account.as_mut().unwrap().balance += U256::ONE
+                with_logs(block).output.writes[0].account.as_mut().unwrap().balance += U256::ONE;
             },
             "blockAccessListHash",
         ),
@@ -161,4 +161,30 @@ fn a_forged_signature_or_a_forged_branch_is_a_fault() {
     assert_eq!(scratch.json(&["verify"])["fault_count"], 0);
     let report = scratch.report(&["verify", "--head", &head, "--allow-gaps"], 1);
     assert_eq!(ranges(&report["proof"]["proven_ranges"]), [[22, 40]]);
+}
+
+#[test]
+fn a_publishers_claims_are_not_taken_for_proof() {
+    let (publisher, stranger) = (Scratch::with_sample(100), Scratch::with_sample(100));
+    let honest = publisher.records();
+    publisher.alter(25, |block| block.transactions[0].output.return_data = vec![1].into());
+    let place = publisher.path("published");
+    publisher.json(&["publish", place.to_str().unwrap()]);
+    let pull = |archive| ["pull", place.to_str().unwrap(), "--archive", archive];
+    stranger.json(&pull("pulled"));
+    assert_eq!(stranger.json(&["copy", "--archive", "pulled", "substate-data"])["blocks"], 0);
+    assert_eq!(stranger.json(&["copy", "pulled"])["blocks"], honest.len());
+    assert_eq!(stranger.json(&["replay", "--archive", "pulled"])["matched"], 100);
+
+    let path = "published/manifest.json";
+    let mut manifest: Value =
+        serde_json::from_slice(&std::fs::read(publisher.path(path)).unwrap()).unwrap();
+    manifest["chain"]["name"] = json!("mainnet");
+    manifest["chain"]["rules"]["blob_schedule"][0]["max"] = json!(99);
+    publisher.write(path, manifest.to_string());
+    stranger.refuses(&pull("substate-data"), &["other rules for the chain"]);
+    stranger.json(&pull("renamed"));
+    let head = hash_of(&publisher, honest.len() - 1);
+    let found = stranger.text(&["verify", "--head", &head, "--archive", "renamed"], 1);
+    assert!(found.contains(r#"named "mainnet", but is another"#), "{found}");
 }

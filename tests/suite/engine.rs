@@ -68,7 +68,7 @@ fn program(rng: &mut Rng) -> Bytes {
             17 => code.extend([PUSH1, 64, PUSH1, rng.random_range(0..3) * 33, KECCAK256]),
             18 if rng.random() => code.push(rng.random()),
             18 => {
-                code.extend([*[DUPN, SWAPN, EXCHANGE, SLOTNUM].choose(rng).unwrap(), rng.random()])
+                code.extend([*[DUPN, SWAPN, EXCHANGE, SLOTNUM].choose(rng).unwrap(), rng.random()]);
             }
             19 | 20 => {
                 labels.push(code.len() as u16);

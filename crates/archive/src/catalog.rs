@@ -15,8 +15,9 @@ const TOTALS_KEY: &[u8] = b"totals";
 const COMPACTED_KEY: &[u8] = b"compacted";
 const RANGE_PREFIX: &[u8] = b"range/";
 pub(crate) const REMOVAL_PREFIX: &[u8] = b"removal/";
-/// The last byte of the summary of a block whose header is stored.
+/// Bits of the last byte of a summary, which is left out if it is zero.
 const HAS_HEADER: u8 = 1;
+const IS_PULLED: u8 = 1 << 1;
 
 /// The few facts about a block that planning and linking need.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -37,6 +38,8 @@ pub struct BlockSummary {
     pub bytes: u64,
     /// Whether its header and signatures are stored.
     pub has_header: bool,
+    /// Whether it came from shards, so that `verification` is only their publisher's word.
+    pub is_pulled: bool,
 }
 
 impl BlockSummary {
@@ -50,7 +53,13 @@ impl BlockSummary {
             gas: record.gas_used(),
             bytes: bytes as u64,
             has_header,
+            is_pulled: false,
         }
+    }
+
+    /// How much the recording proved, as far as that needs no trust in a publisher.
+    pub const fn own_verification(&self) -> Verification {
+        if self.is_pulled { Verification::Imported } else { self.verification }
     }
 
     /// Whether it lacks its header, and has a hash to vouch for one.
@@ -69,9 +78,9 @@ impl BlockSummary {
         for number in [self.transactions, self.gas, self.bytes] {
             put_varint(&mut row, number);
         }
-        if self.has_header {
-            row.push(HAS_HEADER);
-        }
+        let flags =
+            (u8::from(self.has_header) * HAS_HEADER) | (u8::from(self.is_pulled) * IS_PULLED);
+        row.extend((flags != 0).then_some(flags));
         row
     }
 
@@ -86,7 +95,8 @@ impl BlockSummary {
             transactions: row.varint()?,
             gas: row.varint()?,
             bytes: row.varint()?,
-            has_header: row.0 == [HAS_HEADER],
+            has_header: row.0.first().is_some_and(|flags| flags & HAS_HEADER != 0),
+            is_pulled: row.0.first().is_some_and(|flags| flags & IS_PULLED != 0),
         })
     }
 }

@@ -34,6 +34,8 @@ pub enum ArchiveError {
     ForeignHeader(u64),
     #[error("the archive holds {stored}, and these blocks are of {offered}")]
     OtherChain { stored: String, offered: String },
+    #[error("these blocks come with other rules for the chain than the archive has")]
+    OtherSchedule,
     #[error(
         "block {number}: the archive's block {height} has {field} {stored}, which conflicts with {offered}"
     )]

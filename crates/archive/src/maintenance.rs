@@ -1,6 +1,6 @@
 //! Copying and deleting blocks.
 
-use crate::{Archive, ArchiveError, EncodedBlock, Writer, store::Table};
+use crate::{Archive, ArchiveError, BlockSummary, EncodedBlock, Writer, store::Table};
 use alloy_primitives::B256;
 use serde::Serialize;
 use std::ops::ControlFlow;
@@ -22,6 +22,11 @@ pub struct Moved {
     pub is_interrupted: bool,
 }
 
+/// Of two records of a block, the one for which this is greater is kept.
+fn trust(block: &BlockSummary) -> impl Ord {
+    (block.own_verification(), block.verification, !block.hash.is_zero())
+}
+
 impl Writer {
     /// Copies those of `blocks` that `source` holds, as it was when it was opened.
     ///
@@ -37,10 +42,8 @@ impl Writer {
             let (record, held) = (source.block(number)?, self.archive().summary(number)?);
             let mut write = self.begin()?;
             write.check_links(number, record.hash, record.parent_hash)?;
-            if held.is_some_and(|held| {
-                (held.verification, !held.hash.is_zero())
-                    >= (record.verification, !record.is_from_peer())
-            }) {
+            let offered = source.held_summary(number)?;
+            if held.is_some_and(|held| trust(&held) >= trust(&offered)) {
                 moved.skipped += 1;
             } else {
                 // Read here, so that damage is reported as damage, and not as missing code.
@@ -52,6 +55,9 @@ impl Writer {
                     failure.map_or(stored, Err)?;
                 }
                 write.put_block(&EncodedBlock::new(&record)?, |_| None)?;
+                if offered.is_pulled {
+                    write.mark_pulled(number)?;
+                }
                 moved.blocks += 1;
                 moved.transactions += record.transactions.len() as u64;
             }

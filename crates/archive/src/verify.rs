@@ -118,7 +118,7 @@ impl Verifier {
         tally(&mut self.found_totals, &summary, 1);
         self.report.transactions += summary.transactions;
 
-        if stored != summary {
+        if stored != (BlockSummary { is_pulled: stored.is_pulled, ..summary }) {
             self.fault(format!("block {number} differs from its summary"));
         }
         if header.is_some_and(|header| !summary.fits(&header)) {

@@ -45,7 +45,15 @@ impl Writer {
             Err(ArchiveError::NotFound(_)) => None,
             archive => archive?.chain()?,
         };
-        Self::open(path, stored.filter(|stored| stored.is_extension_of(&chain)).unwrap_or(chain))
+        match stored {
+            Some(stored) if stored.is_extension_of(&chain) => Self::open(path, stored),
+            Some(stored)
+                if stored.identity() == chain.identity() && !chain.is_extension_of(&stored) =>
+            {
+                Err(ArchiveError::OtherSchedule)
+            }
+            _ => Self::open(path, chain),
+        }
     }
 
     /// A new archive that has the same encoding and indexes, and no folder.
@@ -177,6 +185,15 @@ impl Write<'_> {
         }
         self.batch.put(Table::Headers, number.to_be_bytes(), &encode_header(record));
         let after = BlockSummary { has_header: true, ..before };
+        self.catalog.update(&before, &after, &mut self.batch);
+        self.summaries.insert(number, Some(after));
+        Ok(())
+    }
+
+    /// Notes that a block which this write adds was recorded by someone else.
+    pub fn mark_pulled(&mut self, number: u64) -> Result<(), ArchiveError> {
+        let before = self.summary(number)?.ok_or(ArchiveError::Missing(Item::Block(number)))?;
+        let after = BlockSummary { is_pulled: true, ..before };
         self.catalog.update(&before, &after, &mut self.batch);
         self.summaries.insert(number, Some(after));
         Ok(())

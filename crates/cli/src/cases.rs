@@ -37,7 +37,7 @@ pub(crate) fn describe_scenario(outcome: &Outcome) -> String {
     if let Some(problem) = &outcome.error {
         return format!("ERROR {problem}");
     }
-    let origin = Some(format!(" ({})", outcome.origin)).filter(|_| outcome.origin != outcome.name);
+    let origin = (outcome.origin != outcome.name).then(|| format!(" ({})", outcome.origin));
     let mut lines = Vec::from_iter(
         (!outcome.prepared.is_empty())
             .then(|| format!("set\n{}", indented(&names::changes(&outcome.prepared)))),

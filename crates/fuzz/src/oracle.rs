@@ -267,7 +267,7 @@ fn is_own_choice(step: &Step, payee: Address) -> bool {
 }
 
 fn shift_block(env: &mut BlockEnv, shift: u64) {
-    env.number = env.number.saturating_add(shift);
+    env.advance(0, shift);
     env.difficulty += U256::from(if env.prev_randao.is_none() { shift } else { 0 });
     env.prev_randao =
         env.prev_randao.map(|value| (0..shift).fold(value, |value, _| keccak256(value)));

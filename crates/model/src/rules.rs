@@ -31,6 +31,7 @@ impl Chain {
         let mut rules = self.rules.clone();
         rules.forks.truncate(earlier.rules.forks.len());
         rules.blob_schedule.truncate(earlier.rules.blob_schedule.len());
+        rules.bogota_time = earlier.rules.bogota_time.and(rules.bogota_time);
         self.genesis_hash == earlier.genesis_hash && rules == earlier.rules
     }
 }
@@ -68,6 +69,9 @@ pub struct ChainRules {
     /// Whether a block is valid without the contracts of EIP-7002 and EIP-7251, as on anvil.
     #[serde(default)]
     pub has_optional_requests: bool,
+    /// When the fork after Amsterdam begins, whose blocks cannot be recorded.
+    #[serde(default)]
+    pub bogota_time: Option<u64>,
 }
 
 impl ChainRules {

@@ -71,7 +71,9 @@ fn is_held(
     hash: B256,
     level: Verification,
 ) -> Result<bool, RecordError> {
-    Ok(archive.summary(number)?.is_some_and(|held| held.hash == hash && held.verification >= level))
+    Ok(archive
+        .summary(number)?
+        .is_some_and(|held| held.hash == hash && held.own_verification() >= level))
 }
 
 fn process(

@@ -46,6 +46,8 @@ pub struct HeadReport {
 pub struct HeadProof {
     chain: Chain,
     has_built_in_rules: bool,
+    /// A network that the archive claims to be of, and is not. It is the first fault reported.
+    false_name: Option<String>,
     held: Vec<BlockRange>,
     /// The highest comes last.
     walks: Vec<Walk>,
@@ -95,8 +97,10 @@ impl HeadProof {
 
         let stored = archive.chain()?.ok_or(ArchiveError::Missing(Item::Row("default")))?;
         let public = Network::public_chain(stored.genesis_hash, stored.rules.chain_id);
+        let true_name = public.as_ref().and_then(|public| public.name.clone());
         Ok(Self {
-            has_built_in_rules: public.is_some(),
+            has_built_in_rules: public.as_ref().is_some_and(|own| own.is_extension_of(&stored)),
+            false_name: stored.name.clone().filter(|_| stored.name != true_name),
             chain: public.unwrap_or(stored),
             held: held.as_slice().to_vec(),
             walks,
@@ -115,6 +119,9 @@ impl HeadProof {
 
     /// Checks a few blocks on the current rayon pool, and returns their faults. `None` at the end.
     pub fn step(&mut self, archive: &Archive) -> Option<Vec<String>> {
+        if let Some(name) = self.false_name.take() {
+            return Some(vec![format!("the archive's chain is named {name:?}, but is another")]);
+        }
         let Walk { blocks, hash: mut expected } = self.walks.pop()?;
         let lowest = blocks.last.saturating_sub(BLOCKS_PER_STEP - 1).max(blocks.first);
         let code = CodeCache::new(archive.clone());
@@ -181,6 +188,7 @@ impl HeadProof {
         let mut unproven = vec![
             "the values that transactions read, which no header has",
             "returned data, and whether a failure was a revert or a halt",
+            "the level at which each was recorded, which is the recorder's own word",
         ];
         if report.writes_proven < proven.count() {
             unproven.push("the values written, in blocks without an access list to prove them");

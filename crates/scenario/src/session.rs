@@ -191,6 +191,14 @@ impl Session<'_> {
             text.as_ref().map(Text::amount).transpose().at(key)
         }
         let mut env = self.chain.env.under(block.fork.unwrap_or(self.chain.env.fork));
+        let is_slot_unknown =
+            self.chain.env.fork >= Fork::Amsterdam && self.chain.env.slot_number.is_none();
+        if is_slot_unknown && env.fork >= Fork::Amsterdam && block.slot_number.is_none() {
+            return Err(
+                "the block was imported from a format that has none; give it here".to_owned()
+            )
+            .at("slot_number");
+        }
         let time = block.timestamp.as_ref().and_then(|text| text.parse::<jiff::Timestamp>().ok());
         env.timestamp = match time.and_then(|time| time.as_second().try_into().ok()) {
             Some(seconds) => seconds,

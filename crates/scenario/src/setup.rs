@@ -79,7 +79,7 @@ impl<'a> Session<'a> {
             let address = self.add_account(name, entry).at(name).at("accounts")?;
             self.sender = if position == 0 { address } else { self.sender };
         }
-        scenario.block.iter().try_for_each(|block| self.set_block(block)).at("block")?;
+        self.set_block(scenario.block.as_ref().unwrap_or(&Default::default())).at("block")?;
         for (name, contract) in &scenario.contracts {
             let artifact = artifact_of(contract, scenario, host, folder);
             artifact

@@ -119,6 +119,7 @@ fn unpack(
                     }
                     error => error.into(),
                 })?;
+                write.mark_pulled(number)?;
                 moved.add_block(block.record());
             }
             Entry::Header(header) => {

@@ -4,7 +4,7 @@ use super::{HEAD, geths_chain};
 use crate::support::{
     IMPORT, Scratch, export,
     lab::{ETHER, Lab, Source},
-    shared,
+    read_chain, shared,
     tx::{SENDER, Tx, call, create},
 };
 use alloy_consensus::Header;
@@ -170,4 +170,16 @@ fn conformance_takes_a_blob_transition_from_the_name_and_the_cases_own_schedule(
     assert!(run(&case, 1).contains("excessBlobGas"));
     case["network"] = json!("BPO3ToBPO4AtTime15k");
     assert!(run(&case, 1).contains("config.blobSchedule lacks BPO4"));
+}
+
+#[test]
+fn a_block_of_the_next_fork_is_refused_by_name() {
+    let scratch = Scratch::with_chain_files(100);
+    let mut genesis: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(scratch.path("genesis.json")).unwrap()).unwrap();
+    genesis["config"]["bogotaTime"] =
+        read_chain(&scratch.path("chain.rlp"))[29].header.timestamp.into();
+    scratch.write("genesis.json", genesis.to_string());
+    scratch.refuses(IMPORT, &["block 30", "bogota"]);
+    assert_eq!(scratch.archive().ranges().unwrap().last(), Some(29));
 }

@@ -155,3 +155,25 @@ fn geth_passes_the_state_tests_and_older_formats_refuse_what_needs_the_slot() {
         [&Value::Null; 0]
     );
 }
+
+#[test]
+fn a_payment_that_depends_on_the_slot_is_a_finding() {
+    let mut lab = Lab::at(Fork::Amsterdam);
+    // It pays its caller in odd slots.
+    lab.code(CONTRACT, "4b600116600857005b5f5f5f5f6001335af100").fund(CONTRACT, 1000);
+    lab.block([call(CONTRACT)]).record(Source::File);
+    let fuzz =
+        ["fuzz", &CONTRACT.to_string(), "--oracle", "block_dependency", "--executions", "20000"];
+    assert_eq!(lab.scratch.report(&fuzz, 1)["findings"][0]["oracle"], "block_dependency");
+}
+
+#[test]
+fn a_scenario_never_guesses_the_slot_of_an_imported_block() {
+    let scratch = Scratch::with_sample(100);
+    scratch.alter(30, |block| block.env.slot_number = None);
+    let steps = "accounts: {alice: {balance: 1}}\nsteps: [{call: alice, data: 0x}]\n";
+    scratch.write("test.yaml", format!("from: '30:0'\n{steps}"));
+    scratch.refuses(&["scenario", "test.yaml"], &["imported from a format that has none"]);
+    scratch.write("test.yaml", format!("from: '30:0'\nblock: {{slot_number: 7}}\n{steps}"));
+    scratch.text(&["scenario", "test.yaml"], 0);
+}

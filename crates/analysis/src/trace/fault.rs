@@ -139,11 +139,10 @@ impl Attempt {
         {
             let bytes = self.operands[2];
             format!("max initcode size exceeded: code size {bytes} limit {max_init_code_bytes}")
-        } else if is_call(self.opcode) && fork >= Fork::Prague {
-            OUT_OF_GAS.into()
-        } else if self.opcode == op::CALL
-            && gas - cold_gas
-                < self.memory_gas() + u64::from(sends_value) * prices.transfer_value_cost()
+        } else if is_call(self.opcode) && fork >= Fork::Prague
+            || self.opcode == op::CALL
+                && gas - cold_gas
+                    < self.memory_gas() + u64::from(sends_value) * prices.transfer_value_cost()
         {
             OUT_OF_GAS.into()
         } else if is_call(self.opcode)

@@ -30,8 +30,8 @@ impl Args {
 
 fn describe(Interface { variables, constructor, functions, .. }: &Interface) -> String {
     let rows = variables.iter().flatten().map(|variable| {
-        let members = Some(format!(": {}", variable.members.join(", ")))
-            .filter(|_| !variable.members.is_empty());
+        let members =
+            (!variable.members.is_empty()).then(|| format!(": {}", variable.members.join(", ")));
         [
             variable.path.clone(),
             variable.kind.clone() + &members.unwrap_or_default(),

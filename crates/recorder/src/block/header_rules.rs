@@ -22,6 +22,10 @@ pub(crate) fn dao_mark(rules: &ChainRules, number: u64) -> Option<&'static [u8]>
 }
 
 pub(super) fn check_alone(rules: &ChainRules, header: &Header) -> Result<(), BlockFault> {
+    require!(
+        rules.bogota_time.is_none_or(|time| header.timestamp < time),
+        "it is a block of bogota, which cannot be recorded"
+    );
     let fork = fork_of(rules, header);
     for (field, is_present, since) in [
         ("baseFeePerGas", header.base_fee_per_gas.is_some(), Fork::London),

@@ -92,6 +92,7 @@ pub(super) fn rules_of(config: &ChainConfig) -> Result<ChainRules, InputError> {
         dao_block: config.dao_fork_block.filter(|_| config.dao_fork_support),
         terminal_total_difficulty: config.terminal_total_difficulty,
         deposit_contract: config.deposit_contract_address.unwrap_or_default(),
+        bogota_time: config.bogota_time,
         ..ChainRules::default()
     };
     let mut previous = (Frontier, 0);

@@ -118,7 +118,8 @@ impl Recorder<'_> {
         if !session.request.verify_state {
             return Ok(archive.ranges()?.intersection(blocks));
         }
-        Ok(archive.blocks_where(blocks, |block| block.verification >= Verification::StateProofs)?)
+        Ok(archive
+            .blocks_where(blocks, |block| block.own_verification() >= Verification::StateProofs)?)
     }
 
     /// The node needs no state for this, so one that has pruned it will do.
