@@ -59,8 +59,7 @@ impl Action {
     pub(crate) const fn extra_state_gas(self) -> u64 {
         match self {
             Self::Save => 190_000,
-            Self::CreateWallet => 200_000,
-            Self::Batch => 300_000,
+            Self::Batch | Self::CreateWallet => 300_000,
             _ => 0,
         }
     }
