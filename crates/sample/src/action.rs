@@ -58,6 +58,8 @@ impl Action {
     /// The usual limit of a call has room for one new slot.
     pub(crate) const fn extra_state_gas(self) -> u64 {
         match self {
+            // An access list costs more too, and so does reaching a delegate.
+            Self::SendEther => 10_000,
             Self::Save => 190_000,
             Self::Batch | Self::CreateWallet => 300_000,
             _ => 0,
