@@ -179,6 +179,7 @@ fn a_publishers_claims_are_not_taken_for_proof() {
     let path = "published/manifest.json";
     let mut manifest: Value =
         serde_json::from_slice(&std::fs::read(publisher.path(path)).unwrap()).unwrap();
+    manifest["sha256"].take();
     manifest["chain"]["name"] = json!("mainnet");
     manifest["chain"]["rules"]["blob_schedule"][0]["max"] = json!(99);
     publisher.write(path, manifest.to_string());

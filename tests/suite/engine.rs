@@ -174,3 +174,31 @@ fn each_replays_all_of_mainnet_by_itself() {
         );
     }
 }
+
+#[test]
+fn an_observer_cannot_reach_past_the_memory_or_the_code() {
+    struct Greedy(Vec<[usize; 3]>);
+    impl substate_evm::Observer for Greedy {
+        fn instruction(&mut self, instruction: &mut substate_evm::Instruction<'_, '_>) {
+            instruction.execute();
+            if instruction.stop().is_some() {
+                assert!((0..100).all(|_| instruction.execute().is_none()));
+                assert_eq!(instruction.opcode(), STOP);
+                let tail = instruction.memory(U256::from(30), U256::MAX).len();
+                let beyond = instruction.memory(U256::MAX, U256::ONE).len();
+                self.0.push([tail, beyond, instruction.memory_mut(8..usize::MAX).len()]);
+            }
+        }
+    }
+
+    let code = Bytes::from([PUSH0, PUSH0, MSTORE]);
+    let (mut world, code_hash) = (World::default(), keccak256(&code));
+    world.accounts.insert(CONTRACT, Some(Account { code_hash, ..Account::EMPTY }));
+    world.code.insert(code_hash, Code::new(code));
+    let env = BlockEnv { gas_limit: u64::MAX, ..Default::default() }.under(Fork::Osaka);
+    let message = Message { to: Some(CONTRACT), gas_limit: 30_000, ..Default::default() };
+    let mut greedy = Greedy(Vec::new());
+    let execution = Execution::new(&env, &message);
+    Executor::with_local(|executor| executor.observe(execution, &mut &world, &mut greedy)).unwrap();
+    assert_eq!(greedy.0, [[2, 0, 24]]);
+}

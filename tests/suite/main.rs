@@ -9,6 +9,7 @@ mod chains;
 mod cluster;
 mod compaction;
 mod conformance;
+mod damage;
 mod demo;
 mod docs;
 mod engine;

@@ -88,6 +88,9 @@ fn what_does_not_fit_is_refused() {
     let mut changed = manifest(&origin);
     changed["shards"][0]["head"] = changed["chain"]["genesis_hash"].clone();
     origin.write("published/manifest.json", changed.to_string());
+    origin.refuses(&["publish", "published"], &["checksum does not match"]);
+    changed["sha256"].take();
+    origin.write("published/manifest.json", changed.to_string());
     origin.refuses(&["publish", "published"], &["has another block"]);
     changed["shards"][0]["blocks"]["first"] = 99.into();
     origin.write("published/manifest.json", changed.to_string());

@@ -3,7 +3,7 @@ use crate::{
     catalog::{self, CHAIN_KEY, REMOVAL_PREFIX},
     code::CodeReader,
     decode_block, decode_header, folder, index,
-    store::{Store, Table},
+    store::{Access, Store, Table},
 };
 use alloy_primitives::{Address, B256, Bytes};
 use schemars::JsonSchema;
@@ -19,6 +19,8 @@ use substate_model::{
 pub struct Archive {
     pub(crate) store: Arc<Store>,
     pub(crate) code: Arc<CodeReader>,
+    /// `None` if it is in memory.
+    pub(crate) folder: Option<Arc<Path>>,
 }
 
 /// Bytes on disk. What a writer has not yet flushed counts only in `total`.
@@ -41,7 +43,9 @@ pub struct Sizes {
 impl Archive {
     /// Opens the archive in `path`, whether or not a writer has it, and changes nothing there.
     pub fn open(path: &Path) -> Result<Self, ArchiveError> {
-        folder::open_for_reading(path).map(Self::over)
+        let store = folder::open_for_reading(path)?
+            .map_or_else(Store::in_memory, |reader| Store::on_disk(Access::Reader(reader)));
+        Ok(Self::in_folder(store, path))
     }
 
     /// The same, but where the folder is new or empty, it first creates an archive with no blocks.
@@ -50,17 +54,46 @@ impl Archive {
     }
 
     pub(crate) fn over(store: Store) -> Self {
-        Self { store: Arc::new(store), code: Arc::new(CodeReader::new()) }
+        Self { store: Arc::new(store), code: Arc::new(CodeReader::new()), folder: None }
     }
 
-    /// Takes in what a writer in another process has committed since.
+    pub(crate) fn in_folder(store: Store, path: &Path) -> Self {
+        Self { folder: Some(path.into()), ..Self::over(store) }
+    }
+
+    /// Takes in whatever has become of the folder since: later commits, or another archive.
     pub fn catch_up(&self) -> Result<(), ArchiveError> {
-        folder::catch_up(&self.store)
+        let (Some(path), Some(rocks)) = (&self.folder, self.store.rocks()) else { return Ok(()) };
+        if let Access::Reader(reader) = &rocks.access
+            && !reader.catch_up()
+        {
+            let reader = folder::open_for_reading(path)?;
+            let reader = reader.ok_or_else(|| ArchiveError::NotFound(path.to_path_buf()))?;
+            self.store.replace(Access::Reader(reader));
+            self.code.forget_all();
+        }
+        Ok(())
+    }
+
+    /// Tells this archive from one that takes its place. Format 1 has none.
+    pub fn identity(&self) -> Option<u64> {
+        match &self.store.rocks()?.access {
+            Access::Reader(reader) => reader.identity(),
+            Access::Writer(writer) => Some(writer.identity()),
+            Access::Salvaged(_) => None,
+        }
+    }
+
+    /// Says so if writes after the last sync are gone, and no writer has gone on since.
+    pub fn lost_tail(&self) -> Option<String> {
+        let rocks = self.store.rocks()?;
+        let is_lost = matches!(&rocks.access, Access::Reader(reader) if reader.has_lost_tail());
+        self.folder.as_deref().filter(|_| is_lost).map(folder::lost_tail)
     }
 
     /// The version of its format. The first writer brings it to [`FORMAT_VERSION`].
-    pub fn format(&self) -> u32 {
-        self.store.rocks().map_or(FORMAT_VERSION, |rocks| rocks.format)
+    pub fn format(&self) -> Result<u32, ArchiveError> {
+        self.folder.as_deref().map_or(Ok(FORMAT_VERSION), folder::require_archive)
     }
 
     /// The chain that it records; `None` until something is stored.
@@ -270,6 +303,11 @@ impl Archive {
     /// A row of the world state that an import from genesis keeps.
     pub fn state_row(&self, key: &[u8]) -> Result<Option<Vec<u8>>, ArchiveError> {
         self.store.get(Table::State, key, |row| Ok(row.to_vec()))
+    }
+
+    /// Whether an import from genesis has its world state here.
+    pub fn has_state(&self) -> Result<bool, ArchiveError> {
+        Ok(self.state_rows(Vec::new()).next().transpose()?.is_some())
     }
 
     /// The rows of that world state whose keys begin with `prefix`, in order.

@@ -7,7 +7,9 @@ use crate::{
     Archive, ArchiveError, BlockSummary, Item,
     catalog::Catalog,
     code::{self, CodePacker, Draft},
-    codec, folder,
+    codec,
+    contents::Contents,
+    folder,
     store::{Batch, Span, Table},
 };
 use alloy_primitives::{B256, Bytes, map::B256Map};
@@ -64,7 +66,8 @@ impl Compactor {
     pub fn open(path: &Path) -> Result<Self, ArchiveError> {
         folder::require_archive(path)?;
         let (store, lock) = folder::open_for_writing(path)?;
-        let archive = Archive::over(store);
+        let archive = Archive::in_folder(store, path);
+        Contents::save(&archive, path)?;
         let bytes_before = archive.sizes().total;
         let catalog = Catalog::load(&archive.store)?;
         let pending = archive.ranges()?.without(&catalog.compacted);
@@ -129,7 +132,7 @@ impl Compactor {
             bytes += length;
         }
 
-        let Archive { store, code } = &self.archive;
+        let Archive { store, code, .. } = &self.archive;
         let pack_block = |block: &BlockSummary| {
             (store.get(Table::Blocks, &block.number.to_be_bytes(), codec::tighten)?)
                 .ok_or(ArchiveError::Missing(Item::Block(block.number)))
@@ -161,7 +164,7 @@ impl Compactor {
     }
 
     fn draft_code(&mut self, hash: B256, drafts: &mut B256Map<Draft>) -> Result<(), ArchiveError> {
-        let Archive { store, code: reader } = &self.archive;
+        let Archive { store, code: reader, .. } = &self.archive;
         if drafts.contains_key(&hash) || reader.is_compacted(store, hash)? {
             return Ok(());
         }

@@ -1,6 +1,11 @@
-use crate::{DecodeError, FORMAT_VERSION};
+use crate::{DecodeError, FORMAT_VERSION, contents::Contents};
 use alloy_primitives::B256;
-use std::{fmt, io, path::PathBuf};
+use std::{
+    fmt, io,
+    path::{Path, PathBuf},
+};
+use substate_database::{Damage, DatabaseError};
+use substate_model::{BlockRanges, abridge};
 
 /// An archive that cannot be opened, read or written as asked.
 #[derive(Debug, thiserror::Error)]
@@ -19,11 +24,21 @@ pub enum ArchiveError {
     #[error("cannot use {path}")]
     Io { path: PathBuf, source: io::Error },
     #[error("cannot open the database in {path}")]
-    Open { path: PathBuf, source: rocksdb::Error },
+    Open { path: PathBuf, source: DatabaseError },
+    #[error(
+        "the archive {path} is damaged: {damage}.{} Nothing has been changed; \
+         `substate repair` keeps all that is intact, and lists what is not",
+        committed_text(.committed.as_ref())
+    )]
+    Damaged { path: PathBuf, damage: Damage, committed: Option<BlockRanges> },
+    #[error("nothing in {0} says any more which chain it is of, so it cannot be repaired")]
+    ChainLost(PathBuf),
+    #[error("interrupted; the archive is as it was")]
+    Interrupted,
     #[error("cannot read {item}")]
     Read { item: Item, source: rocksdb::Error },
     #[error("cannot write to the archive")]
-    Write(#[source] rocksdb::Error),
+    Write(#[source] DatabaseError),
     #[error("{item} is corrupt")]
     Corrupt { item: Item, source: DecodeError },
     #[error("{0} is missing from the archive")]
@@ -44,6 +59,23 @@ pub enum ArchiveError {
         "block {number} was recorded under {stored}, and the rules given would make it {offered}"
     )]
     OtherRules { number: u64, stored: substate_model::Fork, offered: substate_model::Fork },
+}
+
+impl ArchiveError {
+    pub(crate) fn of_opening(path: &Path) -> impl FnOnce(DatabaseError) -> Self + '_ {
+        |error| match error {
+            DatabaseError::Damaged(damage) => {
+                let committed = Contents::read(path).map(|contents| contents.ranges());
+                Self::Damaged { path: path.to_owned(), damage, committed }
+            }
+            source => Self::Open { path: path.to_owned(), source },
+        }
+    }
+}
+
+fn committed_text(committed: Option<&BlockRanges>) -> String {
+    let committed = committed.filter(|blocks| !blocks.is_empty());
+    committed.map_or_default(|blocks| format!(" It had blocks {}.", abridge(blocks.as_slice())))
 }
 
 /// A stored thing, as errors name it.

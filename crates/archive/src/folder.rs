@@ -1,14 +1,17 @@
-//! The archive's folder: a `FORMAT` file, which is also the writer's lock, and RocksDB in `db/`.
+//! The archive's folder: its database, and a `FORMAT` file that is also the writer's lock.
 
 use crate::{
     ArchiveError,
-    store::{Creates, Store, Table},
+    contents::Contents,
+    store::{self, Access, Store},
 };
 use std::{
     fs::{self, File, TryLockError},
-    io::{self, Read, Seek, Write},
+    io::{self, Read},
+    os::unix::fs::FileExt,
     path::Path,
 };
+use substate_database::{Reader, Writer};
 
 /// The version of the format that this program writes. It reads every earlier one too.
 pub const FORMAT_VERSION: u32 = 2;
@@ -16,38 +19,39 @@ pub const FORMAT_VERSION: u32 = 2;
 const MARKER: &str = "FORMAT";
 const MARKER_PREFIX: &str = "substate archive ";
 const DATABASE: &str = "db";
-const UNFINISHED_DATABASE: &str = "db.new";
 
-/// Opens an archive without changing a byte of it.
-pub(crate) fn open_for_reading(path: &Path) -> Result<Store, ArchiveError> {
+/// Whether a folder is an archive, sound or not.
+pub fn is_archive(path: &Path) -> bool {
+    path.join(MARKER).is_file() && matches!(format_of(path), Ok(Some(_)))
+}
+
+/// Opens an archive without changing a byte of it. `None` if its first writer has stored nothing.
+pub(crate) fn open_for_reading(path: &Path) -> Result<Option<Reader>, ArchiveError> {
     let format = require_archive(path)?;
-    let database = path.join(DATABASE);
-    // A writer that died while creating the archive has stored nothing.
-    if database.exists() {
-        Store::open_secondary(&database, format)
-    } else {
-        Ok(Store::in_memory())
+    if !substate_database::exists(path) {
+        return Ok(None);
     }
+    let reader =
+        Reader::open(path, &store::schema(format)).map_err(ArchiveError::of_opening(path))?;
+    if reader.has_lost_tail() {
+        tracing::warn!("{}", lost_tail(path));
+    }
+    Ok(Some(reader))
+}
+
+pub(crate) fn lost_tail(path: &Path) -> String {
+    let synced = Contents::read(path).map_or_default(|contents| contents.ranges());
+    format!(
+        "the archive {} has lost its last writes, as after a power cut; at its last sync it had \
+         blocks {}, so record the later ones again",
+        path.display(),
+        if synced.is_empty() { "none".into() } else { substate_model::abridge(synced.as_slice()) }
+    )
 }
 
 /// The version of the format of the archive that must be in `path`.
 pub(crate) fn require_archive(path: &Path) -> Result<u32, ArchiveError> {
     format_of(path)?.ok_or_else(|| ArchiveError::NotFound(path.to_owned()))
-}
-
-/// Takes in what a writer in another process has committed, and any upgrade that it has made.
-pub(crate) fn catch_up(store: &Store) -> Result<(), ArchiveError> {
-    let Some(rocks) = store.rocks() else { return Ok(()) };
-    let caught_up = rocks.catch_up();
-    // Asked afterwards, since a writer upgrades before it commits anything.
-    if rocks.format < FORMAT_VERSION
-        && let Some(folder) = rocks.path().parent()
-        && let format = require_archive(folder)?
-        && format > rocks.format
-    {
-        return store.reopen(format);
-    }
-    caught_up.map_err(|source| ArchiveError::Read { item: Table::Meta.any_row(), source })
 }
 
 /// RocksDB writes its options down whenever a writer opens it, and never reads them back.
@@ -62,7 +66,7 @@ pub(crate) fn remove_option_files(path: &Path) -> Result<(), ArchiveError> {
 }
 
 pub(crate) fn create_if_missing(path: &Path) -> Result<(), ArchiveError> {
-    if !(format_of(path)?.is_some() && path.join(DATABASE).exists()) {
+    if !(format_of(path)?.is_some() && substate_database::exists(path)) {
         open_for_writing(path)?;
     }
     Ok(())
@@ -73,40 +77,51 @@ pub(crate) fn create_if_missing(path: &Path) -> Result<(), ArchiveError> {
 pub(crate) fn open_for_writing(path: &Path) -> Result<(Store, File), ArchiveError> {
     format_of(path)?;
     fs::create_dir_all(path).map_err(io_error(path))?;
-    let marker = (File::options().write(true).create(true).truncate(false).open(path.join(MARKER)))
-        .map_err(io_error(path))?;
+    let marker = lock(path)?;
+    if marker.metadata().map_err(io_error(path))?.len() == 0 {
+        stamp(&marker, path)?;
+    }
+    let format = require_archive(path)?;
+    let writer =
+        Writer::open(path, &store::schema(format)).map_err(ArchiveError::of_opening(path))?;
+    if writer.has_lost_tail() {
+        tracing::warn!("{}", lost_tail(path));
+    }
+    // Format 2 only adds to format 1, so an archive is sound on both sides of the stamp.
+    if format < FORMAT_VERSION {
+        stamp(&marker, path)?;
+    }
+    Ok((Store::on_disk(Access::Writer(writer)), marker))
+}
+
+/// Takes the lock, and writes the `FORMAT` file again if that is what is damaged.
+pub(crate) fn lock_for_repair(path: &Path) -> Result<File, ArchiveError> {
+    let is_marker_lost = match require_archive(path) {
+        Err(ArchiveError::NotAnArchive(_)) if Contents::read(path).is_some() => true,
+        format => format.map(|_| false)?,
+    };
+    let marker = lock(path)?;
+    if is_marker_lost {
+        marker.set_len(0).map_err(io_error(path))?;
+        stamp(&marker, path)?;
+    }
+    Ok(marker)
+}
+
+fn lock(path: &Path) -> Result<File, ArchiveError> {
+    let marker = File::options().write(true).create(true).truncate(false).open(path.join(MARKER));
+    let marker = marker.map_err(io_error(path))?;
     marker.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => ArchiveError::Locked(path.to_owned()),
         TryLockError::Error(source) => io_error(path)(source),
     })?;
-    if marker.metadata().map_err(io_error(path))?.len() == 0 {
-        stamp(&marker).map_err(io_error(path))?;
-    }
-
-    // RocksDB adds its tables one by one, and a reader cannot open a database that lacks some.
-    let database = path.join(DATABASE);
-    if !database.exists() {
-        let unfinished = path.join(UNFINISHED_DATABASE);
-        if unfinished.exists() {
-            fs::remove_dir_all(&unfinished).map_err(io_error(path))?;
-        }
-        drop(Store::open_primary(&unfinished, Creates::Database)?);
-        fs::rename(&unfinished, &database).map_err(io_error(path))?;
-    }
-    if require_archive(path)? == FORMAT_VERSION {
-        return Ok((Store::open_primary(&database, Creates::Nothing)?, marker));
-    }
-    // Format 2 only adds to format 1. Until the stamp, readers pass over the new, empty table.
-    let store = Store::open_primary(&database, Creates::Tables)?;
-    stamp(&marker).map_err(io_error(path))?;
-    Ok((store, marker))
+    Ok(marker)
 }
 
 /// Writes the current version in place, since the file is also the lock. One byte changes.
-fn stamp(mut marker: &File) -> io::Result<()> {
-    marker.rewind()?;
-    marker.write_all(format!("{MARKER_PREFIX}{FORMAT_VERSION}\n").as_bytes())?;
-    marker.sync_all()
+pub(crate) fn stamp(marker: &File, path: &Path) -> Result<(), ArchiveError> {
+    let line = format!("{MARKER_PREFIX}{FORMAT_VERSION}\n");
+    marker.write_all_at(line.as_bytes(), 0).and_then(|()| marker.sync_all()).map_err(io_error(path))
 }
 
 /// `None` where an archive may be created; an error for anything that belongs to someone else.
@@ -139,6 +154,6 @@ fn format_of(path: &Path) -> Result<Option<u32>, ArchiveError> {
     }
 }
 
-fn io_error(path: &Path) -> impl FnOnce(io::Error) -> ArchiveError + '_ {
+pub(crate) fn io_error(path: &Path) -> impl FnOnce(io::Error) -> ArchiveError + '_ {
     |source| ArchiveError::Io { path: path.to_owned(), source }
 }

@@ -1,12 +1,16 @@
 //! Copying and deleting blocks.
 
-use crate::{Archive, ArchiveError, BlockSummary, EncodedBlock, Writer, store::Table};
+use crate::{
+    Archive, ArchiveError, BlockSummary, Writer,
+    store::{Batch, Table},
+};
 use alloy_primitives::B256;
 use serde::Serialize;
 use std::ops::ControlFlow;
+use strum::VariantArray;
 use substate_model::BlockRanges;
 
-const ROWS_PER_WRITE: usize = 10_000;
+const BYTES_PER_WRITE: usize = 4 << 20;
 
 /// What a copy or a deletion has done.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -39,7 +43,9 @@ impl Writer {
     ) -> Result<Moved, ArchiveError> {
         let mut moved = Moved::default();
         for number in blocks.intersection(&source.ranges()?).numbers() {
-            let (record, held) = (source.block(number)?, self.archive().summary(number)?);
+            let block = source.encoded_block(number)?;
+            let record = block.record();
+            let held = self.archive().summary(number)?;
             let mut write = self.begin()?;
             write.check_links(number, record.hash, record.parent_hash)?;
             let offered = source.held_summary(number)?;
@@ -54,7 +60,7 @@ impl Writer {
                     });
                     failure.map_or(stored, Err)?;
                 }
-                write.put_block(&EncodedBlock::new(&record)?, |_| None)?;
+                write.put_block(&block, |_| None)?;
                 if offered.is_pulled {
                     write.mark_pulled(number)?;
                 }
@@ -76,8 +82,60 @@ impl Writer {
         self.flush().map(|()| moved)
     }
 
+    /// Fills a new archive with every row of `source` as it is stored, so that it is as small.
+    pub fn copy_whole(
+        mut self,
+        source: &Archive,
+        mut go_on: impl FnMut(&Moved) -> ControlFlow<()>,
+    ) -> Result<Moved, ArchiveError> {
+        let mut moved = Moved::default();
+        for &table in Table::VARIANTS {
+            self.copy_table(source, table, |rows| {
+                moved.blocks += if table == Table::Blocks { rows } else { 0 };
+                moved.is_interrupted = go_on(&moved).is_break();
+                !moved.is_interrupted
+            })?;
+            if moved.is_interrupted {
+                return Ok(moved);
+            }
+        }
+        if moved.blocks < source.ranges()?.count() {
+            // This names the first block that is missing.
+            source.ranges()?.numbers().try_for_each(|number| source.block(number).map(drop))?;
+        }
+        moved.transactions = source.totals()?.iter().map(|sums| sums.transactions).sum();
+        self.flush().map(|()| moved)
+    }
+
+    /// `goes_on` is told how many rows each write has had.
+    fn copy_table(
+        &mut self,
+        source: &Archive,
+        table: Table,
+        mut goes_on: impl FnMut(u64) -> bool,
+    ) -> Result<(), ArchiveError> {
+        let mut rows = source.store.scan(table, Vec::new(), Vec::new()).peekable();
+        while rows.peek().is_some() {
+            let mut batch = Batch::default();
+            let mut count = 0;
+            let mut bytes = 0;
+            while bytes < BYTES_PER_WRITE
+                && let Some((key, value)) = rows.next().transpose()?
+            {
+                count += 1;
+                bytes += key.len() + value.len();
+                batch.put(table, key, &value);
+            }
+            self.archive().store.write(batch)?;
+            if !goes_on(count) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     /// Copies the world state of an import from genesis, which lets that import go on.
-    pub fn copy_state(&mut self, source: &Archive) -> Result<(), ArchiveError> {
+    pub(crate) fn copy_state(&mut self, source: &Archive) -> Result<(), ArchiveError> {
         // That state names code which no transaction has reached yet.
         for row in source.store.scan(Table::Code, Vec::new(), Vec::new()) {
             let Ok(hash) = B256::try_from(&row?.0[..]) else { continue };
@@ -87,20 +145,14 @@ impl Writer {
                 write.commit()?;
             }
         }
-        self.change_state(source, true)
+        self.copy_table(source, Table::State, |_| true)
     }
 
-    fn change_state(&mut self, source: &Archive, keeps: bool) -> Result<(), ArchiveError> {
-        let mut rows = source.state_rows(Vec::new()).peekable();
-        while rows.peek().is_some() {
-            let mut write = self.begin()?;
-            for row in rows.by_ref().take(ROWS_PER_WRITE) {
-                let (key, value) = row?;
-                write.put_state(key, keeps.then_some(&value));
-            }
-            write.commit()?;
-        }
-        self.flush()
+    /// It takes one write, since a part of the state would fail every later import.
+    pub(crate) fn drop_state(&mut self) -> Result<(), ArchiveError> {
+        let mut write = self.begin()?;
+        write.clear_state();
+        write.commit()
     }
 
     /// Deletes those of `blocks` that are held, and the world state that rests on them.
@@ -111,8 +163,8 @@ impl Writer {
     ) -> Result<Moved, ArchiveError> {
         let (archive, mut moved) = (self.archive().clone(), Moved::default());
         let doomed = blocks.intersection(&archive.ranges()?);
-        if !doomed.is_empty() {
-            self.change_state(&archive, false)?;
+        if !doomed.is_empty() && archive.has_state()? {
+            self.drop_state()?;
         }
         let mut numbers = doomed.numbers().peekable();
         while numbers.peek().is_some() && !moved.is_interrupted {

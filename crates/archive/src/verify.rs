@@ -65,6 +65,10 @@ impl Verifier {
     pub fn new(archive: &Archive) -> Result<Self, ArchiveError> {
         archive.chain()?;
         let ranges = archive.ranges()?;
+        let mut report = VerifyReport::default();
+        if let Some(loss) = archive.lost_tail() {
+            report.add_fault(loss);
+        }
         Ok(Self {
             blocks_left: ranges.as_slice().iter().rev().copied().collect(),
             block_count: ranges.count(),
@@ -72,7 +76,7 @@ impl Verifier {
             stored_totals: archive.totals()?,
             found_totals: Vec::new(),
             next_row: (0, Vec::new()),
-            report: VerifyReport::default(),
+            report,
         })
     }
 

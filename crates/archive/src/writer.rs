@@ -2,6 +2,7 @@ use crate::{
     Archive, ArchiveError, BlockSummary, EncodedBlock, Item,
     catalog::{self, CHAIN_KEY, Catalog, REMOVAL_PREFIX},
     code::{CodePacker, Unpacked},
+    contents::Contents,
     encode_header, folder, index,
     store::{Batch, Store, Table},
 };
@@ -10,10 +11,14 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fs::File,
     path::Path,
+    time::{Duration, Instant},
 };
 use substate_model::{BlockRange, Chain, Fork, HeaderRecord, hashes_agree};
 
-/// The one handle that can change an archive.
+/// How often a busy writer notes what the archive holds.
+const NOTE_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The one handle that can change an archive. It syncs when it is dropped.
 #[derive(Debug)]
 pub struct Writer {
     archive: Archive,
@@ -22,6 +27,7 @@ pub struct Writer {
     /// Absent during a write, and after one that did not commit.
     catalog: Option<Catalog>,
     packer: CodePacker,
+    noted_at: Instant,
     /// Declared last, so that the database is closed before another writer may open it.
     _lock: Option<File>,
 }
@@ -30,7 +36,7 @@ impl Writer {
     /// Opens the archive in `path` for blocks of `chain`, creating it if the folder is new or empty.
     pub fn open(path: &Path, chain: Chain) -> Result<Self, ArchiveError> {
         let (store, lock) = folder::open_for_writing(path)?;
-        let mut writer = Self::over(store, chain, Some(lock));
+        let mut writer = Self::over(Archive::in_folder(store, path), chain, Some(lock));
         if let Some(stored) = writer.archive.chain()? {
             writer.check_chain(&stored)?;
             writer.is_chain_stored = stored == writer.chain;
@@ -58,12 +64,19 @@ impl Writer {
 
     /// A new archive that has the same encoding and indexes, and no folder.
     pub fn in_memory(chain: Chain) -> Self {
-        Self::over(Store::in_memory(), chain, None)
+        Self::over(Archive::over(Store::in_memory()), chain, None)
     }
 
-    fn over(store: Store, chain: Chain, lock: Option<File>) -> Self {
-        let (archive, packer) = (Archive::over(store), CodePacker::default());
-        Self { archive, chain, is_chain_stored: false, catalog: None, packer, _lock: lock }
+    fn over(archive: Archive, chain: Chain, lock: Option<File>) -> Self {
+        Self {
+            archive,
+            chain,
+            is_chain_stored: false,
+            catalog: None,
+            packer: CodePacker::default(),
+            noted_at: Instant::now(),
+            _lock: lock,
+        }
     }
 
     /// A chain may schedule further forks, but not change the fork of a block that is recorded.
@@ -119,10 +132,25 @@ impl Writer {
 
     /// Makes all commits durable against a power cut, and the archive quick to open.
     pub fn flush(&self) -> Result<(), ArchiveError> {
-        self.archive
-            .store
-            .rocks()
-            .map_or(Ok(()), |rocks| rocks.flush().map_err(ArchiveError::Write))
+        if let Some(rocks) = self.archive.store.rocks() {
+            rocks.flush().map_err(ArchiveError::Write)?;
+        }
+        self.sync()
+    }
+
+    fn sync(&self) -> Result<(), ArchiveError> {
+        let Archive { store, folder, .. } = &self.archive;
+        let (Some(rocks), Some(folder)) = (store.rocks(), folder) else { return Ok(()) };
+        rocks.writer().sync().map_err(ArchiveError::Write)?;
+        Contents::save(&self.archive, folder)
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        if let Err(error) = self.sync() {
+            tracing::warn!("{}", substate_model::describe(&error));
+        }
     }
 }
 
@@ -275,6 +303,11 @@ impl Write<'_> {
         }
     }
 
+    /// Deletes the whole world state.
+    pub fn clear_state(&mut self) {
+        self.batch.clear(Table::State);
+    }
+
     /// Applies everything in one write, which survives the death of the process.
     pub fn commit(mut self) -> Result<(), ArchiveError> {
         let writer = self.writer;
@@ -290,8 +323,12 @@ impl Write<'_> {
         self.catalog.unmark_compacted(&changed.collect(), &mut self.batch);
         writer.archive.store.write(self.batch)?;
         writer.archive.code.remember(self.code);
-        writer.is_chain_stored = true;
         writer.catalog = Some(self.catalog);
+        if !writer.is_chain_stored || writer.noted_at.elapsed() >= NOTE_INTERVAL {
+            writer.sync()?;
+            writer.noted_at = Instant::now();
+        }
+        writer.is_chain_stored = true;
         Ok(())
     }
 

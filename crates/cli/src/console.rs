@@ -1,6 +1,7 @@
 //! What every command shares: the common flags, Ctrl-C, and the two output streams.
 
 use crate::{
+    format::inert,
     progress::Bar,
     rows::{RowsArgs, Sink},
 };
@@ -133,7 +134,7 @@ impl Console {
         text: impl FnOnce() -> String,
     ) -> eyre::Result<()> {
         let output = if self.args.json { serde_json::to_string_pretty(result)? } else { text() };
-        match writeln!(io::stdout(), "{}", output.trim_end()) {
+        match writeln!(io::stdout(), "{}", inert(output.trim_end())) {
             // Whoever reads the pipe has seen enough.
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
             result => Ok(result?),
@@ -157,7 +158,7 @@ impl Console {
 
     pub(crate) fn print_error(&self, message: &str) {
         // There is nowhere left to report a failure to write.
-        let _ = writeln!(io::stderr(), "error: {message}");
+        let _ = writeln!(io::stderr(), "error: {}", inert(message));
         if self.args.json {
             let _ =
                 self.print(&serde_json::json!({ "error": { "message": message } }), String::new);

@@ -1,15 +1,17 @@
 //! Files that users name. Every error starts with the file's path.
 
+use crate::output::{self, Output};
 use eyre::WrapErr;
 use serde::de::DeserializeOwned;
 use std::{
-    fs,
+    io::Write,
     path::{Path, PathBuf},
 };
 use substate_jobs::{JobError, parse_document, parse_toml};
 use substate_recorder::read_text;
 
 pub(crate) fn read<T>(path: &Path, parse: impl FnOnce(&str) -> eyre::Result<T>) -> eyre::Result<T> {
+    output::protect(path);
     let parsed = read_text(path).map_err(eyre::Report::from).and_then(|text| parse(&text));
     parsed.wrap_err_with(|| path.display().to_string())
 }
@@ -29,8 +31,9 @@ pub(crate) fn read_document<T: DeserializeOwned>(path: &Path) -> eyre::Result<T>
 
 /// Creates the folders above it too.
 pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> eyre::Result<()> {
-    let folders = path.parent().map_or(Ok(()), fs::create_dir_all);
-    folders.and_then(|()| fs::write(path, content)).wrap_err_with(|| path.display().to_string())
+    let written = Output::create(path)
+        .and_then(|mut file| file.write_all(content.as_ref()).and_then(|()| file.commit()));
+    written.wrap_err_with(|| path.display().to_string())
 }
 
 /// A few digits that tell one content from another, for a file's name.

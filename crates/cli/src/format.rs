@@ -116,3 +116,22 @@ pub(crate) fn or_dash(value: Option<impl ToString>) -> String {
 pub(crate) fn address(address: Address) -> String {
     format!("{address:#x}")
 }
+
+/// Escapes the characters that would drive a terminal or reorder its text. JSON stays the same JSON.
+pub(crate) fn inert(text: &str) -> std::borrow::Cow<'_, str> {
+    let is_active = |letter: char| {
+        letter.is_control() && !matches!(letter, '\n' | '\t')
+            || matches!(letter, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let mut escaped = String::new();
+    for letter in text.chars() {
+        match is_active(letter) {
+            true => escaped += &format!("\\u{:04x}", u32::from(letter)),
+            false => escaped.push(letter),
+        }
+    }
+    escaped.into()
+}

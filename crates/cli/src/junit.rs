@@ -57,6 +57,11 @@ fn cases(ReplayReport { summary, .. }: &ReplayReport) -> Vec<TestCase> {
         status.set_message(counted(unlisted, "transaction"));
         cases.push(TestCase::new("further mismatches", status));
     }
+    if summary.engine_faults > 0 {
+        let mut status = failure();
+        status.set_message(counted(summary.engine_faults, "transaction"));
+        cases.push(TestCase::new("faults of the fast engine", status));
+    }
     cases
 }
 

@@ -9,6 +9,7 @@ mod files;
 mod format;
 mod junit;
 mod names;
+mod output;
 mod peer_flags;
 mod progress;
 mod rows;

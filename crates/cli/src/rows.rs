@@ -1,15 +1,13 @@
 //! A job's rows, written to a file that appears only when it is whole.
 
-use crate::progress::Bar;
+use crate::{output::Output, progress::Bar};
 use eyre::WrapErr;
 use std::{
-    fs,
-    io::{self, BufWriter, Write},
+    io::{self, BufRead, BufWriter, Write},
     path::{Path, PathBuf},
 };
 use substate_interop::{RowEncoder, RowFormat};
 use substate_jobs::{Monitor, Progress};
-use tempfile::NamedTempFile;
 
 #[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "Output")]
@@ -19,22 +17,23 @@ pub(crate) struct RowsArgs {
     pub(crate) rows: Option<PathBuf>,
 }
 
-struct Output {
+struct RowFile {
     encoder: RowEncoder,
-    file: BufWriter<NamedTempFile>,
+    file: BufWriter<Output>,
+    line: Vec<u8>,
     ready: Vec<u8>,
 }
 
 /// A progress bar, and the file for the rows if they are asked for.
 pub(crate) struct Sink<'a> {
     pub(crate) bar: Bar,
-    file: Option<(&'a Path, Output)>,
+    file: Option<(&'a Path, RowFile)>,
 }
 
 impl<'a> Sink<'a> {
     pub(crate) fn new(bar: Bar, RowsArgs { rows }: &'a RowsArgs) -> eyre::Result<Self> {
         let file = rows.as_deref().map(|path| {
-            Output::create(path)
+            RowFile::create(path)
                 .map(|output| (path, output))
                 .wrap_err_with(|| path.display().to_string())
         });
@@ -43,46 +42,32 @@ impl<'a> Sink<'a> {
 
     pub(crate) fn finish(self) -> eyre::Result<()> {
         self.file.map_or(Ok(()), |(path, output)| {
-            output.persist(path).wrap_err_with(|| path.display().to_string())
+            output.finish().wrap_err_with(|| path.display().to_string())
         })
     }
 }
 
-/// A pipe or a device takes the bytes, and must not be replaced.
-fn is_special(path: &Path) -> bool {
-    fs::symlink_metadata(path).is_ok_and(|old| !old.is_file())
-}
-
-impl Output {
+impl RowFile {
     fn create(path: &Path) -> io::Result<Self> {
-        let folder = if is_special(path) {
-            std::env::temp_dir()
-        } else {
-            path.parent().unwrap_or(path).to_owned()
-        };
-        fs::create_dir_all(&folder)?;
-        // Made as any other file is, and not for its owner alone.
-        let file = tempfile::Builder::new().make_in(folder, |name| fs::File::create_new(name))?;
         Ok(Self {
             encoder: RowEncoder::new(RowFormat::of(path)),
-            file: BufWriter::new(file),
+            file: BufWriter::new(Output::create(path)?),
+            line: Vec::new(),
             ready: Vec::new(),
         })
     }
 
-    fn push(&mut self, line: &[u8]) -> io::Result<()> {
-        self.encoder.push(line, &mut self.ready)?;
+    fn push(&mut self, line: &mut dyn BufRead) -> io::Result<()> {
+        self.line.clear();
+        line.read_to_end(&mut self.line)?;
+        self.encoder.push(&self.line, &mut self.ready)?;
         self.file.write_all(self.ready.drain(..).as_slice())
     }
 
-    fn persist(mut self, path: &Path) -> io::Result<()> {
+    fn finish(mut self) -> io::Result<()> {
         self.encoder.finish(&mut self.ready)?;
         self.file.write_all(&self.ready)?;
-        let file = self.file.into_inner()?;
-        if is_special(path) {
-            return io::copy(&mut file.reopen()?, &mut fs::File::create(path)?).map(drop);
-        }
-        Ok(file.persist(path).map(drop)?)
+        self.file.into_inner().map_err(io::IntoInnerError::into_error)?.commit()
     }
 }
 
@@ -91,11 +76,11 @@ impl Monitor for Sink<'_> {
         self.bar.progress(progress);
     }
 
-    fn wants_row(&mut self, _: bool) -> bool {
+    fn wants_rows(&self) -> bool {
         self.file.is_some()
     }
 
-    fn row(&mut self, line: &[u8]) -> io::Result<()> {
+    fn row(&mut self, line: &mut dyn BufRead, _: bool) -> io::Result<()> {
         self.file.as_mut().map_or(Ok(()), |(_, output)| output.push(line))
     }
 }

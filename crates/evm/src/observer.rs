@@ -6,6 +6,7 @@ use crate::{
     machine::{EvmContext, Instructions},
 };
 use alloy_primitives::{Address, Bytes, U256};
+use revm::bytecode::opcode;
 use revm::interpreter::{
     FrameInput, Gas, InstructionResult, Interpreter, InterpreterAction,
     interpreter_types::{Jumps, LoopControl, ReturnData},
@@ -50,10 +51,10 @@ pub struct Instruction<'run, 'a> {
 }
 
 impl Instruction<'_, '_> {
-    /// Its opcode.
+    /// Its opcode; `STOP` once the frame has stopped, when it may be past the end of its code.
     #[inline]
     pub fn opcode(&self) -> u8 {
-        self.interpreter.bytecode.opcode()
+        if self.stop.is_some() { opcode::STOP } else { self.interpreter.bytecode.opcode() }
     }
 
     /// Its position in the code.
@@ -132,16 +133,23 @@ impl Instruction<'_, '_> {
         self.interpreter.memory.len()
     }
 
-    /// The part of that memory that an executed instruction's operands name.
+    /// The part of that memory that operands name, as far as the memory goes.
     pub fn memory(&self, offset: U256, length: U256) -> impl std::ops::Deref<Target = [u8]> {
-        self.interpreter
-            .memory
-            .slice_len(if length.is_zero() { 0 } else { offset.to() }, length.to())
+        let start = offset.saturating_to::<usize>();
+        let range = self.within_memory(start..start.saturating_add(length.saturating_to()));
+        self.interpreter.memory.slice_len(range.start, range.len())
     }
 
-    /// A part of that memory, to change what the frame computes.
+    /// A part of that memory, as far as the memory goes, to change what the frame computes.
     pub fn memory_mut(&mut self, range: Range<usize>) -> impl std::ops::DerefMut<Target = [u8]> {
+        let range = self.within_memory(range);
         self.interpreter.memory.slice_mut(range.start, range.len())
+    }
+
+    /// revm does not check the bounds of memory.
+    fn within_memory(&self, range: Range<usize>) -> Range<usize> {
+        let end = range.end.min(self.memory_bytes());
+        range.start.min(end)..end
     }
 
     /// Why the frame has stopped at it, once it has been executed.
@@ -161,9 +169,12 @@ impl Instruction<'_, '_> {
     }
 
     /// Runs it, and returns its own execution gas: without state gas, and without what it hands to
-    /// a callee. `None` if it faults.
+    /// a callee. `None` if it faults, or if the frame has stopped already.
     #[inline(always)]
     pub fn execute(&mut self) -> Option<u64> {
+        if self.stop.is_some() {
+            return None;
+        }
         let before = execution_gas_left(self.gas());
         match self.interpreter.step(self.instructions.table, self.instructions.gas, self.context) {
             Ok(()) => Some(before.saturating_sub(execution_gas_left(self.gas()))),

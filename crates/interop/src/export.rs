@@ -1,7 +1,7 @@
 //! Exports. Each fills a folder that gets its name only when it is whole.
 
 use crate::{
-    InteropError, Refusal, RowEncoder, RowFormat, at,
+    InteropError, Refusal, RowEncoder, RowFormat, StagedFolder, at,
     import::LISTED_REFUSALS,
     leveldb::{self, CODE_PREFIX},
     peer::{Inlining, describe},
@@ -213,21 +213,16 @@ pub fn export(
     if path.is_file() || fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(InteropError::Occupied(path.to_owned()));
     }
-    let path = &std::path::absolute(path).map_err(at(path))?;
-    let parent = path.parent().unwrap_or(path);
-    let staged = fs::create_dir_all(parent)
-        .and_then(|()| tempfile::tempdir_in(parent))
-        .map_err(at(parent))?;
-    // Inside the temporary folder, which only its owner can read, this one is made as any other.
-    let folder = staged.path().join("export");
-    let mut sink =
-        fs::create_dir(&folder).and_then(|()| Sink::new(format, &folder)).map_err(at(path))?;
+    let staged = StagedFolder::create(path).map_err(at(path))?;
+    let folder = staged.path();
+    let mut sink = Sink::new(format, &folder).map_err(at(path))?;
     let (mut summary, mut written) = (ExportSummary::default(), B256Set::default());
     replayer.run(
         &Converter(format),
         plan,
         &mut Checkpoint::default(),
         cancel,
+        substate_replayer::keep_all,
         |so_far, rows| {
             for Converted { position, parts, code, init_code } in rows {
                 match parts {
@@ -265,6 +260,6 @@ pub fn export(
             Ok::<_, InteropError>(())
         },
     )?;
-    sink.finish().and_then(|()| fs::rename(&folder, path)).map_err(at(path))?;
+    sink.finish().and_then(|()| staged.commit()).map_err(at(path))?;
     Ok(summary)
 }

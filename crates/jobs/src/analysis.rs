@@ -1,9 +1,9 @@
 //! Running any [`Analysis`] as a job, with progress, rows and checkpoints.
 
-use crate::{Findings, JobError, JobSpec, Progress, Report, Run, cluster::FanOut};
+use crate::{Findings, JobError, JobSpec, Progress, Report, Run, cluster::FanOut, lines::Lines};
 use schemars::JsonSchema;
 use serde::Serialize;
-use std::{io, time::Instant};
+use std::time::Instant;
 use substate_model::{BlockRanges, Selection};
 use substate_replayer::{Analysis, Checkpoint, Coverage, Plan, ReplayError};
 
@@ -60,7 +60,6 @@ pub(crate) fn run_analysis<A: Analysis>(
         f64,
         Checkpoint<A::Summary>,
     ) = run.resumed()?.unwrap_or_default();
-    let mut line = Vec::new();
     loop {
         let start = Instant::now();
         let seconds = || earlier_seconds + start.elapsed().as_secs_f64();
@@ -85,6 +84,7 @@ pub(crate) fn run_analysis<A: Analysis>(
                 transactions: in_all(|pass| pass.transactions),
                 gas: in_all(|pass| pass.gas),
                 findings: A::findings(&so_far.summary),
+                engine_faults: A::engine_faults(&so_far.summary),
                 ..Progress::default()
             });
             if run.monitor.wants_checkpoint() {
@@ -98,15 +98,13 @@ pub(crate) fn run_analysis<A: Analysis>(
         });
         // What the cluster has left, or everything, runs here.
         let ending = ending.and_then(|()| {
-            replayer.run(analysis, &plan, &mut result, run.cancel, |so_far, rows| {
-                for row in rows.iter().filter(|_| passes.is_empty()) {
-                    if run.monitor.wants_row(A::is_finding(row)) {
-                        line.clear();
-                        serde_json::to_writer(&mut line, row).map_err(io::Error::from)?;
-                        line.push(b'\n');
-                        run.monitor.row(&line)?;
-                    }
-                }
+            let keeps_rows = passes.is_empty() && run.monitor.wants_rows();
+            let keep = |lines: &mut Lines, row: A::Row| match keeps_rows {
+                true => lines.push(&row, A::is_finding(&row)),
+                false => Ok(()),
+            };
+            replayer.run(analysis, &plan, &mut result, run.cancel, keep, |so_far, lines| {
+                lines.pass_to(run.monitor)?;
                 advance(run, so_far)
             })
         });

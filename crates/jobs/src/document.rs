@@ -7,8 +7,14 @@ use serde::{
 };
 use serde_json::Value;
 
+/// Parsed, TOML can take two hundred times its size.
+const MAX_TOML_BYTES: usize = 1_000_000;
+
 /// Reads TOML. The error gives the line, and never quotes it: it may hold a token or a node's key.
 pub fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    if text.len() > MAX_TOML_BYTES {
+        return Err("TOML may be 1 MB long; write so large a document as JSON".into());
+    }
     toml::from_str(text).map_err(|error| {
         let before = &text[..error.span().map_or(0, |span| span.start)];
         format!("line {}: {}", before.split('\n').count(), error.message())

@@ -240,11 +240,18 @@ impl FuzzSpec {
         }
         let (replayer, mut counts) = (run.workspace.replayer()?, Checkpoint::default());
         let plan = Plan::new(replayer.archive(), &self.selection, &run.held()?, run.cancel)?;
-        replayer.run::<_, JobError>(&CallCounts, &plan, &mut counts, run.cancel, |so_far, _| {
-            run.monitor
-                .progress(Progress { blocks: so_far.coverage.blocks, ..Progress::default() });
-            Ok(())
-        })?;
+        replayer.run::<_, (), JobError>(
+            &CallCounts,
+            &plan,
+            &mut counts,
+            run.cancel,
+            |(), _| Ok(()),
+            |so_far, _| {
+                run.monitor
+                    .progress(Progress { blocks: so_far.coverage.blocks, ..Progress::default() });
+                Ok(())
+            },
+        )?;
         match Vec::from_iter(
             counts.summary.ranked().take(MAX_CONTRACTS as usize + 1).map(|(address, _)| *address),
         ) {

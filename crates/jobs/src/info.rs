@@ -80,7 +80,7 @@ impl Info {
         }
         Ok(Self {
             chain: archive.chain()?,
-            format: archive.format(),
+            format: archive.format()?,
             blocks: ranges.count(),
             transactions: forks.iter().map(|fork| fork.transactions).sum(),
             gas: forks.iter().fold(0, |gas, fork| gas.saturating_add(fork.gas)),

@@ -2,7 +2,7 @@ use crate::{JobError, Workspace};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{
-    io,
+    io::{self, BufRead},
     sync::atomic::{AtomicBool, Ordering},
 };
 use substate_archive::{Archive, ArchiveError};
@@ -13,13 +13,13 @@ pub trait Monitor {
     /// Called every few milliseconds.
     fn progress(&mut self, progress: Progress);
 
-    /// Whether to pass the next row to [`Monitor::row`].
-    fn wants_row(&mut self, _is_finding: bool) -> bool {
+    /// Whether it has any use for rows.
+    fn wants_rows(&self) -> bool {
         false
     }
 
     /// One transaction's row, as a line of JSON with its newline. Rows come in block order.
-    fn row(&mut self, _line: &[u8]) -> io::Result<()> {
+    fn row(&mut self, _line: &mut dyn BufRead, _is_finding: bool) -> io::Result<()> {
         Ok(())
     }
 
@@ -52,6 +52,9 @@ pub struct Progress {
     pub gas: u64,
     /// New mismatches, or faults.
     pub findings: u64,
+    /// Those of the findings that are faults of the fast engine.
+    #[serde(default)]
+    pub engine_faults: u64,
     /// The block that a recording has reached.
     pub height: Option<u64>,
     /// The height of the node that it records from.
@@ -61,33 +64,54 @@ pub struct Progress {
 /// The blocks that a job works on, fixed when it is submitted.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Scope {
-    /// What the archive held then.
+    /// What the archive held then, as far as it still does.
     pub held: Vec<BlockRange>,
     /// How many writes had removed blocks by then.
     pub removals: u64,
+    /// Tells the archive from one that takes its place.
+    #[serde(default)]
+    pub identity: Option<u64>,
+    /// What it held then, and has lost since.
+    #[serde(default)]
+    pub lost: Vec<BlockRange>,
 }
 
 impl Scope {
     /// What the archive holds now.
     pub fn of(archive: &Archive) -> Result<Self, ArchiveError> {
-        let removals = archive.removals(0)?.len() as u64;
-        Ok(Self { held: archive.ranges()?.as_slice().to_vec(), removals })
+        Ok(Self {
+            held: archive.ranges()?.as_slice().to_vec(),
+            removals: archive.removals(0)?.len() as u64,
+            identity: archive.identity(),
+            lost: Vec::new(),
+        })
     }
 
     /// Every block, for checking a job whose blocks may not be recorded yet.
     pub fn everything() -> Self {
-        Self { held: vec![BlockRange::ALL], removals: 0 }
+        Self { held: vec![BlockRange::ALL], ..Self::default() }
     }
 
-    /// Whether a reorganisation since then has replaced `block` or an earlier one.
+    /// Whether `block` or an earlier one has been replaced or deleted since, or the whole archive.
     pub fn is_reorganised(&self, archive: &Archive, block: u64) -> Result<bool, ArchiveError> {
-        Ok(archive.removals(self.removals)?.iter().any(|lowest| *lowest <= block))
+        let removals = archive.removals(0)?;
+        // A copy that is restored has the same identity, and has forgotten what came later.
+        let Some(since) = removals.get(self.removals as usize..) else { return Ok(true) };
+        let gone = self.ranges().without(&archive.ranges()?);
+        Ok(self.identity.is_some_and(|identity| archive.identity() != Some(identity))
+            || since.iter().any(|lowest| *lowest <= block)
+            || gone.as_slice().first().is_some_and(|range| range.first <= block))
     }
 
     /// The same heights, as far as the archive holds them now.
     pub fn renewed(&self, archive: &Archive) -> Result<Self, ArchiveError> {
         let now = Self::of(archive)?;
-        Ok(Self { held: now.ranges().intersection(&self.ranges()).as_slice().to_vec(), ..now })
+        let wanted: BlockRanges = self.held.iter().chain(&self.lost).copied().collect();
+        Ok(Self {
+            held: wanted.intersection(&now.ranges()).as_slice().to_vec(),
+            lost: wanted.without(&now.ranges()).as_slice().to_vec(),
+            ..now
+        })
     }
 
     /// The same blocks as a set.

@@ -216,6 +216,7 @@ fn record(
     let mut writer = Writer::open(&run.workspace.path, chain)?;
     let mut observe = |summary: &RecordSummary| {
         run.monitor.progress(Progress {
+            engine_faults: 0,
             fraction: summary.fraction,
             blocks: summary.blocks,
             transactions: summary.transactions,

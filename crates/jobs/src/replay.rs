@@ -133,13 +133,14 @@ impl Work for ReplaySpec {
 
 impl Workspace {
     /// Replays one transaction on the calling thread.
-    pub fn replay(&self, tx: TxRef) -> Result<EqualityRow, JobError> {
+    pub fn replay(&self, tx: TxRef) -> Result<(EqualityRow, EqualitySummary), JobError> {
+        let mut summary = EqualitySummary::default();
         let equality = Equality { engine: self.engine.fast(), ..Equality::default() };
         self.with_transaction(tx, |subject| {
             let step = Executor::with_engine(equality.engine(), |executor| {
-                equality.analyze(subject, executor, &mut Default::default())
+                equality.analyze(subject, executor, &mut summary)
             });
-            Ok(step.map_err(|source| subject.failure(source))?.row)
+            Ok((step.map_err(|source| subject.failure(source))?.row, summary))
         })
     }
 }

@@ -3,6 +3,7 @@ use crate::{
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use std::num::NonZeroU64;
 use substate_analysis::{deadcode::DeadCodeFindings, fork::ForkFindings, profile::ProfileFindings};
 use substate_archive::CompactReport;
 use substate_model::{BlockRange, BlockRanges};
@@ -20,6 +21,9 @@ pub struct Report {
     pub findings: Findings,
     /// Blocks that were asked for and not there.
     pub missing_ranges: Vec<BlockRange>,
+    /// Rows that a server has left out, at its limit of size.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dropped_rows: Option<NonZeroU64>,
     /// What produced it.
     pub versions: Versions,
 }
@@ -37,6 +41,7 @@ impl Run<'_> {
             seconds,
             findings,
             missing_ranges: missing.as_slice().to_vec(),
+            dropped_rows: None,
             versions: self.workspace.versions(),
         }
     }

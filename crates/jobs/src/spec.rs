@@ -1,12 +1,12 @@
 use crate::{
     CompactSpec, DeadCodeSpec, ForkSpec, FuzzSpec, JobError, ModelSpec, ProfileSpec, RecordSpec,
-    ReplaySpec, Report, Run, ScenarioSpec, Scope, TraceSpec, VerifySpec, Workspace,
+    ReplaySpec, Report, Run, ScenarioSpec, Scope, TraceSpec, Verdict, VerifySpec, Workspace,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use substate_fuzz::FuzzError;
-use substate_model::Selection;
+use substate_model::{BlockRanges, Selection};
 use substate_replayer::{Plan, ReplayError};
 
 /// A piece of work. Types and fields are named as the commands and their flags are.
@@ -130,8 +130,29 @@ impl JobSpec {
             Err(
                 JobError::Replay(ReplayError::State { .. }) | JobError::Fuzz(FuzzError::State(_)),
             ) if run.is_canceled() => Err(JobError::Interrupted),
-            ending => ending,
+            ending => ending.map(|report| self.with_losses(report, run.scope)),
         }
+    }
+
+    /// Blocks that were deleted under a job are gaps, which only `allow_gaps` lets pass.
+    fn with_losses(&self, mut report: Report, scope: Option<&Scope>) -> Report {
+        let (Some(selection), Some(scope)) = (self.work().selection(), scope) else {
+            return report;
+        };
+        let lost = BlockRanges::from_iter(scope.lost.iter().copied());
+        let lost = selection
+            .blocks
+            .as_ref()
+            .map_or_else(|| lost.clone(), |wanted| wanted.intersection(&lost));
+        // A transaction that is named fails the job by itself if it is gone.
+        if !lost.is_empty() && selection.named().next().is_none() {
+            let missing = report.missing_ranges.iter().chain(lost.as_slice()).copied();
+            report.missing_ranges = BlockRanges::from_iter(missing).as_slice().to_vec();
+            if !selection.allow_gaps {
+                report.verdict = Verdict::Fail;
+            }
+        }
+        report
     }
 
     /// Whether it needs the archive's one writer.

@@ -1,5 +1,5 @@
 use crate::{
-    Findings, JobError, Report, Run, Workspace,
+    Findings, JobError, Report, Run, Verdict, Workspace,
     analysis::run_once,
     document::{Inline, inline},
     spec::Work,
@@ -8,8 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use substate_analysis::trace::{
-    MAX_STRUCT_LOG_BYTES, Named, Trace, TraceError, TraceOptions, Tracer, Tracing, check_options,
-    trace,
+    HeldTrace, Named, TraceError, TraceOptions, Tracer, Tracing, check_options, trace,
 };
 use substate_evm::Executor;
 use substate_model::{Selection, TxRef};
@@ -36,9 +35,12 @@ pub struct TraceSpec {
     pub names: Option<Names>,
 }
 
-/// A trace job has nothing to sum.
+/// What a trace job has done.
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
-pub struct Traced {}
+pub struct Traced {
+    /// Transactions whose row has an `error` in place of a trace. Any at all fails the job.
+    pub untraced: u64,
+}
 
 impl TraceSpec {
     /// The same request as geth takes it.
@@ -63,7 +65,12 @@ impl Work for TraceSpec {
     fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
         let tracing =
             Tracing { options: self.options()?, symbols: self.names.as_ref().map(Names::symbols) };
-        run_once(&tracing, &self.selection, None, run, Findings::Trace, |_| Traced {})
+        let conclude = |&untraced: &u64| Traced { untraced };
+        let mut report = run_once(&tracing, &self.selection, None, run, Findings::Trace, conclude)?;
+        if matches!(&report.findings, Findings::Trace(done) if done.found.untraced > 0) {
+            report.verdict = Verdict::Fail;
+        }
+        Ok(report)
     }
 }
 
@@ -78,20 +85,14 @@ impl Workspace {
     }
 
     /// What geth's `debug_traceTransaction` answers.
-    pub fn trace(&self, tx: TxRef, options: &TraceOptions) -> Result<Trace, JobError> {
-        self.with_transaction(tx, |subject| {
-            trace_within(subject, options, &mut { MAX_STRUCT_LOG_BYTES })
-        })
+    pub fn trace(&self, tx: TxRef, options: &TraceOptions) -> Result<HeldTrace, JobError> {
+        self.with_transaction(tx, |subject| trace_subject(subject, options))
     }
 }
 
-/// Traces a transaction on the calling thread, taking its struct logs out of `room_bytes`.
-pub fn trace_within(
-    subject: Subject<'_>,
-    options: &TraceOptions,
-    room_bytes: &mut u64,
-) -> Result<Trace, JobError> {
-    let traced = Executor::with_local(|executor| trace(subject, executor, options, room_bytes));
+/// Traces a transaction on the calling thread.
+pub fn trace_subject(subject: Subject<'_>, options: &TraceOptions) -> Result<HeldTrace, JobError> {
+    let traced = Executor::with_local(|executor| trace(subject, executor, options));
     traced.map_err(|error| match error {
         TraceError::State(source) => subject.failure(source).into(),
         refusal => JobError::invalid("config", refusal.to_string()),

@@ -2,6 +2,7 @@
 //!
 //! Everything here is plain data. Nothing reads a disk, runs an EVM or starts a thread.
 
+mod ambiguity;
 mod block;
 mod describe;
 mod difference;

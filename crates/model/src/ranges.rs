@@ -1,3 +1,4 @@
+use crate::ambiguity;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::SerializeDisplay;
@@ -166,9 +167,19 @@ impl FromIterator<BlockRange> for BlockRanges {
 
 impl fmt::Display for BlockRanges {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().enumerate().try_for_each(|(index, range)| {
-            write!(f, "{}{range}", if index == 0 { "" } else { "," })
-        })
+        let mut previous = String::new();
+        for range in &self.0 {
+            let text = range.to_string();
+            // The space keeps `100, 200` from being read as 100,200.
+            let separator = match &*previous {
+                "" => "",
+                _ if ambiguity::could_group_digits(&previous, &text) => ", ",
+                _ => ",",
+            };
+            write!(f, "{separator}{text}")?;
+            previous = text;
+        }
+        Ok(())
     }
 }
 
@@ -176,6 +187,7 @@ impl FromStr for BlockRanges {
     type Err = RangeError;
 
     fn from_str(text: &str) -> Result<Self, RangeError> {
+        ambiguity::check(text)?;
         let ranges: Vec<_> = text.split(',').map(parse_range).collect::<Result<_, _>>()?;
         // Merged into an open range, a closed one would no longer demand its blocks.
         if let Some(open) = ranges.iter().filter(|range| range.is_open()).min()
@@ -187,7 +199,7 @@ impl FromStr for BlockRanges {
     }
 }
 
-fn parse_range(text: &str) -> Result<BlockRange, RangeError> {
+pub(crate) fn parse_range(text: &str) -> Result<BlockRange, RangeError> {
     let (first, last) = text.split_once('-').unwrap_or((text, text));
     let first = parse_number(first)?;
     let last = if last.trim().is_empty() { u64::MAX } else { parse_number(last)? };
@@ -226,6 +238,14 @@ pub enum RangeError {
     /// Commas seem to group thousands.
     #[error("`{0}` looks like a group of thousands; commas separate ranges, so write 1_000")]
     GroupedDigits(String),
+    /// It has two readings.
+    #[error("`{text}` can mean `{}` or `{}`; write the one that you mean", .readings[0], .readings[1])]
+    Ambiguous {
+        /// The part that is unclear.
+        text: String,
+        /// Each in a form that has no other.
+        readings: [String; 2],
+    },
     /// The last block comes before the first.
     #[error("the range `{0}` ends before it starts")]
     Backwards(String),
@@ -247,6 +267,11 @@ mod tests {
             ("1_000 - 2_000, 0x10", "16,1000-2000"),
             ("15.5M-", "15500000-"),
             ("1k,3-5,6,4", "3-6,1000"),
+            ("100, 200", "100, 200"),
+            ("1-100,200-300", "1-100, 200-300"),
+            ("0-1M", "0-1000000"),
+            ("500-1M", "500-1000000"),
+            ("1000,200", "200,1000"),
         ] {
             assert_eq!(text.parse::<BlockRanges>().unwrap().to_string(), expected);
         }
@@ -261,7 +286,15 @@ mod tests {
             ("1.2345k", "not a block number"),
             ("99999999999999999M", "not a block number"),
             ("5-4", "ends before it starts"),
-            ("1,000-2,000", "group of thousands"),
+            ("1,000-2,000", "`1_000-2_000`"),
+            ("1, 000", "group of thousands"),
+            ("19,426,587-", "can mean `19, 426, 587-` or `19_426_587-`"),
+            ("19,426,587-19,426,590", "or `19_426_587-19_426_590`"),
+            ("5-100,200-300,1,500", "can mean"),
+            ("100,200", "can mean `100, 200` or `100_200`"),
+            ("15-16M", "can mean `15-16000000` or `15M-16M`"),
+            ("7, 1 - 2k", "or `1k- 2k`"),
+            ("15,5M-", "can mean `15, 5M-` or `15.5M-`"),
             ("1-9,5-", "give one of them"),
         ] {
             let error = text.parse::<BlockRanges>().unwrap_err().to_string();
@@ -275,6 +308,12 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn what_is_printed_reads_back(numbers in vec(0..1500u64, 1..8)) {
+            let set = BlockRanges::from_iter(numbers.into_iter().map(BlockRange::single));
+            prop_assert_eq!(set.to_string().parse::<BlockRanges>().unwrap(), set);
+        }
 
         #[test]
         fn set_operations_agree_with_membership(a in ranges(), b in ranges()) {

@@ -34,7 +34,12 @@ pub trait Analysis: Sync {
         0
     }
 
-    /// Whether this is the row of such a transaction. Where rows must be dropped, these go last.
+    /// How many of those are faults of the fast engine.
+    fn engine_faults(_summary: &Self::Summary) -> u64 {
+        0
+    }
+
+    /// Whether this is the row of a finding. Where rows must be dropped, these go last.
     fn is_finding(_row: &Self::Row) -> bool {
         false
     }

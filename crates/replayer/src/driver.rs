@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rayon::ThreadPool;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, num::NonZeroUsize, sync::atomic::AtomicBool};
+use std::{collections::BTreeMap, io, num::NonZeroUsize, sync::atomic::AtomicBool};
 use substate_archive::{Archive, ArchiveError, BlockSummary};
 use substate_evm::Executor;
 use substate_model::{Selection, Verification};
@@ -82,23 +82,26 @@ impl Replayer {
     ) -> Result<A::Summary, ReplayError> {
         let (cancel, mut result) = (AtomicBool::new(false), Checkpoint::default());
         let plan = Plan::new(&self.archive, selection, &self.archive.ranges()?, &cancel)?;
-        self.run(analysis, &plan, &mut result, &cancel, |_, _| Ok(())).map(|()| result.summary)
+        self.run(analysis, &plan, &mut result, &cancel, |(), _| Ok(()), |_, ()| Ok(()))
+            .map(|()| result.summary)
     }
 
     /// Runs the rest of a plan, advancing `checkpoint`, which stays valid if the run ends early.
     ///
-    /// After each chunk, `observe` gets the checkpoint and that chunk's rows, in block order.
-    pub fn run<A: Analysis, E: From<ReplayError>>(
+    /// A worker hands each row to `keep`, which gathers what it wants of a chunk's rows. After each
+    /// chunk, in block order, `observe` gets the checkpoint and what was gathered.
+    pub fn run<A: Analysis, Kept: Default + Send, E: From<ReplayError>>(
         &self,
         analysis: &A,
         plan: &Plan,
         checkpoint: &mut Checkpoint<A::Summary>,
         cancel: &AtomicBool,
-        mut observe: impl FnMut(&Checkpoint<A::Summary>, Vec<A::Row>) -> Result<(), E>,
+        keep: impl Fn(&mut Kept, A::Row) -> io::Result<()> + Sync,
+        mut observe: impl FnMut(&Checkpoint<A::Summary>, Kept) -> Result<(), E>,
     ) -> Result<(), E> {
         let chunks =
             plan.blocks(checkpoint.next_block).batching(|blocks| next_chunk(blocks).transpose());
-        let fold = |chunk: Result<Vec<_>, _>| self.fold(analysis, plan, &chunk?, cancel);
+        let fold = |chunk: Result<Vec<_>, _>| self.fold(analysis, plan, &chunk?, cancel, &keep);
         let ahead = if analysis.has_large_rows() { 1 } else { CHUNKS_AHEAD };
         map_in_order(&self.pool, ahead, chunks, fold, |results| {
             while !checkpoint.stopped
@@ -115,15 +118,16 @@ impl Replayer {
         })
     }
 
-    #[expect(clippy::type_complexity, reason = "a pair of the analysis's own two types")]
-    fn fold<A: Analysis>(
+    fn fold<A: Analysis, Kept: Default>(
         &self,
         analysis: &A,
         plan: &Plan,
         chunk: &[BlockSummary],
         cancel: &AtomicBool,
-    ) -> Result<(Checkpoint<A::Summary>, Vec<A::Row>), ReplayError> {
-        let (mut part, mut rows) = (Checkpoint::default(), Vec::new());
+        keep: &impl Fn(&mut Kept, A::Row) -> io::Result<()>,
+    ) -> Result<(Checkpoint<A::Summary>, Kept), ReplayError> {
+        let mut part = Checkpoint::default();
+        let mut rows = Kept::default();
         Executor::with_engine(analysis.engine(), |executor| {
             for summary in chunk {
                 check_cancel(cancel)?;
@@ -133,20 +137,22 @@ impl Replayer {
                     continue;
                 }
                 let block = self.archive.block(summary.number)?;
-                let (rows_before, mut gas) = (rows.len(), 0u64);
+                let mut transactions = 0;
+                let mut gas = 0u64;
                 for (index, substate) in plan.transactions(&block) {
                     check_cancel(cancel)?;
                     let subject = Subject::of(&block, index, &self.code);
                     let step = analysis.analyze(subject, executor, &mut part.summary);
                     let step = step.map_err(|source| subject.failure(source))?;
-                    rows.push(step.row);
+                    keep(&mut rows, step.row).map_err(ReplayError::Rows)?;
+                    transactions += 1;
                     gas = gas.saturating_add(substate.output.gas_used);
                     if step.stop {
                         part.stopped = true;
                         break;
                     }
                 }
-                part.coverage.add_block(block.verification, (rows.len() - rows_before) as u64, gas);
+                part.coverage.add_block(block.verification, transactions, gas);
                 if part.stopped {
                     break;
                 }
@@ -154,6 +160,12 @@ impl Replayer {
             Ok((part, rows))
         })
     }
+}
+
+/// For [`Replayer::run`]: keeps every row as it is.
+pub fn keep_all<Row>(rows: &mut Vec<Row>, row: Row) -> io::Result<()> {
+    rows.push(row);
+    Ok(())
 }
 
 fn next_chunk(

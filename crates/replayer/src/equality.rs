@@ -144,7 +144,11 @@ impl Analysis for Equality {
     }
 
     fn findings(summary: &EqualitySummary) -> u64 {
-        summary.mismatched - summary.known
+        summary.mismatched - summary.known + summary.engine_faults
+    }
+
+    fn engine_faults(summary: &EqualitySummary) -> u64 {
+        summary.engine_faults
     }
 
     fn is_finding(row: &EqualityRow) -> bool {

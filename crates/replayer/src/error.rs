@@ -20,6 +20,8 @@ pub enum ReplayError {
     SampleSize,
     #[error("cannot start the workers")]
     Workers(#[from] rayon::ThreadPoolBuildError),
+    #[error("cannot keep the rows")]
+    Rows(#[source] std::io::Error),
     #[error("interrupted")]
     Interrupted,
 }

@@ -16,7 +16,7 @@ mod sample;
 
 pub use analysis::{Analysis, Merge, Step, Subject};
 pub use code_cache::CodeCache;
-pub use driver::{Checkpoint, Coverage, Replayer};
+pub use driver::{Checkpoint, Coverage, Replayer, keep_all};
 pub use equality::{Equality, EqualityRow, EqualitySummary, Mismatch, check};
 pub use error::ReplayError;
 pub use in_order::{map_in_order, thread_pool};

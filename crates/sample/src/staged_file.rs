@@ -1,23 +1,22 @@
 use crate::SampleError;
+use atomic_write_file::AtomicWriteFile;
 use std::{
     fs,
     io::{self, BufWriter, Write},
     path::{Path, PathBuf},
 };
-use tempfile::NamedTempFile;
 
 /// A file that gets its name only when it is complete, and is removed if dropped before.
 pub(crate) struct StagedFile {
     path: PathBuf,
-    writer: BufWriter<NamedTempFile>,
+    writer: BufWriter<AtomicWriteFile>,
 }
 
 impl StagedFile {
     pub(crate) fn create(folder: &Path, name: &str) -> Result<Self, SampleError> {
         let path = folder.join(name);
         fs::create_dir_all(folder).map_err(cannot_write(folder))?;
-        // `make_in` keeps the usual permissions, where a temporary file would be private.
-        let file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path));
+        let file = AtomicWriteFile::open(&path);
         Ok(Self { writer: BufWriter::new(file.map_err(cannot_write(&path))?), path })
     }
 
@@ -30,7 +29,7 @@ impl StagedFile {
 
     pub(crate) fn finish(self) -> Result<PathBuf, SampleError> {
         let file = self.writer.into_inner().map_err(cannot_write(&self.path))?;
-        file.persist(&self.path).map_err(cannot_write(&self.path))?;
+        file.commit().map_err(cannot_write(&self.path))?;
         Ok(self.path)
     }
 }

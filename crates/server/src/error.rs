@@ -72,6 +72,8 @@ pub(crate) enum Code {
     NothingSelected,
     /// 409: the job has not finished.
     JobUnfinished,
+    /// 409: some rows were dropped, or the job has not succeeded; `partial=true` takes what there is.
+    RowsIncomplete,
     /// 409: another process is writing to the archive.
     ArchiveLocked,
     /// 413: the body is over the limit.
@@ -86,6 +88,10 @@ pub(crate) enum Code {
     Storage,
     /// 500: a fault in this program.
     Internal,
+    /// 500: the server died three times in a row while the job ran and made no progress.
+    Crashed,
+    /// 503: the server has no room for this now, or has no archive that it can read.
+    Unavailable,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
@@ -109,21 +115,25 @@ impl Code {
             Self::MissingBlocks
             | Self::NothingSelected
             | Self::JobUnfinished
+            | Self::RowsIncomplete
             | Self::ArchiveLocked => 409,
             Self::BodyTooLarge => 413,
             Self::UnsupportedMediaType => 415,
             Self::QueueFull => 429,
-            Self::RecordingFailed | Self::Storage | Self::Internal => 500,
+            Self::RecordingFailed | Self::Storage | Self::Internal | Self::Crashed => 500,
+            Self::Unavailable => 503,
         }
     }
 
     pub(crate) fn because(self, message: impl Display) -> Problem {
         let blame = match self {
             Self::Unauthorized | Self::ForeignOrigin => Blame::Auth,
-            Self::QueueFull | Self::ArchiveLocked | Self::RecordingFailed | Self::Storage => {
-                Blame::System
-            }
-            Self::Internal => Blame::Internal,
+            Self::QueueFull
+            | Self::ArchiveLocked
+            | Self::RecordingFailed
+            | Self::Storage
+            | Self::Unavailable => Blame::System,
+            Self::Internal | Self::Crashed => Blame::Internal,
             _ => Blame::InvalidRequest,
         };
         let link = "/openapi.json#/components/schemas/ErrorCode".into();
@@ -190,6 +200,9 @@ impl From<StoreError> for Problem {
 
 impl From<io::Error> for Problem {
     fn from(error: io::Error) -> Self {
-        StoreError::from(error).into()
+        match error.kind() {
+            io::ErrorKind::ResourceBusy => Code::Unavailable.because(error),
+            _ => StoreError::from(error).into(),
+        }
     }
 }

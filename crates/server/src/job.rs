@@ -79,6 +79,9 @@ pub(crate) struct RowCounts {
     pub(crate) dropped: u64,
     /// The size of the stored ones, as JSON Lines.
     pub(crate) bytes: u64,
+    /// Their size on disk, which is what `limits.rows` bounds.
+    #[serde(default)]
+    pub(crate) file_bytes: u64,
 }
 
 fn unknown_status(_: &str) -> String {

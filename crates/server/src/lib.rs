@@ -6,6 +6,7 @@
 
 mod api;
 mod checks;
+mod connections;
 mod error;
 mod job;
 mod metrics;
@@ -18,4 +19,4 @@ mod store;
 pub use error::ServeError;
 pub use server::Server;
 pub use settings::{Check, Limits, Settings, Token};
-pub use store::StoreError;
+pub use store::{JobsRepaired, StoreError, is_job_store, repair_jobs};

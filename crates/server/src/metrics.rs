@@ -24,6 +24,7 @@ pub(crate) struct Metrics {
     transactions: IntCounterVec,
     gas: IntCounterVec,
     mismatches: IntCounter,
+    engine_faults: IntCounter,
     last_mismatch: Gauge,
     finished: IntCounterVec,
     latency: HistogramVec,
@@ -67,6 +68,13 @@ impl Default for Metrics {
                 &registry,
                 IntCounter::new("substate_mismatches_total", "Mismatches that no baseline has"),
             ),
+            engine_faults: register(
+                &registry,
+                IntCounter::new(
+                    "substate_engine_faults_total",
+                    "Transactions that matched only on the reference engine",
+                ),
+            ),
             last_mismatch: register(
                 &registry,
                 Gauge::new(
@@ -105,7 +113,8 @@ impl Metrics {
             .inc_by(gain(|done| done.transactions));
         self.gas.with_label_values::<&str>(&[kind.into()]).inc_by(gain(|done| done.gas));
         if kind == JobType::Replay {
-            self.count_mismatches(gain(|done| done.findings));
+            self.count_mismatches(gain(|done| done.findings - done.engine_faults));
+            self.count_engine_faults(gain(|done| done.engine_faults));
         }
     }
 
@@ -114,6 +123,10 @@ impl Metrics {
             self.mismatches.inc_by(count);
             self.last_mismatch.set(unix_seconds(Timestamp::now()));
         }
+    }
+
+    pub(crate) fn count_engine_faults(&self, count: u64) {
+        self.engine_faults.inc_by(count);
     }
 
     pub(crate) fn count_finished(&self, job: &Job) {

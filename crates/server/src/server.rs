@@ -2,10 +2,10 @@ use crate::{
     ServeError, Settings,
     api::{self, App},
     checks::Routine,
+    connections,
     queue::Queue,
     store::Store,
 };
-use axum::serve::ListenerExt;
 use std::{
     collections::BTreeMap,
     net::{SocketAddr, TcpListener, ToSocketAddrs},
@@ -19,7 +19,6 @@ use std::{
 use substate_archive::Archive;
 use substate_jobs::{JobError, Workspace};
 use substate_model::describe;
-use tokio::sync::Semaphore;
 
 /// How long running jobs get to save a checkpoint. Docker kills a container after ten seconds.
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(8);
@@ -74,9 +73,8 @@ impl Server {
             replayer.pool().broadcast(|_| rustix::process::nice(WORKER_NICENESS).ok());
         }
         let store = Store::open(&jobs.unwrap_or_else(|| workspace.path.join("jobs")))?;
-        let readers = Arc::new(Semaphore::new(workspace.workers.get() * 2));
         let queue = Arc::new(Queue::open(workspace, store, limits, checkpoint_every)?);
-        let app = Arc::new(App { queue, routine, token, readers });
+        let app = Arc::new(App::new(queue, routine, token));
         Ok(Self { address: listener.local_addr()?, listener, app })
     }
 
@@ -96,9 +94,7 @@ impl Server {
             .build()?;
         listener.set_nonblocking(true)?;
         let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
-        // Without this, the second part of an answer can wait 40 ms. It is no reason to refuse one.
-        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        runtime.spawn(axum::serve(listener, api::router(&app)).into_future());
+        runtime.spawn(connections::serve(listener, api::router(&app)));
 
         thread::scope(|scope| {
             scope.spawn(|| keep_routine(&app, stop));

@@ -58,9 +58,14 @@ function progressOf({ status, progress: { fraction, transactions, gas, findings,
 }
 
 /** @type {(job: Json) => HTMLElement} */
-function actionsOf({ id, rows }) {
+function actionsOf({ id, rows, status }) {
+  const isPartial = rows.dropped > 0 || status !== "succeeded";
+  const [query, mark] = isPartial ? ["?partial=true", "-partial"] : ["", ""];
   const save = (/** @type {string} */ label, /** @type {string} */ extension) =>
-    rows.stored > 0 && button(label, () => download(`v1/jobs/${id}/rows.${extension}`, `job-${id}.${extension}`));
+    rows.stored > 0 &&
+    button(isPartial ? `${label} (partial)` : label, () =>
+      download(`v1/jobs/${id}/rows.${extension}${query}`, `job-${id}${mark}.${extension}`),
+    );
   const remove = () => ask(`v1/jobs/${id}`, "DELETE").then(() => (location.hash = "#/"));
   return box("actions", save("Rows as CSV", "csv"), save("JSON Lines", "jsonl"), save("Parquet", "parquet"), button("Delete", remove));
 }

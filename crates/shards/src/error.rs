@@ -20,6 +20,8 @@ pub enum ShardError {
     Manifest { place: String, problem: String },
     #[error("another publisher has changed {0}; publish again")]
     Overtaken(String),
+    #[error("another publisher is writing to {0}; publish again when it has ended")]
+    Locked(String),
     #[error("the shard of blocks {blocks}, {place}, is corrupt: {problem}")]
     Corrupt { blocks: BlockRange, place: String, problem: String },
     #[error("{place} has shards of {published}, and the archive records {held}")]

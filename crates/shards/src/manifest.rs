@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use substate_model::{BlockRange, BlockRanges, BlockRecord, Chain};
 
-const NAME: &str = "manifest.json";
+pub(crate) const NAME: &str = "manifest.json";
 /// The layout of the shards, and that of the blocks in them.
 const FORMAT: &str = "substate shards 2, archive 2";
 /// Its shards have no headers, and are valid under the later format as they are.
@@ -19,6 +19,8 @@ pub struct Manifest {
     pub chain: Chain,
     /// Ascending, with no block in two of them.
     pub shards: Vec<Shard>,
+    /// Of `chain` and `shards`. Format 1 has none.
+    sha256: Option<B256>,
     #[serde(skip)]
     stored_as: Option<UpdateVersion>,
 }
@@ -58,6 +60,8 @@ pub struct Transfer {
     pub gas: u64,
     /// Blocks that were there already, and gained their header.
     pub headers_added: u64,
+    /// Shards that were missing or damaged, and have been written again.
+    pub shards_restored: u64,
 }
 
 impl Transfer {
@@ -73,6 +77,12 @@ pub fn checksum(bytes: &[u8]) -> B256 {
     B256::from_slice(&Sha256::digest(bytes))
 }
 
+/// It covers keys that a later version adds too, and no spacing.
+fn content_checksum(manifest: &[u8]) -> Option<B256> {
+    let manifest: serde_json::Value = serde_json::from_slice(manifest).ok()?;
+    Some(checksum(format!("{}{}", manifest["chain"], manifest["shards"]).as_bytes()))
+}
+
 impl Shard {
     pub(crate) fn name(&self) -> String {
         format!("shards/{:x}.shard", self.sha256)
@@ -81,7 +91,7 @@ impl Shard {
 
 impl Manifest {
     pub(crate) fn new(chain: Chain) -> Self {
-        Self { format: FORMAT.into(), chain, shards: Vec::new(), stored_as: None }
+        Self { format: FORMAT.into(), chain, shards: Vec::new(), sha256: None, stored_as: None }
     }
 
     /// Reads the one that must be there.
@@ -97,6 +107,9 @@ impl Manifest {
         if ![FORMAT, FIRST_FORMAT].contains(&&*manifest.format) {
             return Err(invalid(format!("it has `{}`, not `{FORMAT}`", manifest.format)));
         }
+        if manifest.sha256.is_some_and(|stored| Some(stored) != content_checksum(&bytes)) {
+            return Err(invalid("its checksum does not match".into()));
+        }
         let mut lowest = 0;
         for Shard { blocks, .. } in &manifest.shards {
             if blocks.first < lowest || blocks.last < blocks.first || blocks.is_open() {
@@ -110,7 +123,9 @@ impl Manifest {
     pub(crate) fn save(&mut self, store: &Store) -> Result<(), ShardError> {
         self.format = FORMAT.into();
         self.shards.sort_by_key(|shard| shard.blocks);
-        let bytes = serde_json::to_vec(self).expect("a manifest is plain data");
+        let encode = |manifest: &Self| serde_json::to_vec(manifest).expect("it is plain data");
+        self.sha256 = content_checksum(&encode(self));
+        let bytes = encode(self);
         self.stored_as = Some(store.replace(NAME, bytes, self.stored_as.clone())?);
         Ok(())
     }

@@ -1,5 +1,5 @@
-use crate::{Manifest, Shard, ShardError, Store, Transfer, checksum, shard::ShardWriter};
-use alloy_primitives::map::B256Set;
+use crate::{Manifest, Shard, ShardError, Store, Transfer, checksum, manifest, shard::ShardWriter};
+use alloy_primitives::map::{B256Map, B256Set};
 use std::{
     ops::ControlFlow,
     time::{Duration, Instant},
@@ -25,12 +25,16 @@ impl Limit {
 
 /// Adds those of the `wanted` blocks that are not yet published, in shards of about `shard_gas`.
 ///
+/// It writes shards again that are missing or damaged. It reads those that have changed since the
+/// manifest did, and with `reads_all` every one.
+///
 /// `observe` gets what has been done, and which share of the work that is, after each block.
 pub fn publish(
     archive: &Archive,
     store: &Store,
     wanted: &BlockRanges,
     shard_gas: u64,
+    reads_all: bool,
     mut observe: impl FnMut(&Transfer, f64) -> ControlFlow<()>,
 ) -> Result<Transfer, ShardError> {
     let held = archive.ranges()?;
@@ -39,14 +43,17 @@ pub fn publish(
         return Err(ShardError::Unrecorded(lacking));
     }
     let chain = archive.chain()?.filter(|_| !selected.is_empty());
-    let mut manifest =
-        continued_manifest(archive, chain.ok_or(ShardError::NothingSelected)?, store)?;
+    let chain = chain.ok_or(ShardError::NothingSelected)?;
+    let _lock = store.lock()?;
+    let mut manifest = continued_manifest(archive, chain, store)?;
+    let damaged = damaged_shards(store, &manifest, reads_all)?;
     let new = selected.without(&manifest.ranges());
     let limit = Limit { gas: shard_gas, bytes: MAX_SHARD_BYTES };
 
     let (mut moved, mut saved_at, total) = (Transfer::default(), Instant::now(), new.count());
     let mut observe = |moved: &Transfer| observe(moved, moved.blocks as f64 / total.max(1) as f64);
-    let renewed = add_headers(archive, store, &selected, &mut manifest, &mut moved, &mut observe);
+    let renewed =
+        renew(archive, store, &selected, &damaged, &mut manifest, &mut moved, &mut observe);
     let ending = renewed.and_then(|()| {
         new.as_slice().iter().try_for_each(|range| {
             let mut rest = *range;
@@ -70,18 +77,58 @@ pub fn publish(
     ending.and(saved).map(|()| moved)
 }
 
-/// Writes those shards again whose blocks have gained their headers since they were published.
-fn add_headers(
+/// What is wrong with the file of each shard that has a fault, by its checksum.
+fn damaged_shards(
+    store: &Store,
+    manifest: &Manifest,
+    reads_all: bool,
+) -> Result<B256Map<&'static str>, ShardError> {
+    let mut damaged = B256Map::default();
+    if manifest.shards.is_empty() {
+        return Ok(damaged);
+    }
+    let files = store.list("shards")?;
+    let vouched_at = store.list("")?.get(manifest::NAME).map(|file| file.last_modified);
+    for shard in &manifest.shards {
+        let problem = match files.get(&shard.name()) {
+            None => "its file is missing",
+            Some(file) if file.size != shard.bytes => "its file has another size",
+            Some(file) if !reads_all && Some(file.last_modified) <= vouched_at => continue,
+            Some(_)
+                if store
+                    .get(&shard.name())?
+                    .is_some_and(|bytes| checksum(&bytes) == shard.sha256) =>
+            {
+                continue;
+            }
+            Some(_) => "its checksum does not match",
+        };
+        damaged.insert(shard.sha256, problem);
+    }
+    Ok(damaged)
+}
+
+/// Writes those shards again that are damaged, or whose blocks have gained their headers.
+fn renew(
     archive: &Archive,
     store: &Store,
     selected: &BlockRanges,
+    damaged: &B256Map<&str>,
     manifest: &mut Manifest,
     moved: &mut Transfer,
     observe: &mut impl FnMut(&Transfer) -> ControlFlow<()>,
 ) -> Result<(), ShardError> {
+    let held = archive.ranges()?;
     for old in &mut manifest.shards {
         let blocks = BlockRanges::from(old.blocks);
-        if old.headers == blocks.count()
+        if let Some(problem) = damaged.get(&old.sha256) {
+            if !blocks.without(&held).is_empty() {
+                let problem = format!("{problem}; publish from an archive that has those blocks");
+                let place = store.place(&old.name());
+                return Err(ShardError::Corrupt { blocks: old.blocks, place, problem });
+            }
+            moved.shards_restored += 1;
+        } else if old.headers == blocks.count()
             || !blocks.without(selected).is_empty()
             || !archive.without_header(&blocks)?.is_empty()
         {

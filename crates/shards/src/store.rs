@@ -1,11 +1,14 @@
 use crate::ShardError;
 use alloy_primitives::Bytes;
 use object_store::{
-    Error, ObjectStore, ObjectStoreExt, PutMode, RetryConfig, UpdateVersion, aws::AmazonS3Builder,
-    local::LocalFileSystem, path::Path,
+    Error, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, RetryConfig, UpdateVersion,
+    aws::AmazonS3Builder, local::LocalFileSystem, path::Path,
 };
 use std::{
+    collections::HashMap,
     env, fmt,
+    fs::{self, File},
+    path::PathBuf,
     sync::{Arc, LazyLock},
     time::Duration,
 };
@@ -38,6 +41,8 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
 pub struct Store {
     objects: Arc<dyn ObjectStore>,
     prefix: Path,
+    /// Set if it is a folder.
+    folder: Option<PathBuf>,
     address: String,
 }
 
@@ -75,7 +80,12 @@ impl Store {
             .find_map(|base| Some(base.canonicalize().ok()?.join(path.strip_prefix(base).ok()?)));
         let prefix = Path::from_absolute_path(resolved.as_ref().unwrap_or(&path))
             .map_err(|error| unusable(&error))?;
-        Ok(Self { objects: Arc::new(LocalFileSystem::new().with_fsync(true)), prefix, address })
+        Ok(Self {
+            objects: Arc::new(LocalFileSystem::new().with_fsync(true)),
+            prefix,
+            folder: Some(path),
+            address,
+        })
     }
 
     fn bucket(url: &Url) -> Result<Self, ShardError> {
@@ -93,7 +103,7 @@ impl Store {
         }
         let objects = Arc::new(builder.build().map_err(|error| failure(address.clone(), &error))?);
         let prefix = Path::from_url_path(url.path()).map_err(|_| ShardError::Address)?;
-        Ok(Self { objects, prefix, address })
+        Ok(Self { objects, prefix, folder: None, address })
     }
 
     /// Where it is, for people.
@@ -138,6 +148,37 @@ impl Store {
         }
     }
 
+    /// The objects directly under `folder`, by their names from the top.
+    pub(crate) fn list(&self, folder: &str) -> Result<HashMap<String, ObjectMeta>, ShardError> {
+        let listed = RUNTIME.block_on(self.objects.list_with_delimiter(Some(&self.path(folder))));
+        let objects = listed.map_err(|error| failure(self.place(folder), &error))?.objects;
+        let name = |object: &ObjectMeta| {
+            let file = object.location.filename().unwrap_or_default();
+            if folder.is_empty() { file.to_owned() } else { format!("{folder}/{file}") }
+        };
+        Ok(objects.into_iter().map(|object| (name(&object), object)).collect())
+    }
+
+    /// Keeps other publishers out of a folder, which has no conditional write to do that.
+    ///
+    /// It also removes what a publisher that was killed had begun to write.
+    pub(crate) fn lock(&self) -> Result<Option<File>, ShardError> {
+        let Some(folder) = &self.folder else { return Ok(None) };
+        let opened = fs::create_dir_all(folder).and_then(|()| File::open(folder));
+        let lock = opened.map_err(|error| failure(self.address.clone(), &error))?;
+        lock.try_lock().map_err(|error| match error {
+            fs::TryLockError::WouldBlock => ShardError::Locked(self.address.clone()),
+            fs::TryLockError::Error(error) => failure(self.address.clone(), &error),
+        })?;
+        for file in fs::read_dir(folder.join("shards")).into_iter().flatten().flatten() {
+            if file.file_name().to_string_lossy().contains(".shard#") {
+                fs::remove_file(file.path())
+                    .map_err(|error| failure(self.place("shards"), &error))?;
+            }
+        }
+        Ok(Some(lock))
+    }
+
     /// Writes an object, which appears whole or not at all.
     pub fn put(&self, name: &str, bytes: Vec<u8>) -> Result<(), ShardError> {
         let written = RUNTIME.block_on(self.objects.put(&self.path(name), bytes.into()));
@@ -156,7 +197,7 @@ impl Store {
             RUNTIME.block_on(self.objects.put_opts(&path, payload.clone(), mode.into()))
         };
         let written = match put(seen.map_or(PutMode::Create, PutMode::Update)) {
-            // A folder has no conditional write.
+            // A folder has no conditional write, and is locked instead.
             Err(Error::NotImplemented { .. }) => put(PutMode::Overwrite),
             written => written,
         };

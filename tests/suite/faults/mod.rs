@@ -3,6 +3,8 @@
 mod bombs;
 mod interruptions;
 mod limits;
+mod outputs;
+mod overload;
 
 use crate::support::Scratch;
 use std::process::Command;

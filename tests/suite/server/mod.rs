@@ -3,6 +3,7 @@
 mod api;
 mod browser;
 mod durability;
+mod freshness;
 mod monitoring;
 mod recording;
 mod safety;

@@ -57,22 +57,22 @@ fn rows_are_bounded_and_findings_go_last() {
     scratch.alter(32, |block| block.transactions[0].output.gas_used = 1);
     let server = scratch.serve("limits.rows = '20 kB'");
     let job = server.finished(server.submit(&json!({ "type": "replay" })));
-    let rows = server.text("/v1/jobs/1/rows.jsonl");
+    let rows = server.text("/v1/jobs/1/rows.jsonl?partial=true");
+    let file_bytes = scratch.path("substate-data/jobs/rows/1.jsonl.zst").metadata().unwrap().len();
     let stored = rows.lines().count();
     assert_eq!(
         job["rows"],
-        json!({ "stored": stored, "dropped": 2000 - stored, "bytes": rows.len() })
+        json!({ "stored": stored, "dropped": 2000 - stored, "bytes": rows.len(), "file_bytes": file_bytes })
     );
     assert!(
-        rows.len() < 20_000 && rows.lines().last().unwrap().starts_with(r#"{"block":32,"index":0"#)
+        file_bytes < 20_000 && rows.lines().last().unwrap().starts_with(r#"{"block":32,"index":0"#)
     );
     assert_eq!(job["result"]["matched"], 1999);
 }
 
 #[test]
 fn finished_jobs_are_kept_within_number_size_and_age() {
-    for (limit, kept) in
-        [("kept_jobs = 2", 2), ("kept_size = '100 kB'", 1), ("kept_for = '1ms'", 0)]
+    for (limit, kept) in [("kept_jobs = 2", 2), ("kept_size = '30 kB'", 1), ("kept_for = '1ms'", 0)]
     {
         let scratch = Scratch::with_sample(500);
         let server = scratch.serve(&format!("limits.{limit}"));

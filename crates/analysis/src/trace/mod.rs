@@ -9,25 +9,35 @@ mod fault;
 mod lookups;
 mod named;
 mod opcodes;
+mod room;
 mod state;
 mod steps;
 
 pub use calls::{CallFrame, CallLog};
 pub use named::Named;
+pub use room::MAX_TRACE_BYTES;
 pub use state::StateTrace;
 pub use steps::StructLogs;
 
 use alloy_primitives::B256;
 pub use alloy_rpc_types_trace::geth::GethDebugTracingOptions as TraceOptions;
-use alloy_rpc_types_trace::geth::GethTrace;
+use alloy_rpc_types_trace::geth::{GethDefaultTracingOptions, GethTrace};
+use room::{ROOM_SIZES, Reservation, Room};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use substate_evm::{Executor, StateError};
 use substate_replayer::{Analysis, Step, Subject};
 
-/// The most JSON that struct logs or a call tree may come to.
-pub const MAX_STRUCT_LOG_BYTES: u64 = 256 << 20;
+/// A trace, with the memory that is set aside for it. Drop it before making another.
+#[derive(Debug, Serialize)]
+#[serde(transparent)]
+pub struct HeldTrace {
+    /// The trace.
+    pub trace: Trace,
+    #[serde(skip)]
+    _reservation: Option<Reservation>,
+}
 
 /// What a tracer answers.
 #[derive(Debug, Serialize)]
@@ -131,7 +141,7 @@ pub struct TraceRow {
     /// Its hash.
     pub hash: B256,
     /// As geth gives it.
-    pub result: Option<Trace>,
+    pub result: Option<HeldTrace>,
     /// Set if it would be too large.
     pub error: Option<String>,
     /// Where names were given.
@@ -140,6 +150,7 @@ pub struct TraceRow {
 }
 
 impl Analysis for Tracing {
+    /// How many transactions have no trace.
     type Summary = u64;
     type Row = TraceRow;
 
@@ -152,16 +163,14 @@ impl Analysis for Tracing {
         &self,
         subject: Subject<'_>,
         executor: &mut Executor,
-        used_bytes: &mut u64,
+        untraced: &mut u64,
     ) -> Result<Step<TraceRow>, StateError> {
-        // The rows of a chunk wait in memory together, so they share the room.
-        let mut room_bytes = MAX_STRUCT_LOG_BYTES.saturating_sub(*used_bytes);
-        let (result, error) = match trace(subject, executor, &self.options, &mut room_bytes) {
+        let (result, error) = match trace(subject, executor, &self.options) {
             Ok(trace) => (Some(trace), None),
             Err(TraceError::State(error)) => return Err(error),
             Err(refusal) => (None, Some(refusal.to_string())),
         };
-        *used_bytes = MAX_STRUCT_LOG_BYTES - room_bytes;
+        *untraced += u64::from(result.is_none());
         Ok(TraceRow {
             block: subject.env.number,
             index: subject.index,
@@ -176,6 +185,10 @@ impl Analysis for Tracing {
         }
         .into())
     }
+
+    fn findings(untraced: &u64) -> u64 {
+        *untraced
+    }
 }
 
 /// Finds what is wrong with options, without a transaction.
@@ -183,38 +196,38 @@ pub fn check_options(options: &TraceOptions) -> Result<(), TraceError> {
     Ok(substate_evm::check_trace_options(options)?)
 }
 
-/// How much more JSON a trace may come to.
-#[derive(Clone, Copy, Debug)]
-struct Room {
-    bytes: u64,
-    is_exceeded: bool,
-}
-
-impl Room {
-    /// `false` if these bytes do not fit, or earlier ones did not.
-    const fn take(&mut self, bytes: usize) -> bool {
-        match self.bytes.checked_sub(bytes as u64) {
-            Some(left) => self.bytes = left,
-            None => self.is_exceeded = true,
-        }
-        !self.is_exceeded
-    }
-}
-
-/// Traces a transaction, taking its struct logs or its calls out of `room_bytes`.
+/// Traces a transaction. A large trace waits until other large ones have been dropped.
 pub fn trace(
     subject: Subject<'_>,
     executor: &mut Executor,
     options: &TraceOptions,
-    room_bytes: &mut u64,
-) -> Result<Trace, TraceError> {
+) -> Result<HeldTrace, TraceError> {
+    for bytes in ROOM_SIZES {
+        let reservation = Reservation::wait_for(bytes);
+        if let Some(trace) = trace_within(subject, executor, options, Room::new(bytes))? {
+            return Ok(HeldTrace { trace, _reservation: reservation });
+        }
+    }
+    Err(TraceError::TooLarge)
+}
+
+/// `None` if it does not fit.
+fn trace_within(
+    subject: Subject<'_>,
+    executor: &mut Executor,
+    options: &TraceOptions,
+    mut room: Room,
+) -> Result<Option<Trace>, TraceError> {
     let config = &options.tracer_config.0;
-    let mut room = Room { bytes: *room_bytes, is_exceeded: false };
     let trace = match options.tracer.as_ref().map_or("", |tracer| tracer.as_str()) {
         "" => Trace::Steps(steps::trace(subject, executor, &options.config, &mut room)?),
         "callTracer" => Trace::Calls(calls::trace(subject, executor, config, &mut room)?.into()),
         "prestateTracer" => Trace::State(state::trace(subject, executor, config)?),
-        _ => {
+        name => {
+            measure_for_library(subject, executor, name, config, &mut room)?;
+            if room.is_exceeded {
+                return Ok(None);
+            }
             let place = (subject.block.hash, subject.index as usize, subject.substate.hash);
             let state = &mut subject.state();
             Trace::Execution(
@@ -222,11 +235,26 @@ pub fn trace(
             )
         }
     };
-    if room.is_exceeded {
-        return Err(TraceError::TooLarge);
+    Ok((!room.is_exceeded).then_some(trace))
+}
+
+/// The library's tracers know no bound, so ours first take the room of what those would keep.
+fn measure_for_library(
+    subject: Subject<'_>,
+    executor: &mut Executor,
+    name: &str,
+    config: &Value,
+    room: &mut Room,
+) -> Result<(), TraceError> {
+    const KEEPS_STEPS: &str = "erc7562Tracer";
+    if !matches!(name, "4byteTracer" | "noopTracer") {
+        calls::trace(subject, executor, &Value::Null, room)?;
     }
-    *room_bytes = room.bytes;
-    Ok(trace)
+    if name == KEEPS_STEPS || config.get(KEEPS_STEPS).is_some() {
+        let with_memory = GethDefaultTracingOptions::default().enable_memory();
+        steps::trace(subject, executor, &with_memory, room)?;
+    }
+    Ok(())
 }
 
 impl From<substate_evm::TraceError> for TraceError {

@@ -2,7 +2,7 @@
 
 use super::CodeReader;
 use crate::{
-    ArchiveError, DecodeError,
+    ArchiveError, DecodeError, Item,
     compression::{compress, decompress},
     store::{Batch, Store, Table},
 };
@@ -24,7 +24,18 @@ thread_local! {
     static CONTEXT: RefCell<(Bytes, Vec<u8>)> = RefCell::default();
 }
 
-pub(super) fn load(store: &Store) -> Result<Option<Bytes>, ArchiveError> {
+/// The dictionary that the store must have.
+pub(super) fn of(store: &Store) -> Result<Bytes, ArchiveError> {
+    let missing = || ArchiveError::Missing(Item::Dictionary);
+    let rocks = store.rocks().ok_or_else(missing)?;
+    if let Some(dictionary) = rocks.dictionary.get() {
+        return Ok(dictionary.clone());
+    }
+    let stored = load(store)?.ok_or_else(missing)?;
+    Ok(rocks.dictionary.get_or_init(|| stored).clone())
+}
+
+fn load(store: &Store) -> Result<Option<Bytes>, ArchiveError> {
     store.get(Table::Meta, KEY, |row| decompress(row, &[]).map(Bytes::from))
 }
 

@@ -17,7 +17,6 @@ use crate::{
 };
 use alloy_primitives::{B256, Bytes};
 use quick_cache::{Weighter, sync::Cache};
-use std::sync::OnceLock;
 
 /// The longest chain of rows that a packer makes: a contract, its base, and that one's bases.
 const MAX_ROWS: u8 = 24;
@@ -48,7 +47,6 @@ impl Unpacked {
 #[derive(Debug)]
 pub(crate) struct CodeReader {
     cache: Cache<B256, Unpacked, ByLength>,
-    dictionary: OnceLock<Bytes>,
 }
 
 #[derive(Clone, Debug)]
@@ -62,10 +60,7 @@ impl Weighter<B256, Unpacked> for ByLength {
 
 impl CodeReader {
     pub(crate) fn new() -> Self {
-        Self {
-            cache: Cache::with_weighter(256, CACHE_BYTES, ByLength),
-            dictionary: OnceLock::new(),
-        }
+        Self { cache: Cache::with_weighter(256, CACHE_BYTES, ByLength) }
     }
 
     pub(crate) fn read(&self, store: &Store, hash: B256) -> Result<Unpacked, ArchiveError> {
@@ -90,6 +85,10 @@ impl CodeReader {
         Ok(self.cache.contains_key(&hash) || store.contains(Table::Code, hash.as_slice())?)
     }
 
+    pub(crate) fn forget_all(&self) {
+        self.cache.clear();
+    }
+
     /// Keeps code that has just been stored: the next contracts are likely to resemble it.
     pub(crate) fn remember(&self, stored: impl IntoIterator<Item = (B256, Unpacked)>) {
         stored.into_iter().for_each(|(hash, unpacked)| self.cache.insert(hash, unpacked));
@@ -112,6 +111,7 @@ impl CodeReader {
         hash: B256,
         budget: u8,
     ) -> Result<(Vec<u8>, Option<Unpacked>), ArchiveError> {
+        let store = &store.pinned();
         let corrupt = |source| Item::Code(hash).corrupt()(source);
         let row = (store.get(Table::Code, hash.as_slice(), |row| Ok(row.to_vec()))?)
             .ok_or(ArchiveError::Missing(Item::Code(hash)))?;
@@ -128,16 +128,8 @@ impl CodeReader {
         let base_form = base.as_ref().map_or(&[][..], |base| &base.form);
         let form = match flags & WITH_DICTIONARY {
             0 => decompress(row.0, base_form),
-            _ => dictionary::decompress_after(self.dictionary(store)?, base_form, row.0),
+            _ => dictionary::decompress_after(&dictionary::of(store)?, base_form, row.0),
         };
         Ok((form.map_err(corrupt)?, base))
-    }
-
-    fn dictionary(&self, store: &Store) -> Result<&Bytes, ArchiveError> {
-        if let Some(dictionary) = self.dictionary.get() {
-            return Ok(dictionary);
-        }
-        let stored = dictionary::load(store)?.ok_or(ArchiveError::Missing(Item::Dictionary))?;
-        Ok(self.dictionary.get_or_init(|| stored))
     }
 }

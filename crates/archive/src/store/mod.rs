@@ -3,14 +3,15 @@
 mod rocks;
 mod table;
 
-pub(crate) use rocks::{Creates, Span};
+pub(crate) use rocks::{Access, Span, schema};
 pub(crate) use table::{Batch, Table};
 
 use crate::ArchiveError;
 use parking_lot::RwLock;
 use rocks::Rocks;
-use std::{collections::BTreeMap, ops::Bound, path::Path, sync::Arc};
+use std::{collections::BTreeMap, ops::Bound, sync::Arc};
 use strum::VariantArray;
+use table::Change;
 
 pub(crate) type Row = (Vec<u8>, Vec<u8>);
 
@@ -19,30 +20,39 @@ pub(crate) enum Store {
     /// A reader may have to open the database anew. Reads under way end on the old one.
     Rocks(RwLock<Arc<Rocks>>),
     /// For archives that last milliseconds: creating a RocksDB database takes several.
-    Memory(RwLock<Vec<BTreeMap<Vec<u8>, Vec<u8>>>>),
+    Memory(Arc<RwLock<Vec<Rows>>>),
 }
+
+type Rows = BTreeMap<Vec<u8>, Vec<u8>>;
 
 impl Store {
     pub(crate) fn in_memory() -> Self {
-        Self::Memory(RwLock::new(vec![BTreeMap::new(); Table::VARIANTS.len()]))
+        Self::Memory(Arc::new(RwLock::new(vec![Rows::new(); Table::VARIANTS.len()])))
     }
 
-    pub(crate) fn open_primary(path: &Path, creates: Creates) -> Result<Self, ArchiveError> {
-        opened(path, Rocks::open_primary(path, creates)).map(|rocks| Self::Rocks(rocks.into()))
+    pub(crate) fn on_disk(access: Access) -> Self {
+        Self::Rocks(Arc::new(Rocks::new(access)).into())
     }
 
-    pub(crate) fn open_secondary(path: &Path, format: u32) -> Result<Self, ArchiveError> {
-        opened(path, Rocks::open_secondary(path, format)).map(|rocks| Self::Rocks(rocks.into()))
+    pub(crate) fn salvaged(database: rocksdb::DB) -> Self {
+        Self::on_disk(Access::Salvaged(database))
     }
 
-    /// Opens a reader's database anew. A secondary never sees tables that are added after it.
-    pub(crate) fn reopen(&self, format: u32) -> Result<(), ArchiveError> {
+    /// Moves a reader on to its database as that has been opened anew.
+    pub(crate) fn replace(&self, access: Access) {
         if let Self::Rocks(rocks) = self {
-            let path = rocks.read().path().to_owned();
-            let reopened = opened(&path, Rocks::open_secondary(&path, format))?;
-            *rocks.write() = reopened;
+            let old = std::mem::replace(&mut *rocks.write(), Arc::new(Rocks::new(access)));
+            // Closing it takes a while, so that happens after the lock is released.
+            drop(old);
         }
-        Ok(())
+    }
+
+    /// The same store, which is never replaced: for reads that must be of one database.
+    pub(crate) fn pinned(&self) -> Self {
+        match self {
+            Self::Rocks(rocks) => Self::Rocks(rocks.read().clone().into()),
+            Self::Memory(tables) => Self::Memory(tables.clone()),
+        }
     }
 
     pub(crate) fn rocks(&self) -> Option<Arc<Rocks>> {
@@ -134,18 +144,16 @@ impl Store {
             Self::Rocks(rocks) => rocks.read().write(batch).map_err(ArchiveError::Write),
             Self::Memory(tables) => {
                 let mut tables = tables.write();
-                for (table, key, value) in batch {
-                    match value {
-                        Some(value) => tables[table as usize].insert(key, value),
-                        None => tables[table as usize].remove(&key),
-                    };
+                for (table, change) in batch {
+                    let rows = &mut tables[table as usize];
+                    match change {
+                        Change::Put(key, value) => drop(rows.insert(key, value)),
+                        Change::Delete(key) => drop(rows.remove(&key)),
+                        Change::Clear => rows.clear(),
+                    }
                 }
                 Ok(())
             }
         }
     }
-}
-
-fn opened(path: &Path, rocks: Result<Rocks, rocksdb::Error>) -> Result<Arc<Rocks>, ArchiveError> {
-    rocks.map(Arc::new).map_err(|source| ArchiveError::Open { path: path.into(), source })
 }

@@ -1,12 +1,13 @@
-use super::{Batch, Row, Table};
-use crate::FORMAT_VERSION;
+use super::{Batch, Change, Row, Table};
+use alloy_primitives::Bytes;
 use rocksdb::{
     BlockBasedOptions, BottommostLevelCompaction, Cache, ColumnFamily, ColumnFamilyDescriptor,
-    CompactOptions, DB, DBCompressionType, DBPinnableSlice, Error, FlushOptions, InfoLogger,
-    LogLevel, Options, ReadOptions, WriteBatch,
+    CompactOptions, DB, DBCompressionType, DBPinnableSlice, Error, FlushOptions, Options,
+    ReadOptions, WriteBatch,
 };
-use std::path::Path;
+use std::sync::OnceLock;
 use strum::VariantArray;
+use substate_database::{DatabaseError, Reader, Schema, Writer};
 
 const MIB: usize = 1 << 20;
 const FILE_BYTES: usize = 256 * MIB;
@@ -14,19 +15,17 @@ const FILE_BYTES: usize = 256 * MIB;
 /// The tables as RocksDB column families.
 #[derive(Debug)]
 pub(crate) struct Rocks {
-    db: DB,
-    is_secondary: bool,
-    /// The version of the archive's format, which says what tables there are.
-    pub(crate) format: u32,
+    pub(crate) access: Access,
+    /// Kept here, since it belongs to one database, and a reader may move on to another.
+    pub(crate) dictionary: OnceLock<Bytes>,
 }
 
-/// What a writer may create as it opens the database. Anything else that is missing is an error.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Creates {
-    Nothing,
-    /// The tables that an earlier format lacks.
-    Tables,
-    Database,
+#[derive(Debug)]
+pub(crate) enum Access {
+    Reader(Reader),
+    Writer(Writer),
+    /// What is left of a damaged database.
+    Salvaged(DB),
 }
 
 /// A stretch of a table's keys, about a file long.
@@ -38,41 +37,28 @@ pub(crate) struct Span {
 }
 
 impl Rocks {
-    pub(super) fn open_primary(path: &Path, creates: Creates) -> Result<Self, Error> {
-        let mut options = database_options();
-        options.create_if_missing(creates == Creates::Database);
-        options.create_missing_column_families(creates != Creates::Nothing);
-        let db = DB::open_cf_descriptors(&options, path, families(FORMAT_VERSION))?;
-        Ok(Self { db, is_secondary: false, format: FORMAT_VERSION })
+    pub(super) const fn new(access: Access) -> Self {
+        Self { access, dictionary: OnceLock::new() }
     }
 
-    /// A secondary, unlike a read-only instance, survives the writer deleting files under it.
-    /// Its own folder is only ever used for a log, and ours goes elsewhere.
-    pub(super) fn open_secondary(path: &Path, format: u32) -> Result<Self, Error> {
-        let db = DB::open_cf_descriptors_as_secondary(
-            &database_options(),
-            path,
-            path,
-            families(format),
-        )?;
-        let rocks = Self { db, is_secondary: true, format };
-        // A flush between reading the manifest and reading the log would otherwise leave a hole.
-        rocks.catch_up()?;
-        Ok(rocks)
+    fn db(&self) -> &DB {
+        match &self.access {
+            Access::Reader(reader) => reader,
+            Access::Writer(writer) => writer,
+            Access::Salvaged(database) => database,
+        }
     }
 
-    pub(crate) fn catch_up(&self) -> Result<(), Error> {
-        if self.is_secondary { self.db.try_catch_up_with_primary() } else { Ok(()) }
-    }
-
-    /// The folder of the database.
-    pub(crate) fn path(&self) -> &Path {
-        self.db.path()
+    pub(crate) fn writer(&self) -> &Writer {
+        match &self.access {
+            Access::Writer(writer) => writer,
+            _ => unreachable!("only the holder of the lock writes"),
+        }
     }
 
     /// `None` for a table that the archive's format lacks, which reads as empty.
     fn readable(&self, table: Table) -> Option<&ColumnFamily> {
-        self.db.cf_handle(table.name())
+        self.db().cf_handle(table.name())
     }
 
     fn family(&self, table: Table) -> &ColumnFamily {
@@ -84,7 +70,7 @@ impl Rocks {
         table: Table,
         key: &[u8],
     ) -> Result<Option<DBPinnableSlice<'_>>, Error> {
-        self.readable(table).map_or(Ok(None), |family| self.db.get_pinned_cf(family, key))
+        self.readable(table).map_or(Ok(None), |family| self.db().get_pinned_cf(family, key))
     }
 
     pub(super) fn page(
@@ -97,7 +83,7 @@ impl Rocks {
         let Some(family) = self.readable(table) else { return Ok(Vec::new()) };
         let mut options = ReadOptions::default();
         options.set_iterate_range(rocksdb::PrefixRange(prefix));
-        let mut cursor = self.db.raw_iterator_cf_opt(family, options);
+        let mut cursor = self.db().raw_iterator_cf_opt(family, options);
         cursor.seek(start);
         let mut rows = Vec::new();
         while let Some((key, value)) = cursor.item().filter(|_| rows.len() < limit) {
@@ -107,26 +93,29 @@ impl Rocks {
         cursor.status().map(|()| rows)
     }
 
-    pub(super) fn write(&self, batch: Batch) -> Result<(), Error> {
+    pub(super) fn write(&self, batch: Batch) -> Result<(), DatabaseError> {
         let mut changes = WriteBatch::default();
-        for (table, key, value) in batch {
-            match value {
-                Some(value) => changes.put_cf(self.family(table), key, value),
-                None => changes.delete_cf(self.family(table), key),
+        for (table, change) in batch {
+            let family = self.family(table);
+            match change {
+                Change::Put(key, value) => changes.put_cf(family, key, value),
+                Change::Delete(key) => changes.delete_cf(family, key),
+                Change::Clear => changes.delete_range_cf(family, &[][..], &Table::ABOVE_ALL_KEYS),
             }
         }
-        self.db.write(changes)
+        self.writer().commit(changes)
     }
 
     /// Makes everything durable and empties the log, which every reader has to replay on opening.
-    pub(crate) fn flush(&self) -> Result<(), Error> {
+    pub(crate) fn flush(&self) -> Result<(), DatabaseError> {
         let families: Vec<_> = Table::VARIANTS.iter().map(|table| self.family(*table)).collect();
-        self.db.flush_cfs_opt(&families, &FlushOptions::default())
+        self.db().flush_cfs_opt(&families, &FlushOptions::default())?;
+        self.writer().sync()
     }
 
     /// Spans that cover every file, so that merging can stop between any two.
-    pub(crate) fn spans(&self) -> Result<Vec<Span>, Error> {
-        let (files, mut spans) = (self.db.live_files()?, Vec::new());
+    pub(crate) fn spans(&self) -> Result<Vec<Span>, DatabaseError> {
+        let (files, mut spans) = (self.db().live_files()?, Vec::new());
         for &table in Table::VARIANTS {
             let own = files.iter().filter(|file| file.column_family_name == table.name());
             let mut ends: Vec<_> =
@@ -148,38 +137,36 @@ impl Rocks {
     pub(crate) fn merge_files(&self, Span { table, first, last }: &Span) {
         let mut options = CompactOptions::default();
         options.set_bottommost_level_compaction(BottommostLevelCompaction::ForceOptimized);
-        self.db.compact_range_cf_opt(self.family(*table), first.as_ref(), Some(last), &options);
+        self.db().compact_range_cf_opt(self.family(*table), first.as_ref(), Some(last), &options);
     }
 
     /// One of RocksDB's numeric properties of a table, such as `rocksdb.live-sst-files-size`.
     pub(crate) fn property(&self, table: Table, name: &str) -> u64 {
-        let value = |family| self.db.property_int_value_cf(family, name).ok()?;
+        let value = |family| self.db().property_int_value_cf(family, name).ok()?;
         self.readable(table).and_then(value).unwrap_or(0)
     }
 
     /// Bytes in the database's folder, logs and manifests included.
     pub(crate) fn folder_bytes(&self) -> u64 {
-        let files = std::fs::read_dir(self.db.path()).into_iter().flatten().flatten();
+        let files = std::fs::read_dir(self.db().path()).into_iter().flatten().flatten();
         files.filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len()).sum()
     }
 }
 
-fn database_options() -> Options {
-    let mut options = Options::default();
-    options.set_info_logger(InfoLogger::new_callback_logger(LogLevel::Warn, |_, message| {
-        tracing::debug!(target: "rocksdb", "{message}");
-    }));
-    // A secondary must hold every file open, or the writer's compactions take them away.
-    options.set_max_open_files(-1);
-    options.set_max_file_opening_threads(1);
-    options.set_atomic_flush(true);
-    options.set_max_total_wal_size(32 * MIB as u64);
-    options.set_stats_dump_period_sec(0);
-    options.set_stats_persist_period_sec(0);
-    options
+/// The tables of an archive in this version of the format.
+pub(crate) fn schema(format: u32) -> Schema {
+    let (tables, later_tables): (Vec<Table>, Vec<Table>) =
+        Table::VARIANTS.iter().partition(|table| table.first_format() <= format);
+    let names = |tables: Vec<Table>| tables.into_iter().map(Table::name).collect();
+    Schema { tables: names(tables), later_tables: names(later_tables), tune, table_options }
 }
 
-fn families(version: u32) -> Vec<ColumnFamilyDescriptor> {
+fn tune(options: &mut Options) {
+    options.set_atomic_flush(true);
+    options.set_max_total_wal_size(32 * MIB as u64);
+}
+
+fn table_options(names: &[&str]) -> Vec<ColumnFamilyDescriptor> {
     let cache = Cache::new_lru_cache(32 * MIB);
     let descriptor = |table: Table| {
         let mut format = BlockBasedOptions::default();
@@ -199,5 +186,6 @@ fn families(version: u32) -> Vec<ColumnFamilyDescriptor> {
         options.set_max_bytes_for_level_base(1024 * MIB as u64);
         ColumnFamilyDescriptor::new(table.name(), options)
     };
-    Table::of_format(version).map(descriptor).collect()
+    let tables = Table::VARIANTS.iter().copied();
+    tables.filter(|table| names.contains(&table.name())).map(descriptor).collect()
 }

@@ -1,6 +1,5 @@
 use crate::{DecodeError, Item};
 use alloy_primitives::B256;
-use strum::VariantArray;
 
 /// The column families.
 #[derive(
@@ -31,13 +30,16 @@ pub(crate) enum Table {
 }
 
 impl Table {
+    /// No table has keys this long.
+    pub(super) const ABOVE_ALL_KEYS: [u8; 128] = [u8::MAX; 128];
+
     pub(crate) fn name(self) -> &'static str {
         self.into()
     }
 
-    /// The tables of an archive in this version of the format.
-    pub(crate) fn of_format(version: u32) -> impl Iterator<Item = Self> {
-        Self::VARIANTS.iter().copied().filter(move |table| version > 1 || *table != Self::Headers)
+    /// The version of the format that added it.
+    pub(crate) const fn first_format(self) -> u32 {
+        if matches!(self, Self::Headers) { 2 } else { 1 }
     }
 
     /// What a row is, for errors.
@@ -82,11 +84,17 @@ fn checksum(key: &[u8], value: &[u8]) -> [u8; 4] {
     crc.finalize().to_le_bytes()
 }
 
-type Change = (Table, Vec<u8>, Option<Vec<u8>>);
+#[derive(Debug)]
+pub(crate) enum Change {
+    Put(Vec<u8>, Vec<u8>),
+    Delete(Vec<u8>),
+    /// Deletes every row.
+    Clear,
+}
 
 /// Changes to be applied together, in order.
 #[derive(Debug, Default)]
-pub(crate) struct Batch(Vec<Change>);
+pub(crate) struct Batch(Vec<(Table, Change)>);
 
 impl Batch {
     pub(crate) fn put(&mut self, table: Table, key: impl Into<Vec<u8>>, value: &[u8]) {
@@ -95,17 +103,21 @@ impl Batch {
             true => [value, &checksum(&key, value)].concat(),
             false => value.to_vec(),
         };
-        self.0.push((table, key, Some(sealed)));
+        self.0.push((table, Change::Put(key, sealed)));
     }
 
     pub(crate) fn delete(&mut self, table: Table, key: impl Into<Vec<u8>>) {
-        self.0.push((table, key.into(), None));
+        self.0.push((table, Change::Delete(key.into())));
+    }
+
+    pub(crate) fn clear(&mut self, table: Table) {
+        self.0.push((table, Change::Clear));
     }
 }
 
 impl IntoIterator for Batch {
-    type Item = Change;
-    type IntoIter = std::vec::IntoIter<Change>;
+    type Item = (Table, Change);
+    type IntoIter = std::vec::IntoIter<Self::Item>;
 
     fn into_iter(self) -> Self::IntoIter {
         self.0.into_iter()

@@ -136,6 +136,7 @@ impl Args {
         let mut write = || {
             let Findings::Fuzz(found) = &mut report.findings else { return Ok(()) };
             for (path, knowledge) in save_knowledge.iter().zip(found.knowledge.take()) {
+                crate::output::release(path);
                 files::write(path, serde_json::to_string(&knowledge)?)?;
             }
             found

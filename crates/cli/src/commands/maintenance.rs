@@ -3,13 +3,16 @@
 use crate::{
     console::Console,
     format::{counted, number},
+    output,
     progress::Bar,
 };
 use eyre::{OptionExt, WrapErr, ensure};
-use std::{fs, ops::ControlFlow, path::PathBuf, time::Instant};
+use serde::Serialize;
+use std::{ops::ControlFlow, path::PathBuf, time::Instant};
 use substate_archive::{Archive, Moved, Writer};
+use substate_interop::StagedFolder;
 use substate_jobs::{Progress, Verdict};
-use substate_model::{BlockRange, BlockRanges, Chain};
+use substate_model::{BlockRange, BlockRanges, Chain, abridge};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -32,11 +35,27 @@ pub(crate) struct BackupArgs {
 }
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  substate delete --blocks 0-1M && substate compact")]
+#[command(after_help = "\
+Examples:
+  substate delete --blocks 0-1M --dry-run
+  substate delete --blocks 0-1M && substate compact")]
 pub(crate) struct DeleteArgs {
     /// Which blocks
     #[arg(long, value_name = "RANGE")]
     blocks: BlockRanges,
+    /// Only say what would be deleted
+    #[arg(long)]
+    dry_run: bool,
+}
+
+/// What `delete` removes.
+#[derive(Serialize)]
+struct Deletion {
+    #[serde(flatten)]
+    moved: Moved,
+    ranges: Vec<BlockRange>,
+    drops_world_state: bool,
+    dry_run: bool,
 }
 
 /// The archive, its chain, and how many of `blocks` it holds.
@@ -62,12 +81,12 @@ fn watch(doing: &'static str, count: u64) -> impl FnMut(&Moved) -> ControlFlow<(
     }
 }
 
+fn amount(moved: &Moved) -> String {
+    format!("{}, {}", counted(moved.blocks, "block"), counted(moved.transactions, "transaction"))
+}
+
 fn conclude(console: &Console, done: &str, moved: Moved, start: Instant) -> eyre::Result<Verdict> {
-    let amount = format!(
-        "{}, {}",
-        counted(moved.blocks, "block"),
-        counted(moved.transactions, "transaction")
-    );
+    let amount = amount(&moved);
     ensure!(!moved.is_interrupted, "interrupted after {amount}");
     let skipped = if moved.skipped > 0 {
         format!("; {} already there", number(moved.skipped))
@@ -93,21 +112,17 @@ impl CopyArgs {
 
 impl BackupArgs {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
-        let (start, all, target) =
-            (Instant::now(), BlockRange::ALL.into(), std::path::absolute(&self.target)?);
-        ensure!(!target.exists(), "{} exists; a backup needs a new folder", self.target.display());
-        let (source, chain, count) = open(console, &all)?;
-        let parent = target.parent().unwrap_or(&target);
-        let staged = fs::create_dir_all(parent)
-            .and_then(|()| tempfile::tempdir_in(parent))
-            .wrap_err_with(|| parent.display().to_string())?;
-        let mut writer = Writer::open(&staged.path().join("archive"), chain)?;
-        let moved = writer.copy_blocks(&source, &all, watch("Backing up", count))?;
+        let start = Instant::now();
+        let target = || self.target.display().to_string();
+        ensure!(!self.target.exists(), "{} exists; a backup needs a new folder", target());
+        let (source, chain, count) = open(console, &BlockRange::ALL.into())?;
+        let staged = output::outside_archives(&self.target)
+            .and_then(|path| StagedFolder::create(&path))
+            .wrap_err_with(target)?;
+        let moved =
+            Writer::open(&staged.path(), chain)?.copy_whole(&source, watch("Backing up", count))?;
         if !moved.is_interrupted {
-            writer.copy_state(&source)?;
-            drop(writer);
-            fs::rename(staged.path().join("archive"), &target)
-                .wrap_err_with(|| target.display().to_string())?;
+            staged.commit().wrap_err_with(target)?;
         }
         conclude(console, "Backed up", moved, start)
     }
@@ -115,9 +130,36 @@ impl BackupArgs {
 
 impl DeleteArgs {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
-        let (start, (_, chain, count)) = (Instant::now(), open(console, &self.blocks)?);
-        let moved = Writer::open(&console.workspace().path, chain)?
-            .delete_blocks(&self.blocks, watch("Deleting", count))?;
-        conclude(console, "Deleted", moved, start)
+        let start = Instant::now();
+        let (archive, chain, count) = open(console, &self.blocks)?;
+        let doomed = self.blocks.intersection(&archive.ranges()?);
+        let drops_world_state = archive.has_state()?;
+        let mut moved = Moved { blocks: count, ..Moved::default() };
+        if self.dry_run {
+            for block in doomed.as_slice().iter().flat_map(|range| archive.all_summaries(*range)) {
+                moved.transactions += block?.transactions;
+            }
+        } else {
+            let mut writer = Writer::open(&console.workspace().path, chain)?;
+            moved = writer.delete_blocks(&doomed, watch("Deleting", count))?;
+            ensure!(!moved.is_interrupted, "interrupted after {}", amount(&moved));
+        }
+
+        let ranges = doomed.as_slice().to_vec();
+        let deletion = Deletion { moved, ranges, drops_world_state, dry_run: self.dry_run };
+        console.print_outcome(&deletion, true, start, || deletion.describe())
+    }
+}
+
+impl Deletion {
+    fn describe(&self) -> String {
+        let verb = if self.dry_run { "Would delete" } else { "Deleted" };
+        let mut text = format!("{verb} {}: blocks {}", amount(&self.moved), abridge(&self.ranges));
+        if self.drops_world_state {
+            text += &format!(
+                "\n{verb} the world state of the import too, so that the next import starts at genesis"
+            );
+        }
+        text
     }
 }

@@ -13,6 +13,7 @@ mod profile;
 mod publish;
 mod pull;
 mod record;
+mod repair;
 mod replay;
 mod scenario;
 mod serve;
@@ -61,6 +62,8 @@ pub(crate) enum Command {
     Info,
     /// Check the integrity of every stored byte, and with --head that the blocks are canonical
     Verify(verify::Args),
+    /// Rebuild a damaged archive or job store from all that is intact
+    Repair(repair::Args),
     /// Make the archive smaller
     #[command(after_help = "Example:\n  substate compact")]
     Compact,
@@ -116,6 +119,7 @@ impl Command {
             Self::Worker(args) => args.run(console),
             Self::Info => info::run(console),
             Self::Verify(args) => args.run(console),
+            Self::Repair(args) => args.run(console),
             Self::Compact => compact::run(console),
         }
     }

@@ -23,6 +23,9 @@ pub(crate) struct Args {
     /// A shard ends with the block that brings it to this much gas, or to 256 MiB
     #[arg(long, value_name = "GAS", default_value_t = 50_000_000_000)]
     shard_gas: u64,
+    /// Read every shard that is published, and write the damaged ones again
+    #[arg(long)]
+    check: bool,
 }
 
 impl Args {
@@ -30,10 +33,14 @@ impl Args {
         let (store, workspace) = (Store::open(&self.url)?, console.workspace());
         let wanted = self.blocks.unwrap_or_else(|| BlockRange::ALL.into());
         let mut bar = Bar::new("Publishing");
-        let moved =
-            publish(workspace.archive()?, &store, &wanted, self.shard_gas, |moved, share| {
-                bar.show_transfer(moved, share)
-            })?;
+        let moved = publish(
+            workspace.archive()?,
+            &store,
+            &wanted,
+            self.shard_gas,
+            self.check,
+            |moved, share| bar.show_transfer(moved, share),
+        )?;
         drop(bar);
         console.print(&moved, || summarize("Published", &moved)).map(|()| Verdict::Pass)
     }
@@ -47,6 +54,9 @@ pub(super) fn summarize(verb: &str, moved: &Transfer) -> String {
     }
     if moved.headers_added > 0 {
         parts.push(format!("the headers of {}", counted(moved.headers_added, "earlier block")));
+    }
+    if moved.shards_restored > 0 {
+        parts.push(format!("{} again", counted(moved.shards_restored, "damaged shard")));
     }
     if parts.is_empty() {
         return "Nothing is new".into();

@@ -75,6 +75,12 @@ pub(super) fn summarize(
         known.unwrap_or_default(),
         if *stopped { "; stopped there" } else { "" }
     ));
+    if summary.engine_faults > 0 {
+        lines.push(format!(
+            "The fast engine is at fault: {} matched only on the reference engine",
+            counted(summary.engine_faults, "transaction")
+        ));
+    }
     for (pass, seconds) in (1..).zip(passes) {
         let label = if passes.len() == 1 { "Time".to_owned() } else { format!("Pass {pass}") };
         lines.push(format!("{label}: {}", speed(coverage.transactions, coverage.gas, *seconds)));

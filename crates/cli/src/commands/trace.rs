@@ -33,7 +33,7 @@ impl Args {
             TraceSpec { tracer: Some(self.tracer), config: self.config, ..TraceSpec::default() }
                 .options()?;
         let workspace = console.workspace();
-        let trace = workspace.trace(self.tx, &options)?;
+        let trace = workspace.trace(self.tx, &options)?.trace;
         let printed = match self.names.resolve(&[])? {
             None => console.print(&trace, || describe(&trace)),
             Some(given) => {

@@ -46,8 +46,6 @@ pub(super) fn read_outcome<T: DeserializeOwned>(
         }
         line.clear();
         stream.read_until(b'\n', &mut line)?;
-        if monitor.wants_row(kind == [FINDING]) {
-            monitor.row(&line)?;
-        }
+        monitor.row(&mut &line[..], kind == [FINDING])?;
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use substate_analysis::profile::Profile;
 use substate_archive::{Archive, ArchiveError};
 use substate_model::{BlockRange, BlockRanges, Selection};
-use substate_replayer::{Analysis, Checkpoint, Plan, ReplayError};
+use substate_replayer::{Analysis, Checkpoint, Plan, ReplayError, keep_all};
 
 /// A job's work on one shard. Equal tasks have equal outcomes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -87,7 +87,7 @@ impl Task {
         let replayer = workspace.replayer()?;
         let plan = Plan::new(replayer.archive(), &self.part, &self.held, cancel)?;
         let (mut outcome, mut result) = (OutcomeWriter::new()?, Checkpoint::default());
-        let ending = replayer.run(analysis, &plan, &mut result, cancel, |_, rows| {
+        let ending = replayer.run(analysis, &plan, &mut result, cancel, keep_all, |_, rows| {
             rows.iter().try_for_each(|row| Ok(outcome.add_row(row, A::is_finding(row))?))
         });
         match ending {

@@ -3,15 +3,11 @@
 use super::{
     Api, Shared,
     extract::{Nothing, Page, Query, Segment},
+    spool,
 };
 use crate::error::{Code, Problem};
 use alloy_primitives::Address;
-use axum::{
-    Json,
-    extract::State,
-    http::{Method, header::CONTENT_TYPE},
-    response::IntoResponse,
-};
+use axum::{Json, extract::State, http::Method, response::Response};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -78,31 +74,35 @@ async fn read_block(
     State(app): Shared,
     Segment(number): Segment<u64>,
     _: Nothing,
-) -> Result<Json<BlockView>, Problem> {
-    let block =
-        app.reading(move |queue| Ok(BlockView::of(queue.workspace.archive()?, number)?)).await?;
-    block.map(Json).ok_or_else(|| {
-        Code::NotFound.because(format_args!("block {number} is not in the archive")).at("number")
+) -> Result<Response, Problem> {
+    app.reading(move |queue| match BlockView::of(queue.workspace.archive()?, number)? {
+        Some(block) => spool::json(&block),
+        None => Err(Code::NotFound
+            .because(format_args!("block {number} is not in the archive"))
+            .at("number")),
     })
+    .await
 }
 
 async fn read_transaction(
     State(app): Shared,
     Segment(tx): Segment<TxRef>,
     _: Nothing,
-) -> Result<Json<TransactionView>, Problem> {
-    app.reading(move |queue| Ok(Json(TransactionView::of(queue.workspace.archive()?, tx)?))).await
+) -> Result<Response, Problem> {
+    app.reading(move |queue| spool::json(&TransactionView::of(queue.workspace.archive()?, tx)?))
+        .await
 }
 
 async fn replay_transaction(
     State(app): Shared,
     Segment(tx): Segment<TxRef>,
     _: Nothing,
-) -> Result<Json<EqualityRow>, Problem> {
+) -> Result<Response, Problem> {
     app.reading(move |queue| {
-        let row = queue.workspace.replay(tx)?;
-        queue.metrics.count_mismatches(u64::from(!row.matched));
-        Ok(Json(row))
+        let (row, summary) = queue.workspace.replay(tx)?;
+        queue.metrics.count_mismatches(summary.mismatched);
+        queue.metrics.count_engine_faults(summary.engine_faults);
+        spool::json(&row)
     })
     .await
 }
@@ -111,23 +111,23 @@ async fn draw_dot(
     State(app): Shared,
     Segment(tx): Segment<TxRef>,
     _: Nothing,
-) -> Result<impl IntoResponse, Problem> {
-    app.reading(move |queue| Ok(([(CONTENT_TYPE, DOT)], queue.workspace.draw(tx)?.dot()))).await
+) -> Result<Response, Problem> {
+    app.reading(move |queue| spool::text(&queue.workspace.draw(tx)?.dot(), DOT)).await
 }
 
 async fn draw_svg(
     State(app): Shared,
     Segment(tx): Segment<TxRef>,
     _: Nothing,
-) -> Result<impl IntoResponse, Problem> {
-    app.reading(move |queue| Ok(([(CONTENT_TYPE, SVG)], queue.workspace.draw(tx)?.svg()))).await
+) -> Result<Response, Problem> {
+    app.reading(move |queue| spool::text(&queue.workspace.draw(tx)?.svg(), SVG)).await
 }
 
 async fn list_transactions(
     State(app): Shared,
     Segment(contract): Segment<Address>,
     query: Query,
-) -> Result<Json<TransactionPage>, Problem> {
+) -> Result<Response, Problem> {
     let (Page { from, limit }, Nothing {}) = query.with_page()?;
     let first = match from {
         None => TxPosition { block: 0, index: 0 },
@@ -141,7 +141,7 @@ async fn list_transactions(
             TransactionEntry::reaching(queue.workspace.archive()?, contract, first, limit + 1)?;
         let next = results.get(limit).map(|entry| TxRef::Position(entry.position));
         results.truncate(limit);
-        Ok(Json(TransactionPage { results, next }))
+        spool::json(&TransactionPage { results, next })
     })
     .await
 }

@@ -1,10 +1,9 @@
 //! Reading the parts of a request, with errors in the API's one shape.
 
-use crate::error::{Code, Problem};
+use crate::error::Problem;
 use axum::{
-    body::Bytes,
-    extract::{FromRequest, FromRequestParts, RawPathParams, Request},
-    http::{StatusCode, request::Parts},
+    extract::{FromRequestParts, RawPathParams},
+    http::request::Parts,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -97,28 +96,4 @@ pub(super) struct Page<Cursor> {
 
 const fn default_limit() -> usize {
     DEFAULT_LIMIT
-}
-
-/// The bytes of a body, within the limit.
-pub(super) struct Body(pub(super) Bytes);
-
-impl Body {
-    pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
-        serde_json::from_slice(&self.0).map_err(|error| Code::MalformedBody.because(error))
-    }
-}
-
-impl<S: Send + Sync> FromRequest<S> for Body {
-    type Rejection = Problem;
-
-    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
-        Bytes::from_request(request, state).await.map(Self).map_err(|rejection| {
-            match rejection.status() {
-                StatusCode::PAYLOAD_TOO_LARGE => {
-                    Code::BodyTooLarge.because("the body is over the server's `limits.body`")
-                }
-                _ => Code::MalformedBody.because(rejection),
-            }
-        })
-    }
 }

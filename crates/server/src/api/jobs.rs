@@ -2,7 +2,9 @@
 
 use super::{
     Api, Shared,
-    extract::{Body, Nothing, Page, Query, Segment},
+    body::Body,
+    extract::{Nothing, Page, Query, Segment},
+    spool,
 };
 use crate::{
     error::{Code, Problem},
@@ -15,7 +17,7 @@ use axum::{
     extract::State,
     http::{Method, StatusCode, header},
     response::{
-        IntoResponse,
+        IntoResponse, Response,
         sse::{Event, Sse},
     },
 };
@@ -119,19 +121,19 @@ async fn submit_job(
     Ok((StatusCode::ACCEPTED, [(header::LOCATION, format!("/v1/jobs/{}", job.id))], Json(job)))
 }
 
-async fn list_jobs(State(app): Shared, query: Query) -> Result<Json<JobPage>, Problem> {
+async fn list_jobs(State(app): Shared, query: Query) -> Result<Response, Problem> {
     let (Page { from, limit }, filter) = query.with_page()?;
-    app.blocking(move |app| {
-        let (ids, total) = app.queue.find(&filter, from.unwrap_or(u64::MAX), limit + 1);
-        let jobs = ids.iter().take(limit).map(|id| app.queue.job(*id));
+    app.in_turn(&app.loaders, move |queue| {
+        let (ids, total) = queue.find(&filter, from.unwrap_or(u64::MAX), limit + 1);
+        let jobs = ids.iter().take(limit).map(|id| queue.job(*id));
         // A job may be deleted between the two steps.
         let kept =
             jobs.filter(|job| !job.as_ref().is_err_and(|problem| problem.code == Code::NotFound));
-        Ok(Json(JobPage {
+        spool::json(&JobPage {
             results: kept.collect::<Result<_, _>>()?,
             total,
             next: ids.get(limit).copied(),
-        }))
+        })
     })
     .await
 }
@@ -140,12 +142,12 @@ async fn read_job(
     State(app): Shared,
     Segment(id): Segment<u64>,
     _: Nothing,
-) -> Result<Json<JobDetail>, Problem> {
-    app.blocking(move |app| {
-        let (job, store) = (app.queue.job(id)?, &app.queue.store);
+) -> Result<Response, Problem> {
+    app.in_turn(&app.loaders, move |queue| {
+        let (job, store) = (queue.job(id)?, &queue.store);
         let result =
             if job.status == Status::Succeeded { store.get(Part::Result.of(id))? } else { None };
-        Ok(Json(JobDetail { job, request: store.get(Part::Request.of(id))?, result }))
+        spool::json(&JobDetail { job, request: store.get(Part::Request.of(id))?, result })
     })
     .await
 }

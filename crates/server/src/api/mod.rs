@@ -1,6 +1,7 @@
 //! The HTTP surface. Each module adds its routes, and their description, to one [`Api`].
 
 mod archive;
+mod body;
 mod extract;
 mod guard;
 mod jobs;
@@ -9,6 +10,7 @@ mod openapi;
 mod rows;
 mod rpc;
 mod service;
+mod spool;
 
 use crate::{
     Token,
@@ -18,7 +20,6 @@ use crate::{
 };
 use axum::{
     Json, Router,
-    extract::DefaultBodyLimit,
     http::{HeaderValue, StatusCode, header},
     middleware,
     response::{IntoResponse, Response},
@@ -34,11 +35,32 @@ pub(crate) struct App {
     pub(crate) token: Option<Token>,
     /// Bounds the requests that decode and replay, so that they leave threads for the others.
     pub(crate) readers: Arc<Semaphore>,
+    /// Bounds those that load a job's request and result, which can be large.
+    loaders: Arc<Semaphore>,
+    large_body: Arc<Semaphore>,
+    /// The memory of all downloads of rows, in MiB.
+    downloads: Arc<Semaphore>,
 }
+
+const LOADERS: usize = 4;
+const DOWNLOAD_MIB: u32 = 256;
 
 type Shared = axum::extract::State<Arc<App>>;
 
 impl App {
+    pub(crate) fn new(queue: Arc<Queue>, routine: Routine, token: Option<Token>) -> Self {
+        let permits = |count| Arc::new(Semaphore::new(count));
+        Self {
+            readers: permits(queue.workspace.workers.get() * 2),
+            loaders: permits(LOADERS),
+            large_body: permits(1),
+            downloads: permits(DOWNLOAD_MIB as usize),
+            queue,
+            routine,
+            token,
+        }
+    }
+
     /// Runs work that may wait for the disk off the network threads.
     async fn blocking<T: Send + 'static>(
         self: &Arc<Self>,
@@ -50,17 +72,29 @@ impl App {
             .map_err(|error| Code::Internal.because(error))?
     }
 
+    /// The same, once one of these permits is free.
+    async fn in_turn<T: Send + 'static>(
+        self: &Arc<Self>,
+        permits: &Arc<Semaphore>,
+        work: impl FnOnce(&Queue) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let permit = Arc::clone(permits).acquire_owned().await;
+        self.blocking(move |app| {
+            // The work goes on even if the client has left, and so must the permit.
+            let _permit = permit;
+            work(&app.queue)
+        })
+        .await
+    }
+
     /// The same for work on the archive, which it first brings up to date.
     async fn reading<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Queue) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
-        let permit = Arc::clone(&self.readers).acquire_owned().await;
-        self.blocking(move |app| {
-            // The work goes on even if the client has left, and so must the permit.
-            let _permit = permit;
-            app.queue.catch_up()?;
-            work(&app.queue)
+        self.in_turn(&self.readers, |queue| {
+            queue.catch_up()?;
+            work(queue)
         })
         .await
     }
@@ -81,7 +115,6 @@ pub(crate) fn router(app: &Arc<App>) -> Router {
         .method_not_allowed_fallback(async || {
             Code::MethodNotAllowed.because("this path takes other methods")
         })
-        .layer(DefaultBodyLimit::max(app.queue.limits.body.as_u64() as usize))
         .layer(middleware::from_fn_with_state(Arc::clone(app), guard::guard))
         .with_state(Arc::clone(app))
 }
@@ -94,7 +127,9 @@ impl IntoResponse for Problem {
             Code::Unauthorized => {
                 Some([(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))])
             }
-            Code::QueueFull => Some([(header::RETRY_AFTER, HeaderValue::from(5))]),
+            Code::QueueFull | Code::Unavailable => {
+                Some([(header::RETRY_AFTER, HeaderValue::from(5))])
+            }
             _ => None,
         };
         (status, advice, Json(self)).into_response()

@@ -2,15 +2,12 @@
 
 use super::{
     Api, Shared,
-    extract::{Body, Nothing, Segment},
+    body::Body,
+    extract::{Nothing, Segment},
+    spool,
 };
 use crate::error::Problem;
-use axum::{
-    Json,
-    extract::State,
-    http::{Method, header::CONTENT_TYPE},
-    response::IntoResponse,
-};
+use axum::{extract::State, http::Method, response::Response};
 use serde_json::{Map, Value};
 use substate_analysis::trace::Named;
 use substate_jobs::JobError;
@@ -48,12 +45,8 @@ pub(super) fn add_routes(api: &mut Api) {
     );
 }
 
-async fn list_variables(
-    State(app): Shared,
-    _: Nothing,
-    body: Body,
-) -> Result<Json<Interface>, Problem> {
-    app.reading(move |_| Ok(Json(body.parse::<Artifact>()?.interface()))).await
+async fn list_variables(State(app): Shared, _: Nothing, body: Body) -> Result<Response, Problem> {
+    app.reading(move |_| spool::json(&body.parse::<Artifact>()?.interface())).await
 }
 
 async fn name_transaction(
@@ -61,21 +54,17 @@ async fn name_transaction(
     Segment(tx): Segment<TxRef>,
     _: Nothing,
     body: Body,
-) -> Result<Json<Named>, Problem> {
-    app.reading(move |queue| Ok(Json(queue.workspace.name(tx, &body.parse()?)?))).await
+) -> Result<Response, Problem> {
+    app.reading(move |queue| spool::json(&queue.workspace.name(tx, &body.parse()?)?)).await
 }
 
-async fn write_scenario(
-    State(app): Shared,
-    _: Nothing,
-    body: Body,
-) -> Result<impl IntoResponse, Problem> {
+async fn write_scenario(State(app): Shared, _: Nothing, body: Body) -> Result<Response, Problem> {
     app.reading(move |_| {
         let scenario = Value::Object(body.parse::<Map<_, _>>()?);
         Document::of(&scenario, "#1".into())
             .and_then(|document| document.check(None))
             .map_err(JobError::from)?;
-        Ok(([(CONTENT_TYPE, YAML)], to_yaml(&scenario)))
+        spool::text(&to_yaml(&scenario), YAML)
     })
     .await
 }

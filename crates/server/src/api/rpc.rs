@@ -2,31 +2,31 @@
 
 use super::{
     Api, Shared,
-    extract::{Body, Nothing},
+    body::Body,
+    extract::Nothing,
+    spool::{self, JSON, Spool},
 };
 use crate::error::{Code, Problem};
 use alloy_eips::BlockNumberOrTag;
 use alloy_primitives::{B256, U64};
 use axum::{
-    Json,
     extract::State,
     http::{Method, StatusCode},
     response::{IntoResponse, Response},
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::{
-    Value, json,
-    value::{RawValue, to_raw_value},
-};
-use substate_analysis::trace::{MAX_STRUCT_LOG_BYTES, Trace, TraceOptions};
-use substate_jobs::{JobError, Workspace, trace_within};
+use serde_json::{Value, json};
+use std::io::{self, Write};
+use substate_analysis::trace::{HeldTrace, MAX_TRACE_BYTES, TraceOptions, check_options};
+use substate_jobs::{JobError, Workspace, trace_subject};
 use substate_model::{TxRef, describe};
 use substate_replayer::{ReplayError, Subject};
 
 /// As in geth.
 const MAX_BATCH: usize = 1000;
 /// The rest of a batch is refused once its answers come to this.
-const MAX_BATCH_BYTES: usize = 256 << 20;
+const MAX_BATCH_BYTES: u64 = MAX_TRACE_BYTES;
+const MAX_BLOCK_BYTES: u64 = 1 << 30;
 
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
@@ -50,16 +50,6 @@ struct Request {
 }
 
 #[derive(Serialize)]
-struct Reply {
-    jsonrpc: &'static str,
-    id: Value,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    result: Option<Box<RawValue>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<Fault>,
-}
-
-#[derive(Serialize)]
 struct Fault {
     code: i32,
     message: String,
@@ -69,10 +59,20 @@ struct Fault {
 #[serde(rename_all = "camelCase")]
 struct TransactionTrace {
     tx_hash: B256,
-    result: Trace,
+    /// As in geth, a transaction that cannot be traced does not fail the others.
+    #[serde(flatten)]
+    outcome: TraceOutcome,
 }
 
-type Answer = Result<Box<RawValue>, Fault>;
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum TraceOutcome {
+    Result(HeldTrace),
+    Error(String),
+}
+
+/// The JSON of a result.
+type Answer = Result<Spool, Fault>;
 
 fn fault(code: i32, message: impl ToString) -> Fault {
     Fault { code, message: message.to_string() }
@@ -89,53 +89,72 @@ impl<E: Into<JobError>> From<E> for Fault {
     }
 }
 
-impl Reply {
-    fn new(id: Value, answer: Answer) -> Self {
-        let (result, error) =
-            answer.map_or_else(|fault| (None, Some(fault)), |result| (Some(result), None));
-        Self { jsonrpc: "2.0", id, result, error }
-    }
-}
-
-async fn call_rpc(State(app): Shared, _: Nothing, Body(body): Body) -> Result<Response, Problem> {
-    if body.is_empty() {
+async fn call_rpc(State(app): Shared, _: Nothing, body: Body) -> Result<Response, Problem> {
+    if body.bytes.is_empty() {
         return Err(Code::MalformedBody.because("send a JSON-RPC request"));
     }
     app.reading(move |queue| {
-        let refuse = |fault| Some(Json(Reply::new(Value::Null, Err(fault))).into_response());
-        let response = match serde_json::from_slice(&body) {
-            Err(error) => refuse(fault(PARSE_ERROR, error)),
-            Ok(Value::Array(batch)) if !(1..=MAX_BATCH).contains(&batch.len()) => refuse(fault(
-                INVALID_REQUEST,
-                format_args!("a batch has from 1 to {MAX_BATCH} requests"),
-            )),
-            Ok(Value::Array(batch)) => {
-                let mut bytes = 0;
-                let replies: Vec<_> = batch
-                    .iter()
-                    .filter_map(|request| reply(&queue.workspace, request, &mut bytes))
-                    .collect();
-                (!replies.is_empty()).then(|| Json(replies).into_response())
-            }
+        let mut replies = spool::new();
+        match serde_json::from_slice(&body.bytes) {
+            Err(error) => write_reply(&mut replies, &Value::Null, Err(fault(PARSE_ERROR, error)))?,
+            Ok(Value::Array(batch)) => answer_batch(&queue.workspace, &batch, &mut replies)?,
+            Ok(request) if is_notification(&request) => {}
             Ok(request) => {
-                reply(&queue.workspace, &request, &mut 0).map(|reply| Json(reply).into_response())
+                write_reply(&mut replies, &request["id"], reply(&queue.workspace, &request))?;
             }
-        };
-        Ok(response.unwrap_or_else(|| StatusCode::NO_CONTENT.into_response()))
+        }
+        // A large body must keep its turn until the request that was parsed from it is gone.
+        drop(body);
+        replies.flush()?;
+        match replies.get_ref().bytes {
+            0 => Ok(StatusCode::NO_CONTENT.into_response()),
+            _ => spool::respond(replies, JSON),
+        }
     })
     .await
 }
 
-/// `None` for a notification, which nothing here would act on.
-fn reply(workspace: &Workspace, request: &Value, bytes: &mut usize) -> Option<Reply> {
-    let answer = match Request::deserialize(request) {
-        Err(error) => Err(fault(INVALID_REQUEST, error)),
-        Ok(_) if request.get("id").is_none() => return None,
-        Ok(_) if *bytes > MAX_BATCH_BYTES => Err(fault(TOO_LARGE, "response too large")),
-        Ok(Request { method, params }) => answer(workspace, &method, &params.unwrap_or_default()),
-    };
-    *bytes += answer.as_ref().map_or(0, |result| result.get().len());
-    Some(Reply::new(request.get("id").cloned().unwrap_or_default(), answer))
+fn answer_batch(workspace: &Workspace, batch: &[Value], replies: &mut Spool) -> io::Result<()> {
+    if !(1..=MAX_BATCH).contains(&batch.len()) {
+        let problem = format_args!("a batch has from 1 to {MAX_BATCH} requests");
+        return write_reply(replies, &Value::Null, Err(fault(INVALID_REQUEST, problem)));
+    }
+    let requests = Vec::from_iter(batch.iter().filter(|request| !is_notification(request)));
+    for (position, request) in requests.iter().enumerate() {
+        replies.write_all(if position == 0 { b"[" } else { b"," })?;
+        let answer = match replies.get_ref().bytes {
+            ..=MAX_BATCH_BYTES => reply(workspace, request),
+            _ => Err(fault(TOO_LARGE, "response too large")),
+        };
+        write_reply(replies, &request["id"], answer)?;
+    }
+    if requests.is_empty() { Ok(()) } else { replies.write_all(b"]") }
+}
+
+/// Nothing here would act on one.
+fn is_notification(request: &Value) -> bool {
+    request.get("id").is_none() && Request::deserialize(request).is_ok()
+}
+
+fn write_reply(replies: &mut Spool, id: &Value, answer: Answer) -> io::Result<()> {
+    write!(replies, r#"{{"jsonrpc":"2.0","id":{id},"#)?;
+    match answer {
+        Ok(result) => {
+            replies.write_all(br#""result":"#)?;
+            io::copy(&mut spool::finish(result)?, replies)?;
+        }
+        Err(fault) => {
+            replies.write_all(br#""error":"#)?;
+            spool::write_json(replies, &fault)?;
+        }
+    }
+    replies.write_all(b"}")
+}
+
+fn reply(workspace: &Workspace, request: &Value) -> Answer {
+    let Request { method, params } =
+        Request::deserialize(request).map_err(|error| fault(INVALID_REQUEST, error))?;
+    answer(workspace, &method, &params.unwrap_or_default())
 }
 
 fn answer(workspace: &Workspace, method: &str, params: &[Value]) -> Answer {
@@ -146,9 +165,7 @@ fn answer(workspace: &Workspace, method: &str, params: &[Value]) -> Answer {
             let (hash, options) = (argument(params, 0)?, options()?);
             result(&workspace.trace(TxRef::Hash(hash), &options)?)
         }
-        "debug_traceBlockByNumber" => {
-            result(&trace_block(workspace, argument(params, 0)?, &options()?)?)
-        }
+        "debug_traceBlockByNumber" => trace_block(workspace, argument(params, 0)?, &options()?),
         "eth_blockNumber" => result(&U64::from(archive.ranges()?.last().unwrap_or(0))),
         "eth_chainId" => {
             result(&json!(archive.chain()?.map(|chain| U64::from(chain.rules.chain_id))))
@@ -167,14 +184,12 @@ fn argument<T: DeserializeOwned>(params: &[Value], index: usize) -> Result<T, Fa
 }
 
 fn result(value: &impl Serialize) -> Answer {
-    to_raw_value(value).map_err(|error| fault(SERVER_ERROR, error))
+    let mut json = spool::new();
+    spool::write_json(&mut json, value)?;
+    Ok(json)
 }
 
-fn trace_block(
-    workspace: &Workspace,
-    block: BlockNumberOrTag,
-    options: &TraceOptions,
-) -> Result<Vec<TransactionTrace>, Fault> {
+fn trace_block(workspace: &Workspace, block: BlockNumberOrTag, options: &TraceOptions) -> Answer {
     let (replayer, held) = (workspace.replayer()?, workspace.archive()?.ranges()?);
     let number = match block {
         BlockNumberOrTag::Number(0) | BlockNumberOrTag::Earliest => {
@@ -187,11 +202,25 @@ fn trace_block(
     if !held.contains(number) {
         return Err(fault(SERVER_ERROR, format_args!("block #{number} not found")));
     }
-    let (block, mut room_bytes) = (replayer.archive().block(number)?, MAX_STRUCT_LOG_BYTES);
-    let traces = (0..).zip(&block.transactions).map(|(index, substate)| {
-        let result =
-            trace_within(Subject::of(&block, index, replayer.code()), options, &mut room_bytes)?;
-        Ok(TransactionTrace { tx_hash: substate.hash, result })
-    });
-    traces.collect()
+    check_options(options).map_err(|error| fault(SERVER_ERROR, error))?;
+    let block = replayer.archive().block(number)?;
+    let mut json = spool::new();
+    json.write_all(b"[")?;
+    for (index, substate) in (0..).zip(&block.transactions) {
+        let outcome = match trace_subject(Subject::of(&block, index, replayer.code()), options) {
+            Ok(trace) => TraceOutcome::Result(trace),
+            Err(JobError::Invalid { problem, .. }) => TraceOutcome::Error(problem),
+            Err(error) => return Err(error.into()),
+        };
+        json.write_all(if index == 0 { b"" } else { b"," })?;
+        spool::write_json(&mut json, &TransactionTrace { tx_hash: substate.hash, outcome })?;
+        if json.get_ref().bytes > MAX_BLOCK_BYTES {
+            return Err(fault(
+                TOO_LARGE,
+                "the block's traces come to over 1 GiB; ask for them one by one",
+            ));
+        }
+    }
+    json.write_all(b"]")?;
+    Ok(json)
 }

@@ -1,7 +1,10 @@
 //! The server's own health, version and metrics, and its web page.
 
 use super::{Api, Shared, extract::Nothing};
-use crate::{error::Problem, metrics};
+use crate::{
+    error::{Code, Problem},
+    metrics,
+};
 use axum::{
     Json,
     extract::State,
@@ -20,8 +23,13 @@ macro_rules! add_scripts {
 }
 
 pub(super) fn add_routes(api: &mut Api) {
-    api.route(Method::GET, "/health", read_health, "Whether the server answers")
-        .answers::<Health>(200);
+    api.route(
+        Method::GET,
+        "/health",
+        read_health,
+        "Whether the server answers, and can read its archive",
+    )
+    .answers::<Health>(200);
     api.route(Method::GET, "/v1/server", read_server, "Its versions and its sources")
         .answers::<About>(200);
     api.route(Method::GET, "/metrics", read_metrics, "Metrics for Prometheus")
@@ -61,8 +69,12 @@ struct About {
     sources: Vec<String>,
 }
 
-async fn read_health() -> Json<Health> {
-    Json(Health { status: "available" })
+async fn read_health(State(app): Shared) -> Result<Json<Health>, Problem> {
+    // This needs no token, so the cause is left to `/v1/archive`.
+    let unreadable =
+        |_| Code::Unavailable.because("the archive cannot be read; /v1/archive says why");
+    app.blocking(move |app| app.queue.catch_up().map_err(unreadable)).await?;
+    Ok(Json(Health { status: "available" }))
 }
 
 async fn read_server(State(app): Shared, _: Nothing) -> Json<About> {

@@ -27,6 +27,8 @@ use tokio::sync::watch;
 
 /// No id is given out twice, even if its job is deleted.
 const NEXT_ID_KEY: &str = "next id";
+/// A job fails once the server has died during this many of its turns in a row.
+const MAX_STRIKES: u32 = 3;
 
 pub(crate) struct Queue {
     pub(crate) workspace: Workspace,
@@ -69,17 +71,25 @@ impl Queue {
     ) -> Result<Self, StoreError> {
         let catalog = Catalog::new(store.all(Part::Entry)?);
         let mut unfinished = BTreeMap::new();
+        let mut fatal = Vec::new();
         for id in catalog.unfinished() {
             let Some(mut job) = store.get::<Job>(Part::Job.of(id))? else { continue };
             job.pause();
             // A request that no longer parses fails its own job, when its turn comes.
             let spec = store.get::<JobSpec>(Part::Request.of(id)).ok().flatten();
-            unfinished.insert(id, Place::new(job, spec.as_ref()));
+            let strikes = store.get::<u32>(Part::Strikes.of(id))?.unwrap_or(0);
+            if strikes >= MAX_STRIKES {
+                fatal.push(job);
+                continue;
+            }
+            let mut place = Place::new(job, spec.as_ref());
+            place.is_suspect = strikes + 1 == MAX_STRIKES;
+            unfinished.insert(id, place);
         }
         let next_id = store.get(NEXT_ID_KEY)?.unwrap_or(1).max(catalog.last_id() + 1);
         let state = Mutex::new(State { catalog, unfinished, arriving: 0, next_id });
         let (metrics, changed, catching_up) = Default::default();
-        Ok(Self {
+        let queue = Self {
             workspace,
             store,
             metrics,
@@ -88,7 +98,14 @@ impl Queue {
             state,
             changed,
             catching_up,
-        })
+        };
+        for job in fatal {
+            let problem =
+                "the server died three times in a row while this job ran and made no progress";
+            let job = Job { error: Some(Code::Crashed.because(problem)), ..job };
+            queue.finish(job, Status::Failed, Changes::default(), 0);
+        }
+        Ok(queue)
     }
 
     /// Takes in what any writer has committed.
@@ -172,14 +189,31 @@ impl Queue {
         true
     }
 
+    /// Counts a turn against a job until that turn has ended or made progress.
+    fn add_strike(&self, id: u64) -> Result<(), StoreError> {
+        let strikes = self.store.get::<u32>(Part::Strikes.of(id))?.unwrap_or(0);
+        let mut changes = Changes::default();
+        changes.put(Part::Strikes.of(id), &(strikes + 1));
+        self.store.write_lightly(changes)
+    }
+
+    fn clear_strikes(&self, id: u64) {
+        let mut changes = Changes::default();
+        changes.0.delete(Part::Strikes.of(id));
+        if let Err(error) = self.store.write_lightly(changes) {
+            tracing::warn!("job {id}: {}", substate_model::describe(&error));
+        }
+    }
+
     /// Stores a job's end together with `changes`, and only then lets it be seen.
     fn finish(&self, mut job: Job, status: Status, mut changes: Changes, result_bytes: u64) {
         job.finish(status);
         let request_bytes = self.state.lock().catalog.get(job.id).map_or(0, |entry| entry.bytes);
-        let entry = Entry::of(&job, request_bytes + result_bytes + job.rows.bytes);
+        let entry = Entry::of(&job, request_bytes + result_bytes + job.rows.file_bytes);
         changes.put(Part::Entry.of(job.id), &entry);
         changes.put(Part::Job.of(job.id), &job);
         changes.0.delete(Part::Checkpoint.of(job.id));
+        changes.0.delete(Part::Strikes.of(job.id));
         if let Err(error) = self.store.write(changes) {
             // On the disk it is still unfinished, so the next server runs it again.
             (job.status, job.verdict, job.error) = (Status::Failed, None, Some(error.into()));

@@ -28,6 +28,8 @@ pub(super) struct Place {
     pub(super) running: Option<Running>,
     pub(super) is_canceled: bool,
     pub(super) is_endless: bool,
+    /// One more crash would fail it, so its next turn is alone, and no other job takes the blame.
+    pub(super) is_suspect: bool,
     writes: bool,
     /// The time of its earlier turns.
     served: Duration,
@@ -48,6 +50,7 @@ impl Place {
             job: watch::Sender::new(job),
             running: None,
             is_canceled: false,
+            is_suspect: false,
             is_endless: spec.is_some_and(JobSpec::is_endless),
             writes: spec.is_some_and(JobSpec::writes),
             served: Duration::ZERO,
@@ -57,6 +60,7 @@ impl Place {
     pub(super) fn end_turn(&mut self) {
         self.served = self.service();
         self.running = None;
+        self.is_suspect = false;
     }
 
     fn service(&self) -> Duration {
@@ -76,7 +80,10 @@ impl Queue {
         let mut state = self.state.lock();
         while !stop.load(Ordering::Relaxed) {
             self.fill(&mut state, true, 0..=0);
-            self.fill(&mut state, false, 1..=usize::from(self.limits.running.get()));
+            let has_suspect =
+                state.unfinished.values().any(|place| place.is_suspect && !place.writes);
+            let slots = if has_suspect { 1 } else { usize::from(self.limits.running.get()) };
+            self.fill(&mut state, false, 1..=slots);
             self.changed.wait_for(&mut state, TICK);
         }
         for turn in state.unfinished.values().filter_map(|place| place.running.as_ref()) {

@@ -7,12 +7,12 @@ use crate::{
     store::{Changes, Part},
 };
 use std::{
-    io,
+    io::{self, BufRead},
     sync::Arc,
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
-use substate_jobs::{JobError, Monitor, Progress};
+use substate_jobs::{JobError, JobType, Monitor, Progress};
 use tokio::sync::watch;
 
 /// The pace is taken over one to two of these.
@@ -26,6 +26,8 @@ pub(super) struct Tracker<'a> {
     is_reorganised: &'a dyn Fn() -> Result<bool, JobError>,
     rows: RowWriter,
     latest: Progress,
+    /// Where it stood when the turn began, until it has saved a later state.
+    start: Option<Progress>,
     /// Where it stood at the start of the last window and of this one.
     marks: Option<[(Instant, Progress); 2]>,
     last_checkpoint: Instant,
@@ -43,7 +45,7 @@ impl<'a> Tracker<'a> {
     ) -> Self {
         let (id, latest) = (job.borrow().id, job.borrow().progress.done);
         let rows = RowWriter::new(
-            queue.store.rows_path(id),
+            queue.store.row_paths(id).compressed,
             standing.rows.clone(),
             queue.limits.rows.as_u64(),
         );
@@ -56,6 +58,7 @@ impl<'a> Tracker<'a> {
             is_reorganised,
             rows,
             latest,
+            start: Some(latest),
             marks: None,
             last_checkpoint,
             saving: None,
@@ -67,6 +70,11 @@ impl<'a> Tracker<'a> {
         self.finish_saving()?;
         self.rows.flush()?()?;
         Ok(self.current_standing())
+    }
+
+    /// `true` once in a turn, when the job has first moved on from where the turn began.
+    fn has_first_advanced(&mut self) -> bool {
+        self.start.take_if(|start| *start != self.latest).is_some()
     }
 
     fn current_standing(&self) -> Standing {
@@ -105,14 +113,19 @@ impl Monitor for Tracker<'_> {
             self.queue.metrics.count_progress(job.kind, &self.latest, &done);
         });
         self.latest = done;
+        // The archive itself keeps the progress of these.
+        let Job { id, kind, .. } = *self.job.borrow();
+        if matches!(kind, JobType::Record | JobType::Compact) && self.has_first_advanced() {
+            self.queue.clear_strikes(id);
+        }
     }
 
-    fn wants_row(&mut self, is_finding: bool) -> bool {
-        self.rows.admits(is_finding)
+    fn wants_rows(&self) -> bool {
+        true
     }
 
-    fn row(&mut self, line: &[u8]) -> io::Result<()> {
-        self.rows.append(line)
+    fn row(&mut self, line: &mut dyn BufRead, is_finding: bool) -> io::Result<()> {
+        self.rows.append(line, is_finding)
     }
 
     fn wants_checkpoint(&mut self) -> bool {
@@ -137,6 +150,9 @@ impl Monitor for Tracker<'_> {
         changes.0.put(Part::Checkpoint.of(job.id), bytes);
         changes.put(Part::Standing.of(job.id), &standing);
         changes.put(Part::Job.of(job.id), &job);
+        if self.has_first_advanced() {
+            changes.0.delete(Part::Strikes.of(job.id));
+        }
 
         let (queue, live) = (Arc::clone(self.queue), self.job.clone());
         self.saving = Some(thread::Builder::new().name("checkpoint".into()).spawn(move || {

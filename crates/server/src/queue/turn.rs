@@ -10,6 +10,7 @@ use crate::{
 };
 use jiff::Timestamp;
 use std::{
+    num::NonZeroU64,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
 };
@@ -17,7 +18,7 @@ use substate_jobs::{JobError, JobSpec, Report, Run, Scope};
 use tokio::sync::watch;
 
 enum Ending {
-    Done(Box<Report>, Standing),
+    Done(Box<Report>, Box<Standing>),
     Interrupted,
     /// Its checkpoint and its rows are of blocks or of a program that are no more.
     Outdated,
@@ -39,7 +40,8 @@ impl Queue {
 
         let (mut last, mut changes) = (job.borrow().clone(), Changes::default());
         match ending {
-            Ok(Some((report, standing))) => {
+            Ok(Some((mut report, standing))) => {
+                report.dropped_rows = NonZeroU64::new(standing.rows.counts.dropped);
                 (last.verdict, last.rows) = (Some(report.verdict), standing.rows.counts);
                 last.progress.done.fraction = Some(1.0);
                 changes.put(Part::Standing.of(last.id), &standing);
@@ -55,6 +57,7 @@ impl Queue {
     }
 
     fn pause(&self, job: Job) {
+        self.clear_strikes(job.id);
         let mut state = self.state.lock();
         match state.unfinished.get_mut(&job.id).filter(|place| !place.is_canceled) {
             Some(place) => {
@@ -76,12 +79,13 @@ impl Queue {
         turn: &Running,
     ) -> Result<Option<(Box<Report>, Standing)>, Problem> {
         let id = job.borrow().id;
+        self.add_strike(id)?;
         let lost = || Code::Storage.because("a part of the stored job is missing");
         let spec: JobSpec = self.store.get(Part::Request.of(id))?.ok_or_else(lost)?;
         loop {
             let standing: Standing = self.store.get(Part::Standing.of(id))?.ok_or_else(lost)?;
             match self.attempt(&spec, &standing, job, turn)? {
-                Ending::Done(report, standing) => return Ok(Some((report, standing))),
+                Ending::Done(report, standing) => return Ok(Some((report, *standing))),
                 Ending::Interrupted => return Ok(None),
                 Ending::Outdated => self.start_over(job, &standing.scope)?,
             }
@@ -121,7 +125,7 @@ impl Queue {
             return Ok(Ending::Outdated);
         }
         match result {
-            Ok(report) => Ok(Ending::Done(report.into(), standing)),
+            Ok(report) => Ok(Ending::Done(report.into(), standing.into())),
             Err(JobError::Interrupted) => Ok(Ending::Interrupted),
             Err(JobError::StaleCheckpoint) => Ok(Ending::Outdated),
             Err(error) => Err(error.into()),
