@@ -87,8 +87,12 @@ impl Archive {
     /// Says so if writes after the last sync are gone, and no writer has gone on since.
     pub fn lost_tail(&self) -> Option<String> {
         let rocks = self.store.rocks()?;
-        let is_lost = matches!(&rocks.access, Access::Reader(reader) if reader.has_lost_tail());
-        self.folder.as_deref().filter(|_| is_lost).map(folder::lost_tail)
+        match &rocks.access {
+            Access::Reader(reader) if reader.has_lost_tail() => {
+                self.folder.as_deref().map(folder::lost_tail)
+            }
+            _ => None,
+        }
     }
 
     /// The version of its format. The first writer brings it to [`FORMAT_VERSION`].
@@ -211,7 +215,7 @@ impl Archive {
         header.ok_or(ArchiveError::Missing(Item::Header(number))).map(Some)
     }
 
-    /// Those of `blocks` that are held, and whose summary `is_wanted`.
+    /// The blocks among `blocks` that the archive holds and whose summary passes `is_wanted`.
     pub fn blocks_where(
         &self,
         blocks: &BlockRanges,

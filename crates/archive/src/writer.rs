@@ -207,24 +207,25 @@ impl Write<'_> {
     /// Adds the header and signatures of a block that is held, or that this write adds.
     pub fn put_header(&mut self, record: &HeaderRecord) -> Result<(), ArchiveError> {
         let number = record.header.number;
-        let before = self.summary(number)?.ok_or(ArchiveError::Missing(Item::Block(number)))?;
+        let before = self.held_summary(number)?;
         if !before.fits(record) {
             return Err(ArchiveError::ForeignHeader(number));
         }
         self.batch.put(Table::Headers, number.to_be_bytes(), &encode_header(record));
-        let after = BlockSummary { has_header: true, ..before };
-        self.catalog.update(&before, &after, &mut self.batch);
-        self.summaries.insert(number, Some(after));
+        self.update_summary(&before, BlockSummary { has_header: true, ..before });
         Ok(())
     }
 
     /// Notes that a block which this write adds was recorded by someone else.
     pub fn mark_pulled(&mut self, number: u64) -> Result<(), ArchiveError> {
-        let before = self.summary(number)?.ok_or(ArchiveError::Missing(Item::Block(number)))?;
-        let after = BlockSummary { is_pulled: true, ..before };
-        self.catalog.update(&before, &after, &mut self.batch);
-        self.summaries.insert(number, Some(after));
+        let before = self.held_summary(number)?;
+        self.update_summary(&before, BlockSummary { is_pulled: true, ..before });
         Ok(())
+    }
+
+    fn update_summary(&mut self, before: &BlockSummary, after: BlockSummary) {
+        self.catalog.update(before, &after, &mut self.batch);
+        self.summaries.insert(after.number, Some(after));
     }
 
     /// Refuses a block that is not on the branch that the archive holds around its height.
@@ -262,7 +263,7 @@ impl Write<'_> {
 
     fn take_out(&mut self, number: u64, keeps_header: bool) -> Result<(), ArchiveError> {
         let record = self.writer.archive.block(number)?;
-        let summary = self.summary(number)?.ok_or(ArchiveError::Missing(Item::Block(number)))?;
+        let summary = self.held_summary(number)?;
         if summary.has_header && !keeps_header {
             self.batch.delete(Table::Headers, number.to_be_bytes());
         }
@@ -330,6 +331,10 @@ impl Write<'_> {
         }
         writer.is_chain_stored = true;
         Ok(())
+    }
+
+    fn held_summary(&self, number: u64) -> Result<BlockSummary, ArchiveError> {
+        self.summary(number)?.ok_or(ArchiveError::Missing(Item::Block(number)))
     }
 
     pub(crate) fn summary(&self, number: u64) -> Result<Option<BlockSummary>, ArchiveError> {

@@ -23,7 +23,7 @@ const SIZE_BANDS: [u64; 9] = [64, 1024, 2048, 4096, 8192, 16_384, 24_576, 65_536
 pub struct Cost {
     /// Executions or calls.
     pub count: u64,
-    /// Its own gas, without that of what it calls, and without state gas.
+    /// Execution gas of this row's own code, without callees and without state gas.
     pub gas: u64,
 }
 

@@ -59,7 +59,7 @@ pub struct CallLog {
     pub address: Address,
     pub topics: Vec<B256>,
     pub data: Bytes,
-    /// Its place among the logs of the block.
+    /// Position of the log among all logs of the block.
     pub index: U64,
     /// How many calls its frame had made before it.
     pub position: U64,

@@ -17,10 +17,10 @@ const NO_GAS_FOR_CODE: &str = "contract creation code storage out of gas";
 /// The instruction that has ended a frame.
 #[derive(Debug, Default)]
 pub(super) enum LastStep {
-    /// It ran none, or one that says nothing about an error.
+    /// The frame ran no instruction, or its last one says nothing about an error.
     #[default]
     None,
-    /// It faulted, with this message.
+    /// The last instruction faulted, with geth's message for that.
     Fault(String),
     /// `RETURN`. A creation can still fail afterwards.
     Return { gas_left: u64 },

@@ -76,8 +76,9 @@ impl Attempt {
     }
 
     fn stack_fault(&self, fork: Fork) -> Option<String> {
-        let Some(known) = defined(self.opcode, fork).filter(|_| self.opcode != op::INVALID) else {
-            return Some(format!("invalid opcode: {}", error_name(self.opcode)));
+        let known = match defined(self.opcode, fork) {
+            Some(known) if self.opcode != op::INVALID => known,
+            _ => return Some(format!("invalid opcode: {}", error_name(self.opcode))),
         };
         let (takes, leaves) = match self.opcode {
             op::DUPN => (1, 2),

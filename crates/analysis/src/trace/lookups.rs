@@ -55,7 +55,10 @@ impl Lookups {
 
 /// Whose code an account runs in place of its own (EIP-7702).
 fn delegate(subject: Subject<'_>, account: Option<Account>) -> Option<Address> {
-    let hash = account?.code().filter(|_| subject.env.fork >= Fork::Prague)?;
+    if subject.env.fork < Fork::Prague {
+        return None;
+    }
+    let hash = account?.code()?;
     let code = subject.code.code(hash).ok()?;
     Address::try_from(code.bytes().strip_prefix(&[0xef, 0x01, 0x00])?).ok()
 }

@@ -19,10 +19,10 @@ pub(super) fn defined(opcode: u8, fork: Fork) -> Option<OpCode> {
         op::SLOTNUM | op::DUPN..=op::EXCHANGE => Fork::Amsterdam,
         _ => Fork::Frontier,
     };
-    OpCode::new(opcode).filter(|_| fork >= since)
+    if fork >= since { OpCode::new(opcode) } else { None }
 }
 
-/// Its name in a step of the struct logs.
+/// The opcode's name in a step of the struct logs.
 pub(super) fn step_name(opcode: u8, fork: Fork) -> Cow<'static, str> {
     match defined(opcode, fork) {
         Some(_) if opcode == op::DIFFICULTY && fork >= Fork::Paris => "PREVRANDAO".into(),
@@ -31,7 +31,7 @@ pub(super) fn step_name(opcode: u8, fork: Fork) -> Cow<'static, str> {
     }
 }
 
-/// Its name in an error. There geth also names the opcodes of other forks, and those of EOF.
+/// The opcode's name in an error. There geth also names the opcodes of other forks, and those of EOF.
 pub(super) fn error_name(opcode: u8) -> Cow<'static, str> {
     const DATA: [&str; 4] = ["DATALOAD", "DATALOADN", "DATASIZE", "DATACOPY"];
     const JUMPS: [&str; 6] = ["RJUMP", "RJUMPI", "RJUMPV", "CALLF", "RETF", "JUMPF"];

@@ -169,7 +169,7 @@ impl Observer for StepTracer<'_> {
 
         if let Some(own_gas) = instruction.execute() {
             // geth counts the gas that a call hands on, and not that of a creation.
-            let handed_on = instruction.gas_handed_on().filter(|_| is_call(opcode));
+            let handed_on = if is_call(opcode) { instruction.gas_handed_on() } else { None };
             step.gas_cost = own_gas + handed_on.unwrap_or(0);
             step.state_gas_cost = instruction.gas().state_gas_spent() - state_gas_before;
             if matches!(opcode, op::SLOAD | op::SSTORE) && self.config.is_storage_enabled() {

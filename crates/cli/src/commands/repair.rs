@@ -1,5 +1,4 @@
 use crate::{console::Console, format::counted, progress::Bar};
-use serde::Serialize;
 use std::{
     path::{Path, PathBuf},
     time::Instant,
@@ -28,7 +27,9 @@ impl Args {
         let start = Instant::now();
         if let Some(folder) = self.jobs {
             let report = substate_server::repair_jobs(&folder)?;
-            return print(console, &report, report.is_whole, start, describe_jobs(&report));
+            return console.print_outcome(&report, report.is_whole, start, || {
+                describe_jobs(&report).join("\n")
+            });
         }
         let mut bar = Bar::new("Repairing");
         let report = substate_archive::repair(&console.workspace().path, |share| {
@@ -37,18 +38,8 @@ impl Args {
         drop(bar);
         let is_whole =
             report.lost_ranges.is_empty() && report.lost_headers == 0 && !report.lost_world_state;
-        print(console, &report, is_whole, start, describe_archive(&report))
+        console.print_outcome(&report, is_whole, start, || describe_archive(&report).join("\n"))
     }
-}
-
-fn print(
-    console: &Console,
-    report: &impl Serialize,
-    is_whole: bool,
-    start: Instant,
-    lines: Vec<String>,
-) -> eyre::Result<Verdict> {
-    console.print_outcome(report, is_whole, start, || lines.join("\n"))
 }
 
 fn describe_archive(report: &RepairReport) -> Vec<String> {
