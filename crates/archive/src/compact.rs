@@ -16,10 +16,8 @@ use alloy_primitives::{B256, Bytes, map::B256Map};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::{
-    fs::File,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
+use substate_database::Marker;
 use substate_model::BlockRange;
 
 /// A step takes blocks until it has this many, this many bytes of them, or this many contracts.
@@ -58,7 +56,7 @@ pub struct Compactor {
     /// What it has done so far.
     pub report: CompactReport,
     /// Declared last, so that the database is closed before another writer may open it.
-    _lock: File,
+    _lock: Marker,
 }
 
 impl Compactor {

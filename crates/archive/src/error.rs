@@ -39,7 +39,7 @@ pub enum ArchiveError {
     Read { item: Item, source: rocksdb::Error },
     #[error("cannot write to the archive")]
     Write(#[source] DatabaseError),
-    #[error("{item} is corrupt")]
+    #[error("{item} is corrupt; `substate repair` keeps all that is intact")]
     Corrupt { item: Item, source: DecodeError },
     #[error("{0} is missing from the archive")]
     Missing(Item),

@@ -86,7 +86,7 @@ pub fn repair(
     writer.flush()?;
     drop((writer, remains));
 
-    folder::stamp(&marker, path)?;
+    marker.stamp().map_err(folder::io_error(path))?;
     let aside = replacement.commit().map_err(ArchiveError::of_opening(path))?;
     report.damaged_files = aside.exists().then_some(aside);
     Contents::save(&Archive::open(path)?, path)?;

@@ -9,10 +9,10 @@ use crate::{
 use alloy_primitives::{B256, Bytes, map::B256Map};
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs::File,
     path::Path,
     time::{Duration, Instant},
 };
+use substate_database::Marker;
 use substate_model::{BlockRange, Chain, Fork, HeaderRecord, hashes_agree};
 
 /// How often a busy writer notes what the archive holds.
@@ -29,37 +29,39 @@ pub struct Writer {
     packer: CodePacker,
     noted_at: Instant,
     /// Declared last, so that the database is closed before another writer may open it.
-    _lock: Option<File>,
+    _lock: Option<Marker>,
 }
 
 impl Writer {
     /// Opens the archive in `path` for blocks of `chain`, creating it if the folder is new or empty.
     pub fn open(path: &Path, chain: Chain) -> Result<Self, ArchiveError> {
         let (store, lock) = folder::open_for_writing(path)?;
-        let mut writer = Self::over(Archive::in_folder(store, path), chain, Some(lock));
-        if let Some(stored) = writer.archive.chain()? {
-            writer.check_chain(&stored)?;
-            writer.is_chain_stored = stored == writer.chain;
-        }
-        Ok(writer)
+        Self::over(Archive::in_folder(store, path), chain, Some(lock)).accept_chain()
     }
 
     /// Like [`Writer::open`], for blocks that another archive recorded under `chain`. That one may
     /// be the older, so forks that only this archive has scheduled stay.
     pub fn open_to_merge(path: &Path, chain: Chain) -> Result<Self, ArchiveError> {
-        let stored = match Archive::open(path) {
-            Err(ArchiveError::NotFound(_)) => None,
-            archive => archive?.chain()?,
-        };
-        match stored {
-            Some(stored) if stored.is_extension_of(&chain) => Self::open(path, stored),
+        let (store, lock) = folder::open_for_writing(path)?;
+        let archive = Archive::in_folder(store, path);
+        let chain = match archive.chain()? {
+            Some(stored) if stored.is_extension_of(&chain) => stored,
             Some(stored)
                 if stored.identity() == chain.identity() && !chain.is_extension_of(&stored) =>
             {
-                Err(ArchiveError::OtherSchedule)
+                return Err(ArchiveError::OtherSchedule);
             }
-            _ => Self::open(path, chain),
+            _ => chain,
+        };
+        Self::over(archive, chain, Some(lock)).accept_chain()
+    }
+
+    fn accept_chain(mut self) -> Result<Self, ArchiveError> {
+        if let Some(stored) = self.archive.chain()? {
+            self.check_chain(&stored)?;
+            self.is_chain_stored = stored == self.chain;
         }
+        Ok(self)
     }
 
     /// A new archive that has the same encoding and indexes, and no folder.
@@ -67,7 +69,7 @@ impl Writer {
         Self::over(Archive::over(Store::in_memory()), chain, None)
     }
 
-    fn over(archive: Archive, chain: Chain, lock: Option<File>) -> Self {
+    fn over(archive: Archive, chain: Chain, lock: Option<Marker>) -> Self {
         Self {
             archive,
             chain,

@@ -5,6 +5,7 @@
 //! says how far it had committed, and nothing opens a database that falls short of that.
 //!
 //! ```text
+//! FOLDER/FORMAT       what the folder holds, and its writer's lock
 //! FOLDER/db/          RocksDB
 //! FOLDER/COMMITTED    the ledger
 //! ```
@@ -13,12 +14,14 @@ mod error;
 mod journal;
 mod ledger;
 mod listing;
+mod marker;
 mod reader;
 mod salvage;
 mod schema;
 mod writer;
 
 pub use error::{Damage, DatabaseError};
+pub use marker::{Format, Marker, Occupant};
 pub use reader::Reader;
 pub use salvage::{Replacement, Salvage};
 pub use schema::Schema;

@@ -10,6 +10,11 @@ use crate::support::{
 };
 use alloy_primitives::Address;
 use serde_json::{Value, json};
+use std::{
+    io::{ErrorKind, Read, Write},
+    net::TcpStream,
+    time::Duration,
+};
 use substate_model::Fork;
 use substate_sample::TOKEN;
 use substate_tests::{Proxy, Reply, Service};
@@ -229,4 +234,37 @@ fn of_requests() {
         [202, 400]
     );
     assert_eq!(server.finished(2)["result"]["passed"], 1000);
+
+    for (item, limit) in [("[]", 200_000), ("0", 1_000_001)] {
+        let status = |count| post("/rpc", format!("[{}]", vec![item; count].join(","))).status();
+        assert_eq!([status(limit - 1), status(limit + 1)], [200, 413]);
+    }
+    let schedule = json!({ "type": "fork", "schedule": "#".repeat(1_000_001) });
+    assert!(post("/v1/jobs", schedule.to_string()).body().contains("1 MB"));
+}
+
+#[test]
+fn of_clients() {
+    let scratch = Scratch::with_sample(100);
+    let server = scratch.serve("");
+    let connect = |request: &str| {
+        let mut stream = TcpStream::connect(server.0.url.trim_start_matches("http://")).unwrap();
+        // The server may close it before it has read everything.
+        let _ = stream.write_all(request.as_bytes());
+        stream
+    };
+    let answer = |mut stream: TcpStream| {
+        let mut text = Vec::new();
+        stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
+        let ending = stream.read_to_end(&mut text).map_err(|error| error.kind());
+        assert_ne!(ending, Err(ErrorKind::WouldBlock), "the connection stays open");
+        String::from_utf8(text).unwrap()
+    };
+    let head = "POST /v1/jobs HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n";
+    let silent = connect("");
+    let half_sent = connect(&format!("{head}Content-Length: 100\r\n\r\n{{"));
+    let long_head = connect(&format!("{head}X: {}\r\n\r\n", "x".repeat(128 << 10)));
+    assert!(answer(long_head).starts_with("HTTP/1.1 431"));
+    assert!(answer(half_sent).contains("the rest of the body did not come"));
+    answer(silent);
 }

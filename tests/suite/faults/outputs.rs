@@ -6,6 +6,7 @@ use crate::support::{
     tx::call,
 };
 use alloy_primitives::{Address, hex};
+use rustix::fs::{Mode, OFlags};
 use serde_json::json;
 use std::fs;
 use substate_model::Fork;
@@ -51,13 +52,18 @@ fn rows_have_no_name_until_they_are_whole() {
         .spawn()
         .unwrap();
     let descriptors = format!("/proc/{}/fd", run.id());
+    let folder = scratch.path("").canonicalize().unwrap().join("out");
     crate::support::nodes::wait_for("the file to be open", || {
         let mut targets =
             fs::read_dir(&descriptors).ok()?.flat_map(|entry| fs::read_link(entry?.path()));
-        targets.find(|target| target.parent().is_some_and(|folder| folder.ends_with("out")))
+        targets.find(|target| target.parent() == Some(&folder))
     });
     run.kill().and_then(|()| run.wait()).unwrap();
-    assert_eq!(fs::read_dir(scratch.path("out")).unwrap().count(), 0);
+    assert!(!folder.join("rows.csv").exists());
+    // Some file systems, such as NFS, have no files without a name.
+    if rustix::fs::open(&folder, OFlags::TMPFILE | OFlags::WRONLY, Mode::empty()).is_ok() {
+        assert_eq!(fs::read_dir(folder).unwrap().count(), 0);
+    }
 }
 
 #[test]

@@ -35,6 +35,14 @@ fn twenty_kills_change_neither_results_nor_rows() {
     let mut id = server.submit(&request);
     let (mut kills, mut after_checkpoint) = (0, 0);
     while kills < 20 || after_checkpoint < 10 {
+        // Three kills in a row without a checkpoint between them would fail the job.
+        if kills % 2 == 0 {
+            let stored = server.job(id)["rows"]["stored"].take();
+            wait_for("a checkpoint", || {
+                let job = server.job(id);
+                (job["rows"]["stored"] != stored || job["finished_at"].is_string()).then_some(())
+            });
+        }
         std::thread::sleep(Duration::from_micros(random.random_range(0..30_000)));
         let job = server.job(id);
         if job["finished_at"].is_string() {

@@ -1,4 +1,5 @@
 use crate::support::{Scratch, contents};
+use serde_json::json;
 use substate_tests::Service;
 
 const JSON: (&str, &str) = ("Content-Type", "application/json");
@@ -127,4 +128,39 @@ fn every_line_of_the_example_settings_is_valid() {
     let about =
         server.send("GET /v1/server", &[("Authorization", "Bearer a-long-random-string")], "");
     assert!(about.body().contains(r#""sources":["export","node"]"#), "{about:?}");
+}
+
+#[test]
+fn a_match_that_took_a_second_run_is_printed_counted_and_fails() {
+    let scratch = Scratch::with_sample(100);
+    // Only the second, full comparison sees that a write of the old value changes nothing.
+    let number = scratch.records().last().unwrap().env.number;
+    scratch.alter(number, |block| {
+        let tx = &mut block.transactions[0];
+        let sender = tx.message.from;
+        let slot = substate_model::Slot { key: Default::default(), value: Default::default() };
+        let read = tx.input.accounts.iter_mut().find(|read| read.address == sender);
+        read.unwrap().storage.push(slot);
+        let write = tx.output.writes.iter_mut().find(|write| write.address == sender);
+        write.unwrap().storage.push(slot);
+    });
+    assert!(scratch.text(&["replay"], 1).contains("The fast engine is at fault"));
+    let server = scratch.serve("");
+    let job = server.finished(server.submit(&json!({ "type": "replay" })));
+    assert_eq!(json!([job["verdict"], job["result"]["engine_faults"]]), json!(["fail", 1]));
+    assert_eq!(super::metric(&server, "substate_engine_faults_total"), Some(1.0));
+    assert_eq!(super::metric(&server, "substate_mismatches_total"), Some(0.0));
+}
+
+#[test]
+fn a_range_with_two_readings_is_refused_with_both() {
+    let scratch = Scratch::with_sample(100);
+    let server = scratch.serve("");
+    for kind in ["replay", "fork", "deadcode"] {
+        let request = json!({ "type": kind, "blocks": "19,426,587-" });
+        let (status, problem) = server.ask("POST /v1/jobs", Some(&request));
+        assert_eq!((status, &problem["field"]), (400, &json!("blocks")));
+        let message = problem["message"].as_str().unwrap();
+        assert!(message.contains("19_426_587-") && message.contains("19, 426, 587-"), "{message}");
+    }
 }

@@ -106,11 +106,10 @@ impl Rocks {
         self.writer().commit(changes)
     }
 
-    /// Makes everything durable and empties the log, which every reader has to replay on opening.
+    /// Empties the log, which every reader has to replay on opening.
     pub(crate) fn flush(&self) -> Result<(), DatabaseError> {
         let families: Vec<_> = Table::VARIANTS.iter().map(|table| self.family(*table)).collect();
-        self.db().flush_cfs_opt(&families, &FlushOptions::default())?;
-        self.writer().sync()
+        Ok(self.db().flush_cfs_opt(&families, &FlushOptions::default())?)
     }
 
     /// Spans that cover every file, so that merging can stop between any two.

@@ -1,6 +1,9 @@
 //! Making a sound job store of all that is intact in a damaged one.
 
-use super::{Part, StoreError, marker::Marker, schema};
+use super::{
+    Part, StoreError,
+    folder::{Claim, schema},
+};
 use rocksdb::{DB, IteratorMode, WriteBatch};
 use serde::Serialize;
 use std::path::{Path, PathBuf};
@@ -22,7 +25,7 @@ pub struct JobsRepaired {
 
 /// Checks the job store in `folder`, and if it has a fault, rebuilds it from the jobs that are whole.
 pub fn repair_jobs(folder: &Path) -> Result<JobsRepaired, StoreError> {
-    let _marker = Marker::claim_for_repair(folder)?;
+    let _claim = Claim::for_repair(folder)?;
     Replacement::resume(folder)?;
     match Reader::open(folder, &schema()) {
         Ok(reader) if !reader.has_lost_tail() && is_readable(&reader) => {
