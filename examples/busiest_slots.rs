@@ -1,46 +1,78 @@
-//! A custom analysis: which storage slots do the most transactions change?
-//!
-//! `cargo run -p substate-examples --example busiest_slots -- substate-demo`
+//! An analysis of one's own: which storage slots do the most transactions change?
 
 use alloy_primitives::{Address, U256};
-use std::{cmp::Reverse, collections::BTreeMap};
-use substate_archive::Archive;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use substate_evm::{Executor, StateError};
-use substate_model::Selection;
-use substate_replayer::{Analysis, Replayer, Step, Subject};
+use substate_jobs::{Context, JobError, Render, Study, Summary, layout::pruning_note};
+use substate_replayer::{Analysis, Step, Subject, Table};
+use substate_report::{Cell, Section};
 
-struct BusiestSlots;
+/// Find the storage slots that the most transactions change.
+#[derive(Clone, clap::Args, Serialize, Deserialize, JsonSchema)]
+struct BusiestSlots {
+    /// How many slots to list. The default is 10.
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Row {
+    position: String,
+    slots_changed: u64,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Ranking {
+    slots: Vec<(String, u64)>,
+    all: usize,
+    is_pruned: bool,
+}
 
 impl Analysis for BusiestSlots {
-    /// Maps of counts merge by themselves, so the driver can use every core.
-    type Summary = BTreeMap<(Address, U256), u64>;
-    type Row = ();
+    /// A table of counts merges by itself, so the driver can use every core.
+    type Summary = Table<(Address, U256), u64>;
+    type Row = Row;
 
     fn analyze(
         &self,
-        subject: Subject<'_>,
+        tx: Subject<'_>,
         executor: &mut Executor,
         counts: &mut Self::Summary,
-    ) -> Result<Step<()>, StateError> {
-        // `Executor::observe` would also show each call and each instruction.
-        let effects = executor.transact(subject.execution(), &mut subject.state())?;
-        for write in effects.output.writes {
-            for slot in write.storage {
-                *counts.entry((write.address, slot.key)).or_default() += 1;
-            }
+    ) -> Result<Step<Row>, StateError> {
+        let mut row = Row { position: tx.position().to_string(), slots_changed: 0 };
+        for write in executor.transact(tx.execution(), &mut tx.state())?.output.writes {
+            write.storage.iter().for_each(|slot| *counts.row((write.address, slot.key)) += 1);
+            row.slots_changed += write.storage.len() as u64;
         }
-        Ok(().into())
+        Ok(row.into())
     }
 }
 
-fn main() -> eyre::Result<()> {
-    let path = std::env::args().nth(1).ok_or_else(|| eyre::eyre!("give the archive's folder"))?;
-    let replayer =
-        Replayer::new(Archive::open(path.as_ref())?, std::thread::available_parallelism()?)?;
-    let mut counts = Vec::from_iter(replayer.analyze(&BusiestSlots, &Selection::default())?);
-    counts.sort_by_key(|(_, count)| Reverse(*count));
-    for ((address, key), count) in counts.iter().take(10) {
-        println!("{count:>8}  slot {key:#x} of {address}");
+impl Study for BusiestSlots {
+    const NAME: &'static str = "busiest-slots";
+    type Analysis = Self;
+    type Findings = Ranking;
+
+    fn analysis(&self, _: &Context<'_>) -> Result<Self, JobError> {
+        Ok(self.clone())
     }
-    Ok(())
+
+    fn conclude(&self, _: &Self, counts: Summary<Self>) -> Ranking {
+        let top = counts.ranked().take(self.top.unwrap_or(10));
+        let slots = top.map(|((owner, key), count)| (format!("{owner:#x}[{key:#x}]"), *count));
+        Ranking { slots: slots.collect(), all: counts.iter().len(), is_pruned: counts.is_pruned }
+    }
+}
+
+impl Render for Ranking {
+    fn sections(&self) -> Vec<Section> {
+        let rows = self.slots.iter().map(|(slot, count)| [Cell::code(slot), Cell::Count(*count)]);
+        let table = substate_report::Table::new("Busiest slots", ["slot", "transactions"], rows);
+        vec![table.ranking(Some(self.all as u64)).into(), pruning_note(self.is_pruned)]
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    substate_cli::Program::default().with_study::<BusiestSlots>().run()
 }

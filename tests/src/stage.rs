@@ -1,10 +1,9 @@
 use alloy_primitives::{Address, B256, Bytes, U256, keccak256};
 use std::path::Path;
 use substate_archive::Writer;
-use substate_evm::{Capture, Execution, Executor};
-use substate_fuzz::World;
+use substate_evm::{Capture, EmptyState, Execution, Executor, Overlay, State};
 use substate_model::{
-    Account, Activation, BlockEnv, BlockRecord, Chain, ChainRules, Fork, Message, Output, Substate,
+    Activation, BlockEnv, BlockRecord, Chain, ChainRules, Fork, Message, Output, Substate,
 };
 use substate_recorder::record_own_block;
 
@@ -16,7 +15,7 @@ const GAS_LIMIT: u64 = 30_000_000;
 #[derive(Debug)]
 pub struct Stage {
     writer: Writer,
-    world: World,
+    world: Overlay<EmptyState>,
     blocks: u64,
 }
 
@@ -35,15 +34,11 @@ impl Stage {
         };
         let writer = Writer::open(archive, Chain { name: None, genesis_hash: B256::ZERO, rules })
             .expect("the archive opens");
-        let rich = Some(Account { balance: U256::from(u128::MAX), ..Account::EMPTY });
-        Self {
-            writer,
-            world: World {
-                accounts: [(Self::OWNER, rich), (Self::USER, rich)].into_iter().collect(),
-                ..World::default()
-            },
-            blocks: 0,
+        let mut world = Overlay::default();
+        for sender in [Self::OWNER, Self::USER] {
+            world.set_balance(sender, U256::from(u128::MAX));
         }
+        Self { writer, world, blocks: 0 }
     }
 
     /// The address of the new contract.
@@ -66,8 +61,8 @@ impl Stage {
         )
     }
 
-    fn nonce(&self, sender: Address) -> u64 {
-        self.world.accounts[&sender].unwrap_or_default().nonce
+    fn nonce(&mut self, sender: Address) -> u64 {
+        self.world.account(sender).expect("it is in memory").unwrap_or_default().nonce
     }
 
     /// What a transaction with 30 million gas does.
@@ -94,15 +89,14 @@ impl Stage {
             gas_limit: GAS_LIMIT,
             ..Default::default()
         };
-        let mut state = Capture::new(&self.world);
+        let mut state = Capture::new(&mut self.world);
         let effects = Executor::with_local(|executor| {
             executor.transact(Execution::new(&env, &message), &mut state)
         })
         .expect("it is valid");
         let substate =
             Substate { hash, message, input: state.take_input(), output: effects.output.clone() };
-        self.world.write(&effects.output.writes);
-        self.world.code.extend(effects.new_code);
+        self.world.apply(&effects);
         let block = BlockRecord {
             env,
             hash,
@@ -110,7 +104,7 @@ impl Stage {
             transactions: vec![substate],
             ..Default::default()
         };
-        record_own_block(&mut self.writer, &block, &mut &self.world).expect("it is stored");
+        record_own_block(&mut self.writer, &block, &mut self.world).expect("it is stored");
         effects.output
     }
 }

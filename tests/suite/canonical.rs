@@ -22,7 +22,7 @@ fn every_mainnet_block_is_proven_from_its_real_hash() {
     let bundles = std::fs::read_dir(shared("mainnet")).unwrap().map(|entry| entry.unwrap().path());
     let hashes = bundles.filter(|path| path.extension().unwrap() == "zst").map(|path| {
         let bundle: Value =
-            serde_json::from_str(&substate_recorder::read_text(&path).unwrap()).unwrap();
+            serde_json::from_str(&substate_files::read_text(&path).unwrap()).unwrap();
         bundle["block"]["hash"].as_str().unwrap().to_owned()
     });
     let heads = Vec::from_iter(hashes).join(",");

@@ -1,13 +1,13 @@
 //! The fast engine against the reference.
 
 use crate::support::Scratch;
-use alloy_primitives::{Address, Bytes, U256, keccak256};
+use alloy_primitives::{Address, Bytes, U256};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng, seq::IndexedRandom};
 use serde_json::json;
 use std::collections::BTreeMap;
-use substate_evm::{Code, Effects, Engine, Execution, Executor, revm::bytecode::opcode::*};
-use substate_fuzz::World;
-use substate_model::{Account, BlockEnv, Fork, Message};
+use substate_evm::{Effects, Engine, Execution, Executor, revm::bytecode::opcode::*};
+use substate_evm::{EmptyState, Overlay};
+use substate_model::{BlockEnv, Fork, Message};
 
 const CONTRACT: Address = Address::repeat_byte(0xc0);
 const PURE: &[u8] = &[
@@ -18,14 +18,13 @@ const PURE: &[u8] = &[
 /// Requires the same output from both, and returns it.
 #[track_caller]
 fn agree(to: Address, code: Bytes, data: Bytes, gas: u64, fork: Fork) -> Effects {
-    let (mut world, code_hash) = (World::default(), keccak256(&code));
-    world.accounts.insert(CONTRACT, Some(Account { code_hash, ..Account::EMPTY }));
-    world.code.insert(code_hash, Code::new(code.clone()));
+    let mut world = Overlay::new(EmptyState);
+    world.set_code(CONTRACT, code.clone());
     let env = BlockEnv { chain_id: 1, gas_limit: u64::MAX, ..Default::default() }.under(fork);
     let message = Message { to: Some(to), data, gas_limit: gas, ..Default::default() };
     let [reference, fast] = [Engine::REFERENCE, Engine::REFERENCE.fast()].map(|engine| {
         Executor::with_engine(engine, |executor| {
-            executor.transact(Execution::new(&env, &message), &mut &world)
+            executor.transact(Execution::new(&env, &message), &mut world.clone())
         })
         .unwrap()
     });
@@ -192,13 +191,13 @@ fn an_observer_cannot_reach_past_the_memory_or_the_code() {
     }
 
     let code = Bytes::from([PUSH0, PUSH0, MSTORE]);
-    let (mut world, code_hash) = (World::default(), keccak256(&code));
-    world.accounts.insert(CONTRACT, Some(Account { code_hash, ..Account::EMPTY }));
-    world.code.insert(code_hash, Code::new(code));
+    let mut world = Overlay::new(EmptyState);
+    world.set_code(CONTRACT, code);
     let env = BlockEnv { gas_limit: u64::MAX, ..Default::default() }.under(Fork::Osaka);
     let message = Message { to: Some(CONTRACT), gas_limit: 30_000, ..Default::default() };
     let mut greedy = Greedy(Vec::new());
     let execution = Execution::new(&env, &message);
-    Executor::with_local(|executor| executor.observe(execution, &mut &world, &mut greedy)).unwrap();
+    Executor::with_local(|executor| executor.observe(execution, &mut world.clone(), &mut greedy))
+        .unwrap();
     assert_eq!(greedy.0, [[2, 0, 24]]);
 }

@@ -313,3 +313,29 @@ fn imported_blocks_fit_beside_recorded_ones() {
         )
     );
 }
+
+#[test]
+#[cfg_attr(not(duckdb), ignore = "needs DuckDB: make tools")]
+fn a_table_has_one_schema_whatever_is_selected() {
+    let scratch = Scratch::with_sample(500);
+    let schema = |file: &str| {
+        let mut duckdb = Command::new(tool("duckdb"));
+        let output = duckdb.args(["-csv", "-c", &format!("describe from '{file}'")]);
+        let output = output.current_dir(scratch.path("")).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    // A plain transfer has no logs, no slots, no divergence and no call.
+    let few = ["--kind", "transfer", "--sample", "1"];
+    for study in [&["replay"][..], &["fork", "--to", "berlin"], &["deadcode"], &["profile"]] {
+        scratch.json(&[study, &["--rows", "all.parquet"]].concat());
+        scratch.json(&[study, &few, &["--rows", "few.parquet"]].concat());
+        assert_eq!(schema("few.parquet"), schema("all.parquet"), "{study:?}");
+    }
+    scratch.json(&["export", "--format", "parquet", "all"]);
+    scratch.json(&[&["export", "--format", "parquet", "few"][..], &few].concat());
+    for table in ["transactions", "accounts", "slots", "logs"] {
+        let [few, all] = ["few", "all"].map(|folder| schema(&format!("{folder}/{table}.parquet")));
+        assert_eq!(few, all, "{table}");
+    }
+}

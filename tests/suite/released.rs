@@ -107,6 +107,7 @@ fn the_job_store_opens_and_a_running_server_sees_the_upgrade() {
         assert_eq!(json!([job["type"], job["status"]]), json!([kind, "succeeded"]));
         let rows = server.text(&format!("/v1/jobs/{id}/rows.jsonl")).lines().count();
         assert_eq!(rows, job["result"]["transactions"]);
+        assert!(server.text(&format!("/v1/jobs/{id}/report")).contains("transaction"));
     }
     // The stopped job is a long one, and it is enough to see it under way.
     wait_for("progress", || {
@@ -214,4 +215,19 @@ fn a_kill_between_the_two_steps_of_the_upgrade_leaves_format_1() {
     assert_eq!(scratch.json(&["replay"])["matched"], 1801);
     scratch.json(IMPORT);
     scratch.json(&["verify", "--head", &head_of(&scratch)]);
+}
+
+#[test]
+#[cfg_attr(not(shared_data), ignore = "needs ../shared")]
+fn a_job_store_that_has_lost_its_log_is_known_by_its_rows() {
+    let scratch = released("served");
+    for path in contents(&scratch.path("substate-data/jobs/db")).into_keys() {
+        if path.extension().is_some_and(|extension| extension == "log") {
+            fs::write(path, "").unwrap();
+        }
+    }
+    scratch.refuses(&["serve", "--listen", "127.0.0.1:0"], &["the job store", "has lost writes"]);
+    scratch.run(&["repair", "--jobs", "substate-data/jobs"], 1);
+    assert!(scratch.path("substate-data/jobs/damaged-1/1.jsonl").exists());
+    assert_eq!(scratch.serve("").get("/v1/jobs")["total"], 0);
 }

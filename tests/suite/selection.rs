@@ -1,4 +1,4 @@
-use crate::support::Scratch;
+use crate::support::{Scratch, json_lines};
 use serde_json::json;
 use substate_model::{Substate, TxKind};
 use substate_sample::{CHECKOUT, POOL, WALLET};
@@ -91,4 +91,35 @@ fn a_list_is_read_as_a_spreadsheet_saves_it() {
 
     scratch.write("list.txt", "3:1\n0x12\n");
     scratch.refuses(&["replay", "--tx-list", "list.txt"], &["list.txt: line 2: `0x12` is neither"]);
+}
+
+#[test]
+fn a_gap_in_a_closed_range_is_refused_or_listed() {
+    let scratch = Scratch::with_sample(300);
+    scratch.json(&["delete", "--blocks", "7-8"]);
+    let pool = POOL.to_string();
+    let gap = json!([{ "first": 7, "last": 8 }]);
+    let range = ["--blocks", "1-12"];
+    for command in [&["model", &pool][..], &["export", "--format", "parquet", "tables"]] {
+        scratch.refuses(&[command, &range].concat(), &["lacks blocks 7-8"]);
+        let report = scratch.json(&[command, &range, &["--allow-gaps"]].concat());
+        assert_eq!(report["missing_ranges"], gap, "{command:?}");
+    }
+    let copy = [&["copy", "copied"][..], &range].concat();
+    assert_eq!(scratch.json(&copy)["missing_ranges"], gap);
+    assert!(scratch.text(&copy, 0).contains("Not in the archive: blocks 7-8"));
+}
+
+#[test]
+fn a_line_of_a_list_means_the_same_by_command_and_by_http() {
+    let scratch = Scratch::with_sample(300);
+    let server = scratch.serve("");
+    for line in ["10_1", "10:1", "10 1", "10\t1"] {
+        scratch.write("list.txt", line);
+        let (_, rows) = scratch.rows(&["profile", "--tx-list", "list.txt"]);
+        assert_eq!(json!([rows.len(), rows[0]["block"], rows[0]["index"]]), json!([1, 10, 1]));
+        let id = server.submit(&json!({ "type": "profile", "tx_list": [line] }));
+        server.finished(id);
+        assert_eq!(json_lines(&server.text(&format!("/v1/jobs/{id}/rows.jsonl"))), rows, "{line}");
+    }
 }

@@ -14,6 +14,7 @@ pub struct OtherGas {
     pub precompiles: u64,
     /// From Amsterdam on, for the accounts, slots and code that are added (EIP-8037). No other
     /// figure includes any of it.
+    #[serde(default)]
     pub state: u64,
     /// For storing new contracts' code; from Amsterdam on, only for hashing it.
     pub code_deposit: u64,

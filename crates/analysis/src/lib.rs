@@ -5,15 +5,11 @@
 
 pub mod deadcode;
 pub mod fork;
-mod history;
 mod ledger;
 pub mod profile;
-mod table;
 pub mod trace;
 
-pub use history::{Found, History, ParentStates};
 pub use ledger::OtherGas;
-pub use table::{Greatest, Table, Weight};
 
 /// The name of an opcode, or its number if it has none.
 fn opcode_name(opcode: u8) -> String {

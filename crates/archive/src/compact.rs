@@ -104,7 +104,7 @@ impl Compactor {
             }
         };
         if let Some(span) = spans.pop() {
-            rocks.merge_files(&span);
+            rocks.merge_files(&span).map_err(ArchiveError::Write)?;
             return Ok(true);
         }
         // Merging reports no failure by itself, but one makes the next write fail.

@@ -140,7 +140,8 @@ impl Writer {
         self.sync()
     }
 
-    fn sync(&self) -> Result<(), ArchiveError> {
+    /// Makes all commits durable against a power cut.
+    pub fn sync(&self) -> Result<(), ArchiveError> {
         let Archive { store, folder, .. } = &self.archive;
         let (Some(rocks), Some(folder)) = (store.rocks(), folder) else { return Ok(()) };
         rocks.writer().sync().map_err(ArchiveError::Write)?;

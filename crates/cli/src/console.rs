@@ -1,9 +1,9 @@
 //! What every command shares: the common flags, Ctrl-C, and the two output streams.
 
 use crate::{
-    format::inert,
+    Program,
     progress::Bar,
-    rows::{RowsArgs, Sink},
+    rows::{RowFile, Sink},
 };
 use eyre::OptionExt;
 use serde::Serialize;
@@ -12,16 +12,18 @@ use std::{
     num::NonZeroUsize,
     ops::ControlFlow,
     path::PathBuf,
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Instant,
 };
-use substate_evm::Engine;
-use substate_jobs::{ClusterBackend, JobError, JobSpec, Report, Run, Source, Verdict, Workspace};
-use substate_recorder::NodeUrl;
+use substate_jobs::{ClusterBackend, Job, JobError, Report, Run, Verdict, Workspace};
+use substate_report::format::inert;
 use tracing_subscriber::EnvFilter;
 
 /// Set by Ctrl-C and by SIGTERM.
-pub(crate) static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+pub(crate) static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// For work that asks after each step whether to go on.
 pub(crate) fn go_on() -> ControlFlow<()> {
@@ -61,12 +63,11 @@ pub(crate) struct SharedArgs {
 #[derive(Debug)]
 pub(crate) struct Console {
     pub(crate) args: SharedArgs,
-    engine: Engine,
-    cluster: Option<ClusterBackend>,
+    pub(crate) program: Program,
 }
 
 impl Console {
-    pub(crate) fn start(args: SharedArgs, engine: Engine, cluster: Option<ClusterBackend>) -> Self {
+    pub(crate) fn start(args: SharedArgs, program: Program) -> Self {
         let filter =
             EnvFilter::try_from_env("SUBSTATE_LOG").unwrap_or_else(|_| "warn,substate=info".into());
         (tracing_subscriber::fmt().with_env_filter(filter).with_target(false))
@@ -83,11 +84,11 @@ impl Console {
         if let Err(error) = handled {
             tracing::warn!("Ctrl-C will end the program at once: {error}");
         }
-        Self { args, engine, cluster }
+        Self { args, program }
     }
 
     pub(crate) fn cluster(&self) -> eyre::Result<ClusterBackend> {
-        self.cluster.ok_or_eyre("a cluster needs a build with `--features temporal`")
+        self.program.cluster.ok_or_eyre("a cluster needs a build with `--features temporal`")
     }
 
     pub(crate) fn workers(&self) -> NonZeroUsize {
@@ -98,32 +99,36 @@ impl Console {
     pub(crate) fn workspace(&self) -> Workspace {
         let path = self.args.archive.clone().unwrap_or_else(|| "substate-data".into());
         let mut workspace = Workspace::new(path, self.workers());
-        workspace.engine = self.engine;
+        workspace.engine = self.program.engine;
+        workspace.job_types = self.program.job_types.clone();
         workspace
     }
 
-    /// The same with a node to ask, and the name by which a job picks that.
-    pub(crate) fn workspace_with(&self, rpc: Option<NodeUrl>) -> (Workspace, Option<String>) {
-        let (mut workspace, name) = (self.workspace(), rpc.as_ref().map(|_| String::new()));
-        workspace.sources.insert(String::new(), Source { rpc, ..Source::default() });
-        (workspace, name)
-    }
-
-    /// Runs a job under a progress bar.
-    pub(crate) fn run_job(
+    /// Runs a job that has no rows under a progress bar.
+    pub(crate) fn run_job<J: Job>(
         &self,
         workspace: &Workspace,
-        spec: &JobSpec,
+        job: &J,
         doing: &'static str,
-        rows: &RowsArgs,
-    ) -> eyre::Result<Report> {
-        let mut sink = Sink::new(Bar::new(doing), rows)?;
+    ) -> eyre::Result<Report<J::Findings>> {
+        self.watch(workspace, doing, None, |mut run| run.job(job))
+    }
+
+    /// Shows the progress of a run, and writes its rows.
+    pub(crate) fn watch<T>(
+        &self,
+        workspace: &Workspace,
+        doing: &'static str,
+        rows: Option<RowFile>,
+        work: impl FnOnce(Run<'_>) -> Result<T, JobError>,
+    ) -> eyre::Result<T> {
+        let mut sink = Sink { bar: Bar::new(doing), rows };
         let run =
             Run { workspace, scope: None, resume: None, cancel: &INTERRUPTED, monitor: &mut sink };
-        match spec.run(run) {
+        match work(run) {
             Err(JobError::Interrupted) => eyre::bail!("interrupted after {}", sink.bar.done()),
             Err(error) => Err(error.into()),
-            Ok(report) => sink.finish().map(|()| report),
+            Ok(report) => sink.rows.map_or(Ok(()), RowFile::finish).map(|()| report),
         }
     }
 

@@ -7,8 +7,8 @@ use std::{
     io::Write,
     path::{Path, PathBuf},
 };
-use substate_jobs::{JobError, parse_document, parse_toml};
-use substate_recorder::read_text;
+use substate_files::{parse_toml, read_text};
+use substate_jobs::{Document, JobError, Json};
 
 pub(crate) fn read<T>(path: &Path, parse: impl FnOnce(&str) -> eyre::Result<T>) -> eyre::Result<T> {
     output::protect(path);
@@ -24,11 +24,6 @@ pub(crate) fn read_toml<T: DeserializeOwned>(path: &Path) -> eyre::Result<T> {
     read(path, |text| parse_toml(text).map_err(eyre::Report::msg))
 }
 
-/// TOML or JSON.
-pub(crate) fn read_document<T: DeserializeOwned>(path: &Path) -> eyre::Result<T> {
-    read(path, |text| parse_document(text).map_err(eyre::Report::msg))
-}
-
 /// Creates the folders above it too.
 pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> eyre::Result<()> {
     let written = Output::create(path)
@@ -41,29 +36,30 @@ pub(crate) fn fingerprint(content: &str) -> String {
     alloy_primitives::hex::encode(&alloy_primitives::keccak256(content)[..4])
 }
 
-/// Puts the path of the file that a job's field came from before a complaint about that field.
-pub(crate) fn blame<T, const N: usize>(
-    result: eyre::Result<T>,
-    files: [(&str, Option<PathBuf>); N],
-) -> eyre::Result<T> {
-    result.map_err(|error| {
-        let is_blamed = |name: &str| matches!(error.downcast_ref(), Some(JobError::Invalid { field, .. }) if field == name);
-        match files.into_iter().find_map(|(name, path)| path.filter(|_| is_blamed(name))) {
-            Some(path) => error.wrap_err(path.display().to_string()),
-            None => error,
-        }
-    })
-}
+/// The files that the fields of a request were read from.
+pub(crate) struct Documents(Vec<(String, PathBuf)>);
 
-/// Writes the form that the file's name asks for.
-pub(crate) fn write_picture(
-    path: &Path,
-    dot: impl FnOnce() -> String,
-    svg: impl FnOnce() -> String,
-) -> eyre::Result<()> {
-    match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-        Some("dot" | "gv") => write(path, dot()),
-        Some("svg") => write(path, svg()),
-        _ => eyre::bail!("{}: a graph's file name ends in .dot or .svg", path.display()),
+impl Documents {
+    /// Puts each file's text in the place of its path.
+    pub(crate) fn read_into(request: &mut Json) -> eyre::Result<Self> {
+        let mut paths = Vec::new();
+        for (name, field) in request {
+            if let Some(path) = Document::path_in(field).map(Path::to_owned) {
+                *field = read(&path, |text| Ok(text.into()))?;
+                paths.push((name.clone(), path));
+            }
+        }
+        Ok(Self(paths))
+    }
+
+    /// Puts the path of the file that a field came from before a complaint about that field.
+    pub(crate) fn blame<T>(&self, result: Result<T, impl Into<eyre::Report>>) -> eyre::Result<T> {
+        result.map_err(Into::into).map_err(|error| {
+            let Some(JobError::Invalid { field, .. }) = error.downcast_ref() else { return error };
+            match self.0.iter().find(|(name, _)| name == field) {
+                Some((_, path)) => error.wrap_err(path.display().to_string()),
+                None => error,
+            }
+        })
     }
 }

@@ -1,27 +1,40 @@
 //! A replay or some scenarios as JUnit XML, which CI systems show case by case.
 
-use crate::{
-    cases::{describe_check, describe_mismatch, describe_scenario},
-    files,
-    format::counted,
-};
+use crate::files;
 use quick_junit::{NonSuccessKind, Report as Document, TestCase, TestCaseStatus, TestSuite};
 use std::{path::Path, time::Duration};
-use substate_jobs::{Findings, ReplayReport, Report};
-use substate_replayer::Mismatch;
+use substate_jobs::{
+    Json, Report, ScenarioReport, scenario_section, studies::replay::mismatch_section,
+};
+use substate_replayer::{EqualitySummary, Mismatch};
+use substate_report::{format::counted, print};
 use substate_scenario::Outcome;
 
+pub(crate) fn write_replay(path: &Path, run: &eyre::Result<Report<Json>>) -> eyre::Result<()> {
+    write(path, "replay", run, |report| Ok(cases(&report.typed()?.findings)))
+}
+
+pub(crate) fn write_scenarios(
+    path: &Path,
+    run: &eyre::Result<Report<ScenarioReport>>,
+) -> eyre::Result<()> {
+    write(path, "scenario", run, |report| {
+        Ok(report.findings.scenarios.iter().map(scenario).collect())
+    })
+}
+
 /// A run that could not be done is written too, so that no earlier file passes for its result.
-pub(crate) fn write(path: &Path, command: &str, run: &eyre::Result<Report>) -> eyre::Result<()> {
+fn write<Findings>(
+    path: &Path,
+    command: &str,
+    run: &eyre::Result<Report<Findings>>,
+    cases: impl FnOnce(&Report<Findings>) -> eyre::Result<Vec<TestCase>>,
+) -> eyre::Result<()> {
     let name = format!("substate {command}");
     let mut suite = TestSuite::new(&name);
     match run {
         Ok(report) => {
-            suite.add_test_cases(match &report.findings {
-                Findings::Replay(replayed) => cases(replayed),
-                Findings::Scenario(done) => done.scenarios.iter().map(scenario).collect(),
-                _ => Vec::new(),
-            });
+            suite.add_test_cases(cases(report)?);
             suite.set_time(Duration::from_secs_f64(report.seconds));
             suite.add_property(("revm", report.versions.revm.as_str()));
         }
@@ -41,7 +54,7 @@ pub(crate) fn write(path: &Path, command: &str, run: &eyre::Result<Report>) -> e
 }
 
 /// One case for each mismatch, and one for all matches: those may be billions.
-fn cases(ReplayReport { summary, .. }: &ReplayReport) -> Vec<TestCase> {
+fn cases(summary: &EqualitySummary) -> Vec<TestCase> {
     let failure = || TestCaseStatus::non_success(NonSuccessKind::Failure);
     let mut matches = TestCase::new("matching transactions", TestCaseStatus::success());
     matches.set_system_out(counted(summary.matched, "transaction"));
@@ -68,7 +81,7 @@ fn cases(ReplayReport { summary, .. }: &ReplayReport) -> Vec<TestCase> {
 fn mismatch(mismatch: &Mismatch, mut status: TestCaseStatus) -> TestCase {
     let fields: Vec<_> = mismatch.differences.iter().map(|found| found.field.as_str()).collect();
     status.set_message(format!("differs in {}", fields.join(", ")));
-    status.set_description(describe_mismatch(mismatch));
+    status.set_description(print(&[mismatch_section(mismatch)]));
     TestCase::new(format!("{}:{} {}", mismatch.block, mismatch.index, mismatch.hash), status)
 }
 
@@ -78,7 +91,11 @@ fn scenario(outcome: &Outcome) -> TestCase {
         outcome.steps.iter().flat_map(|step| &step.checks).find(|check| !check.passed)
     {
         status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-        status.set_message(describe_check(check)).set_description(describe_scenario(outcome));
+        status.set_message(format!(
+            "{}: expected {}, found {}",
+            check.subject, check.expected, check.found
+        ));
+        status.set_description(print(&[scenario_section(outcome)]));
     }
     if let Some(problem) = &outcome.error {
         status = TestCaseStatus::non_success(NonSuccessKind::Error);

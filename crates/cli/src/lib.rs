@@ -2,11 +2,9 @@
 //!
 //! Results go to stdout; progress, logs and errors go to stderr.
 
-mod cases;
 mod commands;
 mod console;
 mod files;
-mod format;
 mod junit;
 mod names;
 mod output;
@@ -15,15 +13,15 @@ mod progress;
 mod rows;
 mod selection;
 
-use clap::Parser;
-use commands::Command;
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
+use commands::{Command, study};
 use console::{Console, Reported, SharedArgs};
 use std::process::ExitCode;
 use substate_evm::Engine;
-use substate_jobs::{ClusterBackend, Verdict};
+use substate_jobs::{ClusterBackend, JobTypes, Study, Verdict};
 
 /// Record Ethereum transactions as self-contained substates, and replay them off-chain.
-#[derive(Debug, Parser)]
+#[derive(Debug, clap::Parser)]
 #[command(
     name = "substate",
     version,
@@ -40,46 +38,91 @@ struct Cli {
     shared: SharedArgs,
 }
 
-/// Runs the command in the process's arguments.
-///
-/// `engine` replays, so a build of one's own can put a changed engine through the same checks.
-pub fn run(engine: Engine) -> ExitCode {
-    let cluster = cfg_select! {
-        feature = "temporal" => Some(substate_cluster::TEMPORAL),
-        _ => None,
-    };
-    run_with_cluster(engine, cluster)
+/// The `substate` program, to which a build of one's own can add.
+#[derive(Clone, Debug)]
+pub struct Program {
+    engine: Engine,
+    cluster: Option<ClusterBackend>,
+    job_types: JobTypes,
 }
 
-/// Like [`run`], with the cluster given by the caller and not by the feature `temporal`.
-pub fn run_with_cluster(engine: Engine, cluster: Option<ClusterBackend>) -> ExitCode {
-    let Cli { command, shared } = Cli::parse();
-    let console = Console::start(shared, engine, cluster);
-    match command.run(&console) {
-        Ok(Verdict::Pass) => ExitCode::SUCCESS,
-        Ok(Verdict::Fail) => ExitCode::from(1),
-        Err(error) if error.is::<Reported>() => ExitCode::from(2),
-        Err(error) => {
-            console.print_error(&substate_model::describe(error.as_ref()));
-            ExitCode::from(2)
+impl Default for Program {
+    fn default() -> Self {
+        let cluster = cfg_select! {
+            feature = "temporal" => Some(substate_cluster::TEMPORAL),
+            _ => None,
+        };
+        Self { engine: Engine::REFERENCE, cluster, job_types: JobTypes::default() }
+    }
+}
+
+impl Program {
+    /// Replays on another engine, to put that through the same checks.
+    pub fn with_engine(self, engine: Engine) -> Self {
+        Self { engine, ..self }
+    }
+
+    /// Has this cluster, whether or not the feature `temporal` is on.
+    pub fn with_cluster(self, cluster: ClusterBackend) -> Self {
+        Self { cluster: Some(cluster), ..self }
+    }
+
+    /// Adds a study, as a command and as a type of job.
+    pub fn with_study<S: Study>(mut self) -> Self {
+        self.job_types.add::<S>();
+        self
+    }
+
+    /// Runs the command in the process's arguments.
+    pub fn run(self) -> ExitCode {
+        let matches = self.command().get_matches();
+        let shared = SharedArgs::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        let console = Console::start(shared, self);
+        match run_command(&matches, &console) {
+            Ok(Verdict::Pass) => ExitCode::SUCCESS,
+            Ok(Verdict::Fail) => ExitCode::from(1),
+            Err(error) if error.is::<Reported>() => ExitCode::from(2),
+            Err(error) => {
+                console.print_error(&substate_model::describe(error.as_ref()));
+                ExitCode::from(2)
+            }
         }
+    }
+
+    fn command(&self) -> clap::Command {
+        study::add_commands(Cli::command(), &self.job_types)
+    }
+}
+
+/// Runs the program with `engine` as the one that replays.
+pub fn run(engine: Engine) -> ExitCode {
+    Program::default().with_engine(engine).run()
+}
+
+fn run_command(matches: &ArgMatches, console: &Console) -> eyre::Result<Verdict> {
+    let (name, own) = matches.subcommand().expect("a command is required");
+    if study::has_command(name) {
+        study::run(name, own, console)
+    } else {
+        Command::from_arg_matches(matches)?.run(console)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use clap::CommandFactory;
 
     #[test]
     fn every_command_has_examples_that_it_accepts() {
-        for command in Cli::command().get_subcommands() {
+        let program = Program::default().command();
+        for command in program.get_subcommands() {
             let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
             let examples = help.lines().filter(|line| line.starts_with("  "));
             let parsed = examples.map(|line| {
                 let words =
                     shlex::split(line).unwrap().into_iter().skip_while(|word| word != "substate");
-                Cli::try_parse_from(words.take_while(|word| word != ">" && word != "&&")).unwrap()
+                let words = words.take_while(|word| word != ">" && word != "&&");
+                program.clone().try_get_matches_from(words).unwrap()
             });
             assert!(parsed.count() > 0, "`{}` has no example", command.get_name());
         }

@@ -4,5 +4,5 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    substate_cli::run(substate_evm::Engine::REFERENCE)
+    substate_cli::Program::default().run()
 }

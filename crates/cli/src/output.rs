@@ -1,7 +1,9 @@
-//! Files that a command writes. None may take the place of an input, or lie in an archive.
+//! Files that a command writes. None may take the place of an input or of another, or lie in a store.
 
 use atomic_write_file::AtomicWriteFile;
+use eyre::WrapErr;
 use std::{
+    collections::BTreeSet,
     fs::{self, File, Metadata},
     io::{self, Seek, Write},
     os::{fd::AsFd, unix::fs::MetadataExt},
@@ -11,6 +13,8 @@ use std::{
 
 /// The device and inode of every file that the command has read.
 static INPUTS: Mutex<Vec<(u64, u64)>> = Mutex::new(Vec::new());
+/// The path of every file that it writes.
+static OUTPUTS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 /// Keeps outputs from replacing a file.
 pub(crate) fn protect(input: &Path) {
@@ -50,6 +54,12 @@ impl Output {
             }
         }
         let path = outside_archives(path)?;
+        if substate_shards::is_published_file(&path) {
+            return Err(io::Error::other("it belongs to published shards; name another file"));
+        }
+        if !OUTPUTS.lock().expect("no holder panics").insert(path.clone()) {
+            return Err(io::Error::other("two outputs have this name; give each its own"));
+        }
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         AtomicWriteFile::open(path).map(Self::File)
     }
@@ -114,4 +124,9 @@ pub(crate) fn outside_archives(path: &Path) -> io::Result<PathBuf> {
         ))),
         None => Ok(resolved),
     }
+}
+
+/// Refuses a folder for a command's output that is inside an archive or a job store.
+pub(crate) fn check_folder(folder: &Path) -> eyre::Result<()> {
+    outside_archives(folder).map(drop).wrap_err_with(|| folder.display().to_string())
 }

@@ -1,17 +1,6 @@
 //! record-replay's ways to say things, for the scripts that its users have.
 
-use substate_analysis::fork::Target;
-use substate_model::{BlockRange, BlockRanges, Fork, MAINNET_MERGE_BLOCK, TxKind};
-use substate_recorder::Network;
-
-/// The first mainnet blocks of the forks that go by time, or by total difficulty.
-const LATE_FORKS: [(Fork, u64); 5] = [
-    (Fork::Paris, MAINNET_MERGE_BLOCK),
-    (Fork::Shanghai, 17_034_870),
-    (Fork::Cancun, 19_426_587),
-    (Fork::Prague, 22_431_084),
-    (Fork::Osaka, 23_935_694),
-];
+use substate_model::{BlockRange, BlockRanges, TxKind};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "As in record-replay")]
@@ -67,31 +56,6 @@ pub(crate) fn parse_segment(text: &str) -> Result<BlockRanges, &'static str> {
         .map(|part| segment(part.trim()))
         .collect::<Option<_>>()
         .ok_or("a segment is like 1001, 1_001-2_000, 1-2k or 0-1M")
-}
-
-pub(crate) fn parse_hard_fork(text: &str) -> Result<Target, &'static str> {
-    let block = number(text).ok_or("it is a mainnet block's number, such as 9069000")?;
-    let late = LATE_FORKS.iter().rfind(|(_, first)| block >= *first).map(|(fork, _)| *fork);
-    Ok(Target::Fork(
-        late.unwrap_or_else(|| Network::Mainnet.chain().rules.fork_at(block, 0, false)),
-    ))
-}
-
-/// A list whose lines are all `BLOCK`, `BLOCK_INDEX` or `BLOCK,INDEX`. No index is the whole block.
-pub(crate) fn parse_tx_list(text: &str) -> Option<Vec<(u64, Option<u32>)>> {
-    let entry = |line: &str| match line.split_once(['_', ',']) {
-        Some((block, index)) => {
-            Some((block.trim().parse().ok()?, Some(index.trim().parse().ok()?)))
-        }
-        None => Some((line.parse().ok()?, None)),
-    };
-    let entries: Vec<_> = text
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-        .map(entry)
-        .collect::<Option<_>>()?;
-    (!entries.is_empty()).then_some(entries)
 }
 
 #[cfg(test)]

@@ -1,10 +1,10 @@
-use crate::format::counted;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::{
     ops::ControlFlow,
     time::{Duration, Instant},
 };
 use substate_jobs::{Monitor, Progress};
+use substate_report::format::counted;
 use substate_shards::Transfer;
 
 const STEPS: u64 = 100_000;
@@ -48,8 +48,11 @@ impl Bar {
     pub(crate) fn done(&self) -> String {
         let Progress { blocks, transactions, findings, .. } = self.latest;
         let mut parts = vec![counted(transactions, "transaction")];
-        parts.extend((blocks > 0).then(|| counted(blocks, "block")));
-        parts.extend((findings > 0).then(|| counted(findings, "finding")));
+        for (count, noun) in [(blocks, "block"), (findings, "finding")] {
+            if count > 0 {
+                parts.push(counted(count, noun));
+            }
+        }
         parts.join(", ")
     }
 }

@@ -4,20 +4,21 @@ use crate::{output::Output, progress::Bar};
 use eyre::WrapErr;
 use std::{
     io::{self, BufRead, BufWriter, Write},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
-use substate_interop::{RowEncoder, RowFormat};
 use substate_jobs::{Monitor, Progress};
+use substate_rows::{Columns, RowEncoder, RowFormat};
 
-#[derive(Debug, Default, clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct RowsArgs {
     /// Also write a row for each transaction: .csv, .parquet, or else JSON Lines
     #[arg(long, value_name = "FILE")]
-    pub(crate) rows: Option<PathBuf>,
+    rows: Option<PathBuf>,
 }
 
-struct RowFile {
+pub(crate) struct RowFile {
+    path: PathBuf,
     encoder: RowEncoder,
     file: BufWriter<Output>,
     line: Vec<u8>,
@@ -25,38 +26,22 @@ struct RowFile {
 }
 
 /// A progress bar, and the file for the rows if they are asked for.
-pub(crate) struct Sink<'a> {
+pub(crate) struct Sink {
     pub(crate) bar: Bar,
-    file: Option<(&'a Path, RowFile)>,
+    pub(crate) rows: Option<RowFile>,
 }
 
-impl<'a> Sink<'a> {
-    pub(crate) fn new(bar: Bar, RowsArgs { rows }: &'a RowsArgs) -> eyre::Result<Self> {
-        let file = rows.as_deref().map(|path| {
-            RowFile::create(path)
-                .map(|output| (path, output))
-                .wrap_err_with(|| path.display().to_string())
-        });
-        Ok(Self { bar, file: file.transpose()? })
-    }
-
-    pub(crate) fn finish(self) -> eyre::Result<()> {
-        self.file.map_or(Ok(()), |(path, output)| {
-            output.finish().wrap_err_with(|| path.display().to_string())
-        })
+impl RowsArgs {
+    pub(crate) fn create(self, columns: Option<Columns>) -> eyre::Result<Option<RowFile>> {
+        let Some((path, columns)) = self.rows.zip(columns) else { return Ok(None) };
+        let encoder = RowEncoder::new(RowFormat::of(&path), columns)?;
+        let file =
+            BufWriter::new(Output::create(&path).wrap_err_with(|| path.display().to_string())?);
+        Ok(Some(RowFile { path, encoder, file, line: Vec::new(), ready: Vec::new() }))
     }
 }
 
 impl RowFile {
-    fn create(path: &Path) -> io::Result<Self> {
-        Ok(Self {
-            encoder: RowEncoder::new(RowFormat::of(path)),
-            file: BufWriter::new(Output::create(path)?),
-            line: Vec::new(),
-            ready: Vec::new(),
-        })
-    }
-
     fn push(&mut self, line: &mut dyn BufRead) -> io::Result<()> {
         self.line.clear();
         line.read_to_end(&mut self.line)?;
@@ -64,23 +49,27 @@ impl RowFile {
         self.file.write_all(self.ready.drain(..).as_slice())
     }
 
-    fn finish(mut self) -> io::Result<()> {
-        self.encoder.finish(&mut self.ready)?;
-        self.file.write_all(&self.ready)?;
-        self.file.into_inner().map_err(io::IntoInnerError::into_error)?.commit()
+    pub(crate) fn finish(self) -> eyre::Result<()> {
+        let Self { path, encoder, mut file, mut ready, .. } = self;
+        let commit = || {
+            encoder.finish(&mut ready)?;
+            file.write_all(&ready)?;
+            file.into_inner().map_err(io::IntoInnerError::into_error)?.commit()
+        };
+        commit().wrap_err_with(|| path.display().to_string())
     }
 }
 
-impl Monitor for Sink<'_> {
+impl Monitor for Sink {
     fn progress(&mut self, progress: Progress) {
         self.bar.progress(progress);
     }
 
     fn wants_rows(&self) -> bool {
-        self.file.is_some()
+        self.rows.is_some()
     }
 
     fn row(&mut self, line: &mut dyn BufRead, _: bool) -> io::Result<()> {
-        self.file.as_mut().map_or(Ok(()), |(_, output)| output.push(line))
+        self.rows.as_mut().map_or(Ok(()), |rows| rows.push(line))
     }
 }

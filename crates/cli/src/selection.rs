@@ -1,11 +1,27 @@
-use crate::{
-    console::Console,
-    files,
-    peer_flags::{self, PeerArgs},
-};
+//! The flags that say where a command takes its transactions and its state from.
+
+use crate::{files, peer_flags::PeerArgs};
 use alloy_primitives::Address;
 use std::path::PathBuf;
-use substate_model::{BlockRanges, Selection, TxKind, TxPosition, TxRef, parse_tx_list};
+use substate_jobs::{Source, Workspace, parse_address};
+use substate_model::{BlockRanges, Selection, TxKind, TxRef, parse_tx_list};
+use substate_recorder::NodeUrl;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct NodeArgs {
+    /// An archive node, to ask for state that the archive does not settle
+    #[arg(long, value_name = "URL")]
+    rpc: Option<NodeUrl>,
+}
+
+impl NodeArgs {
+    /// Makes the node a source, and returns the name by which a job picks that.
+    pub(crate) fn add_to(self, workspace: &mut Workspace) -> Option<String> {
+        let source = Source { rpc: Some(self.rpc?), ..Source::default() };
+        workspace.sources.insert(String::new(), source);
+        Some(String::new())
+    }
+}
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Selection (all conditions must hold; with none, the whole archive)")]
@@ -39,10 +55,10 @@ pub(crate) struct SelectionArgs {
 }
 
 impl SelectionArgs {
-    pub(crate) fn resolve(self, console: &Console) -> eyre::Result<Selection> {
+    pub(crate) fn resolve(self) -> eyre::Result<Selection> {
         let Self { blocks, tx, tx_list, address, mut kind, sample, seed, allow_gaps, peer } = self;
         let tx_list = tx_list
-            .map(|path| files::read(&path, |text| read_list(text, console)))
+            .map(|path| files::read(&path, |text| Ok(parse_tx_list(text)?)))
             .transpose()?
             .unwrap_or_default();
         kind.extend(peer.kinds()?);
@@ -58,24 +74,6 @@ impl SelectionArgs {
             allow_gaps,
         })
     }
-}
-
-fn read_list(text: &str, console: &Console) -> eyre::Result<Vec<TxRef>> {
-    let Some(entries) = peer_flags::parse_tx_list(text) else { return Ok(parse_tx_list(text)?) };
-    let (workspace, mut list) = (console.workspace(), Vec::new());
-    for (block, index) in entries {
-        let indexes = match index {
-            Some(index) => index..index.saturating_add(1),
-            None => 0..workspace.archive()?.held_summary(block)?.transactions as u32,
-        };
-        list.extend(indexes.map(|index| TxRef::Position(TxPosition { block, index })));
-    }
-    eyre::ensure!(!list.is_empty(), "its blocks have no transaction");
-    Ok(list)
-}
-
-pub(crate) fn parse_address(text: &str) -> Result<Address, &'static str> {
-    text.trim().to_ascii_lowercase().parse().map_err(|_| "an address is 0x and 40 hex digits")
 }
 
 fn parse_kind(text: &str) -> Result<TxKind, String> {

@@ -120,10 +120,7 @@ impl Machine {
         let archive = cache.archive().map_err(|error| passing(&error))?;
         let lacking = task.needs().without(&archive.ranges().map_err(|error| passing(&error))?);
         if !lacking.is_empty() {
-            // A new workspace opens the archive again, and so sees what is pulled.
-            let engine = cache.engine;
-            *cache = Workspace::new(cache.path.clone(), cache.workers);
-            cache.engine = engine;
+            cache.close();
             let go_on = |_: &_, _| match cancel.load(Ordering::Relaxed) {
                 true => ControlFlow::Break(()),
                 false => ControlFlow::Continue(()),

@@ -13,6 +13,8 @@ pub enum DatabaseError {
     Rocks(#[from] rocksdb::Error),
     #[error("{0} changes faster than it can be opened")]
     Restless(PathBuf),
+    #[error("{0} was moved or replaced while it was being written; run the command again")]
+    Replaced(PathBuf),
 }
 
 /// How a database has lost what it had committed.

@@ -35,8 +35,17 @@ impl Generation {
 
     /// Grows whenever the writer adds or removes a table file.
     pub(crate) fn manifest_bytes(&self) -> u64 {
-        let manifests = self.journals.iter().filter(|(path, _)| is_manifest(path));
-        manifests.filter_map(|(path, _)| fs::metadata(path).ok()).map(|file| file.len()).sum()
+        self.bytes_of(is_manifest)
+    }
+
+    /// Grows with every write.
+    pub(crate) fn journal_bytes(&self) -> u64 {
+        self.bytes_of(|_| true)
+    }
+
+    fn bytes_of(&self, is_counted: fn(&Path) -> bool) -> u64 {
+        let paths = self.journals.iter().map(|(path, _)| path).filter(|path| is_counted(path));
+        paths.filter_map(|path| fs::metadata(path).ok()).map(|file| file.len()).sum()
     }
 }
 

@@ -7,7 +7,15 @@ use crate::{
     salvage,
 };
 use rocksdb::{DB, LiveFile};
-use std::{collections::BTreeSet, fs, ops::Deref, path::Path, thread, time::Duration};
+use std::{
+    collections::BTreeSet,
+    fs,
+    ops::Deref,
+    path::Path,
+    sync::atomic::{AtomicU64, Ordering},
+    thread,
+    time::Duration,
+};
 
 /// A writer can change the files between any two steps of opening them.
 const ATTEMPTS: usize = 100;
@@ -21,6 +29,8 @@ pub struct Reader {
     /// A secondary instance, which can take in later writes. A read-only one cannot.
     database: DB,
     generation: Generation,
+    /// The most that its logs and manifests have held. A writer only adds to them.
+    journal_bytes: AtomicU64,
     ledger: Option<Ledger>,
     has_lost_tail: bool,
 }
@@ -42,7 +52,8 @@ impl Reader {
                 Ok(database) if is_settled => {
                     let found = database.latest_sequence_number();
                     let has_lost_tail = ledger.is_some_and(|ledger| found < ledger.written);
-                    return Ok(Self { database, generation, ledger, has_lost_tail });
+                    let journal_bytes = generation.journal_bytes().into();
+                    return Ok(Self { database, generation, journal_bytes, ledger, has_lost_tail });
                 }
                 Err(error) if is_settled && generation.manifest_bytes() == manifest_bytes => {
                     return Err(error);
@@ -57,7 +68,18 @@ impl Reader {
     #[must_use]
     pub fn catch_up(&self) -> bool {
         let is_current = || Generation::of(self.database.path()) == self.generation;
-        is_current() && self.database.try_catch_up_with_primary().is_ok() && is_current()
+        is_current()
+            && self.database.try_catch_up_with_primary().is_ok()
+            && self.has_its_files()
+            && is_current()
+    }
+
+    /// An open database goes on reading files that have been deleted, and what it has cached.
+    fn has_its_files(&self) -> bool {
+        let journal_bytes = self.generation.journal_bytes();
+        let is_whole = |files: Vec<LiveFile>| first_flawed(self.database.path(), &files).is_none();
+        self.journal_bytes.fetch_max(journal_bytes, Ordering::Relaxed) <= journal_bytes
+            && self.database.live_files().is_ok_and(is_whole)
     }
 
     /// Tells this database from one that takes its place. Those of release 0.1.0 have none.

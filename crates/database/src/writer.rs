@@ -10,12 +10,18 @@ use std::{
     fs::{self, File},
     ops::Deref,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::{Duration, Instant},
 };
 
 /// A write syncs the log if the last sync is this long ago. That bounds what a power cut takes.
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
+
+/// How many writers of this process were left open, because their folder had been replaced.
+static ABANDONED: AtomicUsize = AtomicUsize::new(0);
 
 /// The one handle that changes a database. Whoever opens it must hold the folder's lock.
 ///
@@ -43,8 +49,10 @@ impl Writer {
         };
         let mut options = schema.options(&database_in(folder));
         options.create_missing_column_families(true);
-        let database =
-            DB::open_cf_descriptors(&options, database_in(folder), schema.every_table())?;
+        // RocksDB refuses a path that the process has open, so it is spelled in a new way.
+        let detour = "./".repeat(ABANDONED.load(Ordering::Relaxed));
+        let path = database_in(&folder.join(detour));
+        let database = DB::open_cf_descriptors(&options, path, schema.every_table())?;
 
         let ledger_path = ledger::path_in(folder);
         let ledger_file =
@@ -63,6 +71,7 @@ impl Writer {
 
     /// Applies a batch, which then survives the death of the process.
     pub fn commit(&self, batch: WriteBatch) -> Result<(), DatabaseError> {
+        self.require_in_place()?;
         self.database.write(batch)?;
         let is_due = self.ledger.lock().1.elapsed() >= SYNC_INTERVAL;
         if is_due { self.sync() } else { self.note(None) }
@@ -70,6 +79,7 @@ impl Writer {
 
     /// Makes every commit so far survive a power cut.
     pub fn sync(&self) -> Result<(), DatabaseError> {
+        self.require_in_place()?;
         let sequence = self.database.latest_sequence_number();
         self.database.flush_wal(true)?;
         self.note(Some(sequence))
@@ -91,6 +101,14 @@ impl Writer {
         let place = |file: fs::Metadata| (file.dev(), file.ino());
         let ours = self.ledger_file.metadata().map(place).ok();
         fs::metadata(&self.ledger_path).map(place).ok() == ours
+    }
+
+    /// RocksDB makes and deletes files by name, so it would damage a folder that took its place.
+    pub fn require_in_place(&self) -> Result<(), DatabaseError> {
+        match self.is_in_place() {
+            true => Ok(()),
+            false => Err(DatabaseError::Replaced(self.ledger_path.with_file_name(""))),
+        }
     }
 
     /// The ledger itself needs no sync: an older one only vouches for less.
@@ -130,6 +148,7 @@ impl Drop for Writer {
         if !self.is_in_place() {
             // Closing it would write and delete files of whatever has taken its place.
             std::mem::forget(Arc::clone(&self.database));
+            ABANDONED.fetch_add(1, Ordering::Relaxed);
             return;
         }
         let sync_ledger =

@@ -20,6 +20,15 @@ impl Engine {
     pub const fn fast(self) -> Self {
         Self { is_fast: true, ..self }
     }
+
+    /// What reports call it: `reference` or `fast`, unless it is someone's own.
+    pub fn label(&self) -> String {
+        match (self.name == Self::REFERENCE.name, self.is_fast) {
+            (_, false) => self.name.to_owned(),
+            (true, true) => "fast".to_owned(),
+            (false, true) => format!("{}, fast", self.name),
+        }
+    }
 }
 
 impl Default for Engine {

@@ -1,7 +1,7 @@
 use crate::{
     Effects, Engine, Observer, ScheduleError, State, StateDatabase, StateError, block_env, effects,
     fast::Hashes,
-    handler::Steps,
+    handler::PricedHandler,
     machine::{Instructions, Machine},
     observer::Watch,
     precompiles::Provider,
@@ -99,7 +99,7 @@ impl Executor {
     }
 
     /// Whether it would give exactly `expected`. This builds nothing, and so is quicker.
-    pub fn gives(
+    pub fn matches_output(
         &mut self,
         execution: Execution<'_>,
         state: &mut dyn State,
@@ -108,7 +108,7 @@ impl Executor {
         let finish = |result, state: &mut EvmState| {
             effects::equal(&result, state, execution.env.fork, expected)
         };
-        self.run(execution, state, ((), None), |mut steps, machine| steps.run(machine), finish)
+        self.run(execution, state, ((), None), |mut handler, machine| handler.run(machine), finish)
     }
 
     /// The engine that it runs.
@@ -141,7 +141,13 @@ impl Executor {
         observer: Option<&mut dyn Watch>,
     ) -> Result<Effects, ExecutionError> {
         let finish = |result, state: &mut EvmState| Effects::new(result, state, execution.env.fork);
-        self.run(execution, state, ((), observer), |mut steps, machine| steps.run(machine), finish)
+        self.run(
+            execution,
+            state,
+            ((), observer),
+            |mut handler, machine| handler.run(machine),
+            finish,
+        )
     }
 
     /// Runs a message as an inner call would be run: with no validation, intrinsic gas or fees.
@@ -157,9 +163,9 @@ impl Executor {
             execution,
             state,
             inspectors,
-            |mut steps, machine| {
+            |mut handler, machine| {
                 machine.evm.ctx.journaled_state.load_account(execution.message.from)?;
-                steps.run_system_call(machine)
+                handler.run_system_call(machine)
             },
             finish,
         )
@@ -187,9 +193,9 @@ impl Executor {
             Execution::new(env, &call),
             state,
             ((), None),
-            |mut steps, machine| {
-                steps.system_reservoir = reservoir;
-                steps.run_system_call(machine)
+            |mut handler, machine| {
+                handler.system_reservoir = reservoir;
+                handler.run_system_call(machine)
             },
             finish,
         )
@@ -230,7 +236,7 @@ impl Executor {
         execution: Execution<'_>,
         state: &mut dyn State,
         (inspector, observer): (I, Option<&mut dyn Watch>),
-        start: impl for<'a> FnOnce(Steps<'a, I>, &mut Machine<'a, I>) -> RevmResult,
+        start: impl for<'a> FnOnce(PricedHandler<'a, I>, &mut Machine<'a, I>) -> RevmResult,
         finish: impl FnOnce(ExecutionResult, &mut EvmState) -> T,
     ) -> Result<T, ExecutionError> {
         self.select_rules(execution)?;
@@ -258,7 +264,7 @@ impl Executor {
             self.engine.is_fast.then_some(&mut self.hashes),
         );
         let mut machine = Machine { evm, observer, hashes, authorization_refund: 0 };
-        let result = start(Steps::new(rules.calldata), &mut machine);
+        let result = start(PricedHandler::new(rules.calldata), &mut machine);
 
         let Evm { ctx, frame_stack: frames, .. } = machine.evm;
         let mut journal = ctx.journaled_state.inner;

@@ -85,14 +85,14 @@ impl CalldataPrices {
     }
 }
 
-pub(crate) struct Steps<'a, I> {
+pub(crate) struct PricedHandler<'a, I> {
     calldata: Option<CalldataPrices>,
     /// The part of a system call's gas that only the growth of state may use.
     pub(crate) system_reservoir: u64,
     machine: PhantomData<Machine<'a, I>>,
 }
 
-impl<'a, I> Steps<'a, I> {
+impl<'a, I> PricedHandler<'a, I> {
     pub(crate) const fn new(calldata: Option<CalldataPrices>) -> Self {
         Self { calldata, system_reservoir: 0, machine: PhantomData }
     }
@@ -103,7 +103,7 @@ impl<'a, I> Steps<'a, I> {
     }
 }
 
-impl<'a, I> Handler for Steps<'a, I> {
+impl<'a, I> Handler for PricedHandler<'a, I> {
     type Evm = Machine<'a, I>;
     type Error = EVMError<StateError>;
     type HaltReason = HaltReason;
@@ -188,6 +188,6 @@ fn report_start<I>(machine: &mut Machine<'_, I>, gas: &GasTracker) {
     }
 }
 
-impl<'a, I: Inspector<EvmContext<'a>>> InspectorHandler for Steps<'a, I> {
+impl<'a, I: Inspector<EvmContext<'a>>> InspectorHandler for PricedHandler<'a, I> {
     type IT = EthInterpreter;
 }

@@ -18,6 +18,7 @@ mod frame;
 mod handler;
 mod machine;
 mod observer;
+mod overlay;
 mod precompiles;
 mod rules;
 mod state;
@@ -33,9 +34,10 @@ pub use environment::{block_env, message_of, recover_authority, spec_id, tx_env}
 pub use executor::{Execution, ExecutionError, Executor};
 pub use frame::{Call, Exit, Start};
 pub use observer::{Instruction, Observer};
+pub use overlay::Overlay;
 pub use revm;
 pub use rules::{ScheduleError, check_schedule};
-pub use state::{State, StateError};
+pub use state::{EmptyState, State, StateError};
 pub use trace::{TraceError, check_trace_options};
 
 /// The version of revm that executes transactions.

@@ -43,6 +43,32 @@ impl<S: State + ?Sized> State for &mut S {
     }
 }
 
+/// The state of a chain in which nothing exists.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct EmptyState;
+
+impl State for EmptyState {
+    fn account(&mut self, _: Address) -> Result<Option<Account>, StateError> {
+        Ok(None)
+    }
+
+    fn has_storage(&mut self, _: Address) -> Result<bool, StateError> {
+        Ok(false)
+    }
+
+    fn slot(&mut self, _: Address, _: U256) -> Result<U256, StateError> {
+        Ok(U256::ZERO)
+    }
+
+    fn code(&mut self, hash: B256) -> Result<Code, StateError> {
+        Err(StateError::unknown(StateKey::Code(hash)))
+    }
+
+    fn block_hash(&mut self, number: u64) -> Result<B256, StateError> {
+        Err(StateError::unknown(StateKey::BlockHash(number)))
+    }
+}
+
 /// A read that has no answer. It ends the run: unknown is not zero.
 #[derive(Debug, thiserror::Error)]
 pub enum StateError {

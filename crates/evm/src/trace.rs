@@ -50,7 +50,7 @@ impl Executor {
             execution,
             state,
             (&mut inspector, None),
-            |mut steps, machine| steps.inspect_run(machine),
+            |mut handler, machine| handler.inspect_run(machine),
             finish,
         )?;
 

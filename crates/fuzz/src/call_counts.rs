@@ -1,7 +1,6 @@
 use alloy_primitives::Address;
-use substate_analysis::Table;
 use substate_evm::{Call, Executor, Observer, StateError};
-use substate_replayer::{Analysis, Subject};
+use substate_replayer::{Analysis, Step, Subject, Table};
 
 /// Counts the calls to each contract, at any depth.
 #[derive(Debug)]
@@ -26,7 +25,7 @@ impl Analysis for CallCounts {
         subject: Subject<'_>,
         executor: &mut Executor,
         counts: &mut Self::Summary,
-    ) -> Result<substate_replayer::Step<()>, StateError> {
+    ) -> Result<Step<()>, StateError> {
         executor.observe(subject.execution(), &mut subject.state(), &mut Counter(counts))?;
         Ok(().into())
     }

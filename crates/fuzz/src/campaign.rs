@@ -1,15 +1,13 @@
 //! Fuzzing one contract, round by round.
 
 use crate::{
-    Context, Exploration, Finding, Function, FuzzError, Invariant, Model, Oracle, Recording, Rng,
-    Sensitivity, Step, context,
+    Exploration, FuzzError, Model, Recording, Rng, Sensitivity, contexts,
     coverage::{Coverage, Novelty},
     interface::{self, Entrance, Kind},
-    lane::{Harvest, Lane},
+    lane::{Lane, LaneResult},
     learning::QTable,
+    model::advance,
     mutation::Role,
-    oracle::{Judge, Key},
-    runner::{Node, Runner},
     similarity::Experience,
     survey::survey,
     values::Dictionary,
@@ -25,10 +23,10 @@ use std::{
     sync::Arc,
 };
 use strum::VariantArray;
-use substate_analysis::{History, ParentStates};
-use substate_evm::{Executor, State, StateError};
+use substate_evm::{Executor, StateError};
 use substate_model::{TxPosition, schema};
-use substate_replayer::CodeSource;
+use substate_replayer::History;
+use substate_sequence::{Context, Finding, Function, Invariant, Judge, Key, Node, Oracle, Step};
 
 /// The calls that a lane makes before it hears of what the others found.
 const LANE_EXECUTIONS: u64 = 256;
@@ -144,15 +142,11 @@ pub struct Campaign<'a> {
     pub(crate) recording: &'a Recording,
     pub(crate) options: &'a Options,
     pub(crate) history: &'a History,
-    pub(crate) code: &'a (dyn CodeSource + Sync),
-    /// Settles the values that a finding rests on, where the archive does not.
-    pub node: Option<&'a dyn ParentStates>,
     pub(crate) entrances: Vec<Entrance>,
     pub(crate) actions: Vec<(Kind, Role)>,
     pub(crate) dictionary: Dictionary,
     pub(crate) model: Option<Model>,
     pub(crate) contexts: Vec<Context>,
-    pub(crate) gas_limit: u64,
     pub(crate) start: Arc<Node>,
     pub(crate) corpus: Vec<Entry>,
     pub(crate) standing: Standing,
@@ -163,57 +157,57 @@ impl<'a> Campaign<'a> {
     pub fn new(
         recording: &'a Recording,
         options: &'a Options,
-        (history, code): (&'a History, &'a (dyn CodeSource + Sync)),
+        history: &'a History,
         knowledge: &Knowledge,
         standing: Option<Standing>,
     ) -> Result<Self, FuzzError> {
         let entrances = interface::entrances(recording);
         let kinds = entrances.iter().map(|entrance| entrance.kind).unique_by(|kind| *kind as u8);
         let library =
-            if options.uses_contexts { context::library(recording, history)? } else { Vec::new() };
+            if options.uses_contexts { contexts::library(recording, history)? } else { Vec::new() };
         let mut campaign = Self {
             actions: kinds.cartesian_product(Role::VARIANTS.iter().copied()).collect(),
             dictionary: Dictionary::of(recording),
             model: options.uses_model.then(|| Model::of(recording)),
             contexts: Experience::of(recording).prioritize(library, &knowledge.experiences),
-            gas_limit: recording.gas_limit(),
             start: Node::start(),
             corpus: Vec::new(),
             standing: standing.unwrap_or_else(|| Standing {
                 table: knowledge.table.clone(),
                 ..Standing::default()
             }),
-            node: None,
             entrances,
             recording,
             options,
             history,
-            code,
         };
         Executor::with_local(|executor| campaign.prepare(executor))?;
         Ok(campaign)
     }
 
     fn prepare(&mut self, executor: &mut Executor) -> Result<(), FuzzError> {
-        let (recording, mut ground) = (self.recording, &self.recording.world);
-        let mut runner = Runner {
-            executor,
-            ground: &mut ground,
-            env: &recording.env,
-            gas_limit: self.gas_limit,
-        };
+        let recording = self.recording;
+        let mut ground = recording.guesses.clone();
+        let mut runner = recording.runner(executor, &mut ground);
         for invariant in &self.options.invariants {
             if !invariant.holds(recording.boundary[0], &self.start, &mut runner)? {
                 return Err(FuzzError::BrokenAtStart(invariant.to_string()));
             }
         }
         for (steps, novelty) in std::mem::take(&mut self.standing.sequences) {
-            self.corpus.push(Entry { node: runner.follow(&steps, self.model.as_ref())?, novelty });
+            let mut node = Arc::clone(&self.start);
+            for step in steps {
+                let ran = runner.run(&node, &step, &mut ())?;
+                node = advance(&node, step, &ran, self.model.as_ref());
+            }
+            self.corpus.push(Entry { node, novelty });
         }
         if self.standing.rounds == 0 && !self.contexts.is_empty() {
-            let standing = &mut self.standing;
-            (standing.sensitivities, [standing.executions, standing.successes]) =
-                survey(recording, &self.contexts, &mut runner, self.options.executions / 10)?;
+            let budget = self.options.executions / 10;
+            let survey = survey(recording, &self.contexts, &mut runner, budget)?;
+            self.standing.sensitivities = survey.sensitivities;
+            self.standing.executions = survey.executions;
+            self.standing.successes = survey.successes;
         }
         // Another fork says what would be, and a finding is about what is.
         self.contexts.retain(|context| !matches!(context, Context::Fork(_)));
@@ -228,14 +222,6 @@ impl<'a> Campaign<'a> {
         }
     }
 
-    pub(crate) fn runner<'r>(
-        &'r self,
-        executor: &'r mut Executor,
-        ground: &'r mut dyn State,
-    ) -> Runner<'r> {
-        Runner { executor, ground, env: &self.recording.env, gas_limit: self.gas_limit }
-    }
-
     pub(crate) fn has_found(&self, key: Key) -> bool {
         self.standing.inquiries.get(&key).is_some_and(|inquiry| {
             inquiry.concluded >= CONFIRMATIONS
@@ -247,13 +233,14 @@ impl<'a> Campaign<'a> {
         self.standing.inquiries.get(&key).is_some_and(|inquiry| inquiry.cleared >= PATIENCE)
     }
 
-    /// The calls made so far, and the findings.
-    pub fn progress(&self) -> (u64, u64) {
-        (
-            self.standing.executions,
-            self.standing.inquiries.values().filter(|inquiry| inquiry.finding.is_some()).count()
-                as u64,
-        )
+    /// How many calls have been made so far.
+    pub const fn executions(&self) -> u64 {
+        self.standing.executions
+    }
+
+    /// How many findings there are so far.
+    pub fn findings(&self) -> usize {
+        self.standing.inquiries.values().filter(|inquiry| inquiry.finding.is_some()).count()
     }
 
     /// Runs a round on the current thread pool. `false` if the budget was already spent.
@@ -262,29 +249,26 @@ impl<'a> Campaign<'a> {
         let lanes =
             (self.standing.executions / EXECUTIONS_PER_LANE).clamp(*LANES.start(), *LANES.end());
         let budget = |lane: u64| LANE_EXECUTIONS.min(left / lanes + u64::from(lane < left % lanes));
-        let harvests: Result<Vec<_>, _> = (0..lanes)
+        let results: Result<Vec<_>, _> = (0..lanes)
             .into_par_iter()
             .filter(|lane| budget(*lane) > 0)
             .map(|lane| self.run_lane(lane, lanes, budget(lane)))
             .collect();
-        harvests?.into_iter().try_for_each(|harvest| self.take_in(harvest))?;
+        results?.into_iter().try_for_each(|result| self.take_in(result))?;
         let Standing { coverage, timeline, executions, rounds, .. } = &mut self.standing;
         self.corpus.retain_mut(|entry| {
             coverage.refresh(&mut entry.novelty)
                 && (entry.node.has_succeeded || !entry.novelty.hints.is_empty())
         });
         let edges = (&coverage.edges() | &self.recording.coverage.edges()).len() as u64;
-        timeline.extend(
-            timeline
-                .last()
-                .is_none_or(|last| last.edges != edges)
-                .then_some(Point { executions: *executions, edges }),
-        );
+        if timeline.last().is_none_or(|last| last.edges != edges) {
+            timeline.push(Point { executions: *executions, edges });
+        }
         *rounds += 1;
         Ok(left > 0)
     }
 
-    fn run_lane(&self, lane: u64, lanes: u64, budget: u64) -> Result<Harvest, StateError> {
+    fn run_lane(&self, lane: u64, lanes: u64, budget: u64) -> Result<LaneResult, StateError> {
         let seed = [self.options.seed, self.standing.rounds, lane].map(u64::to_be_bytes);
         let rng = Rng::from_seed(keccak256(seed.as_flattened()).0);
         let seeds = self.recording.calls.iter().rev().take(if self.standing.rounds == 0 {
@@ -294,21 +278,21 @@ impl<'a> Campaign<'a> {
         });
         let seeds = seeds.skip(lane as usize).step_by(lanes as usize).map(|call| call.step.clone());
         Executor::with_local(|executor| {
-            Lane::new(self, self.runner(executor, &mut &self.recording.world), rng, budget)
-                .run(seeds)
+            let mut ground = self.recording.guesses.clone();
+            Lane::new(self, self.recording.runner(executor, &mut ground), rng, budget).run(seeds)
         })
     }
 
-    fn take_in(&mut self, harvest: Harvest) -> Result<(), StateError> {
+    fn take_in(&mut self, result: LaneResult) -> Result<(), StateError> {
         let standing = &mut self.standing;
-        standing.executions += harvest.executions;
-        standing.successes += harvest.successes;
-        harvest.lessons.into_iter().for_each(|lesson| standing.table.learn(lesson));
-        harvest
+        standing.executions += result.executions;
+        standing.successes += result.successes;
+        result.lessons.into_iter().for_each(|lesson| standing.table.learn(lesson));
+        result
             .cleared
             .into_iter()
             .for_each(|key| standing.inquiries.entry(key).or_default().cleared += 1);
-        for mut entry in harvest.entries {
+        for mut entry in result.entries {
             standing.coverage.merge(&mut entry.novelty);
             for (key, (_, step)) in std::mem::take(&mut entry.novelty.loads)
                 .into_iter()
@@ -318,8 +302,8 @@ impl<'a> Campaign<'a> {
             }
             self.corpus.push(entry);
         }
-        for (key, node) in harvest.faults {
-            if !self.has_found(key) && self.progress().1 < MAX_FINDINGS as u64 {
+        for (key, node) in result.faults {
+            if !self.has_found(key) && self.findings() < MAX_FINDINGS {
                 let finding =
                     Executor::with_local(|executor| self.conclude(key, node.steps(), executor))?;
                 let inquiry = self.standing.inquiries.entry(key).or_default();
@@ -356,7 +340,9 @@ impl<'a> Campaign<'a> {
             .map(|context| context.kind())
             .collect();
         knowledge.table = table;
-        knowledge.experiences.extend(self.options.uses_contexts.then_some(experience));
+        if self.options.uses_contexts {
+            knowledge.experiences.push(experience);
+        }
         knowledge.experiences.drain(..knowledge.experiences.len().saturating_sub(MAX_EXPERIENCES));
         let recorded_edges = self.recording.coverage.edges().len() as u64;
         let report = ContractReport {

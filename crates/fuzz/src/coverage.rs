@@ -1,12 +1,10 @@
 //! Which ways of each branch have been taken, and how close a step has come to the others.
 
-use crate::{
-    mutation::Role,
-    probe::{Branch, Place},
-};
+use crate::mutation::Role;
 use alloy_primitives::{U256, map::HashMap};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
+use substate_sequence::{Branch, Place};
 
 const MAX_HINTS: usize = 8;
 

@@ -1,11 +1,11 @@
 //! What a contract's bytecode and its recorded calls tell about how to call it.
 
-use crate::{Recording, model::Function};
+use crate::Recording;
 use alloy_dyn_abi::DynSolType;
 use alloy_primitives::{Selector, U256};
 use evmole::{ContractInfoArgs, StateMutability, contract_info};
 use std::collections::BTreeMap;
-use substate_evm::revm::bytecode::opcode as op;
+use substate_sequence::{Function, instructions};
 
 /// One way into a contract.
 #[derive(Clone, Debug)]
@@ -66,34 +66,6 @@ pub(crate) fn entrances(recording: &Recording) -> Vec<Entrance> {
         all.entry(call.step.function()).and_modify(|entrance| entrance.examples.push(position));
     }
     all.into_values().collect()
-}
-
-/// Each instruction that could run, with its position and what it pushes.
-pub(crate) fn instructions(code: &[u8]) -> impl Iterator<Item = (usize, u8, &[u8])> {
-    // Solidity ends the code with a CBOR map and its length, which can look like anything.
-    let trailer =
-        code.last_chunk().map_or(0, |length| usize::from(u16::from_be_bytes(*length)) + 2);
-    let end = code
-        .len()
-        .checked_sub(trailer)
-        .filter(|start| code.get(*start).is_some_and(|map| (0xa1..=0xa5).contains(map)));
-    let (code, mut pc, mut is_reachable) = (&code[..end.unwrap_or(code.len())], 0, true);
-    std::iter::from_fn(move || {
-        loop {
-            let (start, opcode) = (pc, *code.get(pc)?);
-            pc += 1 + usize::from(if (op::PUSH1..=op::PUSH32).contains(&opcode) {
-                opcode - op::PUSH0
-            } else {
-                0
-            });
-            let runs = is_reachable || opcode == op::JUMPDEST;
-            is_reachable =
-                runs && !matches!(opcode, op::STOP | op::JUMP | op::RETURN | op::REVERT..);
-            if runs {
-                return Some((start, opcode, &code[start + 1..pc.min(code.len())]));
-            }
-        }
-    })
 }
 
 /// What the code pushes, but for what may be a position in it.

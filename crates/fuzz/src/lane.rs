@@ -1,15 +1,13 @@
 //! One lane's share of a round: episodes that revise, extend or walk a sequence.
 
 use crate::{
-    Exploration, Reaction, Rng, STRANGER, Step,
+    Exploration, Rng,
     campaign::{Campaign, Entry},
     coverage::{Coverage, Novelty},
     interface::{Entrance, Kind},
     learning::{Ending, Lesson, Situation},
+    model::advance,
     mutation::{Mutator, Role, find_entrance},
-    oracle::{Case, Key, Oracle},
-    probe::Probe,
-    runner::{Node, Runner},
     values::Values,
 };
 use alloy_primitives::{Address, U256};
@@ -20,13 +18,14 @@ use rand::{
 use std::sync::Arc;
 use strum::VariantArray;
 use substate_evm::StateError;
+use substate_sequence::{Case, Key, Node, Oracle, Probe, Reaction, Runner, STRANGER, Step};
 
 const MAX_LENGTH: usize = 48;
 const MAX_EXTENSION: usize = 6;
 
 /// What a lane brings back.
 #[derive(Default)]
-pub(crate) struct Harvest {
+pub(crate) struct LaneResult {
     pub(crate) entries: Vec<Entry>,
     pub(crate) lessons: Vec<Lesson>,
     pub(crate) faults: Vec<(Key, Arc<Node>)>,
@@ -47,7 +46,7 @@ pub(crate) struct Lane<'a, 'r> {
     ending: Ending,
     /// Whose turn it is, in depth-first exploration.
     turn: usize,
-    harvest: Harvest,
+    result: LaneResult,
 }
 
 impl<'a, 'r> Lane<'a, 'r> {
@@ -70,16 +69,19 @@ impl<'a, 'r> Lane<'a, 'r> {
             recent: Vec::new(),
             ending: Ending::Unknown,
             turn,
-            harvest: Harvest::default(),
+            result: LaneResult::default(),
         }
     }
 
     /// Makes these calls, each from the start, and then explores until its budget is spent.
-    pub(crate) fn run(mut self, seeds: impl Iterator<Item = Step>) -> Result<Harvest, StateError> {
+    pub(crate) fn run(
+        mut self,
+        seeds: impl Iterator<Item = Step>,
+    ) -> Result<LaneResult, StateError> {
         for seed in seeds {
             self.play(&self.campaign.start, seed)?;
         }
-        while self.harvest.executions < self.budget {
+        while self.result.executions < self.budget {
             let entry = self.pick();
             let node = entry.as_ref().map_or(&self.campaign.start, |(node, _)| node);
             match (self.rng.random_range(0..10), &entry) {
@@ -92,12 +94,12 @@ impl<'a, 'r> Lane<'a, 'r> {
                 _ => self.extend(Arc::clone(node))?,
             }
         }
-        Ok(self.harvest)
+        Ok(self.result)
     }
 
     /// An entry, the newer the likelier, and a comparison that it came closest to passing.
     fn pick(&mut self) -> Option<(Arc<Node>, Option<[U256; 2]>)> {
-        let (old, new) = (&self.campaign.corpus, &self.harvest.entries);
+        let (old, new) = (&self.campaign.corpus, &self.result.entries);
         let count = old.len() + new.len();
         if count == 0 || self.rng.random_ratio(1, 16) {
             return None;
@@ -183,12 +185,12 @@ impl<'a, 'r> Lane<'a, 'r> {
             let entrance = self.reader_of(&node).unwrap_or(entrance);
             let sender = self.sender(&node, role);
             let step = self.mutator(&node).call(entrance, sender);
-            let before = [self.harvest.entries.len(), self.harvest.faults.len()];
+            let before = [self.result.entries.len(), self.result.faults.len()];
             node = self.play(&node, step)?;
             let is_new_way =
-                self.harvest.entries[before[0]..].iter().any(|entry| entry.novelty.has_new_way());
-            let rewards = [is_new_way, self.harvest.faults.len() > before[1]];
-            self.harvest.lessons.push(Lesson {
+                self.result.entries[before[0]..].iter().any(|entry| entry.novelty.has_new_way());
+            let rewards = [is_new_way, self.result.faults.len() > before[1]];
+            self.result.lessons.push(Lesson {
                 from,
                 action: (entrance.kind, role),
                 to: Situation(self.ending, role),
@@ -263,16 +265,16 @@ impl<'a, 'r> Lane<'a, 'r> {
 
     /// Runs a step, keeps what is new, and returns where the sequence goes on from.
     fn play(&mut self, before: &Arc<Node>, mut step: Step) -> Result<Arc<Node>, StateError> {
-        if self.harvest.executions >= self.budget {
+        if self.result.executions >= self.budget {
             return Ok(Arc::clone(before));
         }
         let ran = self.runner.run(before, &step, self.probe.ready_for(&step))?;
-        self.harvest.executions += 1;
-        self.harvest.successes += u64::from(ran.success().is_some());
+        self.result.executions += 1;
+        self.result.successes += u64::from(ran.success().is_some());
         self.ending = match ran.success() {
             None => Ending::Failed,
             Some(_) if !ran.has_written() => Ending::ChangedNothing,
-            Some(_) if self.probe.payments().next().is_some() => Ending::PaidEther,
+            Some(_) if self.probe.has_paid() => Ending::PaidEther,
             Some(_) => {
                 if step.value.is_zero() {
                     Ending::Wrote
@@ -290,7 +292,7 @@ impl<'a, 'r> Lane<'a, 'r> {
             &self.probe.branches,
             if is_unprivileged { Role::of(step.from) } else { Role::Recorded },
         );
-        let make_node = || Arc::new(before.after(step.clone(), &ran, self.campaign.model.as_ref()));
+        let make_node = || advance(before, step.clone(), &ran, self.campaign.model.as_ref());
         let after = (novelty.is_some() || ran.success().is_some()).then(make_node);
 
         let (judge, case) = (
@@ -300,25 +302,24 @@ impl<'a, 'r> Lane<'a, 'r> {
         for suspicion in judge.suspect(case, &self.probe) {
             let key = suspicion.key;
             let is_cleared =
-                || self.harvest.cleared.contains(&key) || self.campaign.has_cleared(key);
+                || self.result.cleared.contains(&key) || self.campaign.has_cleared(key);
             let is_settled = self.campaign.has_found(key)
-                || self.harvest.faults.iter().any(|(found, _)| *found == key);
+                || self.result.faults.iter().any(|(found, _)| *found == key);
             if is_settled || novelty.is_none() && is_cleared() {
                 continue;
             }
             match judge.settle(suspicion, case, &mut self.runner)? {
-                Some(_) => self.harvest.faults.push((key, after.clone().unwrap_or_else(make_node))),
+                Some(_) => self.result.faults.push((key, after.clone().unwrap_or_else(make_node))),
                 // An invariant is never cleared: any step may be the one that breaks it.
-                None => {
-                    self.harvest.cleared.extend((key.oracle != Oracle::Invariant).then_some(key));
-                }
+                None if key.oracle == Oracle::Invariant => {}
+                None => self.result.cleared.push(key),
             }
         }
         let invites_reactions = self.probe.calls_agent
             && step.reaction == Reaction::Accept
             && novelty.as_ref().is_some_and(Novelty::has_new_way);
         if let Some((node, novelty)) = after.clone().zip(novelty) {
-            self.harvest.entries.push(Entry {
+            self.result.entries.push(Entry {
                 node,
                 novelty: Novelty { loads: self.probe.loads.clone(), ..novelty },
             });

@@ -4,46 +4,28 @@
 //! there in rounds. Each round has a fixed number of lanes, which run on any thread with their own
 //! seeded generator and are merged in order, so no result depends on the number of threads.
 
-mod agent;
 mod call_counts;
 mod campaign;
-mod context;
+mod conclusion;
+mod contexts;
 mod coverage;
-mod finding;
 mod interface;
-mod invariant;
 mod lane;
 mod learning;
 mod model;
 mod mutation;
-mod oracle;
-mod probe;
 mod recording;
-mod reproducer;
-mod runner;
 mod similarity;
-mod staging;
-mod step;
 mod survey;
+mod tracer;
 mod values;
-mod wording;
-mod world;
 
-pub use agent::{AGENT, STRANGER, WEALTH};
 pub use call_counts::CallCounts;
 pub use campaign::{Campaign, ContractReport, Knowledge, Options, Point, Standing};
-pub use context::{CalleeFault, Context};
-pub use finding::Finding;
-pub use invariant::Invariant;
 pub use learning::Exploration;
-pub use model::{DefUse, Function, Machine, Model, Ordering, Source, Transition};
-pub use oracle::Oracle;
+pub use model::{DefUse, Machine, Model, Ordering, Sequence, Transition};
 pub use recording::Recording;
-pub use reproducer::{Reproducer, Trial};
-pub use staging::made_up_block_hash;
-pub use step::{Reaction, Step};
 pub use survey::{ContextEffect, Sensitivity};
-pub use world::World;
 
 use alloy_primitives::Address;
 use substate_archive::ArchiveError;

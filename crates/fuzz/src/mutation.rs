@@ -1,9 +1,8 @@
 //! Making steps, and changing them.
 
 use crate::{
-    AGENT, Context, Reaction, Recording, STRANGER, Step,
+    Recording,
     interface::{Entrance, Kind},
-    model::Function,
     values::{Values, is_affordable},
 };
 use alloy_primitives::{Address, Bytes, U256};
@@ -11,6 +10,7 @@ use rand::{
     RngExt,
     seq::{IndexedRandom, IteratorRandom},
 };
+use substate_sequence::{AGENT, Context, Function, Reaction, STRANGER, Step};
 
 /// Ten years.
 const MAX_WAIT_SECONDS: u32 = 315_360_000;

@@ -1,28 +1,18 @@
 //! What history has of some contracts: their state at one point, and the calls into them.
 
-use crate::{
-    FuzzError, Step, Trial,
-    coverage::Coverage,
-    model::{Source, outputs},
-    mutation::Role,
-    probe::Probe,
-    world::World,
-};
-use alloy_primitives::{Address, Bytes, Log, U256};
+use crate::{FuzzError, coverage::Coverage, mutation::Role, tracer::Tracer};
+use alloy_primitives::{Address, U256};
 use itertools::Itertools;
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use substate_analysis::History;
-use substate_evm::{
-    Call, Code, Executor, Exit, Instruction, Observer, StateError, revm::bytecode::opcode as op,
-};
-use substate_model::{BlockEnv, BlockRanges, Substate, TxPosition, TxRef};
-use substate_replayer::{CodeSource, Subject};
+use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
+use substate_evm::{Code, EmptyState, Executor, Overlay, State, StateError};
+use substate_model::{BlockRecord, TxPosition, TxRef};
+use substate_replayer::{CodeSource, History, OnUnknown, Plan, StateAt, Subject};
+use substate_sequence::{MAX_STEP_GAS, Probe, Runner, Source, Step, Trial};
 
-/// How many of the blocks that reach the contracts are read, before the point and after it.
-const BLOCKS: [usize; 2] = [256, 32];
-const MAX_CALLS: usize = 4096;
+/// How many of the blocks that reach the contracts are read, up to the point and after it.
+const EARLIER_BLOCKS: usize = 256;
+const LATER_BLOCKS: usize = 32;
 const LEAST_GAS: u64 = 1_000_000;
-pub(crate) const MOST_GAS: u64 = 30_000_000;
 
 /// Contracts at one point in history.
 #[derive(Debug)]
@@ -31,9 +21,12 @@ pub struct Recording {
     pub(crate) boundary: Vec<Address>,
     /// The state is as it was just before this position, which may be past a block's end.
     pub(crate) point: TxPosition,
-    pub(crate) env: BlockEnv,
-    /// From the nearest substates that have each value. Not all of it is certain.
-    pub(crate) world: World,
+    pub(crate) block: Arc<BlockRecord>,
+    /// The likeliest value of everything, from the nearest substates. A search is too quick to wait
+    /// for certain ones, so only what it finds is run on [`Recording::state`].
+    pub(crate) guesses: Overlay<EmptyState>,
+    /// The gas of each step.
+    pub(crate) gas_limit: u64,
     /// From outside the boundary, at any depth, oldest first.
     pub(crate) calls: Vec<RecordedCall>,
     /// The contracts that they call, the most called first.
@@ -51,258 +44,174 @@ pub(crate) struct RecordedCall {
     pub(crate) outputs: Vec<(Source, U256)>,
     pub(crate) loads: Vec<((Address, U256), U256)>,
     pub(crate) stores: Vec<((Address, U256), U256)>,
-    /// Gas, loads, stores and calls.
-    pub(crate) resources: [u64; 4],
+    pub(crate) gas_used: u64,
+    /// How often it called out of the boundary.
+    pub(crate) calls_made: u64,
+}
+
+impl RecordedCall {
+    /// Its gas, loads, stores and calls.
+    pub(crate) const fn resources(&self) -> [u64; 4] {
+        [self.gas_used, self.loads.len() as u64, self.stores.len() as u64, self.calls_made]
+    }
 }
 
 impl Recording {
-    /// Just before `at`, or else after the last transaction in `blocks` that reaches the first contract.
+    /// With the calls of the plan's transactions. It starts just before `at`, or else after the
+    /// last of those that reaches the contracts.
     pub fn of(
         boundary: Vec<Address>,
         at: Option<TxRef>,
-        blocks: &BlockRanges,
+        plan: &Plan,
         history: &History,
-        code: &dyn CodeSource,
     ) -> Result<Self, FuzzError> {
-        let find = |tx| {
-            history
-                .archive()
-                .find(tx)?
-                .map(|(_, position)| position)
-                .ok_or(FuzzError::UnknownTransaction(tx))
+        let at = match at {
+            Some(tx) => {
+                Some(history.archive().find(tx)?.ok_or(FuzzError::UnknownTransaction(tx))?.1)
+            }
+            None => None,
         };
-        let at = at.map(find).transpose()?;
-        let (mut earlier, mut later, mut last) = (World::default(), Vec::new(), None);
-        let mut tracer = Tracer { boundary: &boundary, ..Tracer::default() };
-        let (mut probe, mut coverage) = (Probe::new(&boundary), Coverage::default());
-        for number in nearby_blocks(&boundary, at, blocks, history)? {
+        let mut tracer = Tracer::new(&boundary);
+        let mut probe = Probe::new(&boundary);
+        let mut coverage = Coverage::default();
+        let mut after_last = None;
+        for number in selected_blocks(&boundary, at, plan)? {
             let block = history.block(number)?;
-            for subject in
-                (0..block.transactions.len() as u32).map(|index| Subject::of(&block, index, code))
-            {
-                let reaches = |contracts: &[Address]| {
-                    subject.substate.contracts().any(|(address, _)| contracts.contains(&address))
-                };
-                if !reaches(&boundary) {
-                    continue;
-                }
+            for (index, _) in plan.transactions(&block).filter(|(_, tx)| tx.reaches(&boundary)) {
+                let subject = Subject::of(&block, index, history.code());
                 Executor::with_local(|executor| {
                     executor.observe(subject.execution(), &mut subject.state(), &mut tracer)?;
-                    executor.observe(
-                        subject.execution(),
-                        &mut subject.state(),
-                        probe.ready_for(&Step::default()),
-                    )
+                    let probe = probe.ready_for(&Step::default());
+                    executor.observe(subject.execution(), &mut subject.state(), probe)
                 })
                 .map_err(StateError::from)?;
                 coverage.add(&probe.branches, Role::Recorded);
-                tracer.calls.drain(..tracer.calls.len().saturating_sub(MAX_CALLS));
-                let Substate { input, output, .. } = subject.substate;
-                if at.is_some_and(|at| subject.position() >= at) {
-                    later.push(input.clone());
-                } else {
-                    earlier.read(input);
-                    earlier.write(&output.writes);
-                    last = Some(TxPosition { block: number, index: subject.index + 1 });
-                }
+                after_last = Some(TxPosition { block: number, index: index + 1 });
             }
         }
-        let point = at.or(last).ok_or(FuzzError::NoHistory(boundary[0]))?;
-        let world = widen(earlier, later.iter().rev(), code)?;
-        if let Some(missing) = boundary.iter().find(|address| world.code_at(**address).is_none()) {
-            let is_known = world.accounts.contains_key(missing);
-            return Err(if is_known {
-                FuzzError::NoCode(*missing)
-            } else {
-                FuzzError::NoHistory(*missing)
+        let after_last = after_last.ok_or(FuzzError::NoHistory(boundary[0]))?;
+        let point = at.unwrap_or(after_last);
+
+        let guesses = nearest_values(&boundary, point, history)?;
+        if let Some(&missing) = boundary.iter().find(|own| guesses.own_code(**own).is_none()) {
+            return Err(match guesses.has_changed(missing) {
+                true => FuzzError::NoCode(missing),
+                false => FuzzError::NoHistory(missing),
             });
         }
         let Tracer { calls, callees, deployer, delegations, .. } = tracer;
-        let callees = callees
-            .into_iter()
-            .sorted_by_key(|(_, calls)| std::cmp::Reverse(*calls))
-            .map(|(address, _)| address)
-            .collect();
-        let env = history.block(point.block)?.env.clone();
+        let most_gas = calls.iter().map(|call| call.gas_used).max().unwrap_or(0);
+        let callees = callees.into_iter().sorted_by_key(|(_, calls)| Reverse(*calls));
         Ok(Self {
-            boundary,
             point,
-            env,
-            world,
+            block: history.block(point.block)?,
+            guesses,
+            gas_limit: LEAST_GAS.saturating_add(most_gas.saturating_mul(2)).min(MAX_STEP_GAS),
             calls: calls.into(),
-            callees,
+            callees: callees.map(|(address, _)| address).collect(),
             deployer,
             coverage,
             delegations,
+            boundary,
         })
+    }
+
+    /// The state at its point: certain where history settles it, and elsewhere as guessed.
+    pub(crate) fn state<'a>(&'a self, history: &'a History) -> StateAt<'a> {
+        StateAt::new(history, &self.block, self.point.index)
+            .with(OnUnknown::Guess(self.guesses.clone()))
+    }
+
+    /// Runs sequences that start here, on `ground`.
+    pub(crate) fn runner<'a>(
+        &'a self,
+        executor: &'a mut Executor,
+        ground: &'a mut dyn State,
+    ) -> Runner<'a> {
+        let env = &self.block.env;
+        Runner { executor, ground, env, gas_limit: self.gas_limit, skips_unknown: true }
     }
 
     /// The code that runs as each contract: its own, and what it delegates to.
     pub(crate) fn programs(&self) -> impl Iterator<Item = (Address, &Code)> {
         let own = self.boundary.iter().map(|address| (*address, *address));
         own.chain(self.delegations.iter().copied())
-            .filter_map(|(contract, source)| Some((contract, self.world.code_at(source)?)))
+            .filter_map(|(contract, source)| Some((contract, self.guesses.own_code(source)?)))
     }
 
     /// Some steps that start here.
     pub fn trial<'a>(&'a self, steps: &'a [Step]) -> Trial<'a> {
-        Trial { contracts: &self.boundary, env: &self.env, gas_limit: self.gas_limit(), steps }
-    }
-
-    pub(crate) fn gas_limit(&self) -> u64 {
-        (LEAST_GAS
-            + self.calls.iter().map(|call| call.resources[0]).max().unwrap_or(0).saturating_mul(2))
-        .min(MOST_GAS)
+        Trial { contracts: &self.boundary, env: &self.block.env, gas_limit: self.gas_limit, steps }
     }
 }
 
-fn nearby_blocks(
+/// The plan's last blocks up to `at` that may reach the contracts, and its first ones after.
+fn selected_blocks(
     boundary: &[Address],
     at: Option<TxPosition>,
-    blocks: &BlockRanges,
-    history: &History,
+    plan: &Plan,
 ) -> Result<BTreeSet<u64>, FuzzError> {
-    let (mut earlier, mut later) = (BTreeSet::new(), BTreeSet::new());
-    let wanted = blocks.intersection(history.held());
-    for address in boundary {
-        for number in history.archive().blocks_near_contract(
-            *address,
-            wanted.as_slice().first().map_or(0, |range| range.first),
-        ) {
-            let number = number?;
-            let is_later = at.is_some_and(|at| number > at.block);
-            if wanted.last().is_none_or(|last| number > last)
-                || is_later && later.len() >= BLOCKS[1]
-            {
-                break;
-            }
-            (if is_later { &mut later } else { &mut earlier })
-                .extend(wanted.contains(number).then_some(number));
-            if earlier.len() > BLOCKS[0] {
-                earlier.pop_first();
-            }
+    let mut earlier = BTreeSet::new();
+    let mut later = BTreeSet::new();
+    for number in plan.blocks_reaching(boundary) {
+        let number = number?;
+        if at.is_some_and(|at| number > at.block) {
+            later.insert(number);
+        } else {
+            earlier.insert(number);
+        }
+        if earlier.len() > EARLIER_BLOCKS {
+            earlier.pop_first();
+        }
+        if later.len() >= LATER_BLOCKS {
+            break;
         }
     }
     Ok(&earlier | &later)
 }
 
-/// Fills what earlier transactions lack from later ones, which come the farthest first.
-fn widen<'a>(
-    earlier: World,
-    later: impl Iterator<Item = &'a substate_model::Input>,
-    code: &dyn CodeSource,
-) -> Result<World, StateError> {
-    let mut world = World::default();
-    later.for_each(|input| world.read(input));
-    world.accounts.extend(earlier.accounts);
-    world.slots.extend(earlier.slots);
-    for hash in world.accounts.values().flatten().filter_map(|account| account.code()) {
-        match code.code(hash) {
+/// What the transactions near `point` that reach the contracts have of the state, selected or not.
+fn nearest_values(
+    boundary: &[Address],
+    point: TxPosition,
+    history: &History,
+) -> Result<Overlay<EmptyState>, FuzzError> {
+    let mut earlier = BTreeSet::new();
+    let mut later = BTreeSet::new();
+    for &contract in boundary {
+        for number in history.blocks_down_from(point.block, contract).take(EARLIER_BLOCKS) {
+            earlier.insert(number?);
+        }
+        for number in history.blocks_up_from(point.block, contract).take(LATER_BLOCKS + 1) {
+            later.insert(number?);
+        }
+    }
+
+    // Each value replaces the one before: first the later ones from afar, and then the earlier ones.
+    let mut values = Overlay::new(EmptyState);
+    let split_in =
+        |block: u64, otherwise| if block == point.block { point.index as usize } else { otherwise };
+    for &number in later.iter().take(LATER_BLOCKS + 1).rev() {
+        let block = history.block(number)?;
+        let after_point = &block.transactions[split_in(number, 0)..];
+        for tx in after_point.iter().rev().filter(|tx| tx.reaches(boundary)) {
+            values.remember(&tx.input);
+        }
+    }
+    for &number in earlier.iter().rev().take(EARLIER_BLOCKS).rev() {
+        let block = history.block(number)?;
+        let before_point = &block.transactions[..split_in(number, block.transactions.len())];
+        for tx in before_point.iter().filter(|tx| tx.reaches(boundary)) {
+            values.remember(&tx.input);
+            values.write(&tx.output.writes);
+        }
+    }
+    let hashes = values.own_accounts().filter_map(|(_, account)| account?.code()).collect_vec();
+    for hash in hashes {
+        match history.code().code(hash) {
             Err(StateError::Unknown(_)) => {}
-            found => drop(world.code.insert(hash, found?)),
+            code => values.add_code(hash, code?),
         }
     }
-    Ok(world)
-}
-
-/// Picks the calls that cross the boundary out of a transaction.
-#[derive(Default)]
-struct Tracer<'a> {
-    boundary: &'a [Address],
-    frames: Vec<Address>,
-    /// The call under way, the depth at which it began, and its logs.
-    open: Option<(RecordedCall, usize, Vec<Log>)>,
-    calls: VecDeque<RecordedCall>,
-    callees: BTreeMap<Address, u64>,
-    deployer: Option<Address>,
-    delegations: BTreeSet<(Address, Address)>,
-}
-
-impl Observer for Tracer<'_> {
-    fn enter(&mut self, call: &Call) {
-        let is_inside = self.boundary.contains(&call.address);
-        match &mut self.open {
-            _ if is_inside && call.is_delegated() => {
-                self.delegations.extend([(call.address, call.code_address)]);
-            }
-            None if is_inside && call.is_creation => self.deployer = Some(call.caller),
-            None if is_inside && call.code_bytes > 0 => {
-                let step = Step {
-                    from: call.caller,
-                    to: call.address,
-                    value: call.value,
-                    ..Step::default()
-                };
-                self.open = Some((
-                    RecordedCall { step, ..RecordedCall::default() },
-                    self.frames.len(),
-                    Vec::new(),
-                ));
-            }
-            Some((recorded, ..))
-                if !is_inside && self.boundary.contains(&call.caller) && !call.is_delegated() =>
-            {
-                recorded.resources[3] += 1;
-                if call.code_bytes > 0 && !call.is_creation {
-                    *self.callees.entry(call.address).or_default() += 1;
-                }
-            }
-            _ => {}
-        }
-        self.frames.push(call.address);
-    }
-
-    fn call_data(&mut self, data: &[u8]) {
-        if let Some((call, depth, _)) = &mut self.open
-            && *depth + 1 == self.frames.len()
-        {
-            call.step.data = Bytes::copy_from_slice(data);
-        }
-    }
-
-    fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
-        let opcode = instruction.opcode();
-        let address = self.frames.last().filter(|address| {
-            matches!(opcode, op::SLOAD | op::SSTORE | op::LOG0..=op::LOG4)
-                && self.boundary.contains(address)
-        });
-        let (Some(&address), Some((call, _, logs))) = (address, &mut self.open) else {
-            instruction.execute();
-            return;
-        };
-        let operands: [U256; 6] = std::array::from_fn(|depth| instruction.peek(depth));
-        match instruction.execute().map(|_| opcode) {
-            Some(op::SLOAD) => call.loads.push(((address, operands[0]), instruction.peek(0))),
-            Some(op::SSTORE) => call.stores.push(((address, operands[0]), operands[1])),
-            Some(_) => {
-                let topics = operands[2..2 + usize::from(opcode - op::LOG0)]
-                    .iter()
-                    .map(|topic| (*topic).into())
-                    .collect();
-                logs.push(Log::new_unchecked(
-                    address,
-                    topics,
-                    instruction.memory(operands[0], operands[1]).to_vec().into(),
-                ));
-            }
-            None => {}
-        }
-    }
-
-    fn exit(&mut self, exit: &Exit) {
-        self.frames.pop();
-        if let Some((mut call, _, logs)) =
-            self.open.take_if(|(_, depth, _)| *depth == self.frames.len())
-        {
-            call.succeeded = exit.result.is_ok();
-            call.outputs = outputs(&exit.output, &logs).collect();
-            call.resources = [
-                exit.gas_used,
-                call.loads.len() as u64,
-                call.stores.len() as u64,
-                call.resources[3],
-            ];
-            self.calls.push_back(call);
-        }
-    }
+    Ok(values)
 }

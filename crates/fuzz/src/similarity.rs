@@ -1,10 +1,11 @@
 //! Which contexts to try first: those that broke contracts with a like use of resources.
 
-use crate::{Context, Recording};
+use crate::Recording;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
+use substate_sequence::Context;
 
 const SAMPLE: usize = 32;
 /// The critical value of the two-sample Kolmogorov-Smirnov test at the 5% level.
@@ -24,7 +25,7 @@ impl Experience {
         let calls = recording.calls.iter().step_by(recording.calls.len().div_ceil(SAMPLE).max(1));
         Self {
             resources: std::array::from_fn(|metric| {
-                calls.clone().map(|call| call.resources[metric]).collect()
+                calls.clone().map(|call| call.resources()[metric]).collect()
             }),
             broken_by: BTreeSet::new(),
         }

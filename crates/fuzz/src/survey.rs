@@ -1,13 +1,11 @@
 //! The recorded calls under each context, against the same calls under none.
 
-use crate::{
-    Context, Function, Recording, Step,
-    runner::{Node, Runner},
-};
+use crate::Recording;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use substate_evm::StateError;
+use substate_sequence::{Context, Function, Node, Runner, Step};
 
 const MAX_FUNCTIONS: usize = 16;
 /// A call's gas is an outlier from twice its own, and at least this much more.
@@ -43,20 +41,33 @@ pub struct Sensitivity {
     pub gas: [u64; 2],
 }
 
-/// Takes the contexts in order, for as long as `budget` lasts. Also returns the calls made and
-/// those that succeeded.
+/// What a survey has found, and what it took.
+#[derive(Default)]
+pub(crate) struct Survey {
+    pub(crate) sensitivities: Vec<Sensitivity>,
+    pub(crate) executions: u64,
+    pub(crate) successes: u64,
+}
+
+/// Takes the contexts in order, for as long as `budget` lasts.
 pub(crate) fn survey(
     recording: &Recording,
     contexts: &[Context],
     runner: &mut Runner<'_>,
     budget: u64,
-) -> Result<(Vec<Sensitivity>, [u64; 2]), StateError> {
-    let (start, mut counts, mut found) = (Node::start(), [0; 2], Vec::<Sensitivity>::new());
+) -> Result<Survey, StateError> {
+    let start = Node::start();
+    let mut survey = Survey::default();
+    let mut found = Vec::<Sensitivity>::new();
     let mut run = |step: &Step| -> Result<_, StateError> {
-        let ran = (counts[0] < budget).then(|| runner.run(&start, step, &mut ())).transpose()?;
-        let is_success = ran.as_ref().is_some_and(|ran| ran.success().is_some());
-        counts = [counts[0] + u64::from(ran.is_some()), counts[1] + u64::from(is_success)];
-        Ok(ran.and_then(|ran| ran.effects).map(|effects| (is_success, effects.output)))
+        if survey.executions >= budget {
+            return Ok(None);
+        }
+        let ran = runner.run(&start, step, &mut ())?;
+        let is_success = ran.success().is_some();
+        survey.executions += 1;
+        survey.successes += u64::from(is_success);
+        Ok(ran.effects.map(|effects| (is_success, effects.output)))
     };
     let mut plain = Vec::new();
     for call in recording
@@ -97,8 +108,7 @@ pub(crate) fn survey(
             gas: [usual.gas_used, output.gas_used],
         });
     }
-    Ok((
-        found.into_iter().unique_by(|one| (one.function, one.context.kind(), one.effect)).collect(),
-        counts,
-    ))
+    let distinct =
+        found.into_iter().unique_by(|one| (one.function, one.context.kind(), one.effect));
+    Ok(Survey { sensitivities: distinct.collect(), ..survey })
 }

@@ -1,6 +1,6 @@
 //! Typed values, made and changed with the help of those that history has seen.
 
-use crate::{AGENT, Recording, Rng, STRANGER, interface};
+use crate::{Recording, Rng, interface};
 use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::{Address, B256, I256, U256, uint};
 use itertools::Itertools;
@@ -8,6 +8,7 @@ use rand::{
     RngExt,
     seq::{IndexedMutRandom, IndexedRandom},
 };
+use substate_sequence::{AGENT, STRANGER, WEALTH};
 
 const MAX_WORDS: usize = 4096;
 const MAX_ITEMS: usize = 4;
@@ -26,19 +27,14 @@ pub(crate) struct Dictionary {
 
 impl Dictionary {
     pub(crate) fn of(recording: &Recording) -> Self {
-        let (world, steps) =
-            (&recording.world, || recording.calls.iter().rev().map(|call| &call.step));
-        let own = world
-            .slots
-            .iter()
-            .filter(|((address, _), _)| recording.boundary.contains(address))
-            .sorted()
+        let guesses = &recording.guesses;
+        let steps = || recording.calls.iter().rev().map(|call| &call.step);
+        let own = (recording.boundary.iter().sorted())
+            .flat_map(|contract| guesses.own_slots(*contract).sorted())
+            .map(|(_, value)| value)
             .take(MAX_WORDS / 4)
             .collect_vec();
-        let balances = recording
-            .boundary
-            .iter()
-            .filter_map(|address| Some(world.accounts.get(address)?.as_ref()?.balance));
+        let balances = recording.boundary.iter().filter_map(|own| guesses.own_balance(*own));
         let amounts = balances
             .chain(steps().map(|step| step.value))
             .chain([ETHER])
@@ -46,7 +42,7 @@ impl Dictionary {
             .unique()
             .collect_vec();
         let words = (amounts.iter().copied())
-            .chain(own.iter().map(|(_, value)| **value))
+            .chain(own.iter().copied())
             .chain(recording.programs().flat_map(|(_, code)| interface::constants(code.bytes())))
             .chain(steps().flat_map(|step| step.words().take(32)));
         let words = words.unique().take(MAX_WORDS).collect_vec();
@@ -55,7 +51,7 @@ impl Dictionary {
         };
         let named = own
             .iter()
-            .filter_map(|(_, value)| as_address(value))
+            .filter_map(as_address)
             .filter(|address| !recording.boundary.contains(address));
         let senders = named
             .take(8)
@@ -64,10 +60,8 @@ impl Dictionary {
             .unique()
             .take(32)
             .collect_vec();
-        let known = words
-            .iter()
-            .filter_map(as_address)
-            .filter(|address| world.accounts.contains_key(address));
+        let known =
+            words.iter().filter_map(as_address).filter(|address| guesses.has_changed(*address));
         let addresses = [Address::ZERO]
             .into_iter()
             .chain(recording.boundary.iter().chain(&recording.callees).chain(&senders).copied())
@@ -203,5 +197,5 @@ impl Values<'_> {
 }
 
 pub(crate) fn is_affordable(amount: U256) -> bool {
-    amount <= crate::WEALTH / U256::from(100)
+    amount <= WEALTH / U256::from(100)
 }

@@ -1,12 +1,12 @@
 //! Exports. Each fills a folder that gets its name only when it is whole.
 
 use crate::{
-    InteropError, Refusal, RowEncoder, RowFormat, StagedFolder, at,
+    InteropError, Refusal, StagedFolder, at,
     import::LISTED_REFUSALS,
     leveldb::{self, CODE_PREFIX},
     peer::{Inlining, describe},
     state_test::state_test,
-    tables::{self, TABLES},
+    tables,
 };
 use alloy_primitives::{B256, hex, keccak256, map::B256Set};
 use prost::Message;
@@ -18,10 +18,11 @@ use std::{
     sync::atomic::AtomicBool,
 };
 use substate_evm::{Execution, Executor, StateError};
-use substate_model::{BlockEnv, TxPosition};
+use substate_model::{BlockEnv, BlockRange, TxPosition};
 use substate_replayer::{
     Analysis, Checkpoint, CodeSource, Coverage, Plan, Replayer, Step, Subject,
 };
+use substate_rows::{RowEncoder, RowFormat};
 
 /// What an export can write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
@@ -56,6 +57,8 @@ pub struct ExportSummary {
     pub refused: u64,
     /// The first 10,000 of those.
     pub refusals: Vec<Refusal>,
+    /// Blocks of closed ranges that the archive lacks.
+    pub missing_ranges: Vec<BlockRange>,
 }
 
 #[derive(Serialize)]
@@ -115,7 +118,7 @@ pub(crate) fn holds_in(env: &BlockEnv, subject: Subject<'_>, executor: &mut Exec
     let execution = Execution::new(env, &subject.substate.message);
     env == subject.env
         || executor
-            .gives(execution, &mut subject.state(), &subject.substate.output)
+            .matches_output(execution, &mut subject.state(), &subject.substate.output)
             .unwrap_or(false)
 }
 
@@ -127,16 +130,16 @@ enum Sink<'a> {
 
 impl<'a> Sink<'a> {
     fn new(format: Format, folder: &'a Path) -> io::Result<Self> {
-        let table = |name| {
+        let table = |(name, columns)| {
             Ok((
-                RowEncoder::new(RowFormat::Parquet),
+                RowEncoder::new(RowFormat::Parquet, columns)?,
                 File::create(folder.join(format!("{name}.parquet")))?,
             ))
         };
         Ok(match format {
             Format::Leveldb => Self::Database(leveldb::create(folder)?.into()),
             Format::Parquet => {
-                Self::Tables(TABLES.into_iter().map(table).collect::<io::Result<_>>()?)
+                Self::Tables(tables::tables().into_iter().map(table).collect::<io::Result<_>>()?)
             }
             _ => Self::Files(folder, format),
         })
@@ -216,7 +219,9 @@ pub fn export(
     let staged = StagedFolder::create(path).map_err(at(path))?;
     let folder = staged.path();
     let mut sink = Sink::new(format, &folder).map_err(at(path))?;
-    let (mut summary, mut written) = (ExportSummary::default(), B256Set::default());
+    let missing_ranges = plan.missing.as_slice().to_vec();
+    let mut summary = ExportSummary { missing_ranges, ..ExportSummary::default() };
+    let mut written = B256Set::default();
     replayer.run(
         &Converter(format),
         plan,
@@ -232,10 +237,9 @@ pub fn export(
                     }
                     Err(problem) => {
                         summary.refused += 1;
-                        summary.refusals.extend(
-                            (summary.refusals.len() < LISTED_REFUSALS)
-                                .then(|| Refusal { position, problem: problem.into() }),
-                        );
+                        if summary.refusals.len() < LISTED_REFUSALS {
+                            summary.refusals.push(Refusal { position, problem: problem.into() });
+                        }
                     }
                 }
                 init_code

@@ -7,14 +7,12 @@ mod export;
 mod import;
 mod leveldb;
 mod peer;
-mod rows;
 mod staged_folder;
 mod state_test;
 mod tables;
 
 pub use export::{ExportSummary, Format, export};
 pub use import::{ImportSummary, PeerSource, Refusal, import};
-pub use rows::{RowEncoder, RowFormat};
 pub use staged_folder::StagedFolder;
 
 use std::{

@@ -1,13 +1,23 @@
 //! A transaction as rows of four tables. Words are hexadecimal text, as no column type holds 256 bits.
 
 use alloy_primitives::{Address, B256, Bytes, U128, U256};
+use schemars::JsonSchema;
 use serde::Serialize;
 use substate_model::{Fork, Status, Substate, TxKind};
 use substate_replayer::Subject;
+use substate_rows::Columns;
 
-pub(crate) const TABLES: [&str; 4] = ["transactions", "accounts", "slots", "logs"];
+/// The name and the columns of each table.
+pub(crate) fn tables() -> [(&'static str, Columns); 4] {
+    [
+        ("transactions", Columns::of::<Row<Transaction<'_>>>()),
+        ("accounts", Columns::of::<Row<Account>>()),
+        ("slots", Columns::of::<Row<Slot>>()),
+        ("logs", Columns::of::<Row<Log<'_>>>()),
+    ]
+}
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Row<T> {
     block: u64,
     index: u32,
@@ -15,54 +25,76 @@ struct Row<T> {
     rest: T,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Transaction<'a> {
+    #[schemars(with = "String")]
     hash: B256,
     timestamp: u64,
     fork: Fork,
     kind: TxKind,
     r#type: u8,
+    #[schemars(with = "String")]
     from: Address,
+    #[schemars(with = "Option<String>")]
     to: Option<Address>,
     nonce: u64,
+    #[schemars(with = "String")]
     value: U256,
+    #[schemars(with = "String")]
     data: &'a Bytes,
     gas_limit: u64,
+    #[schemars(with = "String")]
     gas_price: U128,
     status: Status,
     gas_used: u64,
+    #[schemars(with = "String")]
     return_data: &'a Bytes,
 }
 
 /// Where the account does not exist, its values are null.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Account {
+    #[schemars(with = "String")]
     address: Address,
     is_written: bool,
     nonce_before: Option<u64>,
     nonce_after: Option<u64>,
+    #[schemars(with = "Option<String>")]
     balance_before: Option<U256>,
+    #[schemars(with = "Option<String>")]
     balance_after: Option<U256>,
+    #[schemars(with = "Option<String>")]
     code_hash_before: Option<B256>,
+    #[schemars(with = "Option<String>")]
     code_hash_after: Option<B256>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Slot {
+    #[schemars(with = "String")]
     address: Address,
+    #[schemars(with = "String")]
     key: B256,
+    #[schemars(with = "String")]
     before: B256,
+    #[schemars(with = "String")]
     after: B256,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Log<'a> {
     position: usize,
+    #[schemars(with = "String")]
     address: Address,
+    #[schemars(with = "Option<String>")]
     topic0: Option<&'a B256>,
+    #[schemars(with = "Option<String>")]
     topic1: Option<&'a B256>,
+    #[schemars(with = "Option<String>")]
     topic2: Option<&'a B256>,
+    #[schemars(with = "Option<String>")]
     topic3: Option<&'a B256>,
+    #[schemars(with = "String")]
     data: &'a Bytes,
 }
 
@@ -79,7 +111,7 @@ fn lines(subject: Subject<'_>, rows: impl IntoIterator<Item = impl Serialize>) -
     lines
 }
 
-/// Lines of JSON for each of [`TABLES`].
+/// Lines of JSON for each of the [`tables`].
 pub(crate) fn rows(subject: Subject<'_>) -> [Vec<u8>; 4] {
     let (env, Substate { hash, message, input, output }) = (subject.env, subject.substate);
     let transaction = Transaction {

@@ -1,19 +1,25 @@
-use crate::{Findings, JobError, Progress, Report, Run, spec::Work};
+use crate::{Job, JobError, Progress, Render, Report, Run};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::time::Instant;
-use substate_archive::Compactor;
+use substate_archive::{CompactReport, Compactor};
 use substate_model::BlockRanges;
 use substate_replayer::{ReplayError, thread_pool};
+use substate_report::{Cell, Figures, Section};
 
 /// Packs blocks and code more tightly than recording has time to, and frees unused room.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CompactSpec {}
 
-impl Work for CompactSpec {
+impl Job for CompactSpec {
+    const TYPE: &'static str = "compact";
+    const WRITES: bool = true;
+
+    type Findings = CompactReport;
+
     /// It saves no checkpoint: the archive itself knows which blocks are done.
-    fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
+    fn run(&self, run: &mut Run<'_>) -> Result<Report<CompactReport>, JobError> {
         let start = Instant::now();
         let pool =
             thread_pool("compact", run.workspace.workers.get()).map_err(ReplayError::from)?;
@@ -29,7 +35,22 @@ impl Work for CompactSpec {
                 return Err(JobError::Interrupted);
             }
         }
-        let (findings, seconds) = (Findings::Compact(compactor.report), start.elapsed());
-        Ok(run.report(findings, true, seconds.as_secs_f64(), &BlockRanges::default()))
+        let seconds = start.elapsed().as_secs_f64();
+        Ok(run.report::<Self>(compactor.report, true, seconds, &BlockRanges::default()))
+    }
+}
+
+impl Render for CompactReport {
+    fn sections(&self) -> Vec<Section> {
+        let figures = Figures::default()
+            .words("Packed ")
+            .count(self.blocks, "block")
+            .words(" and ")
+            .count(self.contracts, "contract")
+            .words(": the archive had ")
+            .figure(Cell::Bytes(self.bytes_before), "before")
+            .words(", and has ")
+            .figure(Cell::Bytes(self.bytes_after), "now");
+        vec![figures.into()]
     }
 }

@@ -1,5 +1,6 @@
 use std::io;
 use substate_archive::ArchiveError;
+use substate_evm::StateError;
 use substate_fuzz::FuzzError;
 use substate_recorder::RecordError;
 use substate_replayer::ReplayError;
@@ -10,6 +11,8 @@ use substate_replayer::ReplayError;
 pub enum JobError {
     #[error("{problem}")]
     Invalid { field: String, problem: String },
+    #[error("{problem}")]
+    NotFound { field: &'static str, problem: String },
     #[error(transparent)]
     Archive(#[from] ArchiveError),
     #[error(transparent)]
@@ -17,7 +20,7 @@ pub enum JobError {
     #[error(transparent)]
     Record(RecordError),
     #[error(transparent)]
-    Fuzz(#[from] FuzzError),
+    State(#[from] StateError),
     #[error(transparent)]
     Scenario(substate_scenario::ScenarioError),
     #[error("cannot store the job's rows or checkpoint")]
@@ -31,7 +34,8 @@ pub enum JobError {
 }
 
 impl JobError {
-    pub(crate) fn invalid(field: &str, problem: impl Into<String>) -> Self {
+    /// A request whose `field` is at fault.
+    pub fn invalid(field: &str, problem: impl Into<String>) -> Self {
         Self::Invalid { field: field.into(), problem: problem.into() }
     }
 }
@@ -52,6 +56,21 @@ impl From<RecordError> for JobError {
             RecordError::Interrupted => Self::Interrupted,
             RecordError::Archive(error) => Self::Archive(error),
             error => Self::Record(error),
+        }
+    }
+}
+
+impl From<FuzzError> for JobError {
+    fn from(error: FuzzError) -> Self {
+        let problem = error.to_string();
+        match error {
+            FuzzError::NoHistory(_) | FuzzError::NoCode(_) => {
+                Self::NotFound { field: "address", problem }
+            }
+            FuzzError::UnknownTransaction(_) => Self::NotFound { field: "at", problem },
+            FuzzError::BrokenAtStart(_) => Self::invalid("invariant", problem),
+            FuzzError::Archive(error) => Self::Archive(error),
+            FuzzError::State(error) => Self::State(error),
         }
     }
 }

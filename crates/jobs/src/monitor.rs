@@ -1,12 +1,16 @@
-use crate::{JobError, Workspace};
+use crate::{JobError, Workspace, source::ChainNode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{
     io::{self, BufRead},
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 use substate_archive::{Archive, ArchiveError};
-use substate_model::{BlockRange, BlockRanges};
+use substate_model::{BlockRange, BlockRanges, Selection};
+use substate_replayer::{History, Plan};
 
 /// Whoever runs a job: a progress bar, or a server that keeps rows and checkpoints.
 pub trait Monitor {
@@ -130,7 +134,7 @@ pub struct Run<'a> {
     /// The last checkpoint of an earlier attempt by the same version of the program.
     pub resume: Option<&'a [u8]>,
     /// Set from any thread to interrupt it.
-    pub cancel: &'a AtomicBool,
+    pub cancel: &'a Arc<AtomicBool>,
     /// Who is told how it is going.
     pub monitor: &'a mut dyn Monitor,
 }
@@ -144,6 +148,15 @@ impl Run<'_> {
     pub(crate) fn held(&self) -> Result<BlockRanges, JobError> {
         self.scope
             .map_or_else(|| Ok(self.workspace.archive()?.ranges()?), |scope| Ok(scope.ranges()))
+    }
+
+    pub(crate) fn plan(&self, selection: &Selection) -> Result<Plan, JobError> {
+        Ok(Plan::new(self.workspace.archive()?, selection, &self.held()?, self.cancel)?)
+    }
+
+    /// The blocks that the job works on, with the node that `source` names.
+    pub(crate) fn history(&self, source: Option<&str>) -> Result<History, JobError> {
+        ChainNode::history(self.workspace, self.held()?, source.map(|name| (name, self.cancel)))
     }
 
     pub(crate) fn resumed<T: DeserializeOwned>(&self) -> Result<Option<T>, JobError> {

@@ -1,8 +1,8 @@
 use crate::{
-    Findings, JobError, Progress, Report, Run, Source, Workspace, duration::parse_duration,
-    spec::Work,
+    Job, JobError, Progress, Render, Report, Run, Source, Workspace, duration::parse_duration,
 };
 use alloy_primitives::B256;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{
@@ -15,19 +15,29 @@ use substate_recorder::{
     ExpectedChain, Files, GenesisFile, Network, NodeRequest, RecordError, RecordSummary, Recorder,
     read_genesis,
 };
+use substate_report::{
+    Cell, Figures, Section,
+    format::{counted, levels},
+    line,
+};
 
 /// Records blocks. It is safe to run twice: what the archive has is skipped.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RecordSpec {
     /// The name of a configured source.
+    #[arg(skip)]
     pub source: String,
-    /// The blocks to take from a node, or from among bundles.
+    /// The blocks to take from a node, or from among bundles, both ends included: 19426587,
+    /// 15M-16M, 15M-, or a comma list of those.
+    #[arg(long, value_name = "RANGE")]
     pub blocks: Option<BlockRanges>,
-    /// From a node: the blocks of this much time up to its latest one, such as `7days`.
+    /// From a node: the blocks of this much time up to its latest one, such as 7days or 90min.
+    #[arg(long, value_name = "TIME")]
     #[schemars(example = &"7days")]
     pub last: Option<String>,
     /// From a node: the blocks that hold these transactions.
+    #[arg(long, value_name = "HASH", value_delimiter = ',')]
     #[serde(
         default,
         deserialize_with = "substate_model::list",
@@ -35,24 +45,79 @@ pub struct RecordSpec {
     )]
     #[schemars(with = "schema::List<schema::HashText>")]
     pub tx: Vec<B256>,
-    /// From a node: keep up with its tip.
+    /// From a node: keep up with its tip until stopped. It starts at the archive's last block,
+    /// unless blocks are given.
+    #[arg(long)]
     #[serde(default)]
     pub follow: bool,
-    /// From a node: prove the state that it gives against the parent's state root.
+    /// From a node: prove the state that it gives, with witnesses or `eth_getProof`.
+    #[arg(long)]
     #[serde(default)]
     pub verify_state: bool,
     /// From chain files: record nothing unless they lead to this block, and stop there.
+    #[arg(long, value_name = "HASH")]
     #[schemars(with = "Option<schema::HashText>")]
     pub head: Option<B256>,
 }
 
-impl Work for RecordSpec {
-    fn check(&self, workspace: &Workspace) -> Result<(), JobError> {
+impl Job for RecordSpec {
+    const TYPE: &'static str = "record";
+    const WRITES: bool = true;
+
+    type Findings = RecordSummary;
+
+    fn is_endless(&self) -> bool {
+        self.follow && self.blocks.as_ref().is_none_or(|blocks| blocks.closed() != *blocks)
+    }
+
+    fn check(&self, workspace: &Workspace, _: &BlockRanges) -> Result<(), JobError> {
         self.span().and(self.source(workspace)).map(drop)
     }
 
-    fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
+    fn run(&self, run: &mut Run<'_>) -> Result<Report<RecordSummary>, JobError> {
         self.record(run)
+    }
+}
+
+impl Render for RecordSummary {
+    fn sections(&self) -> Vec<Section> {
+        let mut lines: Vec<Cell> = Vec::new();
+        if self.blocks > 0 {
+            lines.push(format!("Checked against: {}", levels(&self.verification, "block")).into());
+        }
+        if !self.means.is_empty() {
+            let used =
+                |(means, blocks): (_, &u64)| format!("{means} ({})", counted(*blocks, "block"));
+            lines.push(format!("State from: {}", self.means.iter().map(used).join(", ")).into());
+        }
+        for (label, blocks) in [
+            ("Already there", self.skipped),
+            ("Given their header", self.headers_added),
+            ("Reorganised away", self.replaced),
+        ] {
+            if blocks > 0 {
+                lines.push(format!("{label}: {}", counted(blocks, "block")).into());
+            }
+        }
+        if self.unknown_system_steps > 0 {
+            let steps = counted(self.unknown_system_steps, "change");
+            let reason = "outside transactions, for which the source lacks the state";
+            lines.push(format!("Left out: {steps} {reason}").into());
+        }
+        if let Some((number, hash)) = self.head_number.zip(self.head) {
+            lines.push(line!["Head: block ", Cell::Block(number), ", ", Cell::code(hash)]);
+        }
+        vec![Section::Note { lines }]
+    }
+
+    fn timing(&self, seconds: f64) -> Vec<Section> {
+        let figures = Figures::default()
+            .words("Recorded ")
+            .count(self.blocks, "block")
+            .count(self.transactions, "transaction")
+            .words(" in ")
+            .speed(self.transactions, self.gas, seconds);
+        vec![figures.into()]
     }
 }
 
@@ -103,8 +168,9 @@ impl RecordSpec {
         fault.map_or(Ok(source), |(_, field, problem)| Err(JobError::invalid(field, problem)))
     }
 
-    fn record(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
-        let (start, source) = (Instant::now(), self.source(run.workspace)?);
+    fn record(&self, run: &mut Run<'_>) -> Result<Report<RecordSummary>, JobError> {
+        let start = Instant::now();
+        let source = self.source(run.workspace)?;
         let genesis = source.genesis.as_deref().map(read_genesis).transpose()?;
         let named = genesis
             .as_ref()
@@ -116,7 +182,7 @@ impl RecordSpec {
         };
         let missing =
             self.blocks.as_ref().map(|wanted| wanted.closed().without(&held)).unwrap_or_default();
-        Ok(run.report(Findings::Record(summary), true, start.elapsed().as_secs_f64(), &missing))
+        Ok(run.report::<Self>(summary, true, start.elapsed().as_secs_f64(), &missing))
     }
 
     fn record_files(

@@ -1,10 +1,13 @@
-use crate::{JobError, Run, Workspace};
+use crate::{JobError, Workspace};
 use serde::Deserialize;
-use std::{path::PathBuf, sync::atomic::AtomicBool};
-use substate_analysis::ParentStates;
+use std::{
+    path::PathBuf,
+    sync::{Arc, atomic::AtomicBool},
+};
 use substate_evm::State;
-use substate_model::{BlockRecord, Chain, Fork};
+use substate_model::{BlockRanges, BlockRecord, Chain, Fork};
 use substate_recorder::{ExpectedChain, Means, Network, Node, NodeLimits, NodeUrl};
+use substate_replayer::{ArchiveNode, History};
 
 /// Few enough for the usual hosted endpoints' limits.
 const DEFAULT_CONNECTIONS: u8 = 16;
@@ -41,38 +44,44 @@ impl Source {
         self.rpc.as_ref().ok_or_else(|| JobError::invalid("source", "this source is not a node"))
     }
 
-    pub(crate) fn connect<'a>(&self, cancel: &'a AtomicBool) -> Result<Node<'a>, JobError> {
+    pub(crate) fn connect(&self, cancel: &Arc<AtomicBool>) -> Result<Node, JobError> {
         let limits = NodeLimits {
             connections: self.connections.unwrap_or(DEFAULT_CONNECTIONS).into(),
             retries: self.retries.unwrap_or(DEFAULT_RETRIES).into(),
         };
-        Ok(Node::new(self.url()?, limits, cancel)?)
+        Ok(Node::new(self.url()?, limits, Arc::clone(cancel))?)
     }
 }
 
 /// A node of the archive's chain, to ask for state that the archive does not settle.
-pub(crate) struct ChainNode<'a> {
-    node: Node<'a>,
+pub(crate) struct ChainNode {
+    node: Node,
     chain: Chain,
 }
 
-impl<'a> ChainNode<'a> {
+impl ChainNode {
     pub(crate) fn check(source: Option<&str>, workspace: &Workspace) -> Result<(), JobError> {
         source.iter().try_for_each(|name| workspace.source(name)?.url().map(drop))
     }
 
-    pub(crate) fn connect(source: Option<&str>, run: &Run<'a>) -> Result<Option<Self>, JobError> {
-        let Some(name) = source else { return Ok(None) };
-        let node = run.workspace.source(name)?.connect(run.cancel)?;
-        Ok(Some(Self {
-            chain: node.chain(ExpectedChain::Known(run.workspace.archive()?.chain()?))?,
-            node,
-        }))
+    /// The `held` blocks, and the node of a source if one is named with the flag that interrupts it.
+    pub(crate) fn history(
+        workspace: &Workspace,
+        held: BlockRanges,
+        source: Option<(&str, &Arc<AtomicBool>)>,
+    ) -> Result<History, JobError> {
+        let mut history = History::new(workspace.replayer()?, held);
+        if let Some((name, cancel)) = source {
+            let node = workspace.source(name)?.connect(cancel)?;
+            let chain = node.chain(ExpectedChain::Known(history.archive().chain()?))?;
+            history.node = Some(Box::new(Self { node, chain }));
+        }
+        Ok(history)
     }
 }
 
-impl ParentStates for ChainNode<'_> {
-    fn before(&self, block: &BlockRecord) -> Box<dyn State + '_> {
+impl ArchiveNode for ChainNode {
+    fn state_before(&self, block: &BlockRecord) -> Box<dyn State + '_> {
         Box::new(self.node.state_before(block, &self.chain))
     }
 }

@@ -1,27 +1,31 @@
-use crate::{Findings, JobError, Progress, Report, Run, spec::Work};
+use crate::{Job, JobError, Progress, Render, Report, Run, Workspace};
 use alloy_primitives::B256;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::time::Instant;
 use substate_archive::{Archive, Verifier, VerifyReport};
-use substate_model::{BlockRanges, schema};
+use substate_model::{BlockRanges, abridge, schema};
 use substate_recorder::{HeadProof, HeadReport, RecordError};
+use substate_report::{Cell, Figures, Section, format::counted};
 
 /// Checks every stored byte against its checksum, and every table against the others.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct VerifySpec {
-    /// Hashes of blocks that you trust. It then also proves that the archive's blocks lead up to them.
+    /// A block hash that you trust: also prove that the archive's blocks lead up to it. An archive
+    /// with gaps needs one for the last block of each range.
+    #[arg(long, value_name = "HASH", value_delimiter = ',')]
     #[serde(deserialize_with = "substate_model::list", skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "schema::List<schema::HashText>")]
     pub head: Vec<B256>,
     /// Pass even if the archive also has blocks that lead up to no trusted hash.
+    #[arg(long)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub allow_gaps: bool,
 }
 
 /// What a `verify` job found.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Verified {
     /// What was checked, and all faults.
     #[serde(flatten)]
@@ -82,15 +86,22 @@ impl Checkpoint {
     }
 }
 
-impl Work for VerifySpec {
-    fn check(&self, _: &crate::Workspace) -> Result<(), JobError> {
+impl Job for VerifySpec {
+    const TYPE: &'static str = "verify";
+
+    type Findings = Verified;
+
+    fn check(&self, _: &Workspace, _: &BlockRanges) -> Result<(), JobError> {
         if self.allow_gaps && self.head.is_empty() {
-            return Err(JobError::invalid("allow_gaps", "it applies only with --head HASH"));
+            return Err(JobError::invalid(
+                "allow_gaps",
+                "--allow-gaps applies only with --head HASH",
+            ));
         }
         Ok(())
     }
 
-    fn run(&self, run: &mut Run<'_>) -> Result<Report, JobError> {
+    fn run(&self, run: &mut Run<'_>) -> Result<Report<Verified>, JobError> {
         let start = Instant::now();
         let mut work = match run.resumed()? {
             Some(saved) => saved,
@@ -113,7 +124,70 @@ impl Work for VerifySpec {
         let is_whole = proof.as_ref().is_none_or(|proof| proof.unproven_ranges.is_empty());
         let checked = work.verifier.report;
         let passed = checked.fault_count == 0 && (is_whole || self.allow_gaps);
-        let findings = Findings::Verify(Verified { checked, proof });
-        Ok(run.report(findings, passed, seconds(), &BlockRanges::default()))
+        Ok(run.report::<Self>(
+            Verified { checked, proof },
+            passed,
+            seconds(),
+            &BlockRanges::default(),
+        ))
     }
+}
+
+impl Render for Verified {
+    fn sections(&self) -> Vec<Section> {
+        let checked = &self.checked;
+        let figures = Figures::default()
+            .words("Checked ")
+            .count(checked.blocks, "block")
+            .count(checked.transactions, "transaction")
+            .words(" and ")
+            .count(checked.contracts, "contract")
+            .words(": ")
+            .count(checked.fault_count, "fault");
+        let proof = self.proof.iter().flat_map(describe_proof);
+        vec![
+            Section::Note { lines: checked.faults.iter().cloned().map(Cell::Text).collect() },
+            crate::layout::cut_note(
+                checked.faults.len(),
+                checked.fault_count,
+                "`substate repair` finds them all",
+            ),
+            figures.into(),
+            Section::Note { lines: proof.map(Cell::Text).collect() },
+        ]
+    }
+}
+
+fn describe_proof(proof: &HeadReport) -> Vec<String> {
+    let mut lines = Vec::new();
+    if !proof.proven_ranges.is_empty() {
+        lines.push(format!(
+            "Proven to lead up to the head: blocks {}",
+            abridge(&proof.proven_ranges)
+        ));
+        lines.push("  their block values, and their transactions with senders".into());
+        lines.push(format!(
+            "  success, gas and logs, in {}",
+            counted(proof.receipts_proven, "block")
+        ));
+        lines.push(format!("  the values written, in {}", counted(proof.writes_proven, "block")));
+        lines.push("Not proven of those blocks:".into());
+        lines.extend(proof.unproven.iter().map(|what| format!("  {what}")));
+    }
+    let without_header = BlockRanges::from_iter(proof.ranges_without_header.iter().copied());
+    let others =
+        BlockRanges::from_iter(proof.unproven_ranges.iter().copied()).without(&without_header);
+    if !without_header.is_empty() {
+        lines.push(format!(
+            "Not proven at all: blocks {}, which have no header until they are recorded again",
+            abridge(without_header.as_slice())
+        ));
+    }
+    if !others.is_empty() {
+        lines.push(format!(
+            "Not proven at all: blocks {}, which are faulty, above the head, or cut off from it",
+            abridge(others.as_slice())
+        ));
+    }
+    lines
 }

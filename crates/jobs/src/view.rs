@@ -89,7 +89,7 @@ impl TransactionEntry {
         let mut entries = Vec::new();
         for number in archive.blocks_near_contract(contract, first.block) {
             let block = archive.block(number?)?;
-            let reaches = |substate: &Substate| substate.contracts().any(|(at, _)| at == contract);
+            let reaches = |substate: &Substate| substate.reaches(&[contract]);
             entries.extend(Self::all(&block, reaches).filter(|entry| entry.position >= first));
             if entries.len() >= limit {
                 break;

@@ -1,4 +1,4 @@
-use crate::{Cluster, JobError, Source, Versions};
+use crate::{Cluster, JobError, JobTypes, Source, Versions};
 use std::{collections::BTreeMap, num::NonZeroUsize, path::PathBuf, sync::OnceLock};
 use substate_archive::Archive;
 use substate_evm::{Engine, REVM_VERSION};
@@ -15,6 +15,8 @@ pub struct Workspace {
     pub workers: NonZeroUsize,
     /// A record job names one of these, and never a path or a URL.
     pub sources: BTreeMap<String, Source>,
+    /// The types of job that can run here.
+    pub job_types: JobTypes,
     /// What replays.
     pub engine: Engine,
     /// Other machines, which take the published blocks of an analysis.
@@ -29,8 +31,22 @@ pub struct Workspace {
 impl Workspace {
     /// Touches nothing until a job needs it.
     pub fn new(path: PathBuf, workers: NonZeroUsize) -> Self {
-        let (sources, engine, cluster, browser, local_files, replayer) = Default::default();
-        Self { path, workers, sources, engine, cluster, browser, local_files, replayer }
+        Self {
+            path,
+            workers,
+            sources: BTreeMap::new(),
+            job_types: JobTypes::default(),
+            engine: Engine::REFERENCE,
+            cluster: None,
+            browser: BrowserSettings::default(),
+            local_files: None,
+            replayer: OnceLock::new(),
+        }
+    }
+
+    /// Closes the archive. The next job opens it again, and so sees all that has been written.
+    pub fn close(&mut self) {
+        self.replayer.take();
     }
 
     /// What its results depend on.

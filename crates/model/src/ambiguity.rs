@@ -1,9 +1,6 @@
 //! Ranges that can be read in two ways. A wrong guess could delete an archive.
 
-use crate::{
-    RangeError,
-    ranges::{parse_number, parse_range},
-};
+use crate::{RangeError, ranges::parse_range};
 
 /// Refuses a list in which a comma could be part of a number, or a unit could cover both ends.
 pub(crate) fn check(text: &str) -> Result<(), RangeError> {
@@ -16,6 +13,7 @@ pub(crate) fn check(text: &str) -> Result<(), RangeError> {
     }
     for &[left, right] in items.array_windows() {
         let with_point = format!("{left}.{right}");
+        let with_point = with_unit_at_both_ends(&with_point).unwrap_or(with_point);
         if ends_with_group(left) && is_range(&with_point) {
             return Err(two_readings(
                 &[left, right].join(","),
@@ -30,17 +28,19 @@ pub(crate) fn check(text: &str) -> Result<(), RangeError> {
 /// `15-16M` may start at 15 or at 15M.
 fn check_unit(item: &str) -> Result<(), RangeError> {
     let item = item.trim();
-    let Some((first, last)) = item.split_once('-') else { return Ok(()) };
-    let Some(unit) = last.chars().last().filter(|unit| "kKmM".contains(*unit)) else {
-        return Ok(());
-    };
-    let scaled = format!("{}{unit}-{last}", first.trim());
-    match (parse_number(first), parse_range(item)) {
-        (Ok(1..), Ok(literal)) if is_range(&scaled) => {
-            Err(two_readings(item, literal.to_string(), scaled))
-        }
+    let Some(scaled) = with_unit_at_both_ends(item) else { return Ok(()) };
+    match parse_range(item) {
+        Ok(literal) if literal.first > 0 => Err(two_readings(item, literal.to_string(), scaled)),
         _ => Ok(()),
     }
+}
+
+/// `15M-16M` for `15-16M`, if that is a range.
+fn with_unit_at_both_ends(item: &str) -> Option<String> {
+    let (first, last) = item.trim().split_once('-')?;
+    let unit = last.chars().last().filter(|unit| "kKmM".contains(*unit))?;
+    let scaled = format!("{}{unit}-{last}", first.trim());
+    is_range(&scaled).then_some(scaled)
 }
 
 /// Whether a comma between these could separate thousands.

@@ -36,4 +36,4 @@ pub use schedule::{Limit, Precompile, PrecompilePrice, Price, Schedule};
 pub use selection::{Selection, TxKind, TxPosition, TxRef, TxRefError};
 pub use state::{Account, AccountRead, AccountWrite, AncestorHash, Input, Slot, StateKey};
 pub use substate::{Output, Status, Substate, is_ether_transfer};
-pub use tx_list::{TxListError, parse_tx_list};
+pub use tx_list::{TxListEntry, TxListError, parse_tx_list};

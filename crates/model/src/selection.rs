@@ -1,4 +1,4 @@
-use crate::{BlockRanges, Substate, list, ranges::parse_number, schema, tx_list};
+use crate::{BlockRanges, Substate, TxListEntry, list, ranges::parse_number, schema, tx_list};
 use alloy_primitives::{Address, B256};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,10 +15,10 @@ pub struct Selection {
     #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "schema::List<TxRef>")]
     pub tx: Vec<TxRef>,
-    /// Or one of these: the text of a list, with a transaction on each line.
+    /// More transactions to choose from, as the text of a list with one on each line.
     #[serde(deserialize_with = "tx_list::deserialize", skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "schema::List<TxRef>")]
-    pub tx_list: Vec<TxRef>,
+    pub tx_list: Vec<TxListEntry>,
     /// Reaching one of these contracts, at any depth.
     #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "schema::List<schema::AddressText>")]
@@ -40,15 +40,15 @@ impl Selection {
     /// The largest sample: its positions are kept in memory.
     pub const MAX_SAMPLE: u64 = 10_000_000;
 
-    /// The transactions that it names.
-    pub fn named(&self) -> impl Iterator<Item = &TxRef> {
-        self.tx.iter().chain(&self.tx_list)
+    /// The transactions that it names, one by one or by their blocks.
+    pub fn named(&self) -> impl Iterator<Item = TxListEntry> {
+        self.tx.iter().copied().map(TxListEntry::Transaction).chain(self.tx_list.iter().copied())
     }
+
     /// Whether a substate meets the conditions on its content: `address` and `kind`.
     pub fn admits(&self, substate: &Substate) -> bool {
         (self.kind.is_empty() || self.kind.contains(&substate.kind()))
-            && (self.address.is_empty()
-                || substate.contracts().any(|(address, _)| self.address.contains(&address)))
+            && (self.address.is_empty() || substate.reaches(&self.address))
     }
 }
 

@@ -31,6 +31,11 @@ impl Substate {
         }
     }
 
+    /// Whether it reaches any of these contracts, at any depth.
+    pub fn reaches(&self, contracts: &[Address]) -> bool {
+        self.contracts().any(|(address, _)| contracts.contains(&address))
+    }
+
     /// Address and code hash of each contract that it read or left behind, with repeats.
     pub fn contracts(&self) -> impl Iterator<Item = (Address, B256)> + '_ {
         contracts(&self.input, &self.output.writes)

@@ -1,13 +1,34 @@
-use crate::{TxRef, TxRefError, describe, list::TextOrItems};
+use crate::{TxPosition, TxRef, TxRefError, describe, list::TextOrItems};
 use serde::{Deserialize, Deserializer, de::Error};
+use serde_with::SerializeDisplay;
+use std::fmt;
+
+/// What one line of a list names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, SerializeDisplay)]
+pub enum TxListEntry {
+    /// One transaction.
+    Transaction(TxRef),
+    /// Every transaction of the block with this number.
+    Block(u64),
+}
+
+impl fmt::Display for TxListEntry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Transaction(tx) => tx.fmt(f),
+            Self::Block(number) => number.fmt(f),
+        }
+    }
+}
 
 /// Reads a list of transactions, one on each line: a hash, `BLOCK:INDEX`, or a block and an index
-/// in two columns.
+/// in two columns. As in record-replay, a line may also be `BLOCK_INDEX`, or a whole `BLOCK`.
 ///
 /// Blank lines, `#` comments and title rows above the first entry are passed over. In a table with
 /// more columns, the one column that names a transaction is taken.
-pub fn parse_tx_list(text: &str) -> Result<Vec<TxRef>, TxListError> {
+pub fn parse_tx_list(text: &str) -> Result<Vec<TxListEntry>, TxListError> {
     let mut list = Vec::new();
+    let mut first_whole_block = None;
     for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
         let comment = line.match_indices('#').find(|(at, _)| !is_spreadsheet_error(&line[*at..]));
         let content = &line[..comment.map_or(line.len(), |(at, _)| at)];
@@ -19,15 +40,24 @@ pub fn parse_tx_list(text: &str) -> Result<Vec<TxRef>, TxListError> {
         if cells.is_empty() || list.is_empty() && cells.iter().all(|cell| is_title(cell)) {
             continue;
         }
-        list.push(parse_row(&cells, index + 1)?);
+        let entry = parse_row(&cells, index + 1)?;
+        if matches!(entry, TxListEntry::Block(_)) {
+            first_whole_block.get_or_insert(index + 1);
+        }
+        list.push(entry);
     }
-    if list.is_empty() { Err(TxListError::Empty) } else { Ok(list) }
+    let is_hash = |entry: &TxListEntry| matches!(entry, TxListEntry::Transaction(TxRef::Hash(_)));
+    match first_whole_block {
+        Some(line) if list.iter().any(is_hash) => Err(TxListError::NumberAmongHashes { line }),
+        _ if list.is_empty() => Err(TxListError::Empty),
+        _ => Ok(list),
+    }
 }
 
 /// Reads such a list from inside a document: its text, or its lines.
 pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
     deserializer: D,
-) -> Result<Vec<TxRef>, D::Error> {
+) -> Result<Vec<TxListEntry>, D::Error> {
     let text = match TextOrItems::deserialize(deserializer)? {
         TextOrItems::Text(text) => text,
         TextOrItems::Items(lines) => lines.join("\n"),
@@ -48,13 +78,24 @@ fn is_title(cell: &str) -> bool {
         && cell.chars().filter(char::is_ascii_hexdigit).count() < 40
 }
 
-fn parse_row(cells: &[&str], line: usize) -> Result<TxRef, TxListError> {
+fn parse_row(cells: &[&str], line: usize) -> Result<TxListEntry, TxListError> {
     let named: Vec<TxRef> = cells.iter().filter_map(|cell| cell.parse().ok()).collect();
-    match named[..] {
-        [tx] => Ok(tx),
-        [] => cells.join(":").parse().map_err(|source| TxListError::Entry { line, source }),
-        _ => Err(TxListError::Ambiguous { line }),
-    }
+    let tx = match (&named[..], cells) {
+        ([tx], _) => *tx,
+        ([_, _, ..], _) => return Err(TxListError::Ambiguous { line }),
+        ([], [cell]) if let Ok(block) = cell.parse() => return Ok(TxListEntry::Block(block)),
+        ([], [cell]) if let Some(position) = parse_underscored(cell) => TxRef::Position(position),
+        ([], _) => cells.join(":").parse().map_err(|source| TxListError::Entry { line, source })?,
+    };
+    Ok(TxListEntry::Transaction(tx))
+}
+
+/// `BLOCK_INDEX`. No index starts with a zero, so `1_000` is no such line.
+fn parse_underscored(cell: &str) -> Option<TxPosition> {
+    let (block, index) = cell.split_once('_')?;
+    let position =
+        TxPosition { block: block.trim().parse().ok()?, index: index.trim().parse().ok()? };
+    (position.index.to_string() == index.trim()).then_some(position)
 }
 
 /// A transaction list that cannot be read.
@@ -74,6 +115,12 @@ pub enum TxListError {
         /// Counted from one.
         line: usize,
     },
+    /// A bare number among hashes is as likely a count as a block.
+    #[error("line {line} is a bare number among hashes; write BLOCK:INDEX, or take it out")]
+    NumberAmongHashes {
+        /// Counted from one.
+        line: usize,
+    },
     /// An empty list would select the whole archive.
     #[error("it names no transaction")]
     Empty,
@@ -87,9 +134,10 @@ mod tests {
 
     #[test]
     fn reads_lists_as_people_save_them() {
-        let expected: [TxRef; 2] = [HASH.parse().unwrap(), "46147:0".parse().unwrap()];
+        let expected = [HASH, "46147:0"].map(|tx| TxListEntry::Transaction(tx.parse().unwrap()));
         for text in [
             format!("{HASH}\n46147:0"),
+            format!("{HASH}\n46147_0"),
             format!("#REF!,{HASH}\n46147:0,#N/A"),
             format!("# mine\r\n\r\n{}\r\n 46147:0 # first\r\n", HASH.to_uppercase()),
             format!("Transactions\ntx;note\n\"{HASH}\";a transfer\n;;\n46147;0\n"),
@@ -106,5 +154,7 @@ mod tests {
         assert!(matches!(error(&format!("{HASH},{HASH}")), TxListError::Ambiguous { line: 1 }));
         assert!(matches!(error(&format!("#N/A\n{HASH}")), TxListError::Entry { line: 1, .. }));
         assert!(matches!(error("hash\n"), TxListError::Empty));
+        assert!(matches!(error("1_000"), TxListError::Entry { line: 1, .. }));
+        assert!(matches!(error(&format!("{HASH}\n1")), TxListError::NumberAmongHashes { line: 2 }));
     }
 }

@@ -1,8 +1,9 @@
 use crate::NodeError;
 use alloy_primitives::B256;
-use std::{fmt::Display, io, path::PathBuf};
+use std::{fmt::Display, path::PathBuf};
 use substate_archive::ArchiveError;
 use substate_evm::{ExecutionError, StateError};
+use substate_files::InputError;
 use substate_model::{Difference, SystemKind};
 
 /// Recording that could not go on. What was committed before it stands.
@@ -56,20 +57,6 @@ impl RecordError {
             error => Self::File { path: path.to_owned(), source: Box::new(error) },
         }
     }
-}
-
-/// Input that cannot be read, or is not what it should be.
-#[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages say what each variant means")]
-pub enum InputError {
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error("at byte {offset}: {problem}")]
-    Malformed { offset: u64, problem: String },
-    #[error("{what} is over the limit of {} MiB", limit >> 20)]
-    TooLarge { what: &'static str, limit: u64 },
-    #[error("{0}")]
-    Invalid(String),
 }
 
 /// Why a block is not recorded.

@@ -20,12 +20,13 @@ mod world;
 
 pub use builder::{BlockTemplate, BuiltBlock, ChainBuilder};
 pub use canonical::{HeadProof, HeadReport};
-pub use chain::{GenesisFile, Network, read_genesis};
+pub use chain::{GenesisFile, Network, mainnet_fork_at, read_genesis};
 pub use conformance::{ConformanceFailure, ConformanceSummary, run_conformance};
-pub use error::{BlockFault, InputError, RecordError};
+pub use error::{BlockFault, RecordError};
 pub use recorder::{RecordSummary, Recorder, record_own_block};
 pub use rpc::{ExpectedChain, Means, Node, NodeError, NodeLimits, NodeRequest, NodeUrl};
-pub use source::{Files, decode_blocks, read_text};
+pub use source::{Files, decode_blocks};
+pub use substate_files::InputError;
 
 /// A signed transaction as it stands in a block, where a blob sidecar is not allowed.
 pub type Transaction = alloy_consensus::EthereumTxEnvelope<alloy_consensus::TxEip4844>;

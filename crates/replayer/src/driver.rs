@@ -6,7 +6,12 @@ use itertools::Itertools;
 use rayon::ThreadPool;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, io, num::NonZeroUsize, sync::atomic::AtomicBool};
+use std::{
+    collections::BTreeMap,
+    io,
+    num::NonZeroUsize,
+    sync::{Arc, atomic::AtomicBool},
+};
 use substate_archive::{Archive, ArchiveError, BlockSummary};
 use substate_evm::Executor;
 use substate_model::{Selection, Verification};
@@ -20,7 +25,7 @@ const CHUNKS_AHEAD: usize = 8;
 #[derive(Debug)]
 pub struct Replayer {
     archive: Archive,
-    code: CodeCache,
+    code: Arc<CodeCache>,
     pool: ThreadPool,
 }
 
@@ -56,7 +61,7 @@ impl Replayer {
     /// Starts the workers.
     pub fn new(archive: Archive, workers: NonZeroUsize) -> Result<Self, ReplayError> {
         let pool = thread_pool("replay", workers.get())?;
-        Ok(Self { code: CodeCache::new(archive.clone()), archive, pool })
+        Ok(Self { code: Arc::new(CodeCache::new(archive.clone())), archive, pool })
     }
 
     /// The archive that it reads.
@@ -70,8 +75,12 @@ impl Replayer {
     }
 
     /// The code that its runs have loaded.
-    pub const fn code(&self) -> &CodeCache {
+    pub fn code(&self) -> &CodeCache {
         &self.code
+    }
+
+    pub(crate) fn shared_code(&self) -> Arc<CodeCache> {
+        Arc::clone(&self.code)
     }
 
     /// Runs an analysis over a selection, from start to end, and drops the rows.
@@ -80,10 +89,26 @@ impl Replayer {
         analysis: &A,
         selection: &Selection,
     ) -> Result<A::Summary, ReplayError> {
-        let (cancel, mut result) = (AtomicBool::new(false), Checkpoint::default());
+        let cancel = AtomicBool::new(false);
         let plan = Plan::new(&self.archive, selection, &self.archive.ranges()?, &cancel)?;
-        self.run(analysis, &plan, &mut result, &cancel, |(), _| Ok(()), |_, ()| Ok(()))
-            .map(|()| result.summary)
+        self.summarize(analysis, &plan, &cancel, |_| {})
+    }
+
+    /// Runs an analysis over a plan, and drops the rows. `observe` is told what has been run so far.
+    pub fn summarize<A: Analysis>(
+        &self,
+        analysis: &A,
+        plan: &Plan,
+        cancel: &AtomicBool,
+        mut observe: impl FnMut(&Coverage),
+    ) -> Result<A::Summary, ReplayError> {
+        let mut result = Checkpoint::default();
+        let drop_row = |(): &mut (), _| Ok(());
+        self.run(analysis, plan, &mut result, cancel, drop_row, |so_far, ()| {
+            observe(&so_far.coverage);
+            Ok::<_, ReplayError>(())
+        })?;
+        Ok(result.summary)
     }
 
     /// Runs the rest of a plan, advancing `checkpoint`, which stays valid if the run ends early.
@@ -141,7 +166,7 @@ impl Replayer {
                 let mut gas = 0u64;
                 for (index, substate) in plan.transactions(&block) {
                     check_cancel(cancel)?;
-                    let subject = Subject::of(&block, index, &self.code);
+                    let subject = Subject::of(&block, index, self.code());
                     let step = analysis.analyze(subject, executor, &mut part.summary);
                     let step = step.map_err(|source| subject.failure(source))?;
                     keep(&mut rows, step.row).map_err(ReplayError::Rows)?;

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use substate_evm::{Engine, ExecutionError, Executor, StateError};
-use substate_model::{Difference, StateKey, differences, schema};
+use substate_model::{Difference, StateKey, TxPosition, differences, schema};
 
 /// How many mismatches a summary spells out, of the new and of the known.
 const LISTED_MISMATCHES: usize = 10_000;
@@ -22,7 +22,7 @@ pub fn check(subject: Subject<'_>, executor: &mut Executor) -> Result<Vec<Differ
 #[inline]
 fn matches(subject: Subject<'_>, executor: &mut Executor) -> bool {
     executor
-        .gives(subject.execution(), &mut subject.state(), &subject.substate.output)
+        .matches_output(subject.execution(), &mut subject.state(), &subject.substate.output)
         .unwrap_or(false)
 }
 
@@ -121,12 +121,14 @@ impl Analysis for Equality {
         executor: &mut Executor,
         summary: &mut EqualitySummary,
     ) -> Result<Step<EqualityRow>, StateError> {
-        let (block, index, hash) = (subject.env.number, subject.index, subject.substate.hash);
+        let TxPosition { block, index } = subject.position();
+        let hash = subject.substate.hash;
         let is_quick_match = matches(subject, executor);
         let differences =
             if is_quick_match { Vec::new() } else { abridge(explain(subject, executor)?) };
         summary.engine_faults += u64::from(!is_quick_match && differences.is_empty());
-        let (matched, mut stop) = (differences.is_empty(), false);
+        let matched = differences.is_empty();
+        let mut stop = false;
         if matched {
             summary.matched += 1;
         } else {

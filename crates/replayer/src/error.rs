@@ -14,6 +14,8 @@ pub enum ReplayError {
     Gaps(BlockRanges),
     #[error("transaction {0} is not in the archive")]
     UnknownTransaction(TxRef),
+    #[error("block {0} is not in the archive")]
+    UnknownBlock(u64),
     #[error("the selection holds no transaction")]
     NothingSelected,
     #[error("a sample may have from 1 to {} transactions", Selection::MAX_SAMPLE)]

@@ -3,22 +3,30 @@
 //! An [`Analysis`] is a fold over substates. [`Replayer::run`] cuts a [`Plan`] into chunks of
 //! blocks, folds each on a rayon worker, and merges the results in block order on the calling
 //! thread. So no result depends on the number of workers, and every merge is a valid checkpoint.
+//!
+//! What runs on more than a transaction's own record takes its state from [`StateAt`].
 
 mod analysis;
 mod code_cache;
 mod driver;
 mod equality;
 mod error;
+mod history;
 mod in_order;
 mod plan;
 mod recorded_state;
 mod sample;
+mod state_at;
+mod table;
 
 pub use analysis::{Analysis, Merge, Step, Subject};
 pub use code_cache::CodeCache;
 pub use driver::{Checkpoint, Coverage, Replayer, keep_all};
 pub use equality::{Equality, EqualityRow, EqualitySummary, Mismatch, check};
 pub use error::ReplayError;
+pub use history::{ArchiveNode, History};
 pub use in_order::{map_in_order, thread_pool};
 pub use plan::Plan;
 pub use recorded_state::{CodeSource, RecordedState};
+pub use state_at::{OnUnknown, StateAt};
+pub use table::{CutTables, First, Greatest, REPORTED_ROWS, Table, Weight};

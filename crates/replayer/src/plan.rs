@@ -7,7 +7,7 @@ use std::{
 };
 use substate_archive::{Archive, ArchiveError, BlockSummary};
 use substate_model::{
-    BlockRange, BlockRanges, BlockRecord, Selection, Substate, TxPosition, TxRef,
+    BlockRange, BlockRanges, BlockRecord, Selection, Substate, TxListEntry, TxPosition, TxRef,
 };
 
 type Blocks<'a> = Box<dyn Iterator<Item = Result<BlockSummary, ArchiveError>> + 'a>;
@@ -101,6 +101,19 @@ impl Plan {
         }
     }
 
+    /// The blocks that may hold a selected transaction that reaches one of `contracts`, ascending.
+    pub fn blocks_reaching<'a>(
+        &'a self,
+        contracts: &'a [Address],
+    ) -> impl Iterator<Item = Result<u64, ArchiveError>> + 'a {
+        let first = self.ranges.as_slice().first().map_or(0, |range| range.first);
+        let last = self.ranges.last().unwrap_or(0);
+        blocks_near_contracts(&self.archive, contracts, first)
+            .take_while(move |number| !number.as_ref().is_ok_and(|number| *number > last))
+            .filter_ok(|number| self.ranges.contains(*number))
+            .filter_ok(|number| self.positions.as_ref().is_none_or(|all| all.contains_key(number)))
+    }
+
     /// The blocks from `first` on that may hold a selected transaction, ascending.
     pub(crate) fn blocks(&self, first: u64) -> Blocks<'_> {
         let numbers: Box<dyn Iterator<Item = _>> = match &self.positions {
@@ -122,7 +135,7 @@ impl Plan {
     }
 
     /// The selected transactions of a block, each with its index.
-    pub(crate) fn transactions<'a>(
+    pub fn transactions<'a>(
         &'a self,
         block: &'a BlockRecord,
     ) -> impl Iterator<Item = (u32, &'a Substate)> {
@@ -149,11 +162,20 @@ impl Plan {
         let mut found = Vec::new();
         let mut unfound = BTreeSet::<B256>::new();
         let mut candidates = BTreeSet::new();
-        for tx in self.selection.named() {
+        for entry in self.selection.named() {
             check_cancel(cancel)?;
-            match *tx {
+            let tx = match entry {
+                TxListEntry::Transaction(tx) => tx,
+                TxListEntry::Block(block) => {
+                    let summary = self.archive.summary(block)?;
+                    let count = summary.ok_or(ReplayError::UnknownBlock(block))?.transactions;
+                    found.extend((0..count as u32).map(|index| TxPosition { block, index }));
+                    continue;
+                }
+            };
+            match tx {
                 TxRef::Position(position) if self.archive.holds(position)? => found.push(position),
-                TxRef::Position(_) => return Err(ReplayError::UnknownTransaction(*tx)),
+                TxRef::Position(_) => return Err(ReplayError::UnknownTransaction(tx)),
                 TxRef::Hash(hash) => {
                     unfound.insert(hash);
                     for number in self.archive.blocks_near_hash(hash) {
@@ -165,7 +187,9 @@ impl Plan {
         for block in candidates {
             check_cancel(cancel)?;
             for (index, substate) in (0..).zip(self.archive.block(block)?.transactions) {
-                found.extend(unfound.remove(&substate.hash).then_some(TxPosition { block, index }));
+                if unfound.remove(&substate.hash) {
+                    found.push(TxPosition { block, index });
+                }
             }
         }
         unfound

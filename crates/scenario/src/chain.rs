@@ -1,14 +1,11 @@
-//! The state of a scenario: what it has changed, over what the archive has for certain.
+//! The state of a scenario: what it has changed, over what history has for certain.
 
 use alloy_primitives::{Address, B256, U256, map::AddressSet};
-use std::{collections::BTreeSet, rc::Rc, sync::Arc};
-use substate_analysis::{Found, History};
-use substate_evm::{Code, Effects, State, StateError};
-use substate_fuzz::{World, made_up_block_hash};
-use substate_model::{
-    Account, AccountRead, BlockEnv, BlockRecord, Fork, Precompile, StateKey, Substate, TxPosition,
-};
-use substate_replayer::CodeSource;
+use std::{cell::RefCell, rc::Rc};
+use substate_evm::{Code, EmptyState, Overlay, State, StateError};
+use substate_model::{Account, BlockEnv, Fork, Precompile, StateKey};
+use substate_replayer::{OnUnknown, StateAt};
+use substate_sequence::made_up_block_hash;
 use substate_symbols::Watch;
 
 /// How many of a contract's blocks are searched each way for a slot that a step cannot do without.
@@ -16,184 +13,186 @@ const FAR_BLOCKS: usize = 10_000;
 /// The same for one that would merely be good to know.
 const NEAR_BLOCKS: usize = 4;
 
-/// The archive, for scenarios that start from history.
-#[derive(Clone, Copy)]
-#[expect(missing_debug_implementations, reason = "a code source may be a whole archive")]
-pub struct Past<'a> {
-    /// Its blocks.
-    pub history: &'a History,
-    /// Its code.
-    pub code: &'a dyn CodeSource,
-}
-
-/// Where in history a scenario starts.
-#[derive(Clone)]
-pub(crate) struct Origin<'a> {
-    pub(crate) past: Past<'a>,
-    pub(crate) block: Arc<BlockRecord>,
-    /// The state is as it was just before this position, which may be past the block's end.
-    pub(crate) point: TxPosition,
-}
-
-impl Origin<'_> {
-    pub(crate) fn substate(&self) -> Option<&Substate> {
-        self.block.transactions.get(self.point.index as usize)
-    }
-
-    fn read(&self, address: Address) -> Option<&AccountRead> {
-        self.substate()?.input.get(address)
-    }
-
-    fn account(&self, address: Address) -> Result<Found<Option<Account>>, StateError> {
-        if let Some(read) = self.read(address) {
-            return Ok(Found::Certain(read.account));
-        }
-        let found = self.past.history.account(self.point, address).map_err(StateError::failed)?;
-        Ok(found.map(|(account, _)| account))
-    }
-
-    fn slot(&self, address: Address, key: U256, reach: usize) -> Result<Found<U256>, StateError> {
-        match self.read(address).and_then(|read| read.slot(key)) {
-            Some(value) => Ok(Found::Certain(value)),
-            None => self
-                .past
-                .history
-                .slot_within(reach, self.point, (address, key), true)
-                .map_err(StateError::failed),
-        }
-    }
-}
-
 #[derive(Clone)]
 pub(crate) struct Chain<'a> {
     pub(crate) env: BlockEnv,
-    pub(crate) world: World,
-    pub(crate) origin: Option<Origin<'a>>,
-    /// Addresses that the scenario has made up, and of which history can therefore have nothing.
-    pub(crate) made_up: AddressSet,
-    /// Accounts whose storage starts empty, whatever history has.
-    pub(crate) emptied: AddressSet,
-    /// What was not known and was taken for zero; `None` if that is an error.
-    pub(crate) assumed: Option<BTreeSet<StateKey>>,
+    pub(crate) state: Overlay<Ground<'a>>,
     pub(crate) watch: Rc<Watch>,
-    reach: usize,
+    /// The hashes of the blocks below this one are history's.
+    first_own_block: u64,
+}
+
+/// The state before the scenario.
+#[derive(Clone)]
+pub(crate) struct Ground<'a> {
+    /// `None` for a chain that is empty. Clones share it, so that none of their guesses is lost.
+    history: Option<Rc<RefCell<StateAt<'a>>>>,
+    /// Addresses that the scenario has made up, and of which history can therefore have nothing.
+    made_up: AddressSet,
+    watch: Rc<Watch>,
 }
 
 impl<'a> Chain<'a> {
-    pub(crate) fn new(origin: Option<Origin<'a>>, assumes_zero: bool) -> Self {
-        let (chain_id, number, timestamp, gas_limit) = (31_337, 1, 1_700_000_000, 30_000_000);
-        let empty = || {
-            BlockEnv { chain_id, number, timestamp, gas_limit, ..BlockEnv::default() }
-                .under(Fork::Osaka)
+    /// `recorded` is the block that it starts in, if the archive has that.
+    pub(crate) fn new(mut history: Option<StateAt<'a>>, recorded: Option<&BlockEnv>) -> Self {
+        let usual = BlockEnv {
+            chain_id: 31_337,
+            number: 1,
+            timestamp: 1_700_000_000,
+            gas_limit: 30_000_000,
+            ..BlockEnv::default()
         };
-        let env = origin.as_ref().map_or_else(empty, |origin| origin.block.env.clone());
-        let (world, made_up, emptied, watch) = Default::default();
+        if let Some(history) = &mut history {
+            history.slot_reach = FAR_BLOCKS;
+        }
+        let watch = Rc::<Watch>::default();
+        let ground = Ground {
+            history: history.map(|history| Rc::new(history.into())),
+            made_up: AddressSet::default(),
+            watch: Rc::clone(&watch),
+        };
         Self {
-            env,
-            world,
-            origin,
-            made_up,
-            emptied,
-            assumed: assumes_zero.then(BTreeSet::new),
+            env: recorded.cloned().unwrap_or_else(|| usual.under(Fork::Osaka)),
+            state: Overlay::new(ground),
             watch,
-            reach: FAR_BLOCKS,
+            first_own_block: recorded.map_or(0, |env| env.number),
         }
     }
 
-    pub(crate) fn apply(&mut self, Effects { output, new_code, .. }: &Effects) {
-        self.world.write(&output.writes);
-        self.world.code.extend(new_code.iter().cloned());
-        self.emptied.extend(
-            output.writes.iter().filter(|write| write.account.is_none()).map(|write| write.address),
-        );
+    /// Notes an address that nobody else can have used.
+    pub(crate) fn make_up(&mut self, address: Address) {
+        self.state.base.made_up.insert(address);
     }
 
-    /// An account to change. One that history does not settle is taken to be new, as it is declared.
-    pub(crate) fn declare(&mut self, address: Address) -> Result<&mut Account, StateError> {
-        if let Err(failure @ StateError::Failed(_)) = self.glance(|chain| chain.account(address)) {
-            return Err(failure);
+    /// What was not known, and was taken for absent or zero.
+    pub(crate) fn guesses(&self) -> Vec<StateKey> {
+        let history = self.state.base.history.as_ref();
+        history.map_or_default(|history| history.borrow().guesses().iter().copied().collect())
+    }
+
+    /// Settles an account. What neither the scenario nor history says of it is guessed, and listed.
+    pub(crate) fn assume(&mut self, address: Address) -> Result<Account, StateError> {
+        let usual = self.state.base.set_policy(OnUnknown::guess_zero());
+        let account = self.account(address);
+        self.state.base.set_policy(usual);
+        let account = account?.unwrap_or_default();
+        self.state.set_account(address, Some(account));
+        Ok(account)
+    }
+
+    /// The account of a sender. Giving it a balance is enough for that, since its code does not run.
+    pub(crate) fn sender(&mut self, address: Address) -> Result<Account, StateError> {
+        match self.state.own_balance(address) {
+            Some(_) => self.assume(address),
+            None => Ok(self.account(address)?.unwrap_or_default()),
         }
-        Ok(self.world.accounts.entry(address).or_default().get_or_insert_default())
     }
 
-    /// Reads without a long search, and without assuming anything.
-    pub(crate) fn glance<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
-        let usual = (self.assumed.take(), std::mem::replace(&mut self.reach, NEAR_BLOCKS));
+    pub(crate) fn balance(&mut self, address: Address) -> Result<U256, StateError> {
+        match self.state.own_balance(address) {
+            Some(balance) => Ok(balance),
+            None => Ok(self.account(address)?.unwrap_or_default().balance),
+        }
+    }
+
+    /// Reads what is merely good to know: without a long search, and without guessing.
+    pub(crate) fn peek<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let usual = self.state.base.set_policy(OnUnknown::Fail);
+        self.state.base.set_reach(NEAR_BLOCKS);
         let found = read(self);
-        (self.assumed, self.reach) = usual;
+        self.state.base.set_reach(FAR_BLOCKS);
+        self.state.base.set_policy(usual);
         found
     }
+}
 
-    fn settle<T: Default>(&mut self, key: StateKey, found: Found<T>) -> Result<T, StateError> {
-        match (found, &mut self.assumed) {
-            (Found::Certain(value), _) => Ok(value),
-            (_, None) => Err(StateError::unknown(key)),
-            (_, Some(assumed)) => {
-                assumed.insert(key);
-                Ok(T::default())
-            }
+impl Ground<'_> {
+    /// Returns the policy that it replaces.
+    fn set_policy(&self, policy: OnUnknown) -> OnUnknown {
+        match &self.history {
+            Some(history) => std::mem::replace(&mut history.borrow_mut().on_unknown, policy),
+            None => policy,
+        }
+    }
+
+    fn set_reach(&self, blocks: usize) {
+        if let Some(history) = &self.history {
+            history.borrow_mut().slot_reach = blocks;
+        }
+    }
+
+    /// Reads from history, unless the scenario has made the account up.
+    fn read<T>(&mut self, address: Address, read: impl FnOnce(&mut dyn State) -> T) -> T {
+        if self.watch.creator_of(address).is_some_and(|creator| self.made_up.contains(&creator)) {
+            self.made_up.insert(address);
+        }
+        match &self.history {
+            Some(history) if !self.made_up.contains(&address) => read(&mut *history.borrow_mut()),
+            _ => read(&mut EmptyState),
+        }
+    }
+}
+
+impl State for Ground<'_> {
+    fn account(&mut self, address: Address) -> Result<Option<Account>, StateError> {
+        if Precompile::at(address).is_none() {
+            return self.read(address, |state| state.account(address));
+        }
+        // A precompile must be callable, and has nothing but a balance.
+        let usual = self.set_policy(OnUnknown::guess_zero());
+        let account = self.read(address, |state| state.account(address));
+        self.set_policy(usual);
+        account
+    }
+
+    fn has_storage(&mut self, address: Address) -> Result<bool, StateError> {
+        self.read(address, |state| state.has_storage(address))
+    }
+
+    fn slot(&mut self, address: Address, key: U256) -> Result<U256, StateError> {
+        if self.history.is_none() || self.watch.is_keyed_by(key, |own| self.made_up.contains(&own))
+        {
+            return Ok(U256::ZERO);
+        }
+        self.read(address, |state| state.slot(address, key))
+    }
+
+    fn code(&mut self, hash: B256) -> Result<Code, StateError> {
+        match &self.history {
+            Some(history) => history.borrow_mut().code(hash),
+            None => EmptyState.code(hash),
+        }
+    }
+
+    fn block_hash(&mut self, number: u64) -> Result<B256, StateError> {
+        match &self.history {
+            Some(history) => history.borrow_mut().block_hash(number),
+            None => EmptyState.block_hash(number),
         }
     }
 }
 
 impl State for Chain<'_> {
     fn account(&mut self, address: Address) -> Result<Option<Account>, StateError> {
-        if let Some(known) = self.world.accounts.get(&address) {
-            return Ok(*known);
-        }
-        let Some(origin) = &self.origin else { return Ok(None) };
-        if self.watch.creator_of(address).is_some_and(|creator| self.made_up.contains(&creator)) {
-            self.made_up.insert(address);
-        }
-        // A precompile must be callable, and has nothing but a balance.
-        let is_precompile = Precompile::at(address).is_some() && origin.read(address).is_none();
-        let account = if is_precompile || self.made_up.contains(&address) {
-            None
-        } else {
-            self.settle(StateKey::Account(address), origin.account(address)?)?
-        };
-        self.emptied.extend(account.is_none().then_some(address));
-        Ok(*self.world.accounts.entry(address).or_insert(account))
+        self.state.account(address)
     }
 
     fn has_storage(&mut self, address: Address) -> Result<bool, StateError> {
-        Ok(self
-            .origin
-            .as_ref()
-            .and_then(|origin| origin.read(address))
-            .is_some_and(|read| read.has_storage))
+        self.state.has_storage(address)
     }
 
     fn slot(&mut self, address: Address, key: U256) -> Result<U256, StateError> {
-        if let Some(known) = self.world.slots.get(&(address, key)) {
-            return Ok(*known);
-        }
-        let is_new = || {
-            self.emptied.contains(&address)
-                || self.watch.is_keyed_by(key, |own| self.made_up.contains(&own))
-        };
-        let Some(origin) = self.origin.as_ref().filter(|_| !is_new()) else {
-            return Ok(U256::ZERO);
-        };
-        let value =
-            self.settle(StateKey::Slot(address, key), origin.slot(address, key, self.reach)?)?;
-        Ok(*self.world.slots.entry((address, key)).or_insert(value))
+        self.state.slot(address, key)
     }
 
     fn code(&mut self, hash: B256) -> Result<Code, StateError> {
-        match &self.origin {
-            Some(origin) if !self.world.code.contains_key(&hash) => origin.past.code.code(hash),
-            _ => self.world.code.code(hash),
-        }
+        self.state.code(hash)
     }
 
     fn block_hash(&mut self, number: u64) -> Result<B256, StateError> {
-        let Some(origin) = self.origin.as_ref().filter(|origin| number < origin.point.block) else {
-            return Ok(made_up_block_hash(&self.env, number));
-        };
-        let recorded = origin.substate().and_then(|substate| substate.input.block_hash(number));
-        let hash =
-            recorded.or(origin.past.history.block_hash(number).map_err(StateError::failed)?);
-        self.settle(StateKey::BlockHash(number), hash.map_or(Found::Unknown, Found::Certain))
+        match number < self.first_own_block {
+            true => self.state.block_hash(number),
+            false => Ok(made_up_block_hash(&self.env, number)),
+        }
     }
 }

@@ -39,7 +39,7 @@ impl Document {
     /// Reads a file, whose extension says whether it is TOML.
     pub fn read(path: &Path) -> Result<Self, ScenarioError> {
         let origin = path.display().to_string();
-        let text = substate_recorder::read_text(path).map_err(|error| {
+        let text = substate_files::read_text(path).map_err(|error| {
             ScenarioError::Mistake(format!("{origin}: {}", substate_model::describe(&error)))
         })?;
         Self::parse(

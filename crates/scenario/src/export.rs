@@ -4,11 +4,12 @@ use crate::{
     BrowserSettings, Document, Host, Outcome, Scenario, ScenarioError,
     format::{Account, AccountEntry, Block, Contract, Expect, NoFault, Step, Text},
 };
-use alloy_primitives::{Address, U256};
+use alloy_primitives::{Address, Bytes, U256};
+use itertools::Itertools;
 use serde_json::{Value, json};
 use std::sync::atomic::AtomicBool;
-use substate_fuzz::{AGENT, Invariant, Oracle, Reaction, STRANGER, Trial, WEALTH};
-use substate_model::{AccountOverride, Overrides};
+use substate_evm::Overlay;
+use substate_sequence::{AGENT, Invariant, Oracle, Reaction, STRANGER, Trial, WEALTH};
 use substate_symbols::{CallLine, Explanation, Invocation, Names, Subject, Symbols};
 
 /// A scenario, or any part of one, as a file.
@@ -27,13 +28,9 @@ pub struct Export {
 
 impl Export {
     /// Calls and variables go by name where `names` has them.
-    pub fn new(
-        name: String,
-        trial: Trial<'_>,
-        Overrides(state): &Overrides,
-        names: &Names,
-    ) -> Self {
-        let (mut symbols, env) = (names.symbols(), trial.env);
+    pub fn new(name: String, trial: Trial<'_>, state: &Overlay<()>, names: &Names) -> Self {
+        let mut symbols = names.symbols();
+        let env = trial.env;
         let block = Block {
             fork: Some(env.fork),
             chain_id: Text::of(env.chain_id),
@@ -49,33 +46,38 @@ impl Export {
                 env.prev_randao.map_or(env.difficulty, Into::into)
             )),
         };
-        let mut scenario =
-            Scenario { name: Text::of(name), block: Some(block), ..Scenario::default() };
+        let mut scenario = Scenario {
+            name: Text::of(name),
+            partial: Some(true),
+            block: Some(block),
+            ..Scenario::default()
+        };
         let mut state = state.clone();
         // The fuzzer takes a sender to have what it sends.
-        for step in trial.steps {
+        for step in trial.steps.iter().filter(|step| !step.is_by_stranger()) {
             let sent = trial.steps.iter().filter(|other| other.from == step.from);
             let sent = sent.fold(U256::ZERO, |sum, step| sum.saturating_add(step.value));
-            let balance = state.entry(step.from).or_default().balance.get_or_insert_default();
-            *balance = sent.max(*balance);
+            state
+                .set_balance(step.from, sent.max(state.own_balance(step.from).unwrap_or_default()));
         }
-        state.insert(
+        state.set_account(
             STRANGER,
-            AccountOverride { balance: Some(WEALTH), ..AccountOverride::default() },
+            Some(substate_model::Account { balance: WEALTH, ..Default::default() }),
         );
-        state.insert(AGENT, AccountOverride::default());
-        for (number, (address, account)) in (1..).zip(state) {
+        state.set_account(AGENT, Some(substate_model::Account { nonce: 1, ..Default::default() }));
+        let accounts = state.own_accounts().sorted_by_key(|(address, _)| *address);
+        for (number, (address, account)) in (1..).zip(accounts) {
             let fallback = match address {
                 STRANGER => "stranger".into(),
                 AGENT => "stranger_contract".into(),
                 _ if address == trial.contracts[0] => "target".into(),
                 _ => format!(
                     "{}_{number}",
-                    if account.code.is_some() { "contract" } else { "account" }
+                    if state.own_code(address).is_some() { "contract" } else { "account" }
                 ),
             };
             symbols.book.add(&fallback, address).ok();
-            scenario.declare(symbols.book.name(address), address, account, names);
+            scenario.declare(symbols.book.name(address), address, account, &state, names);
         }
         for step in trial.steps {
             let wait =
@@ -106,6 +108,11 @@ impl Export {
 
     /// A file that expects each call to do what it does today.
     pub fn pinned(mut self) -> Result<String, ScenarioError> {
+        // Code that reads more than today's also does something else, which fails this file anyway.
+        self.scenario.partial = None;
+        for contract in self.scenario.contracts.values_mut() {
+            contract.zero_slots = None;
+        }
         let outcome = self.run(None)?;
         for (step, done) in self.scenario.steps.iter_mut().zip(outcome.steps) {
             let Explanation { calls, events, changes, .. } = done.explanation;
@@ -116,8 +123,11 @@ impl Export {
                 step.expect.insert(Expect::default()),
                 Some(result).filter(|text| !text.is_empty()),
             );
-            *(if succeeded { &mut expect.returns } else { &mut expect.reverts }) =
-                result.map(Value::from);
+            if succeeded {
+                expect.returns = result.map(Value::from);
+            } else {
+                expect.reverts = result.map(Value::from);
+            }
             expect.events = succeeded.then(|| events.into_iter().map(Text).collect());
             for change in changes {
                 match change.subject {
@@ -155,7 +165,7 @@ impl Export {
         }
         let host = Host {
             sources: None,
-            past: None,
+            history: None,
             report_bytes: &Default::default(),
             browser: &BrowserSettings::default(),
             cancel: &AtomicBool::new(false),
@@ -165,31 +175,49 @@ impl Export {
 }
 
 impl Scenario {
-    fn declare(&mut self, name: String, at: Address, account: AccountOverride, names: &Names) {
+    /// An account that is named, and given nothing, does not exist.
+    fn declare(
+        &mut self,
+        name: String,
+        at: Address,
+        account: Option<substate_model::Account>,
+        state: &Overlay<()>,
+        names: &Names,
+    ) {
         let address = Text::of(format_args!("{at:#x}"));
-        let balance = account.balance.filter(|balance| !balance.is_zero()).and_then(Text::of);
-        let nonce = account.nonce.and_then(Text::of);
-        let Some(code) = account.code else {
+        let balance = account.map(|account| account.balance).filter(|balance| !balance.is_zero());
+        let balance = balance.and_then(Text::of);
+        let nonce = account.and_then(|account| Text::of(account.nonce));
+        let Some(code) = state.own_code(at) else {
             self.accounts.insert(name, AccountEntry::Table(Account { address, balance, nonce }));
             return;
         };
-        let slots = account.state.into_iter().flatten();
-        let storage = slots.map(|(key, value)| (format!("{key:#x}"), Text(format!("{value:#x}"))));
+        let (zeros, others): (Vec<_>, Vec<_>) =
+            state.own_slots(at).sorted().partition(|(_, value)| value.is_zero());
+        let zero_slots = zeros.iter().map(|(key, _)| Text(format!("{key:#x}")));
+        let storage =
+            others.iter().map(|(key, value)| (format!("{key:#x}"), Text(format!("{value:#x}"))));
         let own =
             names.iter().find(|(own, _)| *own == Some(at)).map(|(_, artifact)| json!(artifact));
         let artifact = own.map(|mut artifact| {
             artifact.as_object_mut().map(|parts| parts.shift_remove("bytecode"));
             artifact
         });
-        let (code, storage) = (Text::of(code), Some(storage.collect()));
-        self.contracts.insert(
-            name,
-            Contract { address, balance, nonce, code, storage, artifact, ..Contract::default() },
-        );
+        let contract = Contract {
+            address,
+            balance,
+            nonce,
+            code: Text::of(Bytes::copy_from_slice(code.bytes())),
+            storage: Some(storage.collect()),
+            zero_slots: Some(zero_slots.collect()),
+            artifact,
+            ..Contract::default()
+        };
+        self.contracts.insert(name, contract);
     }
 }
 
-fn call(step: &substate_fuzz::Step, gas_limit: u64, symbols: &Symbols) -> Step {
+fn call(step: &substate_sequence::Step, gas_limit: u64, symbols: &Symbols) -> Step {
     let (book, to) = (&symbols.book, symbols.book.name(step.to));
     let gives_same_bytes = |text: &String| {
         let invocation = Invocation::parse(text);

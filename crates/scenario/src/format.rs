@@ -7,8 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::{Map, Value};
 use serde_with::{DefaultOnNull, serde_as, skip_serializing_none};
 use std::{borrow::Cow, ops::Deref};
-use substate_fuzz::{Context, Invariant, Oracle, Reaction};
 use substate_model::{Fork, TxRef};
+use substate_sequence::{Context, Invariant, Oracle, Reaction};
 use substate_symbols::{amount, text_of};
 
 /// Values by the paths of variables, such as `pool.reserves[token].amount`.
@@ -27,6 +27,8 @@ pub struct Scenario {
     pub(crate) name: Option<Text>,
     /// Start from the state just before this recorded transaction.
     pub(crate) from: Option<TxRef>,
+    /// Whether the file lists only a part of a real state, so that all else is unknown.
+    pub(crate) partial: Option<bool>,
     /// What a value is taken to be that the archive does not settle.
     pub(crate) unknown: Option<Unknown>,
     /// The block that it starts in.
@@ -151,6 +153,8 @@ pub(crate) struct Contract {
     pub(crate) nonce: Option<Text>,
     /// Raw slots.
     pub(crate) storage: Option<IndexMap<String, Text>>,
+    /// In a `partial` file, the keys of the slots that are known to be zero.
+    pub(crate) zero_slots: Option<Vec<Text>>,
     /// Its deployed code, in hex.
     pub(crate) code: Option<Text>,
 }

@@ -12,6 +12,7 @@ mod error;
 mod expectations;
 mod export;
 mod format;
+mod origin;
 mod outcome;
 mod runner;
 mod session;
@@ -19,7 +20,6 @@ mod setup;
 mod sources;
 
 pub use browser::BrowserSettings;
-pub use chain::Past;
 pub use document::Document;
 pub use error::ScenarioError;
 pub use export::{Export, to_yaml};

@@ -1,12 +1,13 @@
 //! Taking a scenario's steps.
 
 use crate::{
-    BrowserSettings, Check, Document, Outcome, Past, ScenarioError, Sources, StepOutcome,
+    BrowserSettings, Check, Document, Outcome, ScenarioError, Sources, StepOutcome,
     action::Action,
     browser::{Event, Page},
     chain::Chain,
     error::{At, Fault},
     format::{Expect, NoFault, Step, Text},
+    origin::Origin,
     session::Session,
 };
 use alloy_primitives::{Address, Bytes, U256};
@@ -19,11 +20,13 @@ use std::{
     time::Instant,
 };
 use substate_evm::{Execution, Executor, State, StateError};
-use substate_fuzz::{Oracle, Trial};
 use substate_model::{Message, StateKey};
+use substate_replayer::History;
+use substate_sequence::{Oracle, Trial};
 use substate_symbols::Invocation;
 
 const MAX_REPORT_BYTES: usize = 64 << 20;
+const GENERAL_REMEDY: &str = "ask a node with --rpc URL, or put `unknown: zero` at the top";
 
 /// What a scenario may use.
 #[expect(missing_debug_implementations, reason = "it may hold a whole archive")]
@@ -31,7 +34,7 @@ pub struct Host<'a> {
     /// The user's files and compiler. A server has none.
     pub sources: Option<&'a Sources>,
     /// Needed by those that [say so](Document::needs_archive).
-    pub past: Option<Past<'a>>,
+    pub history: Option<&'a History>,
     /// Which browser, and where it may go.
     pub browser: &'a BrowserSettings,
     /// The size of the outcomes so far, which one report has to hold.
@@ -65,8 +68,10 @@ impl Document {
     pub fn run(&self, host: &Host<'_>) -> Result<Outcome, ScenarioError> {
         let start = Instant::now();
         self.check(host.sources.is_none().then_some(host.browser))?;
-        let session = Session::new(&self.scenario, host).map_err(|fault| self.locate(fault))?;
-        let mut runner = Runner { document: self, host, session, page: None, trial: None };
+        let origin = self.scenario.origin(host.history).map_err(|fault| self.locate(fault))?;
+        let origin = origin.as_ref();
+        let session = Session::new(&self.scenario, origin);
+        let mut runner = Runner { document: self, host, origin, session, page: None, trial: None };
         let outcome = runner.run(start);
         outcome.map_err(|fault| self.locate(runner.name_unknown(fault)))
     }
@@ -79,10 +84,11 @@ impl Document {
 struct Runner<'r, 'a> {
     document: &'r Document,
     host: &'r Host<'a>,
+    origin: Option<&'a Origin<'a>>,
     session: Session<'a>,
     page: Option<Page<'r>>,
     /// For an oracle: the state after the last change by hand, and the calls since.
-    trial: Option<(Chain<'a>, Vec<substate_fuzz::Step>)>,
+    trial: Option<(Chain<'a>, Vec<substate_sequence::Step>)>,
 }
 
 impl Runner<'_, '_> {
@@ -122,8 +128,7 @@ impl Runner<'_, '_> {
             passed = outcome.checks.iter().all(|check| check.passed);
             steps.push(StepOutcome { line, ..outcome });
         }
-        let assumed =
-            self.session.chain.assumed.iter().flatten().map(|key| self.describe(key)).collect();
+        let assumed = self.session.chain.guesses().iter().map(|key| self.describe(key)).collect();
         let name = scenario.name.as_deref().unwrap_or(origin).to_owned();
         let (seconds, skipped) = (start.elapsed().as_secs_f64(), all.len() - steps.len());
         Ok(Outcome {
@@ -168,8 +173,8 @@ impl Runner<'_, '_> {
                 return self.call(call, from.unwrap_or(self.session.sender), step).map(|()| None);
             }
             Action::Wait(time) => {
-                let (from, wait_seconds) = (substate_fuzz::STRANGER, time.amount().at("wait")?);
-                self.pass(substate_fuzz::Step {
+                let (from, wait_seconds) = (substate_sequence::STRANGER, time.amount().at("wait")?);
+                self.pass(substate_sequence::Step {
                     from,
                     to: from,
                     wait_seconds,
@@ -211,8 +216,8 @@ impl Runner<'_, '_> {
         Ok(None)
     }
 
-    fn pass(&mut self, step: substate_fuzz::Step) {
-        self.session.pass(&step);
+    fn pass(&mut self, step: substate_sequence::Step) {
+        step.wait(&mut self.session.chain.env);
         self.trial.iter_mut().for_each(|(_, steps)| steps.push(step.clone()));
     }
 
@@ -222,7 +227,7 @@ impl Runner<'_, '_> {
         let gas = step.gas.as_ref().map(Text::amount).transpose();
         let gas_limit = gas.and_then(|gas| self.session.gas(gas)).at("gas")?;
         let (reaction, context) = (step.reaction.clone().unwrap_or_default(), step.context);
-        let staged = substate_fuzz::Step {
+        let staged = substate_sequence::Step {
             from,
             to,
             value,
@@ -281,11 +286,8 @@ impl Runner<'_, '_> {
     /// The recorded transaction runs as it did, with validation and fees.
     fn replay(&mut self) -> Result<(), Fault> {
         let chain = &mut self.session.chain;
-        let substate = chain
-            .origin
-            .as_ref()
-            .filter(|_| self.document.scenario.from.is_some())
-            .and_then(|origin| origin.substate());
+        let origin = self.origin.filter(|_| self.document.scenario.from.is_some());
+        let substate = origin.and_then(Origin::substate);
         let message =
             substate.ok_or("name the transaction with `from` at the top")?.message.clone();
         let (env, watch) = (chain.env.clone(), Rc::clone(&chain.watch));
@@ -368,16 +370,26 @@ impl Runner<'_, '_> {
         let ScenarioError::State(StateError::Unknown(key)) = &error else {
             return Fault { keys, error };
         };
-        let remedy = match **key {
-            StateKey::Slot(..) => "`set` it first, or put `unknown: zero` at the top",
-            StateKey::Account(_) => {
-                "give it a `balance` under `accounts`, start `from` a transaction that reads it, or put `unknown: zero` at the top"
+        let value = self.describe(key);
+        let has_balance = |address| self.session.chain.state.own_balance(address).is_some();
+        let problem = match **key {
+            StateKey::Code(_) => format!("{value} is not known: give the contract its `code`"),
+            _ if self.session.is_partial => format!(
+                "the file is `partial`, and does not have {value}: list it, or put `unknown: zero` at the top"
+            ),
+            StateKey::Account(address) if has_balance(address) => format!(
+                "the archive does not settle the code of {value} at this point: give its `code` under `contracts` (0x for none), {GENERAL_REMEDY}"
+            ),
+            StateKey::Account(_) => format!(
+                "the archive does not settle {value} at this point: start `from` a transaction that reads it, give a sender a `balance` or a contract its `code`, {GENERAL_REMEDY}"
+            ),
+            StateKey::Slot(..) => format!(
+                "the archive does not settle {value} at this point: `set` it first, {GENERAL_REMEDY}"
+            ),
+            StateKey::BlockHash(_) => {
+                format!("the archive does not settle {value} at this point: {GENERAL_REMEDY}")
             }
-            StateKey::BlockHash(_) => "put `unknown: zero` at the top",
-            StateKey::Code(_) => "give the contract its `code`",
         };
-        let problem =
-            format!("the archive does not settle {} at this point: {remedy}", self.describe(key));
         Fault { keys, error: ScenarioError::Mistake(problem) }
     }
 }

@@ -7,10 +7,11 @@ use crate::{
 };
 use alloy_primitives::{Address, B256, U128, U256, keccak256};
 use indexmap::IndexMap;
-use std::{collections::BTreeMap, rc::Rc};
-use substate_evm::{Effects, Execution, Executor, State};
-use substate_fuzz::Step;
-use substate_model::{AccountWrite, Fork, Message, Output, Status};
+use itertools::Itertools;
+use std::rc::Rc;
+use substate_evm::{Effects, Execution, Executor, Overlay, State};
+use substate_model::{Account, AccountWrite, Fork, Message, Output, Slot, Status};
+use substate_sequence::Step;
 use substate_symbols::{Explanation, Symbols};
 
 const MAX_GAS: u64 = 100_000_000;
@@ -34,6 +35,8 @@ impl Run {
 
 pub(crate) struct Session<'a> {
     pub(crate) chain: Chain<'a>,
+    /// Whether the file lists only a part of the state, and the rest is unknown.
+    pub(crate) is_partial: bool,
     pub(crate) symbols: Symbols,
     /// The made-up accounts' private keys.
     pub(crate) keys: IndexMap<Address, B256>,
@@ -63,7 +66,7 @@ impl Session<'_> {
         let public = secret.public_key().serialize_uncompressed();
         let address = Address::from_raw_public_key(&public[1..]);
         self.keys.insert(address, key);
-        self.chain.made_up.insert(address);
+        self.chain.make_up(address);
         address
     }
 
@@ -76,7 +79,9 @@ impl Session<'_> {
 
     /// Runs a message without fees, and changes nothing. `staged` has what a fuzzer's step adds.
     pub(crate) fn simulate(&mut self, message: &Message, staged: &Step) -> Result<Effects, Fault> {
-        let (watch, mut env) = (Rc::clone(&self.chain.watch), self.chain.env.clone());
+        self.chain.sender(message.from)?;
+        let watch = Rc::clone(&self.chain.watch);
+        let mut env = self.chain.env.clone();
         staged.context.inspect(|context| context.apply(&mut env));
         let Message { from, value, ref data, gas_limit, .. } = *message;
         Ok(Executor::with_local(|executor| match message.to {
@@ -103,7 +108,7 @@ impl Session<'_> {
     pub(crate) fn commit(&mut self, message: Message, effects: &Effects) -> &Run {
         let (run, explanation) = self.describe(message, effects.output.clone());
         self.explanation.extend(explanation);
-        self.chain.apply(effects);
+        self.chain.state.apply(effects);
         self.follow_proxies(&effects.output.writes);
         self.ledger.push(run.clone());
         self.runs.push_mut(run)
@@ -111,13 +116,16 @@ impl Session<'_> {
 
     /// Runs a message and keeps its effects.
     pub(crate) fn send(&mut self, mut message: Message, staged: &Step) -> Result<&Run, Fault> {
-        let sender = self.chain.account(message.from)?.unwrap_or_default();
+        let sender = self.chain.sender(message.from)?;
         message.nonce = sender.nonce;
         let effects = self.simulate(&message, staged)?;
         self.commit(message.clone(), &effects);
         // A creation has counted itself, and a contract's calls do not count.
-        if message.to.is_some() && sender.code().is_none() && message.from != substate_fuzz::AGENT {
-            self.chain.declare(message.from)?.nonce = sender.nonce.saturating_add(1);
+        if message.to.is_some()
+            && sender.code().is_none()
+            && message.from != substate_sequence::AGENT
+        {
+            self.chain.state.set_nonce(message.from, sender.nonce.saturating_add(1));
         }
         Ok(self.runs.last().expect("it has just been added"))
     }
@@ -130,24 +138,24 @@ impl Session<'_> {
         }
     }
 
-    fn write(&mut self, write: AccountWrite) {
-        let (writes, watch) = ([write], Rc::clone(&self.chain.watch));
-        let changes =
-            self.chain.glance(|chain| self.symbols.changes(watch.ready(), &writes, chain));
+    /// Adds a change by hand to what the step in hand has done, before it is made.
+    fn explain_write(&mut self, writes: &[AccountWrite]) {
+        let watch = Rc::clone(&self.chain.watch);
+        let changes = self.chain.peek(|chain| self.symbols.changes(watch.ready(), writes, chain));
         self.explanation.changes.extend(changes);
-        self.chain.world.write(&writes);
-        self.follow_proxies(&writes);
     }
 
     pub(crate) fn set(&mut self, variables: &Variables) -> Result<(), Fault> {
         for (path, literal) in variables {
             let write = self.assign(path, literal).at(path)?;
-            write.into_iter().for_each(|write| self.write(write));
+            self.explain_write(write.as_slice());
+            self.chain.state.write(write.as_slice());
+            self.follow_proxies(write.as_slice());
         }
         Ok(())
     }
 
-    /// The parts of one value are written in turn, and then undone, so that they make one change.
+    /// The one write that all the parts of a value come to.
     fn assign(
         &mut self,
         path: &str,
@@ -157,31 +165,25 @@ impl Session<'_> {
         let Some(address) = singles.first().map(|(variable, _)| variable.address) else {
             return Ok(None);
         };
-        let (account, mut old) =
-            (Some(self.chain.account(address)?.unwrap_or_default()), BTreeMap::new());
+        let account = Some(self.chain.account(address)?.unwrap_or_default());
+        let mut draft = Overlay::new(&mut self.chain);
         for (variable, text) in singles {
-            for slot in variable.assign(&text, &self.symbols.book, &mut self.chain)? {
-                let before = self.chain.world.slots.insert((address, slot.key), slot.value);
-                old.entry(slot.key).or_insert(before);
+            for slot in variable.assign(&text, &self.symbols.book, &mut draft)? {
+                draft.set_slot(address, slot.key, slot.value);
             }
         }
-        let slots = &mut self.chain.world.slots;
-        let storage = old.into_iter().filter_map(|(key, before)| {
-            let value = match before {
-                Some(before) => slots.insert((address, key), before),
-                None => slots.remove(&(address, key)),
-            };
-            Some(substate_model::Slot { key, value: value? })
-        });
+        let storage = draft.own_slots(address).sorted().map(|(key, value)| Slot { key, value });
         Ok(Some(AccountWrite { address, account, storage: storage.collect() }))
     }
 
     pub(crate) fn set_balances(&mut self, balances: &IndexMap<String, Text>) -> Result<(), Fault> {
         for (name, balance) in balances {
-            let (address, balance) = (self.address(name).at(name)?, balance.amount().at(name)?);
-            let account =
-                Some(substate_model::Account { balance, ..*self.chain.declare(address)? });
-            self.write(AccountWrite { address, account, storage: Vec::new() });
+            let address = self.address(name).at(name)?;
+            let balance = balance.amount().at(name)?;
+            let before = self.chain.peek(|chain| chain.account(address)).ok().flatten();
+            let account = Some(Account { balance, ..before.unwrap_or_default() });
+            self.explain_write(&[AccountWrite { address, account, storage: Vec::new() }]);
+            self.chain.state.set_balance(address, balance);
         }
         Ok(())
     }
@@ -226,13 +228,7 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Lets the time of a fuzzer's step pass.
-    pub(crate) fn pass(&mut self, step: &Step) {
-        let [seconds, blocks] = step.delay();
-        self.chain.env.advance(seconds, blocks);
-    }
-
     pub(crate) fn balance(&mut self, address: Address) -> Result<U256, Fault> {
-        Ok(self.chain.account(address)?.unwrap_or_default().balance)
+        Ok(self.chain.balance(address)?)
     }
 }

@@ -2,64 +2,48 @@
 
 use crate::{
     Host, Scenario,
-    chain::{Chain, Origin},
+    chain::Chain,
     error::{At, Fault},
     format::{Account, AccountEntry, Contract, Text, Unknown},
+    origin::Origin,
     session::Session,
 };
-use alloy_primitives::{Address, Bytes, U256, keccak256};
+use alloy_primitives::{Address, Bytes, U256};
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 use std::path::Path;
-use substate_evm::{Code, State, StateError};
-use substate_fuzz::{Step, WEALTH};
-use substate_model::{Message, TxPosition};
-use substate_symbols::{Artifact, Symbols};
+use substate_evm::State;
+use substate_model::Message;
+use substate_replayer::{OnUnknown, StateAt};
+use substate_sequence::{AGENT, STRANGER, Step, WEALTH};
+use substate_symbols::{Artifact, Explanation, Symbols};
 
 const DEPLOYER: &str = "deployer";
 
-impl Scenario {
-    /// Whether it needs the archive.
-    pub(crate) fn is_recorded(&self) -> bool {
-        self.from.is_some() || self.contracts.values().any(|contract| contract.recorded.is_some())
-    }
-
-    /// Just before `from`, or else after the last transaction that reaches a recorded contract.
-    fn origin<'a>(&self, host: &Host<'a>) -> Result<Option<Origin<'a>>, Fault> {
-        let Some(past) = host.past.filter(|_| self.is_recorded()) else { return Ok(None) };
-        let mut point = TxPosition { block: 0, index: 0 };
-        if let Some(tx) = self.from {
-            let found = past.history.archive().find(tx).map_err(StateError::failed)?;
-            point = found.ok_or(format!("transaction {tx} is not in the archive")).at("from")?.1;
-        }
-        for (name, contract) in self.contracts.iter().filter(|_| self.from.is_none()) {
-            let last = |text: &Text| -> Result<_, Fault> {
-                let address = substate_symbols::Book::default().address(text)?;
-                let found =
-                    past.history.after_last_reaching(address).map_err(StateError::failed)?;
-                Ok(found
-                    .ok_or(format!("no recorded transaction reaches a contract at {address:#x}"))?)
-            };
-            let last = contract
-                .recorded
-                .as_ref()
-                .map(last)
-                .transpose()
-                .at("recorded")
-                .at(name)
-                .at("contracts")?;
-            point = point.max(last.unwrap_or(point));
-        }
-        let block = past.history.block(point.block).map_err(StateError::failed)?;
-        Ok(Some(Origin { past, block, point }))
-    }
-}
-
 impl<'a> Session<'a> {
-    pub(crate) fn new(scenario: &Scenario, host: &Host<'a>) -> Result<Self, Fault> {
-        let chain = Chain::new(scenario.origin(host)?, scenario.unknown == Some(Unknown::Zero));
-        let (symbols, keys, sender, ledger, runs, accepted, failed_read, explanation) =
-            Default::default();
-        Ok(Self { chain, symbols, keys, sender, ledger, runs, accepted, failed_read, explanation })
+    pub(crate) fn new(scenario: &Scenario, origin: Option<&'a Origin<'a>>) -> Self {
+        let history = match origin {
+            Some(origin) => Some(origin.state()),
+            None if scenario.is_partial() => Some(StateAt::unrecorded()),
+            None => None,
+        };
+        let on_unknown = match scenario.unknown {
+            Some(Unknown::Zero) => OnUnknown::guess_zero(),
+            Some(Unknown::Error) | None => OnUnknown::Fail,
+        };
+        let history = history.map(|history| history.with(on_unknown));
+        Self {
+            chain: Chain::new(history, origin.map(|origin| &origin.block.env)),
+            is_partial: scenario.is_partial(),
+            symbols: Symbols::default(),
+            keys: IndexMap::new(),
+            sender: Address::ZERO,
+            ledger: Vec::new(),
+            runs: Vec::new(),
+            accepted: 0,
+            failed_read: None,
+            explanation: Explanation::default(),
+        }
     }
 
     /// `folder` is where the scenario's paths start.
@@ -107,6 +91,12 @@ impl<'a> Session<'a> {
             None => self.make_up(name),
         };
         self.symbols.book.add(name, address)?;
+        if self.is_partial {
+            self.chain.state.set_account(address, None);
+        }
+        if [STRANGER, AGENT].contains(&address) {
+            self.chain.make_up(address);
+        }
         self.fund(address, &balance, &nonce).map(|()| address)
     }
 
@@ -116,14 +106,12 @@ impl<'a> Session<'a> {
         balance: &Option<Text>,
         nonce: &Option<Text>,
     ) -> Result<(), Fault> {
-        // A name alone says nothing of what an account has.
-        if balance.is_none() && nonce.is_none() {
-            return Ok(());
+        if let Some(balance) = balance {
+            self.chain.state.set_balance(address, balance.amount().at("balance")?);
         }
-        let account = self.chain.declare(address)?;
-        account.balance =
-            balance.as_ref().map_or(Ok(account.balance), Text::amount).at("balance")?;
-        account.nonce = nonce.as_ref().map_or(Ok(account.nonce), Text::amount).at("nonce")?;
+        if let Some(nonce) = nonce {
+            self.chain.state.set_nonce(address, nonce.amount().at("nonce")?);
+        }
         Ok(())
     }
 
@@ -145,13 +133,14 @@ impl<'a> Session<'a> {
         let address = match (recorded, address.as_ref().or(at.as_ref())) {
             (Some(text), _) => self.recorded(text).at("recorded")?,
             (None, Some(text)) => self.address(text).at("address")?,
-            (None, None) if is_deployed => {
-                deployer.create(self.chain.account(deployer)?.unwrap_or_default().nonce)
-            }
+            (None, None) if is_deployed => deployer.create(self.chain.sender(deployer)?.nonce),
             (None, None) => self.make_up(name),
         };
         self.symbols.book.add(name, address)?;
         artifact.iter().for_each(|artifact| self.symbols.add(Some(address), artifact));
+        if self.is_partial && contract.address.is_some() {
+            self.chain.state.set_account(address, Some(substate_model::Account::EMPTY));
+        }
         match (code, &artifact) {
             (Some(code), _) => self.put_code(address, code.bytes().at("code")?)?,
             (None, Some(artifact)) if is_deployed => {
@@ -162,12 +151,37 @@ impl<'a> Session<'a> {
             }
             (None, _) => {}
         }
+        if self.is_partial && contract.address.is_some() {
+            self.keep_only_known_slots(address, contract).at("zero_slots")?;
+        } else if contract.zero_slots.is_some() {
+            return Err("it is for a contract with an `address`, under `partial: true`")
+                .at("zero_slots");
+        }
         for (key, value) in contract.storage.iter().flatten() {
             let slot = Text(key.clone()).amount().and_then(|key| Ok((key, value.amount()?)));
             let (key, value): (U256, U256) = slot.at(key).at("storage")?;
-            self.chain.world.slots.insert((address, key), value);
+            self.chain.state.set_slot(address, key, value);
         }
         self.fund(address, &contract.balance, &contract.nonce)
+    }
+
+    /// A constructor has run on empty storage. Of that, only what it has written is known.
+    fn keep_only_known_slots(
+        &mut self,
+        address: Address,
+        contract: &Contract,
+    ) -> Result<(), Fault> {
+        let account = self.chain.account(address)?;
+        let written = Vec::from_iter(self.chain.state.own_slots(address));
+        self.chain.state.forget(address);
+        self.chain.state.set_account(address, account);
+        for key in contract.zero_slots.iter().flatten() {
+            self.chain.state.set_slot(address, key.amount()?, U256::ZERO);
+        }
+        for (key, value) in written {
+            self.chain.state.set_slot(address, key, value);
+        }
+        Ok(())
     }
 
     fn recorded(&mut self, text: &str) -> Result<Address, Fault> {
@@ -179,9 +193,9 @@ impl<'a> Session<'a> {
     }
 
     fn put_code(&mut self, address: Address, code: Bytes) -> Result<(), Fault> {
-        let (account, hash) = (self.chain.declare(address)?, keccak256(&code));
-        (account.code_hash, account.nonce) = (hash, account.nonce.max(1));
-        self.chain.world.code.insert(hash, Code::new(code));
+        let nonce = self.chain.assume(address)?.nonce;
+        self.chain.state.set_nonce(address, nonce.max(1));
+        self.chain.state.set_code(address, code);
         Ok(())
     }
 
@@ -209,7 +223,7 @@ impl<'a> Session<'a> {
         let mut message = Message { from, value, gas_limit: self.gas(None)?, ..Message::default() };
         if contract.address.is_some() {
             // No creation could reach this address, so the init code runs there as the code of a call.
-            self.chain.emptied.insert(address);
+            self.chain.state.clear_storage(address);
             self.put_code(address, init)?;
             message.to = Some(address);
         } else {
@@ -238,7 +252,7 @@ impl<'a> Session<'a> {
             Some(name) => self.address(name)?,
             None => Address::from_word(
                 self.chain
-                    .glance(|chain| chain.slot(proxy, Symbols::implementation_slot()))
+                    .peek(|chain| chain.slot(proxy, Symbols::implementation_slot()))
                     .unwrap_or_default()
                     .into(),
             ),

@@ -13,8 +13,9 @@ use std::{
     time::{Duration, Instant},
 };
 use substate_jobs::{
-    EngineName, Findings, JobSpec, RecordSpec, ReplaySpec, Report, Scope, Workspace,
+    JobSpec, Json, RecordSpec, Report, Scope, Workspace, studies::replay::EngineName,
 };
+use substate_replayer::EqualitySummary;
 
 /// How soon a job that could not be submitted, or a follower that failed, is tried again.
 const RETRY: Duration = Duration::from_secs(10);
@@ -44,13 +45,15 @@ pub(crate) fn outcome(store: &Store, check: &str) -> Result<Option<Outcome>, Sto
 }
 
 /// Adds the outcome to the write that ends a job, if the job is a check.
-pub(crate) fn note_result(job: &Job, report: &Report, changes: &mut Changes) {
-    if let (Some(check), Findings::Replay(replay)) = (&job.check, &report.findings) {
+pub(crate) fn note_result(job: &Job, report: &Report<Json>, changes: &mut Changes) {
+    if let Some(check) = &job.check
+        && let Ok(Report { findings, .. }) = report.typed::<EqualitySummary>()
+    {
         let outcome = Outcome {
             finished_at: unix_seconds(Timestamp::now()),
-            transactions: replay.coverage.transactions,
-            matched: replay.summary.matched,
-            new_mismatches: replay.summary.mismatched - replay.summary.known,
+            transactions: findings.matched + findings.mismatched,
+            matched: findings.matched,
+            new_mismatches: findings.mismatched - findings.known,
         };
         changes.put(format!("outcome/{check}"), &outcome);
     }
@@ -76,12 +79,11 @@ impl Routine {
             };
         let follow =
             follow.map(|source| RecordSpec { source, follow: true, ..RecordSpec::default() });
-        let follow = follow.map(|spec| checked("follow", JobSpec::Record(spec))).transpose()?;
-        let checks = checks.into_iter().map(|(name, Check { every, replay, .. })| {
+        let follow = follow.map(|spec| checked("follow", spec.into())).transpose()?;
+        let checks = checks.into_iter().map(|(name, Check { every, mut replay, .. })| {
             // A check is there to test revm.
-            let replay =
-                ReplaySpec { engine: replay.engine.or(Some(EngineName::Reference)), ..replay };
-            let spec = checked(&format!("checks.{name}"), JobSpec::Replay(replay))?;
+            replay.options.engine.get_or_insert(EngineName::Reference);
+            let spec = checked(&format!("checks.{name}"), replay.into())?;
             Ok((name, (every, spec)))
         });
         Ok(Self { checks: checks.collect::<Result<_, ServeError>>()?, follow })

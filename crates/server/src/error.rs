@@ -3,7 +3,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{error::Error, fmt::Display, io};
 use substate_archive::ArchiveError;
-use substate_fuzz::FuzzError;
 use substate_jobs::JobError;
 use substate_model::describe;
 use substate_replayer::ReplayError;
@@ -166,21 +165,16 @@ impl From<JobError> for Problem {
             JobError::Replay(ReplayError::UnknownTransaction(_)) => {
                 Code::NotFound.caused_by(&error).at("tx")
             }
+            JobError::Replay(ReplayError::UnknownBlock(_)) => {
+                Code::NotFound.caused_by(&error).at("tx_list")
+            }
             JobError::Replay(ReplayError::NothingSelected) => {
                 Code::NothingSelected.caused_by(&error)
             }
             JobError::Archive(ArchiveError::Locked(_)) => Code::ArchiveLocked.caused_by(&error),
-            JobError::Fuzz(FuzzError::NoHistory(_) | FuzzError::NoCode(_)) => {
-                Code::NotFound.caused_by(&error).at("address")
-            }
-            JobError::Fuzz(FuzzError::UnknownTransaction(_)) => {
-                Code::NotFound.caused_by(&error).at("at")
-            }
-            JobError::Fuzz(FuzzError::BrokenAtStart(_)) => Self::invalid("invariant", error),
+            JobError::NotFound { field, .. } => Code::NotFound.caused_by(&error).at(field),
             JobError::Record(_) => Code::RecordingFailed.caused_by(&error),
-            JobError::Archive(_) | JobError::Output(_) | JobError::Fuzz(FuzzError::Archive(_)) => {
-                Code::Storage.caused_by(&error)
-            }
+            JobError::Archive(_) | JobError::Output(_) => Code::Storage.caused_by(&error),
             _ => Code::Internal.caused_by(&error),
         }
     }

@@ -4,15 +4,16 @@ use crate::error::Problem;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use substate_jobs::{JobType, Progress, Verdict};
+use substate_jobs::{Progress, Verdict};
 
 /// A job, without its request and its result.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Job {
     /// Counts from 1, in order of submission.
     pub(crate) id: u64,
+    /// The type of its request, such as `replay`.
     #[serde(rename = "type")]
-    pub(crate) kind: JobType,
+    pub(crate) kind: String,
     pub(crate) status: Status,
     /// The scheduled check that it is a run of.
     pub(crate) check: Option<String>,
@@ -95,10 +96,10 @@ impl Status {
 }
 
 impl Job {
-    pub(crate) fn new(id: u64, kind: JobType, check: Option<String>) -> Self {
+    pub(crate) fn new(id: u64, kind: &str, check: Option<String>) -> Self {
         Self {
             id,
-            kind,
+            kind: kind.to_owned(),
             status: Status::Enqueued,
             check,
             verdict: None,

@@ -13,7 +13,7 @@ use prometheus::{
 };
 use std::time::Duration;
 use strum::VariantArray;
-use substate_jobs::{JobType, Progress};
+use substate_jobs::{JobTypes, Progress, Study, studies::replay::Replay};
 
 const LATENCY_BUCKETS_SECONDS: [f64; 12] =
     [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 2.5, 10.0];
@@ -39,8 +39,8 @@ fn register<C: Collector + Clone + 'static>(
     metric
 }
 
-impl Default for Metrics {
-    fn default() -> Self {
+impl Metrics {
+    pub(crate) fn new(job_types: &JobTypes) -> Self {
         let registry = Registry::new();
         #[cfg(target_os = "linux")]
         (registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self())))
@@ -92,27 +92,23 @@ impl Default for Metrics {
             registry,
         };
         // A series that starts above zero would hide its first increase.
-        for kind in JobType::VARIANTS {
-            metrics.count_progress(*kind, &Progress::default(), &Progress::default());
+        for kind in job_types.iter().map(|kind| kind.name) {
+            metrics.count_progress(kind, &Progress::default(), &Progress::default());
             for status in Status::VARIANTS.iter().filter(|status| status.is_final()) {
-                metrics.finished.with_label_values::<&str>(&[kind.into(), status.into()]);
+                metrics.finished.with_label_values::<&str>(&[kind, status.into()]);
             }
         }
         metrics
     }
-}
 
-impl Metrics {
-    pub(crate) fn count_progress(&self, kind: JobType, before: &Progress, now: &Progress) {
+    pub(crate) fn count_progress(&self, kind: &str, before: &Progress, now: &Progress) {
         // A recording counts from zero in each of its turns.
         let gain = |count: fn(&Progress) -> u64| {
             count(now).checked_sub(count(before)).unwrap_or_else(|| count(now))
         };
-        self.transactions
-            .with_label_values::<&str>(&[kind.into()])
-            .inc_by(gain(|done| done.transactions));
-        self.gas.with_label_values::<&str>(&[kind.into()]).inc_by(gain(|done| done.gas));
-        if kind == JobType::Replay {
+        self.transactions.with_label_values::<&str>(&[kind]).inc_by(gain(|done| done.transactions));
+        self.gas.with_label_values::<&str>(&[kind]).inc_by(gain(|done| done.gas));
+        if kind == Replay::NAME {
             self.count_mismatches(gain(|done| done.findings - done.engine_faults));
             self.count_engine_faults(gain(|done| done.engine_faults));
         }
@@ -130,7 +126,7 @@ impl Metrics {
     }
 
     pub(crate) fn count_finished(&self, job: &Job) {
-        self.finished.with_label_values::<&str>(&[job.kind.into(), job.status.into()]).inc();
+        self.finished.with_label_values::<&str>(&[&job.kind, job.status.into()]).inc();
     }
 
     pub(crate) fn count_request(&self, route: &str, status: &str, time: Duration) {
@@ -173,7 +169,7 @@ impl Snapshot {
         let left = by_slot("job_remaining_seconds", "The time that it still needs");
         let idle = by_slot("job_idle_seconds", "The time since it last reported progress");
         for (slot, job, idle_time) in &running {
-            let labels = [&slot.to_string(), <&str>::from(job.kind)];
+            let labels = [&slot.to_string(), job.kind.as_str()];
             set(&id, &labels, Some(job.id as f64));
             set(&fraction, &labels, job.progress.done.fraction);
             set(&left, &labels, job.progress.seconds_left);

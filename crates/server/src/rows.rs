@@ -91,7 +91,10 @@ fn open_part(
     end: Option<u64>,
     whole_bytes: u64,
 ) -> io::Result<impl Read + use<>> {
-    let mut file = File::open(path)?;
+    let mut file = File::open(path).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => io::Error::other("the file of rows is gone; run the job again"),
+        _ => error,
+    })?;
     require_length(&file, whole_bytes)?;
     file.seek(SeekFrom::Start(start))?;
     Ok(file.take(end.unwrap_or(whole_bytes) - start))

@@ -7,7 +7,9 @@ use std::{
     path::PathBuf,
     time::Duration,
 };
-use substate_jobs::{ClusterSettings, ReplaySpec, Source, deserialize_duration};
+use substate_jobs::{
+    ClusterSettings, Source, StudyJob, deserialize_duration, studies::replay::Replay,
+};
 use substate_scenario::BrowserSettings;
 use subtle::ConstantTimeEq;
 
@@ -119,7 +121,7 @@ pub struct Check {
     pub baseline: Option<PathBuf>,
     /// The fields of a replay job.
     #[serde(default)]
-    pub replay: ReplaySpec,
+    pub replay: StudyJob<Replay>,
 }
 
 /// A bearer token. It cannot be printed or serialised.

@@ -2,7 +2,7 @@
 
 import { ask, poll, saveText, send } from "./api.js";
 import { box, button, card, code, element, note, present, table } from "./dom.js";
-import { outcomeOf } from "./scenarios.js";
+import { reportOf } from "./sections.js";
 
 /** @typedef {import("./api.js").Json} Json */
 /** @typedef {Record<string, string>} Row */
@@ -144,7 +144,7 @@ export async function editorView(_, left) {
     await poll(left, 150, async () => {
       const job = await ask(`v1/jobs/${id}`);
       message.textContent = job.error?.message ?? "";
-      if (job.finished_at) result.replaceChildren(...present([job.result && outcomeOf(job.result.scenarios[0])]));
+      if (job.finished_at) result.replaceChildren(...present(job.result ? await reportOf(id) : []));
       return job.finished_at !== null;
     });
   });

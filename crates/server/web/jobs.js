@@ -3,7 +3,7 @@
 import { ask, download, poll } from "./api.js";
 import { meter } from "./charts.js";
 import { badge, box, button, card, count, duration, element, link, note, percent, present, scaled, table, tiles } from "./dom.js";
-import { reportOf } from "./reports.js";
+import { reportOf } from "./sections.js";
 
 /** @typedef {import("./api.js").Json} Json */
 
@@ -84,8 +84,8 @@ export async function jobView(id, left) {
     body.replaceChildren(
       ...present([
         job.error && card("It could not do its work", element("p", { className: "error" }, job.error.message)),
-        ...(job.result ? reportOf(job.result) : isFinished(job) ? [] : progressOf(job)),
-        job.rows.dropped > 0 && note(`${count(job.rows.dropped)} rows are left out, at the server's limit of size.`),
+        ...(job.result ? await reportOf(id) : isFinished(job) ? [] : progressOf(job)),
+        !job.result && job.rows.dropped > 0 && note(`${count(job.rows.dropped)} rows are left out, at the server's limit of size.`),
         isFinished(job) && card("Request", element("pre", {}, request)),
       ]),
     );

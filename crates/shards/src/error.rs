@@ -18,6 +18,11 @@ pub enum ShardError {
     NothingPublished(String),
     #[error("{place} is not a manifest that this program reads: {problem}")]
     Manifest { place: String, problem: String },
+    #[error(
+        "{0} is missing, but shards are there; restore it, or let `publish --check` start a new \
+         one, which lists only the blocks that it publishes"
+    )]
+    ManifestLost(String),
     #[error("another publisher has changed {0}; publish again")]
     Overtaken(String),
     #[error("another publisher is writing to {0}; publish again when it has ended")]

@@ -10,7 +10,7 @@ mod shard;
 mod store;
 
 pub use error::ShardError;
-pub use manifest::{Manifest, Shard, Transfer, checksum};
+pub use manifest::{Manifest, Shard, Transfer, checksum, is_published_file};
 pub use publish::publish;
 pub use pull::pull;
 pub use store::Store;

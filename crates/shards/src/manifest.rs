@@ -89,6 +89,15 @@ impl Shard {
     }
 }
 
+/// Whether a path is the manifest of a folder of shards, or lies among its shards.
+pub fn is_published_file(path: &std::path::Path) -> bool {
+    path.ancestors().skip(1).any(|folder| {
+        let manifest = folder.join(NAME);
+        let shards = folder.join("shards");
+        (path == manifest || path.starts_with(&shards)) && manifest.is_file() && shards.is_dir()
+    })
+}
+
 impl Manifest {
     pub(crate) fn new(chain: Chain) -> Self {
         Self { format: FORMAT.into(), chain, shards: Vec::new(), sha256: None, stored_as: None }

@@ -26,7 +26,7 @@ impl Limit {
 /// Adds those of the `wanted` blocks that are not yet published, in shards of about `shard_gas`.
 ///
 /// It writes shards again that are missing or damaged. It reads those that have changed since the
-/// manifest did, and with `reads_all` every one.
+/// manifest did, and with `reads_all` every one. Only then does it replace a manifest that is lost.
 ///
 /// `observe` gets what has been done, and which share of the work that is, after each block.
 pub fn publish(
@@ -45,7 +45,10 @@ pub fn publish(
     let chain = archive.chain()?.filter(|_| !selected.is_empty());
     let chain = chain.ok_or(ShardError::NothingSelected)?;
     let _lock = store.lock()?;
-    let mut manifest = continued_manifest(archive, chain, store)?;
+    let mut manifest = match Manifest::find(store)? {
+        Some(manifest) => continue_manifest(manifest, archive, chain, store)?,
+        None => start_manifest(chain, store, reads_all)?,
+    };
     let damaged = damaged_shards(store, &manifest, reads_all)?;
     let new = selected.without(&manifest.ranges());
     let limit = Limit { gas: shard_gas, bytes: MAX_SHARD_BYTES };
@@ -146,13 +149,27 @@ fn renew(
     Ok(())
 }
 
-/// The manifest to add to, which must be of the same chain and branch as the archive.
-fn continued_manifest(
+/// It is saved before the first shard, so that shards without a manifest tell of a loss.
+fn start_manifest(
+    chain: Chain,
+    store: &Store,
+    may_start_over: bool,
+) -> Result<Manifest, ShardError> {
+    if !may_start_over && !store.list("shards")?.is_empty() {
+        return Err(ShardError::ManifestLost(store.place(manifest::NAME)));
+    }
+    let mut manifest = Manifest::new(chain);
+    manifest.save(store)?;
+    Ok(manifest)
+}
+
+/// The manifest to add to must be of the same chain and branch as the archive.
+fn continue_manifest(
+    mut manifest: Manifest,
     archive: &Archive,
     chain: Chain,
     store: &Store,
 ) -> Result<Manifest, ShardError> {
-    let Some(mut manifest) = Manifest::find(store)? else { return Ok(Manifest::new(chain)) };
     let place = store.address().to_owned();
     if manifest.chain.identity() != chain.identity() {
         let (published, held) = (manifest.chain.to_string(), chain.to_string());

@@ -106,6 +106,11 @@ impl Store {
         Ok(Self { objects, prefix, folder: None, address })
     }
 
+    /// Its folder, unless it is in a bucket.
+    pub fn local_folder(&self) -> Option<&std::path::Path> {
+        self.folder.as_deref()
+    }
+
     /// Where it is, for people.
     pub fn address(&self) -> &str {
         &self.address

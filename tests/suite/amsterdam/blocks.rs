@@ -11,8 +11,8 @@ use alloy_consensus::Header;
 use alloy_eips::eip8282::{BUILDER_DEPOSIT_CONTRACT_ADDRESS, BUILDER_EXIT_CONTRACT_ADDRESS};
 use alloy_primitives::{Address, B256, U256};
 use serde_json::{Value, json};
+use substate_evm::EmptyState;
 use substate_evm::{Execution, Executor};
-use substate_fuzz::World;
 use substate_model::{BlockEnv, Fork, Message};
 use substate_tests::GethHistory;
 
@@ -91,7 +91,7 @@ fn a_transactions_whole_gas_is_capped() {
     let env = BlockEnv { gas_limit: u64::MAX, ..BlockEnv::default() }.under(Fork::Amsterdam);
     let runs = |gas_limit| {
         let message = Message { to: Some(CONTRACT), gas_limit, ..Message::default() };
-        Executor::default().transact(Execution::new(&env, &message), &mut &World::default()).is_ok()
+        Executor::default().transact(Execution::new(&env, &message), &mut EmptyState).is_ok()
     };
     assert_eq!([(1 << 32) - 1, 1 << 32].map(runs), [true, false]);
 }

@@ -122,3 +122,28 @@ fn a_contracts_own_instructions_are_not_crowded_out_by_its_callers() {
     assert_eq!(is_all_its_own(&[]), Some(false));
     assert_eq!(is_all_its_own(&["--address", token.as_str().unwrap()]), Some(true));
 }
+
+#[test]
+#[cfg_attr(not(shared_data), ignore = "needs ../shared")]
+fn clones_are_not_charged_to_one_of_them() {
+    let scratch = Scratch::with_mainnet();
+    let pair = "0xa478c2975ab1ea89e8196811f51a7b7ade33eb11";
+    let range = ["deadcode", "--blocks", "10M-13M", "--allow-gaps"];
+    let row = |flags: &[&str], table: &str| {
+        let report = scratch.json(&[&range[..], flags].concat());
+        report[table].as_array().unwrap().iter().find(|row| row["contract"] == pair).cloned()
+    };
+    let wasted = |row: &Value| {
+        let classes = ["rolled_back", "redundant_store", "dead"];
+        classes.iter().map(|class| row["gas_by_class"][class].as_u64().unwrap()).sum::<u64>()
+    };
+    let own = row(&["--address", pair], "addresses").unwrap();
+    assert_eq!(wasted(&own) / 100, 486);
+    assert!(row(&[], "addresses").is_none_or(|among_all| among_all == own));
+
+    let code = row(&[], "contracts").unwrap();
+    assert!(wasted(&code) > 1_000_000 && code["instances"].as_u64() > Some(1), "{code}");
+    let text = scratch.text(&range, 0);
+    assert!(text.contains(&format!("{} contracts, code", code["instances"])), "{text}");
+    assert!(!text.lines().any(|line| line.contains(pair) && line.contains("1.18")), "{text}");
+}

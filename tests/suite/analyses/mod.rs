@@ -3,6 +3,7 @@
 mod deadcode;
 mod fork;
 mod fork_geth;
+mod own;
 mod profile;
 mod soundness;
 mod trace;

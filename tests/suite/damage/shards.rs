@@ -49,3 +49,13 @@ fn a_folder_takes_one_publisher_at_a_time() {
     other.lock().unwrap();
     scratch.refuses(&["publish", "published"], &["another publisher"]);
 }
+
+#[test]
+fn a_lost_manifest_is_not_replaced_unasked() {
+    let scratch = Scratch::with_sample(60);
+    scratch.json(&["publish", "published"]);
+    fs::remove_file(scratch.path("published/manifest.json")).unwrap();
+    scratch.refuses(&["publish", "published", "--blocks", "5-"], &["is missing, but shards"]);
+    scratch.json(&["publish", "published", "--check"]);
+    assert_eq!(scratch.json(&["pull", "published", "--archive", "pulled"])["transactions"], 60);
+}

@@ -111,3 +111,15 @@ fn delete_says_what_it_removes() {
     scratch.json(IMPORT);
     assert_eq!(scratch.json(&["replay"])["matched"], 100);
 }
+
+#[test]
+fn no_output_replaces_another_or_enters_a_store() {
+    let scratch = Scratch::with_sample(100);
+    scratch.refuses(&["replay", "--rows", "out", "--junit", "./out"], &["two outputs"]);
+    assert_eq!(fs::read_to_string(scratch.path("out")).unwrap().lines().count(), 100);
+    scratch.json(&["publish", "published"]);
+    scratch.refuses(&["replay", "--rows", "published/manifest.json"], &["published shards"]);
+    for command in [&["copy"][..], &["publish"], &["export", "--format", "json"]] {
+        scratch.refuses(&[command, &["substate-data/db/new"]].concat(), &["holds an archive"]);
+    }
+}

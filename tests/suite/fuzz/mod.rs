@@ -1,6 +1,7 @@
 //! Fuzzing: planted faults, mazes, certainty, and the three strategies.
 
 mod planted;
+mod repairs;
 
 use crate::{
     server::untimed,
@@ -13,7 +14,7 @@ use crate::{
 };
 use alloy_primitives::{Address, keccak256};
 use serde_json::{Value, json};
-use substate_model::Fork;
+use substate_model::{Fork, Substate};
 use substate_sample::{CHECKOUT, POOL, PROXY, TOKEN, WALLET};
 use substate_tests::{GethHistory, Maze, Stage, compile};
 
@@ -192,4 +193,32 @@ fn what_cannot_be_fuzzed_is_refused() {
     scratch.refuses(&["fuzz", &token, "--invariant", "2 * x > 1"], &["`2 * x` is not a number"]);
     scratch.write("finding.json", r#"{"oracle": "reentrancy"}"#);
     scratch.refuses(&["fuzz", "--reproduce", "finding.json"], &["finding.json", "missing field"]);
+}
+
+#[test]
+fn a_run_that_would_test_nothing_is_refused() {
+    let scratch = Scratch::with_sample(1000);
+    let token = TOKEN.to_string();
+    let is_call = |tx: &Substate| tx.message.to == Some(TOKEN);
+    let transactions = scratch.records().into_iter().flat_map(|block| block.transactions);
+    let call = transactions.filter(is_call).next_back().unwrap().hash.to_string();
+    scratch.refuses(&["fuzz", "--tx", &call, "--at", "1:0"], &["no code at the starting point"]);
+    scratch.refuses(&["fuzz", &token, "--oracle", "invariant"], &["needs an --invariant"]);
+    scratch.refuses(&["fuzz", &token, "--tx", "999999:0"], &["999999:0 is not in the archive"]);
+    scratch.refuses(&["fuzz", &token, "--kind", "transfer"], &["no selected transaction"]);
+}
+
+#[test]
+fn the_selection_decides_which_calls_are_seeds() {
+    let scratch = Scratch::with_sample(1000);
+    let token = TOKEN.to_string();
+    let seeds = |flags: &[&str]| {
+        let report = scratch.json(&[&["fuzz", &token, "--executions", "100"], flags].concat());
+        report["contracts"][0]["recorded_calls"].as_u64().unwrap()
+    };
+    let is_call = |tx: &Substate| tx.message.to == Some(TOKEN);
+    let transactions = scratch.records().into_iter().flat_map(|block| block.transactions);
+    let call = transactions.filter(is_call).next_back().unwrap().hash.to_string();
+    assert_eq!(seeds(&["--tx", &call]), 1);
+    assert!(seeds(&["--sample", "3"]) < 20 && seeds(&[]) > 100);
 }

@@ -11,6 +11,7 @@ use alloy_primitives::{Address, U256, keccak256};
 use serde_json::{Value, json};
 use substate_model::{Fork, Status, Substate};
 use substate_sample::{PROXY, TOKEN};
+use substate_tests::GethHistory;
 
 /// With the sample's token compiled into `Token.json`.
 fn with_token() -> Scratch {
@@ -241,4 +242,30 @@ fn findings_and_a_models_sequences_become_tests_that_need_no_archive() {
                 .any(|failure| failure.contains(&subject[..6]))
         );
     }
+}
+
+#[test]
+#[cfg_attr(not(geth), ignore = "needs geth: make tools")]
+fn a_contract_that_the_archive_never_saw_is_unknown_until_a_node_gives_it() {
+    let seen = Address::repeat_byte(0xc0);
+    let unseen = Address::repeat_byte(0xc1);
+    let mut lab = Lab::at(Fork::Cancun);
+    // It returns slot 0.
+    let code = "5f545f5260205ff3";
+    lab.code(seen, code).code(unseen, code).slot(unseen, 0, 7).block([call(seen)]);
+    lab.record(Source::File);
+    lab.scratch.write(
+        "test.yaml",
+        format!(
+            "from: '1:0'
+accounts: {{caller: 1 ether, far: {{address: {unseen}, balance: 5}}}}
+steps: [{{from: caller, call: 'far.read() returns (uint8)', expect: {{returns: 7}}}}]"
+        ),
+    );
+    let message = lab.scratch.refuses(&["scenario", "test.yaml"], &["does not settle"]);
+    assert!(!message.contains("a balance"), "{message}");
+
+    let geth = lab.scratch.geth(GethHistory::Archive);
+    let outcome = &lab.scratch.json(&["scenario", "test.yaml", "--rpc", &geth.url])["scenarios"][0];
+    assert_eq!(json!([outcome["passed"], outcome["assumed"]]), json!([true, []]));
 }

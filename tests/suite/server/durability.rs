@@ -9,7 +9,9 @@ use std::{
     time::Duration,
 };
 use substate_archive::EncodedBlock;
-use substate_jobs::{JobError, JobSpec, Monitor, Progress, ReplaySpec, Run, Workspace};
+use substate_jobs::{
+    JobError, Monitor, Progress, Run, StudyJob, Workspace, studies::replay::Replay,
+};
 use substate_tests::Service;
 
 const EAGER: &str = "workers = 1\ncheckpoint_every = '1ms'\n";
@@ -115,11 +117,15 @@ fn an_interruption_between_passes_saves_a_checkpoint() {
         }
     }
 
-    let (scratch, cancel) = (Scratch::with_sample(100), &AtomicBool::new(false));
+    let (scratch, cancel) =
+        (Scratch::with_sample(100), &std::sync::Arc::new(AtomicBool::new(false)));
     let workspace = &Workspace::new(scratch.path("substate-data"), NonZeroUsize::MIN);
     let monitor = &mut Interrupter(cancel, 0);
-    let spec = JobSpec::Replay(ReplaySpec { repeat: Some(2), ..ReplaySpec::default() });
-    let ending = spec.run(Run { workspace, scope: None, resume: None, cancel, monitor });
+    let job = StudyJob {
+        options: Replay { repeat: Some(2), ..Replay::default() },
+        ..StudyJob::default()
+    };
+    let ending = Run { workspace, scope: None, resume: None, cancel, monitor }.job(&job);
     assert!(matches!(ending, Err(JobError::Interrupted)));
     assert_eq!(monitor.1, 1);
 }

@@ -1,7 +1,10 @@
 //! A running server agrees with a fresh process, whatever becomes of its archive.
 
 use super::{endless, progressing, untimed};
-use crate::{damage::copy_folder, support::Scratch};
+use crate::{
+    damage::copy_folder,
+    support::{Scratch, contents},
+};
 use alloy_primitives::B256;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng};
 use serde_json::json;
@@ -120,4 +123,45 @@ fn blocks_deleted_under_a_job_are_missing_and_fail_it() {
     let job = server.finished(id);
     assert_eq!(job["result"]["missing_ranges"], json!([{ "first": 20, "last": 24 }]));
     assert_eq!(job["verdict"], "fail");
+}
+
+#[test]
+fn a_file_that_is_lost_under_the_server_is_missed() {
+    let scratch = Scratch::with_sample(100);
+    let server = scratch.serve("");
+    let files = contents(&scratch.path(ARCHIVE).join("db"));
+    let largest = |mark: &str| {
+        let marked = files.iter().filter(|(path, _)| path.to_string_lossy().contains(mark));
+        marked.max_by_key(|(_, content)| content.len()).unwrap()
+    };
+    for (path, content) in [largest(".sst"), largest("MANIFEST")] {
+        assert_eq!(server.ask("GET /health", None).0, 200);
+        fs::write(path, &content[..content.len() - 1]).unwrap();
+        scratch.refuses(&["verify"], &["is damaged"]);
+        assert_eq!(server.ask("GET /health", None).0, 503, "{path:?}");
+        fs::write(path, content).unwrap();
+    }
+}
+
+#[test]
+fn a_writer_stops_when_a_backup_takes_its_place() {
+    let source = Scratch::with_sample(100);
+    let scratch = Scratch::new();
+    let mut rng = Rng::seed_from_u64(0);
+    let mut writer = scratch.writer_for(&source);
+    extend(&mut writer, &source.archive(), &mut rng);
+    scratch.json(&["backup", "backup"]);
+    extend(&mut writer, &source.archive(), &mut rng);
+    fs::rename(scratch.path(ARCHIVE), scratch.path("old")).unwrap();
+    fs::rename(scratch.path("backup"), scratch.path(ARCHIVE)).unwrap();
+
+    let restored = contents(&scratch.path(ARCHIVE));
+    assert!(writer.begin().unwrap().commit().is_err() && writer.flush().is_err());
+    drop(writer);
+    assert!(contents(&scratch.path(ARCHIVE)) == restored);
+    assert_eq!(scratch.json(&["verify", "--archive", "old"])["blocks"], 2);
+
+    // As a server's next job would, in the same process.
+    extend(&mut scratch.writer_for(&source), &source.archive(), &mut rng);
+    assert_eq!(scratch.json(&["verify"])["blocks"], 2);
 }

@@ -45,6 +45,11 @@ impl Scratch {
         Self(self.0, program.expect("the feature `temporal` is on"))
     }
 
+    /// From now on, it runs examples/busiest_slots.rs, which adds an analysis to the program.
+    pub(crate) fn with_own_study(self) -> Self {
+        Self(self.0, env!("CARGO_BIN_EXE_busiest-slots"))
+    }
+
     /// With a generated chain in `genesis.json` and `chain.rlp`, not yet recorded.
     pub(crate) fn with_chain_files(transactions: u64) -> Self {
         let scratch = Self::new();

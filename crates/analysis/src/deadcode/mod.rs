@@ -4,17 +4,19 @@ mod builder;
 mod drawing;
 mod graph;
 mod report;
+mod sites;
 
 pub use drawing::{Drawing, TooLargeToDraw};
 pub use graph::{Class, Executed, Graph};
 pub use report::{
-    Bounds, Classes, ContractWaste, DeadCodeFindings, DeadCodeSummary, OpcodeWaste, RangeWaste,
-    SiteWaste, Waste,
+    AddressWaste, Bounds, Classes, ContractWaste, DeadCodeFindings, DeadCodeSummary, OpcodeWaste,
+    RangeWaste, SiteWaste, Waste,
 };
 
 use crate::OtherGas;
 use alloy_primitives::{Address, B256};
 use builder::Builder;
+use schemars::JsonSchema;
 use serde::Serialize;
 use std::{cell::Cell, num::NonZeroU64};
 use substate_evm::{Executor, StateError};
@@ -33,13 +35,14 @@ pub struct DeadCode {
 }
 
 /// The instructions and the gas of one transaction, by class.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct DeadCodeRow {
-    /// Its block.
+    /// Number of the block that holds the transaction.
     pub block: u64,
-    /// Its position there.
+    /// Position of the transaction in its block.
     pub index: u32,
-    /// Its hash.
+    /// Hash of the transaction.
+    #[schemars(with = "substate_model::schema::HashText")]
     pub hash: B256,
     /// The gas that it used on chain.
     pub gas: u64,

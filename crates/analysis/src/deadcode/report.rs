@@ -1,17 +1,17 @@
 //! The sums of the classes: in all, by range, by opcode, by contract and by place in the code.
 
-use super::{Class, DeadCode, Executed, Graph};
-use crate::{
-    OtherGas, opcode_name,
-    table::{First, REPORTED_ROWS, Table, Weight},
+use super::{
+    Class, DeadCode, Executed, Graph,
+    sites::{Site, Sites},
 };
+use crate::{OtherGas, opcode_name};
 use alloy_primitives::{Address, B256};
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{cmp::Reverse, collections::BTreeMap};
 use substate_model::schema;
-use substate_replayer::{Merge, merge_fields};
+use substate_replayer::{CutTables, First, Merge, REPORTED_ROWS, Table, Weight, merge_fields};
 
 /// A count for each class.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -40,7 +40,7 @@ pub struct Waste {
 }
 
 /// Two measures of waste.
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Bounds {
     /// With every executed branch taken as needed.
     pub lower: f64,
@@ -117,69 +117,19 @@ impl Weight for Part {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Site {
-    pc: u32,
-    opcode: u8,
-    executions: u64,
-    wasted: u64,
-    wasted_gas: u64,
-}
-
-/// The instructions of one contract that have run.
+/// The waste of one code at one address.
 #[derive(Debug, Default, Serialize, Deserialize)]
-struct Sites {
-    sites: Vec<Site>,
-    wasted_gas: u64,
-    /// By position in the code: one more than the position in `sites`. Rebuilt when it is needed.
-    #[serde(skip)]
-    index: Vec<u32>,
+struct Instance {
+    waste: Waste,
+    /// How often it ran as one of the contracts whose instructions are listed.
+    listed_runs: u64,
 }
 
-impl Sites {
-    fn prepare(&mut self, code_bytes: usize) {
-        if self.index.len() < code_bytes {
-            self.index.resize(code_bytes, 0);
-            (1..)
-                .zip(&self.sites)
-                .for_each(|(position, site)| self.index[site.pc as usize] = position);
-        }
-    }
+merge_fields!(Instance: waste, listed_runs);
 
-    #[inline]
-    fn site(&mut self, pc: u32, opcode: u8) -> &mut Site {
-        let position = &mut self.index[pc as usize];
-        if *position == 0 {
-            self.sites.push(Site { pc, opcode, executions: 0, wasted: 0, wasted_gas: 0 });
-            *position = self.sites.len() as u32;
-        }
-        &mut self.sites[*position as usize - 1]
-    }
-}
-
-impl Merge for Sites {
-    fn merge(&mut self, later: Self) {
-        self.prepare(
-            self.sites
-                .iter()
-                .chain(&later.sites)
-                .map(|site| site.pc as usize + 1)
-                .max()
-                .unwrap_or(0),
-        );
-        self.wasted_gas.merge(later.wasted_gas);
-        for more in later.sites {
-            let site = self.site(more.pc, more.opcode);
-            site.executions += more.executions;
-            site.wasted += more.wasted;
-            site.wasted_gas += more.wasted_gas;
-        }
-    }
-}
-
-impl Weight for Sites {
+impl Weight for Instance {
     fn weight(&self) -> u64 {
-        self.wasted_gas
+        self.waste.gas_by_class.wasted()
     }
 }
 
@@ -191,13 +141,14 @@ pub struct DeadCodeSummary {
     ranges: BTreeMap<u64, Part>,
     opcodes: ByOpcode,
     contracts: Table<B256, Part>,
+    instances: Table<(B256, Address), Instance>,
     sites: Table<B256, Sites, 1000>,
 }
 
-merge_fields!(DeadCodeSummary: other_gas, too_large, ranges, opcodes, contracts, sites);
+merge_fields!(DeadCodeSummary: other_gas, too_large, ranges, opcodes, contracts, instances, sites);
 
 /// What the classification found.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct DeadCodeFindings {
     /// Over all transactions.
     #[serde(flatten)]
@@ -214,16 +165,22 @@ pub struct DeadCodeFindings {
     pub ranges: Vec<RangeWaste>,
     /// By opcode, the most wasted gas first.
     pub opcodes: Vec<OpcodeWaste>,
-    /// By code, likewise.
+    /// By code, the most wasted gas first. Contracts with the same code share a row.
     pub contracts: Vec<ContractWaste>,
-    /// By place in the code, likewise.
+    /// By address, the most wasted gas first.
+    #[serde(default)]
+    pub addresses: Vec<AddressWaste>,
+    /// By place in the code, the most wasted gas first.
     pub sites: Vec<SiteWaste>,
+    /// For each list that has only its first rows, how many rows there are in all.
+    #[serde(default)]
+    pub cut_tables: CutTables,
     /// Whether a table outgrew its bound, so that its counts may be too low.
     pub is_pruned: bool,
 }
 
 /// The waste in a range of blocks.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RangeWaste {
     /// Its lowest block.
     pub first: u64,
@@ -241,7 +198,7 @@ pub struct RangeWaste {
 }
 
 /// The waste of one opcode.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct OpcodeWaste {
     /// Its name.
     pub opcode: String,
@@ -251,11 +208,14 @@ pub struct OpcodeWaste {
 }
 
 /// The waste in all contracts that have one code.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ContractWaste {
-    /// The first of them that ran.
+    /// The first contract with this code that ran. The row is its alone only if `instances` is 1.
     #[schemars(with = "Option<schema::AddressText>")]
     pub contract: Option<Address>,
+    /// How many contracts with this code the row adds up.
+    #[serde(default)]
+    pub instances: u64,
     /// The code.
     #[schemars(with = "schema::HashText")]
     pub code_hash: B256,
@@ -264,12 +224,29 @@ pub struct ContractWaste {
     pub waste: Waste,
 }
 
+/// The waste in the code of one contract.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct AddressWaste {
+    /// The contract whose code ran, also where it ran on the storage of a proxy.
+    #[schemars(with = "schema::AddressText")]
+    pub contract: Address,
+    /// Hash of the code.
+    #[schemars(with = "schema::HashText")]
+    pub code_hash: B256,
+    /// Instructions and gas, by class.
+    #[serde(flatten)]
+    pub waste: Waste,
+}
+
 /// The waste of one instruction of one code.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct SiteWaste {
-    /// The first contract with that code that ran.
+    /// The most wasteful contract with this code. The row is its alone only if `instances` is 1.
     #[schemars(with = "Option<schema::AddressText>")]
     pub contract: Option<Address>,
+    /// How many contracts with this code the row adds up.
+    #[serde(default)]
+    pub instances: u64,
     /// The code.
     #[schemars(with = "schema::HashText")]
     pub code_hash: B256,
@@ -302,8 +279,8 @@ impl DeadCodeSummary {
             let is_listed = listed.is_empty()
                 || listed.contains(&call.address)
                 || listed.contains(&call.code_address);
-            let (mut sites, mut counts) =
-                (is_listed.then(|| self.sites.row(call.code_hash)), Counts::default());
+            let mut sites = is_listed.then(|| self.sites.row(call.code_hash));
+            let mut counts = Counts::default();
             // The last instruction can push data that is not there, and then a STOP follows it.
             sites.iter_mut().for_each(|sites| sites.prepare(call.code_bytes + 33));
             for Executed { pc, opcode, gas, class, .. } in instructions {
@@ -314,7 +291,8 @@ impl DeadCodeSummary {
                     (*instructions, *sum) = (*instructions + 1, *sum + gas);
                 }
                 let Some(sites) = &mut sites else { continue };
-                let (site, wasted) = (sites.site(pc, opcode), u64::from(class.is_wasted()));
+                let site = sites.site(pc, opcode);
+                let wasted = u64::from(class.is_wasted());
                 site.executions += 1;
                 site.wasted += wasted;
                 site.wasted_gas += wasted * gas;
@@ -326,6 +304,8 @@ impl DeadCodeSummary {
             };
             sites.iter_mut().for_each(|sites| sites.wasted_gas += part.weight());
             waste.merge(part.waste);
+            let instance = Instance { waste: part.waste, listed_runs: is_listed.into() };
+            self.instances.row((call.code_hash, call.code_address)).merge(instance);
             self.contracts.row(call.code_hash).merge(part);
         }
         if waste.instructions.total > 0 {
@@ -359,12 +339,10 @@ impl DeadCodeSummary {
             opcode: opcode_name(opcode),
             waste: (*counts).into(),
         });
-        let sites = self.sites.ranked().flat_map(|(hash, code)| {
-            code.sites.iter().filter(|site| site.wasted_gas > 0).map(move |site| (hash, site))
-        });
-        let sites = sites.k_smallest_by_key(REPORTED_ROWS, |(hash, site)| {
-            (Reverse(site.wasted_gas), *hash, site.pc)
-        });
+        let mut cut_tables = CutTables::default();
+        cut_tables.note("contracts", REPORTED_ROWS, self.contracts.iter().len());
+        cut_tables.note("addresses", REPORTED_ROWS, self.instances.iter().len());
+        cut_tables.note("sites", REPORTED_ROWS, self.wasteful_sites().count());
         DeadCodeFindings {
             waste,
             other_gas: self.other_gas,
@@ -376,21 +354,52 @@ impl DeadCodeSummary {
                 .filter(|row| row.waste.instructions.total > 0)
                 .sorted_by_key(|row| Reverse(row.waste.gas_by_class.wasted()))
                 .collect(),
-            contracts: Vec::from_iter(self.contracts.top().map(|(&code_hash, part)| {
-                ContractWaste { contract: part.address.0, code_hash, waste: part.waste }
+            contracts: self.top_codes(),
+            addresses: Vec::from_iter(self.instances.top().map(|(&(code_hash, contract), own)| {
+                AddressWaste { contract, code_hash, waste: own.waste }
             })),
-            sites: Vec::from_iter(sites.map(
-                |(&code_hash, &Site { pc, opcode, executions, wasted, wasted_gas })| SiteWaste {
-                    contract: self.contracts.get(&code_hash).and_then(|part| part.address.0),
-                    code_hash,
-                    pc,
-                    opcode: opcode_name(opcode),
-                    executions,
-                    wasted,
-                    wasted_gas,
-                },
-            )),
-            is_pruned: self.contracts.is_pruned || self.sites.is_pruned,
+            sites: self.top_sites(),
+            cut_tables,
+            is_pruned: self.contracts.is_pruned || self.instances.is_pruned || self.sites.is_pruned,
         }
+    }
+
+    fn top_codes(&self) -> Vec<ContractWaste> {
+        let instances = self.instances.iter().counts_by(|((code_hash, _), _)| *code_hash);
+        let row = |(&code_hash, part): (&B256, &Part)| ContractWaste {
+            contract: part.address.0,
+            instances: instances.get(&code_hash).map_or(0, |count| *count as u64),
+            code_hash,
+            waste: part.waste,
+        };
+        self.contracts.top().map(row).collect()
+    }
+
+    fn wasteful_sites(&self) -> impl Iterator<Item = (B256, &Site)> {
+        self.sites.iter().flat_map(|(hash, code)| {
+            code.sites.iter().filter(|site| site.wasted_gas > 0).map(|site| (*hash, site))
+        })
+    }
+
+    fn top_sites(&self) -> Vec<SiteWaste> {
+        let listed = self.instances.ranked().filter(|(_, instance)| instance.listed_runs > 0);
+        let owners = listed.map(|(key, _)| *key).into_group_map();
+        let heaviest = self.wasteful_sites().k_smallest_by_key(REPORTED_ROWS, |(hash, site)| {
+            (Reverse(site.wasted_gas), *hash, site.pc)
+        });
+        let row = |(code_hash, site): (B256, &Site)| {
+            let owners = owners.get(&code_hash).map_or(&[][..], Vec::as_slice);
+            SiteWaste {
+                contract: owners.first().copied(),
+                instances: owners.len() as u64,
+                code_hash,
+                pc: site.pc,
+                opcode: opcode_name(site.opcode),
+                executions: site.executions,
+                wasted: site.wasted,
+                wasted_gas: site.wasted_gas,
+            }
+        };
+        heaviest.map(row).collect()
     }
 }

@@ -1,12 +1,13 @@
 //! Where a newly failing transaction leaves its old path, and whether more gas would help.
 
-use super::{Attempt, Pair, attempt, state::WhatIfState};
+use super::{Attempt, Pair, attempt};
 use crate::opcode_name;
 use alloy_primitives::{Address, B256, Selector, U256};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use substate_evm::{Call, Execution, Executor, Exit, Instruction, Observer, StateError};
+use substate_evm::{Call, Execution, Executor, Exit, Instruction, Observer, State, StateError};
 use substate_model::{BlockEnv, Message, STIPEND, Status, schema};
+use substate_replayer::StateAt;
 
 /// A retry has this many times the gas, or a whole block's, up to the fork's cap.
 const RETRY_FACTOR: u64 = 10;
@@ -33,7 +34,7 @@ pub struct Site {
 }
 
 /// A [`Site`], with what is particular to one transaction.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Diagnosis {
     /// What it may share with others.
     #[serde(flatten)]
@@ -78,7 +79,7 @@ pub enum Cause {
 
 pub(super) fn diagnose(
     pair: &Pair<'_>,
-    state: &mut WhatIfState<'_>,
+    state: &mut StateAt<'_>,
     executor: &mut Executor,
 ) -> Result<Diagnosis, StateError> {
     let mut found = find_cause(pair, state, executor)?;
@@ -91,12 +92,12 @@ pub(super) fn diagnose(
 
 fn find_cause(
     pair: &Pair<'_>,
-    state: &mut WhatIfState<'_>,
+    state: &mut StateAt<'_>,
     executor: &mut Executor,
 ) -> Result<Diagnosis, StateError> {
     let mut path = Path::default();
-    executor.observe(pair.before, state.replacing(false), &mut path)?;
-    state.replacing(pair.replaces);
+    executor.observe(pair.before, state, &mut path)?;
+    let state = &mut pair.overrides.over(state);
     let Execution { env, message, .. } = pair.after;
     let ceiling = message
         .gas_limit
@@ -104,9 +105,11 @@ fn find_cause(
         .max(env.gas_limit)
         .min(executor.gas_cap(pair.after)?);
 
+    let balance = state.account(message.from)?.unwrap_or_default().balance;
     let mut retry = |gas_limit: u64, follower: Option<&mut Follower<'_>>| {
-        state.top_up =
+        let extra_fee =
             U256::from(gas_limit - message.gas_limit) * U256::from(message.max_fee_per_gas);
+        state.set_balance(message.from, balance.saturating_add(extra_fee));
         let env = BlockEnv { gas_limit: env.gas_limit.max(gas_limit), ..*env };
         let execution = Execution {
             env: &env,
@@ -119,17 +122,24 @@ fn find_cause(
         })
     };
     let succeeds = |run: &Attempt| matches!(run, Attempt::Ran(effects) if effects.output.status == Status::Success);
-    let (mut own, mut generous) = (Follower::new(&path), Follower::new(&path));
+    let mut own = Follower::new(&path);
+    let mut generous = Follower::new(&path);
     let with_ceiling = retry(ceiling, Some(&mut generous))?;
 
     if succeeds(&with_ceiling) {
         retry(message.gas_limit, Some(&mut own))?;
-        let (mut fails, mut cures) = (message.gas_limit, ceiling);
-        while cures - fails > 1 {
-            let middle = fails.midpoint(cures).min(fails.saturating_mul(2));
-            *(if succeeds(&retry(middle, None)?) { &mut cures } else { &mut fails }) = middle;
+        let mut highest_failure = message.gas_limit;
+        let mut lowest_success = ceiling;
+        while lowest_success - highest_failure > 1 {
+            let middle =
+                highest_failure.midpoint(lowest_success).min(highest_failure.saturating_mul(2));
+            if succeeds(&retry(middle, None)?) {
+                lowest_success = middle;
+            } else {
+                highest_failure = middle;
+            }
         }
-        return Ok(own.diagnosis(Cause::GasLimit, None, Some(cures)));
+        return Ok(own.diagnosis(Cause::GasLimit, None, Some(lowest_success)));
     }
     // What still goes wrong with gas to spare is what has to be fixed.
     let fixed_gas = generous.starved.filter(|_| ceiling > message.gas_limit);

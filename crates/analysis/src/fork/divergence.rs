@@ -1,12 +1,13 @@
 //! How two runs of a transaction differ, by the names that layouts and ABIs give.
 
-use super::{ForkRow, Pair, state::WhatIfState};
+use super::{ForkRow, Pair};
 use itertools::{EitherOrBoth, Itertools};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use substate_evm::{Executor, StateError};
+use substate_evm::{Executor, State, StateError};
 use substate_model::{Difference, TxPosition};
+use substate_replayer::StateAt;
 use substate_symbols::{Explanation, Subject, Symbols, Watch};
 
 /// A transaction whose effects change.
@@ -24,18 +25,21 @@ pub(super) fn divergence(
     pair: &Pair<'_>,
     row: &ForkRow,
     symbols: &Symbols,
-    state: &mut WhatIfState<'_>,
+    state: &mut StateAt<'_>,
     executor: &mut Executor,
 ) -> Result<Divergence, StateError> {
     let watch = Watch::default();
-    let mut explain = |execution, replaces| {
-        let effects = executor.observe(execution, state.replacing(replaces), &mut watch.ready())?;
+    let mut explain = |execution, state: &mut dyn State| {
+        let effects = executor.observe(execution, state, &mut watch.ready())?;
         Ok::<_, StateError>(symbols.explain(&watch, &effects.output, state))
     };
-    let runs = [explain(pair.before, false)?, explain(pair.after, pair.replaces)?];
+    let runs =
+        [explain(pair.before, state)?, explain(pair.after, &mut pair.overrides.over(state))?];
     let mut differences = Vec::new();
     let [old, new] = runs.each_ref().map(ending);
-    differences.extend((old != new).then(|| Difference::new("result", old, new)));
+    if old != new {
+        differences.push(Difference::new("result", old, new));
+    }
 
     let mut values = BTreeMap::<_, [&str; 2]>::new();
     for (side, run) in runs.iter().enumerate() {

@@ -8,7 +8,7 @@ use substate_evm::{Effects, Execution, State, StateError, revm::context::result:
 use substate_model::{Output, Slot, Status, is_ether_transfer};
 
 /// The one thing that a change does to a transaction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[expect(missing_docs, reason = "`Outcomes` explains each")]
@@ -36,7 +36,7 @@ pub enum Failure {
 }
 
 /// Which effects differ between the two runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Changes {
     /// Slots, code, nonces, or which accounts exist.
     pub writes_differ: bool,
@@ -117,15 +117,19 @@ impl<'a> Side<'a> {
                 after.balance.wrapping_sub(before.balance).wrapping_add(paid).wrapping_sub(earned);
             // The fee alone can bring the coinbase into being, or have it swept away as empty.
             let is_by_fee = address == env.coinbase && before.is_vacant() && after.is_vacant();
+            let exists = write.account.is_some();
             let change = Write {
-                exists: Some(write.account.is_some())
-                    .filter(|exists| *exists != old.is_some() && !is_by_fee),
+                exists: (exists != old.is_some() && !is_by_fee).then_some(exists),
                 nonces: after.nonce.wrapping_sub(before.nonce),
-                code: Some(after.code_hash).filter(|code| *code != before.code_hash),
+                code: (after.code_hash != before.code_hash).then_some(after.code_hash),
                 storage: &write.storage,
             };
-            transfers.extend((!gain.is_zero()).then_some((address, gain)));
-            writes.extend((change != Write::default()).then_some((address, change)));
+            if !gain.is_zero() {
+                transfers.push((address, gain));
+            }
+            if change != Write::default() {
+                writes.push((address, change));
+            }
         }
         Ok(Self { transfers, writes, logs: &output.logs, return_data: &output.return_data })
     }

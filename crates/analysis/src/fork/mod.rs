@@ -4,7 +4,6 @@ mod diagnosis;
 mod divergence;
 mod facts;
 mod report;
-mod state;
 mod target;
 
 pub use diagnosis::{Cause, Diagnosis, Site};
@@ -17,15 +16,14 @@ pub use report::{
 
 pub use target::Target;
 
-use crate::{History, ParentStates};
 use alloy_primitives::{Address, B256, Selector};
 use facts::Side;
+use schemars::JsonSchema;
 use serde::Serialize;
-use state::{Replacements, WhatIfState};
 use std::sync::Arc;
-use substate_evm::{Effects, Execution, ExecutionError, Executor, StateError};
-use substate_model::{BlockEnv, Fork, Overrides, Schedule, Status, TxKind};
-use substate_replayer::{Analysis, Step, Subject};
+use substate_evm::{Effects, Execution, ExecutionError, Executor, Overlay, StateError};
+use substate_model::{Fork, Output, Schedule, Status, Substate, TxKind, schema};
+use substate_replayer::{Analysis, History, StateAt, Step, Subject};
 use substate_symbols::Symbols;
 
 /// The assessment as an [`Analysis`].
@@ -33,7 +31,7 @@ use substate_symbols::Symbols;
 /// With only a target, each transaction is compared with its record. With a schedule or overrides,
 /// it is compared with its run under the target without them.
 #[expect(missing_debug_implementations, reason = "it may hold a node")]
-pub struct Assessment<'a> {
+pub struct Assessment {
     /// The fork to run under.
     pub target: Target,
     /// What is laid over it.
@@ -42,38 +40,41 @@ pub struct Assessment<'a> {
     pub diagnoses: bool,
     /// Whether to also run each call under every later fork.
     pub tabulates: bool,
-    /// Where to ask for what the archive does not settle.
-    pub node: Option<&'a dyn ParentStates>,
+    /// Replaced code, balances and slots.
+    pub overrides: Overlay<()>,
     /// With these, each change of effects is spelt out by name.
     pub symbols: Option<Symbols>,
-    replacements: Replacements,
-    history: History,
+    /// Where the state comes from that a transaction's record lacks.
+    pub history: History,
 }
 
 /// What the change does to one transaction.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ForkRow {
-    /// Its block.
+    /// Number of the block that holds the transaction.
     pub block: u64,
-    /// Its position there.
+    /// Position of the transaction in its block.
     pub index: u32,
-    /// Its hash.
+    /// Hash of the transaction.
+    #[schemars(with = "schema::HashText")]
     pub hash: B256,
-    /// Its recipient.
+    /// Recipient of the transaction, unless it creates a contract.
+    #[schemars(with = "Option<schema::AddressText>")]
     pub to: Option<Address>,
-    /// The function that it calls.
+    /// Selector of the function that it calls.
+    #[schemars(with = "Option<schema::HexData>")]
     pub selector: Option<Selector>,
     /// The fork that it ran under here.
     pub fork: Fork,
-    /// What the other fields come to.
+    /// What the change does to it.
     pub outcome: Outcome,
-    /// Without the change.
+    /// How it ends without the change.
     pub status_before: Option<Status>,
-    /// With it.
+    /// How it ends with the change.
     pub status_after: Option<Status>,
-    /// Without the change.
+    /// The gas that it uses without the change.
     pub gas_before: Option<u64>,
-    /// With it.
+    /// The gas that it uses with the change.
     pub gas_after: Option<u64>,
     /// Which effects differ.
     #[serde(flatten)]
@@ -112,109 +113,134 @@ fn attempt(result: Result<Effects, ExecutionError>) -> Result<Attempt, StateErro
 struct Pair<'a> {
     before: Execution<'a>,
     after: Execution<'a>,
-    /// Whether the run after the change has the overrides.
-    replaces: bool,
+    /// What the run after the change has in place of history's values.
+    overrides: Overlay<()>,
 }
 
-impl<'a> Assessment<'a> {
-    /// Under each transaction's own fork, with diagnosis.
-    pub fn new(history: History, overrides: &Overrides) -> Self {
-        let replacements = Replacements::new(overrides);
-        Self {
-            target: Target::Own,
-            schedule: None,
-            diagnoses: true,
-            tabulates: false,
-            node: None,
-            symbols: None,
-            replacements,
-            history,
+/// Why a transaction is run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    /// For the change that was asked for.
+    Study,
+    /// For a row of the table of forks, which has only the fork.
+    ForkTable,
+}
+
+impl Assessment {
+    /// The transaction that deploys a contract would only collide with its replacement.
+    fn overrides_for(&self, substate: &Substate) -> Overlay<()> {
+        let mut overrides = self.overrides.clone();
+        for write in
+            substate.output.writes.iter().filter(|write| self.overrides.has_changed(write.address))
+        {
+            let before = substate.input.get(write.address).and_then(|read| read.account);
+            let was_vacant = before.is_none_or(|account| account.is_vacant());
+            let has_code = write.account.is_some_and(|account| account.code().is_some());
+            if was_vacant && has_code && write.address != substate.message.from {
+                overrides.forget(write.address);
+            }
         }
+        overrides
     }
 
     fn assess(
         &self,
         subject: Subject<'_>,
         fork: Fork,
-        is_main: bool,
+        purpose: Purpose,
         executor: &mut Executor,
     ) -> Result<ForkRow, StateError> {
-        let (substate, env): (_, BlockEnv) = (subject.substate, subject.env.under(fork));
-        let is_laid_over = is_main && (self.schedule.is_some() || !self.replacements.is_empty());
-        let after = Execution {
-            schedule: self.schedule.as_ref().filter(|_| is_main),
-            ..Execution::new(&env, &substate.message)
-        };
-        let before = if is_laid_over {
-            Execution::new(&env, &substate.message)
+        let substate = subject.substate;
+        let env = subject.env.under(fork);
+        let under_fork = Execution::new(&env, &substate.message);
+        let is_study = purpose == Purpose::Study;
+        let pair = if is_study && (self.schedule.is_some() || self.overrides.has_changes()) {
+            let after = Execution { schedule: self.schedule.as_ref(), ..under_fork };
+            Pair { before: under_fork, after, overrides: self.overrides_for(substate) }
         } else {
-            subject.execution()
+            Pair { before: subject.execution(), after: under_fork, overrides: Overlay::default() }
         };
-        let pair = Pair { before, after, replaces: is_main };
-        let mut state = WhatIfState::new(self, subject);
 
-        let rerun = (before.env.fork != subject.env.fork)
-            .then(|| attempt(executor.transact(before, &mut state)))
-            .transpose()?;
-        let old = match &rerun {
-            None => Ok(&substate.output),
-            Some(Attempt::Ran(effects)) => Ok(&effects.output),
-            Some(Attempt::Invalid(reason) | Attempt::Unknown(reason)) => Err(reason),
-        };
-        let new = attempt(executor.transact(after, state.replacing(pair.replaces)))?;
-
-        let mut row = ForkRow::new(subject, fork, old.ok());
-        if let Attempt::Ran(Effects { output, .. }) = &new {
-            (row.status_after, row.gas_after) = (Some(output.status), Some(output.gas_used));
-        }
-        match (old, new) {
-            (_, Attempt::Unknown(reason)) => row.reason = Some(reason),
-            (Err(_), Attempt::Ran(new))
-                if matches!(rerun, Some(Attempt::Invalid(_)))
-                    && new.output.status == Status::Success =>
-            {
-                row.outcome = Outcome::NewlySucceeding;
-            }
-            (Err(reason), _) => row.reason = Some(format!("under {fork} itself: {reason}")),
-            (Ok(_), Attempt::Invalid(reason)) => {
-                (row.outcome, row.reason) = (Outcome::NoLongerValid, Some(reason));
-            }
-            (Ok(old), Attempt::Ran(new)) => {
-                if *old != new.output
-                    || state.has_replaced
-                    || before.env.base_fee != after.env.base_fee
-                {
-                    let old = Side::new(before, old, state.replacing(false))?;
-                    row.changes = old.changes(&Side::new(
-                        after,
-                        &new.output,
-                        state.replacing(pair.replaces),
-                    )?);
-                }
-                row.outcome = Outcome::of(old, &new.output, row.changes);
-                row.failure = (row.outcome == Outcome::NewlyFailing).then(|| Failure::of(&new));
-            }
-        }
+        let mut state = StateAt::before(subject, &self.history);
+        let mut row = compare(subject, &pair, &mut state, executor)?;
         row.filled = state.filled();
         let diverges = matches!(
             row.outcome,
             Outcome::OutputChanged | Outcome::NewlyFailing | Outcome::NewlySucceeding
         );
-        if let Some(symbols) = self.symbols.as_ref().filter(|_| is_main && diverges && old.is_ok())
+        if is_study
+            && diverges
+            && row.status_before.is_some()
+            && let Some(symbols) = &self.symbols
         {
             row.divergence =
                 Some(divergence::divergence(&pair, &row, symbols, &mut state, executor)?);
         }
-        if is_main && self.diagnoses && row.failure.is_some() {
+        if is_study && self.diagnoses && row.failure.is_some() {
             row.diagnosis = Some(diagnosis::diagnose(&pair, &mut state, executor)?);
         }
         Ok(row)
     }
 }
 
+/// Runs both sides of a pair. The record stands for the first, where that is under its own fork.
+fn compare(
+    subject: Subject<'_>,
+    Pair { before, after, overrides }: &Pair<'_>,
+    state: &mut StateAt<'_>,
+    executor: &mut Executor,
+) -> Result<ForkRow, StateError> {
+    let fork = after.env.fork;
+    let mut rerun = None;
+    if before.env.fork != subject.env.fork {
+        rerun = Some(attempt(executor.transact(*before, state))?);
+    }
+    let old = match &rerun {
+        None => Ok(&subject.substate.output),
+        Some(Attempt::Ran(effects)) => Ok(&effects.output),
+        Some(Attempt::Invalid(reason) | Attempt::Unknown(reason)) => Err(reason),
+    };
+    let new = attempt(executor.transact(*after, &mut overrides.over(&mut *state)))?;
+
+    let mut row = ForkRow::new(subject, fork, old.ok());
+    if let Attempt::Ran(Effects { output, .. }) = &new {
+        row.status_after = Some(output.status);
+        row.gas_after = Some(output.gas_used);
+    }
+    match (old, new) {
+        (_, Attempt::Unknown(reason)) => row.reason = Some(reason),
+        (Err(_), Attempt::Ran(new))
+            if matches!(rerun, Some(Attempt::Invalid(_)))
+                && new.output.status == Status::Success =>
+        {
+            row.outcome = Outcome::NewlySucceeding;
+        }
+        (Err(reason), _) => row.reason = Some(format!("under {fork} itself: {reason}")),
+        (Ok(_), Attempt::Invalid(reason)) => {
+            row.outcome = Outcome::NoLongerValid;
+            row.reason = Some(reason);
+        }
+        (Ok(old), Attempt::Ran(new)) => {
+            // Equal outputs are equal changes, if they start from the same values and fees.
+            let starts_otherwise = before.env.base_fee != after.env.base_fee
+                || old.writes.iter().any(|write| overrides.has_changed(write.address));
+            if starts_otherwise || *old != new.output {
+                let old_side = Side::new(*before, old, state)?;
+                let new_side = Side::new(*after, &new.output, &mut overrides.over(&mut *state))?;
+                row.changes = old_side.changes(&new_side);
+            }
+            row.outcome = Outcome::of(old, &new.output, row.changes);
+            if row.outcome == Outcome::NewlyFailing {
+                row.failure = Some(Failure::of(&new));
+            }
+        }
+    }
+    Ok(row)
+}
+
 impl ForkRow {
     /// Inconclusive, until more is known.
-    fn new(subject: Subject<'_>, fork: Fork, before: Option<&substate_model::Output>) -> Self {
+    fn new(subject: Subject<'_>, fork: Fork, before: Option<&Output>) -> Self {
         let message = &subject.substate.message;
         let is_call = subject.substate.kind() == TxKind::Call;
         Self {
@@ -239,7 +265,7 @@ impl ForkRow {
     }
 }
 
-impl Analysis for Assessment<'_> {
+impl Analysis for Assessment {
     type Summary = ForkSummary;
     type Row = ForkRow;
 
@@ -249,11 +275,14 @@ impl Analysis for Assessment<'_> {
         executor: &mut Executor,
         summary: &mut ForkSummary,
     ) -> Result<Step<ForkRow>, StateError> {
-        let (own, is_call) = (subject.env.fork, subject.substate.kind() == TxKind::Call);
-        let row = self.assess(subject, self.target.of(own), true, executor)?;
+        let own = subject.env.fork;
+        let is_call = subject.substate.kind() == TxKind::Call;
+        let row = self.assess(subject, self.target.of(own), Purpose::Study, executor)?;
         summary.add(&row, is_call);
-        for fork in Fork::ALL.iter().filter(|fork| self.tabulates && is_call && **fork > own) {
-            summary.add_to_table(&self.assess(subject, *fork, false, executor)?);
+        if self.tabulates && is_call {
+            for fork in Fork::ALL.iter().filter(|fork| **fork > own) {
+                summary.add_to_table(&self.assess(subject, *fork, Purpose::ForkTable, executor)?);
+            }
         }
         Ok(row.into())
     }

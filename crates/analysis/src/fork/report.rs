@@ -1,13 +1,14 @@
 //! The sums of an assessment.
 
 use super::{Divergence, Failure, ForkRow, Outcome, Site};
-use crate::table::{First, Greatest, Table, Weight};
 use alloy_primitives::{Address, Selector};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use substate_model::{Fork, TxPosition, schema};
-use substate_replayer::{Merge, merge_fields};
+use substate_replayer::{
+    CutTables, First, Greatest, Merge, REPORTED_ROWS, Table, Weight, merge_fields,
+};
 use substate_symbols::Symbols;
 
 const LISTED_DIVERGENCES: usize = 100;
@@ -155,6 +156,8 @@ pub struct ForkSummary {
     reasons: Table<String, Group, 10_000>,
     table: BTreeMap<Fork, Tally>,
     divergences: Earliest,
+    /// How many there are, listed or not.
+    diverged: u64,
 }
 
 /// The first few divergences.
@@ -167,10 +170,10 @@ impl Merge for Earliest {
     }
 }
 
-merge_fields!(ForkSummary: tally, filled, contracts, causes, reasons, table, divergences);
+merge_fields!(ForkSummary: tally, filled, contracts, causes, reasons, table, divergences, diverged);
 
 /// What an assessment found.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ForkFindings {
     /// Over all transactions.
     #[serde(flatten)]
@@ -189,14 +192,17 @@ pub struct ForkFindings {
     pub divergences: Vec<Divergence>,
     /// Each fork over the calls that precede it, if that was asked for.
     pub table: Vec<Assessed>,
+    /// For each list that has only its first rows, how many rows there are in all.
+    #[serde(default)]
+    pub cut_tables: CutTables,
     /// Whether a table outgrew its bound, so that its counts may be too low.
     pub is_pruned: bool,
     /// What the result does not cover.
-    pub note: &'static str,
+    pub note: String,
 }
 
 /// The transactions sent to one function.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ContractRow {
     /// Their recipient.
     #[schemars(with = "schema::AddressText")]
@@ -212,7 +218,7 @@ pub struct ContractRow {
 }
 
 /// The new failures that begin in one place.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CauseRow {
     /// The place.
     #[serde(flatten)]
@@ -228,7 +234,7 @@ pub struct CauseRow {
 }
 
 /// The transactions that have no result for one reason.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ReasonRow {
     /// As their rows give it, but without amounts.
     pub reason: String,
@@ -239,7 +245,7 @@ pub struct ReasonRow {
 }
 
 /// One fork over the calls that precede it.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Assessed {
     /// The fork.
     pub fork: Fork,
@@ -266,6 +272,7 @@ impl ForkSummary {
             self.causes.row(diagnosis.site.clone()).merge(group(diagnosis.least_gas_limit));
         }
         self.divergences.merge(Earliest(row.divergence.iter().cloned().collect()));
+        self.diverged += u64::from(row.divergence.is_some());
         if let Some(reason) = &row.reason {
             // A transaction's own amounts would give each invalid one a group to itself.
             let is_amount = |word: &&str| {
@@ -282,9 +289,15 @@ impl ForkSummary {
 
     /// The top rows of each table.
     pub fn findings(&self, symbols: Option<&Symbols>) -> ForkFindings {
-        let Self { tally, filled, contracts, causes, reasons, table, divergences } = self;
+        let Self { tally, filled, contracts, causes, reasons, table, divergences, diverged } = self;
         let name = |contract, selector| symbols?.function_name(contract, selector);
         let affected = contracts.top().filter(|(_, tally)| tally.weight() > 0);
+        let mut cut_tables = CutTables::default();
+        let affected_count = contracts.iter().filter(|(_, tally)| tally.weight() > 0).count();
+        cut_tables.note("contracts", REPORTED_ROWS, affected_count);
+        cut_tables.note("causes", REPORTED_ROWS, causes.iter().len());
+        cut_tables.note("reasons", REPORTED_ROWS, reasons.iter().len());
+        cut_tables.note("divergences", LISTED_DIVERGENCES, *diverged as usize);
         ForkFindings {
             tally: *tally,
             inconclusive_share: tally.outcomes.inconclusive as f64
@@ -303,7 +316,7 @@ impl ForkSummary {
                 name: name(site.contract, site.selector),
                 transactions: group.transactions,
                 example: group.first.0,
-                least_gas_limit: Some(group.least_gas_limit.0).filter(|gas| *gas > 0),
+                least_gas_limit: (group.least_gas_limit.0 > 0).then_some(group.least_gas_limit.0),
             })),
             reasons: Vec::from_iter(reasons.top().map(|(reason, group)| ReasonRow {
                 reason: reason.clone(),
@@ -320,7 +333,8 @@ impl ForkSummary {
                 .collect(),
             is_pruned: contracts.is_pruned || causes.is_pruned || reasons.is_pruned,
             divergences: divergences.0.clone(),
-            note: CAVEAT,
+            cut_tables,
+            note: CAVEAT.into(),
         }
     }
 }

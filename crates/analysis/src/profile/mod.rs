@@ -9,6 +9,7 @@ pub use report::{
 
 use crate::ledger::Ledger;
 use alloy_primitives::{Address, B256, Selector};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use substate_evm::{Call, Executor, Exit, Instruction, Observer, Start, StateError};
@@ -23,13 +24,14 @@ const FLAME_DEPTH: usize = 24;
 pub struct Profile;
 
 /// The size of one transaction's work.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct ProfileRow {
-    /// Its block.
+    /// Number of the block that holds the transaction.
     pub block: u64,
-    /// Its position there.
+    /// Position of the transaction in its block.
     pub index: u32,
-    /// Its hash.
+    /// Hash of the transaction.
+    #[schemars(with = "substate_model::schema::HashText")]
     pub hash: B256,
     /// The gas that it used on chain.
     pub gas: u64,

@@ -1,10 +1,7 @@
 //! The sums of a profile.
 
 use super::{Callee, flame};
-use crate::{
-    OtherGas, opcode_name,
-    table::{Greatest, Table, Weight},
-};
+use crate::{OtherGas, opcode_name};
 use alloy_primitives::{Address, Selector};
 use itertools::Itertools;
 use schemars::JsonSchema;
@@ -12,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use std::{cmp::Reverse, collections::BTreeMap};
 use substate_evm::Call;
 use substate_model::{Precompile, Substate, schema};
-use substate_replayer::{Merge, merge_fields};
+use substate_replayer::{CutTables, Greatest, Merge, REPORTED_ROWS, Table, Weight, merge_fields};
 
 const REPORTED_STACKS: usize = 1000;
 /// The upper ends of the bands of code size. EIP-170 allows 24,576 bytes, and EIP-7954 65,536.
@@ -105,7 +102,7 @@ merge_fields!(SizeBand: up_to, calls, deployments);
 merge_fields!(ProfileSummary: opcodes, precompiles, other_gas, storage, code, stacks, contracts, functions);
 
 /// What a profile found.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ProfileFindings {
     /// All instructions.
     pub instructions: Cost,
@@ -127,12 +124,15 @@ pub struct ProfileFindings {
     pub stacks: Vec<String>,
     /// All stacks, as SVG.
     pub flame_graph: String,
+    /// For each list that has only its first rows, how many rows there are in all.
+    #[serde(default)]
+    pub cut_tables: CutTables,
     /// Whether a table outgrew its bound, so that its counts may be too low.
     pub is_pruned: bool,
 }
 
 /// The cost of an opcode or a precompile.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct NamedCost {
     /// Which one.
     pub name: String,
@@ -142,7 +142,7 @@ pub struct NamedCost {
 }
 
 /// The cost of a contract, or of one of its functions.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct FunctionCost {
     /// Whose code runs.
     #[schemars(with = "schema::AddressText")]
@@ -157,6 +157,7 @@ pub struct FunctionCost {
     pub total_gas: u64,
     /// From Amsterdam on, the gas for the slots and accounts that its own code added, less that
     /// for those that it took away again.
+    #[serde(default)]
     pub state_gas: i64,
 }
 
@@ -237,7 +238,12 @@ impl ProfileSummary {
         let mut instructions = Cost::default();
         self.opcodes.iter().for_each(|cost| instructions.merge(*cost));
         let stacks = self.stacks.ranked().collect_vec();
+        let mut cut_tables = CutTables::default();
+        cut_tables.note("contracts", REPORTED_ROWS, self.contracts.iter().len());
+        cut_tables.note("selectors", REPORTED_ROWS, self.functions.iter().len());
+        cut_tables.note("stacks", REPORTED_STACKS, stacks.len());
         ProfileFindings {
+            cut_tables,
             instructions,
             other_gas: self.other_gas,
             opcodes: ranked(&mut (0..=u8::MAX).map(opcode_name).zip(&self.opcodes)),

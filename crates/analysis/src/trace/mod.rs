@@ -23,6 +23,7 @@ use alloy_primitives::B256;
 pub use alloy_rpc_types_trace::geth::GethDebugTracingOptions as TraceOptions;
 use alloy_rpc_types_trace::geth::{GethDefaultTracingOptions, GethTrace};
 use room::{ROOM_SIZES, Reservation, Room};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
@@ -132,15 +133,17 @@ pub struct Tracing {
 }
 
 /// One transaction's trace, or why it has none.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct TraceRow {
-    /// Its block.
+    /// Number of the block that holds the transaction.
     pub block: u64,
-    /// Its position there.
+    /// Position of the transaction in its block.
     pub index: u32,
-    /// Its hash.
+    /// Hash of the transaction.
+    #[schemars(with = "substate_model::schema::HashText")]
     pub hash: B256,
     /// As geth gives it.
+    #[schemars(with = "Option<Value>")]
     pub result: Option<HeldTrace>,
     /// Set if it would be too large.
     pub error: Option<String>,

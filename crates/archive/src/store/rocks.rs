@@ -108,6 +108,7 @@ impl Rocks {
 
     /// Empties the log, which every reader has to replay on opening.
     pub(crate) fn flush(&self) -> Result<(), DatabaseError> {
+        self.writer().require_in_place()?;
         let families: Vec<_> = Table::VARIANTS.iter().map(|table| self.family(*table)).collect();
         Ok(self.db().flush_cfs_opt(&families, &FlushOptions::default())?)
     }
@@ -133,10 +134,13 @@ impl Rocks {
     }
 
     /// Rewrites the files of a span without the rows that were replaced or deleted.
-    pub(crate) fn merge_files(&self, Span { table, first, last }: &Span) {
+    pub(crate) fn merge_files(&self, span: &Span) -> Result<(), DatabaseError> {
+        self.writer().require_in_place()?;
+        let Span { table, first, last } = span;
         let mut options = CompactOptions::default();
         options.set_bottommost_level_compaction(BottommostLevelCompaction::ForceOptimized);
         self.db().compact_range_cf_opt(self.family(*table), first.as_ref(), Some(last), &options);
+        Ok(())
     }
 
     /// One of RocksDB's numeric properties of a table, such as `rocksdb.live-sst-files-size`.

@@ -1,5 +1,4 @@
-use crate::{Cli, console::Console};
-use clap::CommandFactory;
+use crate::console::Console;
 use substate_jobs::Verdict;
 
 #[derive(Debug, clap::Args)]
@@ -16,7 +15,12 @@ pub(crate) struct Args {
 impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "substate", &mut script);
+        clap_complete::generate(
+            self.shell,
+            &mut console.program.command(),
+            "substate",
+            &mut script,
+        );
         let script = String::from_utf8(script)?;
         console
             .print(&serde_json::json!({ "script": script }), || script.clone())

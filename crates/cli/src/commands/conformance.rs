@@ -1,12 +1,12 @@
 use crate::{
     console::{Console, go_on},
-    format::{counted, number},
     progress::Bar,
 };
 use serde::Serialize;
 use std::{path::PathBuf, time::Instant};
 use substate_jobs::{Monitor, Progress, Verdict, Versions};
 use substate_recorder::{ConformanceFailure, ConformanceSummary, run_conformance};
+use substate_report::format::{counted, number};
 
 /// How many failures are printed for people. `--json` has many more.
 const SHOWN_FAILURES: usize = 50;

@@ -1,7 +1,6 @@
-use super::{record::record, summarize};
+use super::record::record;
 use crate::{
     console::{Console, go_on},
-    format::counted,
     progress::Bar,
 };
 use eyre::WrapErr;
@@ -10,8 +9,9 @@ use std::{
     path::{Path, PathBuf},
 };
 use substate_jobs::{
-    JobSpec, Monitor, Progress, RecordSpec, ReplaySpec, Source, Verdict, Workspace,
+    Monitor, Progress, RecordSpec, Source, StudyJob, Verdict, Workspace, studies::replay::Replay,
 };
+use substate_report::format::counted;
 use substate_sample::{POOL, Sample, TOKEN};
 
 /// Marks a folder as the demo's own, whose contents it may replace.
@@ -49,25 +49,20 @@ impl Args {
             ..Source::default()
         };
         let recorded = record(console, &mut workspace, source, RecordSpec::default())?;
-        let replayed = console.run_job(
-            &workspace,
-            &JobSpec::Replay(ReplaySpec::default()),
-            "Replaying",
-            &Default::default(),
-        )?;
+        let replayed = console.run_job(&workspace, &StudyJob::<Replay>::default(), "Replaying")?;
 
         let result = serde_json::json!({
             "verdict": replayed.verdict, "archive": workspace.path, "record": recorded, "replay": replayed,
         });
         console.print(&result, || {
             format!(
-                "Generated {} in {}\n\n{}\n{}\nTry next:\n  export SUBSTATE_ARCHIVE={}\n  \
+                "Generated {} in {}\n\n{}\n\n{}\n\nTry next:\n  export SUBSTATE_ARCHIVE={}\n  \
                  substate show {}:0\n  substate fork --to istanbul --blocks 1-2\n  substate deadcode --address {POOL:#x}\n  \
                  substate fuzz {POOL:#x} --with {TOKEN:#x}\n  substate serve",
                 counted(files.blocks, "block"),
                 files.chain.display(),
-                summarize(&recorded),
-                summarize(&replayed),
+                substate_report::print(&recorded.sections()),
+                substate_report::print(&replayed.sections()),
                 workspace.path.display(),
                 files.blocks,
             )

@@ -2,7 +2,7 @@
 
 use crate::{
     console::{Console, INTERRUPTED},
-    format::{counted, number},
+    output,
     peer_flags::parse_segment,
     progress::Bar,
     selection::SelectionArgs,
@@ -10,10 +10,15 @@ use crate::{
 use std::{path::PathBuf, time::Instant};
 use substate_archive::{Archive, ArchiveError, Writer};
 use substate_interop::{Format, PeerSource, Refusal, export, import};
-use substate_jobs::{Monitor, Progress, Verdict};
+use substate_jobs::{
+    Monitor, Progress, Verdict,
+    layout::{cut_note, missing_note},
+};
 use substate_model::{BlockRange, BlockRanges};
 use substate_recorder::{Network, read_genesis};
 use substate_replayer::Plan;
+use substate_report::format::{counted, number};
+use substate_report::{Section, print};
 
 const SHOWN_REFUSALS: usize = 20;
 
@@ -80,7 +85,7 @@ impl ImportArgs {
             );
             format!(
                 "{}{stored}; {} already there; {refused}",
-                list(&done.mismatches),
+                list(&done.mismatches, done.mismatched),
                 number(done.skipped)
             )
         })
@@ -105,9 +110,12 @@ pub(crate) struct ExportArgs {
 
 impl ExportArgs {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
-        let (start, workspace, selection) =
-            (Instant::now(), console.workspace(), self.selection.resolve(console)?);
-        let (replayer, mut bar) = (workspace.replayer()?, Bar::new("Exporting"));
+        let start = Instant::now();
+        output::check_folder(&self.path)?;
+        let selection = self.selection.resolve()?;
+        let workspace = console.workspace();
+        let replayer = workspace.replayer()?;
+        let mut bar = Bar::new("Exporting");
         let plan =
             Plan::new(replayer.archive(), &selection, &replayer.archive().ranges()?, &INTERRUPTED)?;
         let done =
@@ -127,19 +135,21 @@ impl ExportArgs {
                 counted(done.contracts, "separate code")
             );
             format!(
-                "{}Wrote {written} to {}; {} refused",
-                list(&done.refusals),
+                "{}Wrote {written} to {}; {} refused\n{}",
+                list(&done.refusals, done.refused),
                 self.path.display(),
-                number(done.refused)
+                number(done.refused),
+                print(&[missing_note(&done.missing_ranges)])
             )
         })
     }
 }
 
-fn list(refusals: &[Refusal]) -> String {
-    refusals
-        .iter()
-        .take(SHOWN_REFUSALS)
-        .map(|Refusal { position, problem }| format!("{position}: {problem}\n"))
-        .collect()
+/// The first of `count` refusals, as the start of a report.
+fn list(refusals: &[Refusal], count: u64) -> String {
+    let shown = refusals.iter().take(SHOWN_REFUSALS);
+    let lines = shown.map(|Refusal { position, problem }| format!("{position}: {problem}").into());
+    let rest = cut_note(SHOWN_REFUSALS, count, "--json lists up to 10,000");
+    let text = print(&[Section::Note { lines: lines.collect() }, rest]);
+    if text.is_empty() { text } else { text + "\n" }
 }

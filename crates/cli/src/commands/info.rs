@@ -1,9 +1,7 @@
-use crate::{
-    console::Console,
-    format::{bytes, counted, fields, levels, number, table},
-};
+use crate::console::Console;
 use substate_archive::Sizes;
 use substate_jobs::{Info, Verdict};
+use substate_report::format::{bytes, columns, counted, fields, levels, number};
 
 pub(super) fn run(console: &Console) -> eyre::Result<Verdict> {
     let info = Info::of(&console.workspace())?;
@@ -47,7 +45,10 @@ fn describe(info: &Info) -> String {
             fork.bytes.checked_div(fork.transactions).map_or_else(String::new, number),
         ]
     });
-    format!("{overview}\n\n{}", table([header.map(String::from)].into_iter().chain(forks), 1))
+    format!(
+        "{overview}\n\n{}",
+        columns([header.map(String::from)].into_iter().chain(forks), |column| column > 0)
+    )
 }
 
 fn headers_held(info: &Info) -> String {

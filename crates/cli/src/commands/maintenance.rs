@@ -1,18 +1,14 @@
 //! `copy`, `backup` and `delete`.
 
-use crate::{
-    console::Console,
-    format::{counted, number},
-    output,
-    progress::Bar,
-};
+use crate::{console::Console, output, progress::Bar};
 use eyre::{OptionExt, WrapErr, ensure};
 use serde::Serialize;
 use std::{ops::ControlFlow, path::PathBuf, time::Instant};
 use substate_archive::{Archive, Moved, Writer};
 use substate_interop::StagedFolder;
-use substate_jobs::{Progress, Verdict};
+use substate_jobs::{Progress, Verdict, layout::missing_note};
 use substate_model::{BlockRange, BlockRanges, Chain, abridge};
+use substate_report::format::{counted, number};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -46,6 +42,15 @@ pub(crate) struct DeleteArgs {
     /// Only say what would be deleted
     #[arg(long)]
     dry_run: bool,
+}
+
+/// What `copy` and `backup` have done.
+#[derive(Serialize)]
+struct Copied {
+    #[serde(flatten)]
+    moved: Moved,
+    /// Blocks of closed ranges that the archive lacks.
+    missing_ranges: Vec<BlockRange>,
 }
 
 /// What `delete` removes.
@@ -85,7 +90,13 @@ fn amount(moved: &Moved) -> String {
     format!("{}, {}", counted(moved.blocks, "block"), counted(moved.transactions, "transaction"))
 }
 
-fn conclude(console: &Console, done: &str, moved: Moved, start: Instant) -> eyre::Result<Verdict> {
+fn conclude(
+    console: &Console,
+    done: &str,
+    copied: &Copied,
+    start: Instant,
+) -> eyre::Result<Verdict> {
+    let moved = copied.moved;
     let amount = amount(&moved);
     ensure!(!moved.is_interrupted, "interrupted after {amount}");
     let skipped = if moved.skipped > 0 {
@@ -93,20 +104,23 @@ fn conclude(console: &Console, done: &str, moved: Moved, start: Instant) -> eyre
     } else {
         String::new()
     };
-    console.print_outcome(&moved, true, start, || format!("{done} {amount}{skipped}"))
+    let missing = substate_report::print(&[missing_note(&copied.missing_ranges)]);
+    console.print_outcome(copied, true, start, || format!("{done} {amount}{skipped}\n{missing}"))
 }
 
 impl CopyArgs {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
-        let (start, blocks) =
-            (Instant::now(), self.blocks.unwrap_or_else(|| BlockRange::ALL.into()));
+        let start = Instant::now();
+        output::check_folder(&self.target)?;
+        let blocks = self.blocks.unwrap_or_else(|| BlockRange::ALL.into());
         let (source, chain, count) = open(console, &blocks)?;
         let moved = Writer::open_to_merge(&self.target, chain)?.copy_blocks(
             &source,
             &blocks,
             watch("Copying", count),
         )?;
-        conclude(console, "Copied", moved, start)
+        let missing_ranges = blocks.closed().without(&source.ranges()?).as_slice().to_vec();
+        conclude(console, "Copied", &Copied { moved, missing_ranges }, start)
     }
 }
 
@@ -124,7 +138,7 @@ impl BackupArgs {
         if !moved.is_interrupted {
             staged.commit().wrap_err_with(target)?;
         }
-        conclude(console, "Backed up", moved, start)
+        conclude(console, "Backed up", &Copied { moved, missing_ranges: Vec::new() }, start)
     }
 }
 

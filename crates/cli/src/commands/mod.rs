@@ -1,34 +1,29 @@
 mod compact;
 mod completions;
 mod conformance;
-mod deadcode;
 mod demo;
 mod exchange;
-mod fork;
 mod fuzz;
 mod info;
 mod maintenance;
 mod model;
-mod profile;
 mod publish;
 mod pull;
 mod record;
 mod repair;
-mod replay;
 mod scenario;
 mod serve;
 mod show;
+pub(crate) mod study;
 mod trace;
 mod variables;
 mod verify;
 mod worker;
 
-use crate::{
-    console::Console,
-    format::{counted, speed},
-};
-use substate_jobs::{Findings, Report, Verdict};
-use substate_replayer::Coverage;
+use crate::console::Console;
+use serde::Serialize;
+use substate_jobs::{Render, Report, Verdict};
+use substate_report::Section;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
@@ -36,15 +31,6 @@ pub(crate) enum Command {
     Demo(demo::Args),
     /// Record blocks into the archive
     Record(record::Args),
-    /// Replay transactions, each alone, and check that they do exactly what was recorded
-    Replay(replay::Args),
-    /// Rerun transactions under another fork, other prices or other code, and say what changes
-    #[command(alias = "replay-fork")]
-    Fork(fork::Args),
-    /// Find the instructions that nothing needs, and the gas that they waste
-    Deadcode(deadcode::Args),
-    /// Say where gas goes: by opcode, precompile, contract and function
-    Profile(profile::Args),
     /// Trace one transaction, as geth would
     Trace(trace::Args),
     /// Fuzz contracts in their recorded state, with no node, source or ABI
@@ -96,10 +82,6 @@ impl Command {
         match self {
             Self::Demo(args) => args.run(console),
             Self::Record(args) => args.run(console),
-            Self::Replay(args) => args.run(console),
-            Self::Fork(args) => args.run(console),
-            Self::Deadcode(args) => args.run(console),
-            Self::Profile(args) => args.run(console),
             Self::Trace(args) => args.run(console),
             Self::Fuzz(args) => args.run(console),
             Self::Model(args) => args.run(console),
@@ -125,61 +107,23 @@ impl Command {
     }
 }
 
-/// A job's report, for people.
-fn summarize(report: &Report) -> String {
-    let mut text = match &report.findings {
-        Findings::Record(summary) => record::summarize(summary, report.seconds),
-        Findings::Replay(replayed) => replay::summarize(replayed),
-        Findings::Fuzz(found) => fuzz::summarize(found, report.seconds),
-        Findings::Model(inferred) => model::summarize(inferred),
-        Findings::Scenario(done) => scenario::summarize(done, report.seconds, true),
-        Findings::Verify(checked) => verify::summarize(checked),
-        Findings::Compact(packed) => compact::summarize(packed),
-        Findings::Fork(done) => analyzed(fork::summarize(&done.found), &done.coverage, report),
-        Findings::Deadcode(done) => {
-            analyzed(deadcode::summarize(&done.found), &done.coverage, report)
-        }
-        Findings::Profile(done) => {
-            analyzed(profile::summarize(&done.found), &done.coverage, report)
-        }
-        Findings::Trace(done) => analyzed(Vec::new(), &done.coverage, report),
-    };
-    if !report.missing_ranges.is_empty() {
-        text += &format!(
-            "Not in the archive: blocks {}\n",
-            substate_model::abridge(&report.missing_ranges)
-        );
-    }
-    text
-}
-
-fn analyzed(
-    mut sections: Vec<String>,
-    Coverage { transactions, gas, .. }: &Coverage,
-    report: &Report,
-) -> String {
-    sections.retain(|section| !section.is_empty());
-    sections.push(format!(
-        "{} in {}\n",
-        counted(*transactions, "transaction"),
-        speed(*transactions, *gas, report.seconds)
-    ));
-    sections.join("\n\n")
-}
-
 /// A long run's result is not lost for a file that could not be `written`.
 fn print_after(
     console: &Console,
-    report: &Report,
+    report: &Report<impl Serialize>,
+    sections: &[Section],
     written: eyre::Result<()>,
 ) -> eyre::Result<Verdict> {
     // With `--json`, the error is the one document.
     if written.is_ok() || !console.args.json {
-        print_report(console, report)?;
+        console.print(report, || substate_report::print(sections))?;
     }
     written.map(|()| report.verdict)
 }
 
-fn print_report(console: &Console, report: &Report) -> eyre::Result<Verdict> {
-    console.print(report, || summarize(report)).map(|()| report.verdict)
+fn print_report(
+    console: &Console,
+    report: &Report<impl Serialize + Render>,
+) -> eyre::Result<Verdict> {
+    print_after(console, report, &report.sections(), Ok(()))
 }

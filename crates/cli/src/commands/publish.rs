@@ -1,10 +1,7 @@
-use crate::{
-    console::Console,
-    format::{bytes, counted},
-    progress::Bar,
-};
+use crate::{console::Console, output, progress::Bar};
 use substate_jobs::Verdict;
 use substate_model::{BlockRange, BlockRanges};
+use substate_report::format::{bytes, counted};
 use substate_shards::{Store, Transfer, publish};
 
 #[derive(Debug, clap::Args)]
@@ -23,14 +20,18 @@ pub(crate) struct Args {
     /// A shard ends with the block that brings it to this much gas, or to 256 MiB
     #[arg(long, value_name = "GAS", default_value_t = 50_000_000_000)]
     shard_gas: u64,
-    /// Read every shard that is published, and write the damaged ones again
+    /// Read every shard that is published, and write the damaged ones or a lost manifest again
     #[arg(long)]
     check: bool,
 }
 
 impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
-        let (store, workspace) = (Store::open(&self.url)?, console.workspace());
+        let store = Store::open(&self.url)?;
+        if let Some(folder) = store.local_folder() {
+            output::check_folder(&folder.join("shards"))?;
+        }
+        let workspace = console.workspace();
         let wanted = self.blocks.unwrap_or_else(|| BlockRange::ALL.into());
         let mut bar = Bar::new("Publishing");
         let moved = publish(

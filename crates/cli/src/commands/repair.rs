@@ -1,4 +1,4 @@
-use crate::{console::Console, format::counted, progress::Bar};
+use crate::{console::Console, progress::Bar};
 use std::{
     path::{Path, PathBuf},
     time::Instant,
@@ -6,6 +6,7 @@ use std::{
 use substate_archive::RepairReport;
 use substate_jobs::{Progress, Verdict};
 use substate_model::abridge;
+use substate_report::format::counted;
 use substate_server::JobsRepaired;
 
 #[derive(Debug, clap::Args)]

@@ -1,14 +1,13 @@
 use crate::{
-    cases::describe_scenario,
     console::{Console, Reported},
-    format::{counted, number},
     junit,
     names::SolcArgs,
+    selection::NodeArgs,
 };
 use eyre::WrapErr;
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
-use substate_jobs::{Findings, JobSpec, ScenarioReport, ScenarioSpec, Verdict};
+use substate_jobs::{ScenarioSpec, Verdict};
 use substate_scenario::Scenario;
 
 /// Files of other tools, which a project keeps beside its tests.
@@ -41,6 +40,8 @@ pub(crate) struct Args {
     #[arg(long, env = "SUBSTATE_BROWSER", value_name = "PROGRAM")]
     browser: Option<PathBuf>,
     #[command(flatten)]
+    node: NodeArgs,
+    #[command(flatten)]
     solc: SolcArgs,
     /// Print the JSON Schema of scenario files, for an editor
     #[arg(long, conflicts_with = "paths")]
@@ -56,24 +57,21 @@ impl Args {
                 .map(|()| Verdict::Pass);
         }
         let mut workspace = console.workspace();
-        (workspace.local_files, workspace.browser.program) =
-            (Some(self.solc.sources()), self.browser);
-        let report =
-            self.paths.iter().map(|path| find(path)).flatten_ok().try_collect().and_then(|files| {
-                let spec = JobSpec::Scenario(ScenarioSpec { files, ..ScenarioSpec::default() });
-                console.run_job(&workspace, &spec, "Testing", &Default::default())
-            });
-        let written =
-            self.junit.iter().try_for_each(|path| junit::write(path, "scenario", &report));
-        let report = report?;
-        let Findings::Scenario(done) = &report.findings else {
-            unreachable!("it is that job's report")
-        };
-        if written.is_ok() || !console.args.json {
-            console.print(&report, || summarize(done, report.seconds, !self.quiet))?;
+        workspace.local_files = Some(self.solc.sources());
+        workspace.browser.program = self.browser;
+        let source = self.node.add_to(&mut workspace);
+        let files = self.paths.iter().map(|path| find(path)).flatten_ok().try_collect();
+        let report = files.and_then(|files| {
+            let spec = ScenarioSpec { files, source, scenario: Vec::new() };
+            console.run_job(&workspace, &spec, "Testing")
+        });
+        let written = self.junit.iter().try_for_each(|path| junit::write_scenarios(path, &report));
+        let mut report = report?;
+        if self.quiet && !console.args.json {
+            report.findings.scenarios.retain(|outcome| !outcome.passed);
         }
-        written?;
-        if done.errors > 0 { Err(Reported.into()) } else { Ok(report.verdict) }
+        let verdict = super::print_after(console, &report, &report.sections(), written)?;
+        if report.findings.errors > 0 { Err(Reported.into()) } else { Ok(verdict) }
     }
 }
 
@@ -101,18 +99,4 @@ fn find(path: &Path) -> eyre::Result<Vec<PathBuf>> {
         .wrap_err_with(|| path.display().to_string())?;
     eyre::ensure!(!files.is_empty(), "{} has no .yaml, .yml or .toml file", path.display());
     Ok(files)
-}
-
-pub(super) fn summarize(report: &ScenarioReport, seconds: f64, shows_all: bool) -> String {
-    let shown = report.scenarios.iter().filter(|outcome| shows_all || !outcome.passed);
-    let errors = (report.errors > 0).then(|| format!(", {} could not be run", report.errors));
-    let total = counted(report.scenarios.len() as u64, "scenario");
-    let [passed, failed] = [report.passed, report.failed].map(|count| number(count as u64));
-    shown
-        .map(describe_scenario)
-        .chain([format!(
-            "{total} in {seconds:.3} s: {passed} passed, {failed} failed{}\n",
-            errors.unwrap_or_default()
-        )])
-        .join("\n\n")
 }

@@ -81,8 +81,9 @@ pub(super) fn read_settings(path: &Path) -> eyre::Result<Settings> {
         cluster.shards = path.with_file_name(&cluster.shards).display().to_string();
     }
     for check in settings.checks.values_mut() {
-        let from_file = check.baseline.as_deref().map(files::read_json).transpose()?;
-        check.replay.baseline = from_file.or(check.replay.baseline.take());
+        if let Some(path) = &check.baseline {
+            check.replay.options.baseline = Some(files::read_json(path)?);
+        }
     }
     Ok(settings)
 }

@@ -1,13 +1,11 @@
-use crate::{
-    console::Console,
-    format::{fields, indented, number, table, words},
-    names::{self, NamesArgs},
-};
+use crate::{console::Console, names::NamesArgs};
 use alloy_primitives::{Bytes, Log, U256};
 use std::{collections::BTreeSet, fmt::Display};
 use substate_analysis::trace::Named;
-use substate_jobs::{TransactionView, Verdict};
+use substate_jobs::{TransactionView, Verdict, layout};
 use substate_model::{Account, AccountRead, AccountWrite, Substate, TxRef};
+use substate_report::format::{columns, fields, indented, number, words};
+use substate_report::print;
 use substate_symbols::Explanation;
 
 /// How much of a byte string is printed for people. `--json` has it all.
@@ -66,9 +64,12 @@ fn describe(view: &TransactionView) -> String {
         .map(|read| format!("Hash of block {}: {}", read.number, read.hash));
     let logs = output.logs.iter().enumerate().map(log).filter(|_| view.named.is_none());
     let named = view.named.iter().flat_map(|Named { explanation, variables }| {
-        let calls = names::explanation(&Explanation { changes: Vec::new(), ..explanation.clone() });
+        let calls = print(&layout::explanation(&Explanation {
+            changes: Vec::new(),
+            ..explanation.clone()
+        }));
         let variables = (!variables.is_empty())
-            .then(|| format!("Variables\n{}", indented(&names::changes(variables))));
+            .then(|| format!("Variables\n{}", indented(&print(&[layout::changes(variables)]))));
         [format!("Calls and events\n{}", indented(&calls))].into_iter().chain(variables)
     });
     [overview]
@@ -109,7 +110,7 @@ fn account(read: &AccountRead, write: Option<&AccountWrite>, lists_slots: bool) 
             format!("{key:#x}: {}", change(format!("{old:#x}"), format!("{new:#x}"))),
         ]);
     }
-    format!("{title}{note}\n{}", table(rows, 2))
+    format!("{title}{note}\n{}", columns(rows, |_| false))
 }
 
 fn log((index, log): (usize, &Log)) -> String {

@@ -1,48 +1,33 @@
-use crate::{
-    console::Console,
-    format::{address, gas},
-    names::{self, NamesArgs},
-};
-use serde_json::{Map, Value};
+use crate::{console::Console, names::NamesArgs};
 use substate_analysis::trace::{CallFrame, Trace, Tracer};
-use substate_jobs::{TraceSpec, Verdict};
+use substate_jobs::{Study, Verdict, layout, studies::trace::TraceStudy};
 use substate_model::TxRef;
+use substate_report::{format::gas, print};
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = r#"Examples:
-  substate trace 19426587:0
-  substate trace 19426587:0 --abi erc20.json
-  substate trace 19426587:0 --config '{"withLog": true}' --json
-  substate trace 19426587:0 --tracer struct-logs --config '{"enableMemory": true}'"#)]
+#[command(after_help = TraceStudy::EXAMPLES)]
 pub(crate) struct Args {
     /// A transaction's hash, or BLOCK:INDEX
     tx: TxRef,
-    /// call, prestate, diff, four-byte or struct-logs; geth's names work too
-    #[arg(long, value_name = "NAME", default_value_t)]
-    tracer: Tracer,
-    /// That tracer's settings, by geth's names
-    #[arg(long, value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<Map<String, Value>>(text))]
-    config: Option<Map<String, Value>>,
+    #[command(flatten)]
+    study: TraceStudy,
     #[command(flatten)]
     names: NamesArgs,
 }
 
 impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
-        let options =
-            TraceSpec { tracer: Some(self.tracer), config: self.config, ..TraceSpec::default() }
-                .options()?;
         let workspace = console.workspace();
-        let trace = workspace.trace(self.tx, &options)?.trace;
+        let trace = workspace.trace(self.tx, &self.study.options()?)?.trace;
         let printed = match self.names.resolve(&[])? {
             None => console.print(&trace, || describe(&trace)),
             Some(given) => {
                 let named = workspace.name(self.tx, &given)?;
                 let both = serde_json::json!({ "result": trace, "named": named });
-                console.print(&both, || match self.tracer {
-                    Tracer::Call => names::explanation(&named.explanation),
-                    Tracer::Prestate => names::changes(&named.variables),
-                    Tracer::Diff => names::changes(&named.explanation.changes),
+                console.print(&both, || match self.study.tracer.unwrap_or_default() {
+                    Tracer::Call => print(&layout::explanation(&named.explanation)),
+                    Tracer::Prestate => print(&[layout::changes(&named.variables)]),
+                    Tracer::Diff => print(&[layout::changes(&named.explanation.changes)]),
                     _ => describe(&trace),
                 })
             }
@@ -76,7 +61,7 @@ fn tree(outermost: &CallFrame) -> String {
 
 fn call(frame: &CallFrame) -> String {
     let mut parts = vec![frame.kind.to_owned()];
-    parts.extend(frame.to.map(address));
+    parts.extend(frame.to.map(|address| format!("{address:#x}")));
     parts.extend(
         frame
             .input

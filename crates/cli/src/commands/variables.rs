@@ -1,6 +1,7 @@
-use crate::{console::Console, format::titled, names::SolcArgs};
+use crate::{console::Console, names::SolcArgs};
 use itertools::Itertools;
 use substate_jobs::Verdict;
+use substate_report::{Cell, Table, print};
 use substate_symbols::Interface;
 
 #[derive(Debug, clap::Args)]
@@ -30,19 +31,19 @@ impl Args {
 
 fn describe(Interface { variables, constructor, functions, .. }: &Interface) -> String {
     let rows = variables.iter().flatten().map(|variable| {
-        let members =
-            (!variable.members.is_empty()).then(|| format!(": {}", variable.members.join(", ")));
-        [
-            variable.path.clone(),
-            variable.kind.clone() + &members.unwrap_or_default(),
-            variable.slot.clone(),
-        ]
+        let mut kind = variable.kind.clone();
+        if !variable.members.is_empty() {
+            kind += &format!(": {}", variable.members.join(", "));
+        }
+        [&variable.path, &kind, &variable.slot].map(Cell::code)
     });
-    let variables = Some(titled("Variables", ["path", "type", "slot"], 3, rows))
-        .filter(|table| !table.is_empty());
+    let mut variables = print(&[Table::new("Variables", ["path", "type", "slot"], rows).into()]);
+    if variables.is_empty() {
+        variables = "It has no variables.".into();
+    }
     let functions = [format!("constructor({})", constructor.join(", "))]
         .into_iter()
         .chain(functions.iter().cloned())
         .join("\n");
-    format!("{}\n\nFunctions\n{functions}", variables.as_deref().unwrap_or("It has no variables."))
+    format!("{variables}\n\nFunctions\n{functions}")
 }

@@ -46,16 +46,16 @@ pub(crate) fn run<'a>(
             instructions: &Instructions<'a>,
             hashes: &mut Hashes,
         ) -> InterpreterAction {
-            alternate(interpreter, context, instructions, hashes)
+            run_frame(interpreter, context, instructions, hashes)
         }
         // SAFETY: the processor has just been found to have those features.
         return unsafe { with_wide_moves(interpreter, context, instructions, hashes) };
     }
-    alternate(interpreter, context, instructions, hashes)
+    run_frame(interpreter, context, instructions, hashes)
 }
 
 #[inline(always)]
-fn alternate<'a>(
+fn run_frame<'a>(
     interpreter: &mut Interpreter,
     context: &mut EvmContext<'a>,
     instructions: &Instructions<'a>,

@@ -1,11 +1,11 @@
-use super::Function;
 use crate::recording::RecordedCall;
 use alloy_primitives::{Address, U256};
 use itertools::Itertools;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use substate_model::schema;
+use substate_sequence::Function;
 
 /// Slots below this are plain variables. The keys of mappings and arrays are hashes.
 const PLAIN_SLOTS: u64 = 1024;
@@ -16,7 +16,7 @@ const SMALL: u8 = 4;
 /// The states that contracts were seen in, and the calls between them.
 ///
 /// A state is the value of each plain variable that changes, up to 4, beyond which all are alike.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Machine {
     /// Whose storage it is over.
     #[schemars(with = "Vec<schema::AddressText>")]
@@ -28,7 +28,7 @@ pub struct Machine {
 }
 
 /// Calls of one function that led from one state to another.
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Transition {
     /// The state before.
     pub from: usize,

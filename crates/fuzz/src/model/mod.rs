@@ -5,9 +5,10 @@ mod machine;
 mod sequences;
 
 pub use machine::{Machine, Transition};
+pub use sequences::Sequence;
 
-use crate::{Recording, Rng, Step, recording::RecordedCall, runner::Node, step::words};
-use alloy_primitives::{Address, Log, Selector, U256, map::HashMap};
+use crate::{Recording, Rng, recording::RecordedCall};
+use alloy_primitives::{U256, map::HashMap};
 use itertools::Itertools;
 use rand::{
     RngExt,
@@ -17,50 +18,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fmt,
+    sync::Arc,
 };
-use substate_model::{Output, schema};
+use substate_model::Output;
+use substate_sequence::{Function, Node, Ran, Source, Step, outputs};
 
-/// How many words of each call's arguments, result and logs are looked at.
+/// How many words of each call's arguments are looked at.
 const WORDS: usize = 8;
 const MAX_SKELETON: usize = 8;
 /// A constraint must hold for this share of a function's calls. History has a beginning, so some
 /// calls use what was made before it.
 const SUPPORT_PERCENT: u64 = 80;
 
-/// A function of a contract.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-pub struct Function {
-    /// The contract.
-    #[schemars(with = "schema::AddressText")]
-    pub contract: Address,
-    /// Absent for a call with less than four bytes of data.
-    #[schemars(with = "Option<schema::HexData>")]
-    pub selector: Option<Selector>,
-}
-
-/// Where a call gives out a value. Words count from zero.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum Source {
-    /// A word of its result.
-    Returned(u8),
-    /// A word of a log, counting its topics after the first and then its data.
-    Logged {
-        /// The start of the log's first topic.
-        #[schemars(with = "schema::HexData")]
-        event: Selector,
-        /// Which word.
-        word: u8,
-    },
-}
-
 /// One call takes as an argument what another has given out.
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct DefUse {
     /// The earlier call.
     pub producer: Function,
@@ -75,7 +46,7 @@ pub struct DefUse {
 }
 
 /// One function succeeds only on storage that another has written.
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Ordering {
     /// The writer.
     pub first: Function,
@@ -86,7 +57,7 @@ pub struct Ordering {
 }
 
 /// Constraints and state machines, inferred from the successful calls into some contracts.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Model {
     /// How many calls that were.
     pub calls: u64,
@@ -96,41 +67,6 @@ pub struct Model {
     pub orderings: Vec<Ordering>,
     /// One for each contract, and then one for all if there are several.
     pub machines: Vec<Machine>,
-}
-
-impl fmt::Display for Function {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:#}:", self.contract)?;
-        self.selector.map_or_else(|| "fallback".to_owned(), |selector| selector.to_string()).fmt(f)
-    }
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Returned(word) => write!(f, "word {word} of the result"),
-            Self::Logged { event, word } => write!(f, "word {word} of the log {event}"),
-        }
-    }
-}
-
-pub(crate) fn outputs<'a>(
-    returned: &'a [u8],
-    logs: &'a [Log],
-) -> impl Iterator<Item = (Source, U256)> {
-    let logged = logs
-        .iter()
-        .filter(|log| !substate_model::is_ether_transfer(log))
-        .take(WORDS)
-        .filter_map(|log| Some((log.topics().split_first()?, log)))
-        .flat_map(|((event, topics), log)| {
-            let (event, all) = (
-                Selector::from_slice(&event[..4]),
-                topics.iter().map(|topic| (*topic).into()).chain(words(&log.data.data)),
-            );
-            (0..WORDS as u8).map(move |word| Source::Logged { event, word }).zip(all)
-        });
-    (0..WORDS as u8).map(Source::Returned).zip(words(returned)).chain(logged)
 }
 
 impl Model {
@@ -202,7 +138,7 @@ impl Model {
     }
 
     /// Those of a step's outputs that some call takes.
-    pub(crate) fn outputs(&self, step: &Step, output: &Output) -> Vec<(Source, U256)> {
+    fn outputs(&self, step: &Step, output: &Output) -> Vec<(Source, U256)> {
         let function = step.function();
         let is_taken = |source: &Source| {
             self.def_uses.iter().any(|link| (link.producer, link.source) == (function, *source))
@@ -228,6 +164,17 @@ impl Model {
             }
         }
     }
+}
+
+/// The end of a sequence that goes on with `step`. It keeps the values that a model hands on.
+pub(crate) fn advance(node: &Arc<Node>, step: Step, ran: &Ran, model: Option<&Model>) -> Arc<Node> {
+    let outputs = match (model, ran.success()) {
+        (Some(model), Some(effects)) => model.outputs(&step, &effects.output),
+        _ => Vec::new(),
+    };
+    let mut next = node.after(step, ran);
+    next.outputs = outputs;
+    Arc::new(next)
 }
 
 /// Counts, by consumer and argument, the producers of the values that were taken.

@@ -1,46 +1,54 @@
 //! Sequences that a model generates, to be kept as tests.
 
-use crate::{
-    Model, Recording, Rng, Step,
-    runner::{Node, Runner},
-    world::World,
-};
+use super::advance;
+use crate::{Model, Recording, Rng};
 use rand::{SeedableRng, seq::IteratorRandom};
-use std::sync::Arc;
-use substate_evm::{Capture, Executor, StateError};
-use substate_model::Overrides;
+use std::collections::BTreeSet;
+use substate_evm::{Capture, Executor, Overlay, StateError};
+use substate_model::StateKey;
+use substate_replayer::History;
+use substate_sequence::{Node, Step, state_read};
 
 /// How many walks are tried for each sequence that is wanted. A small model has only a few.
 const ATTEMPTS: usize = 8;
 
+/// Calls, with all the state that they read.
+#[derive(Debug)]
+pub struct Sequence {
+    /// The calls, in order.
+    pub steps: Vec<Step>,
+    /// The state before the first.
+    pub state: Overlay<()>,
+    /// The parts of that state which are not certain.
+    pub guesses: BTreeSet<StateKey>,
+}
+
 impl Model {
-    /// Up to `count` different walks, each with the state that it reads. The calls are recorded
-    /// ones, with values handed on as the model says.
+    /// Up to `count` different walks. The calls are recorded ones, with values handed on as the
+    /// model says.
     pub fn sequences(
         &self,
         recording: &Recording,
+        history: &History,
         count: usize,
         seed: u64,
-    ) -> Result<Vec<(Vec<Step>, Overrides)>, StateError> {
-        let (mut rng, mut sequences) = (Rng::seed_from_u64(seed), Vec::<(Vec<Step>, _)>::new());
+    ) -> Result<Vec<Sequence>, StateError> {
+        let mut rng = Rng::seed_from_u64(seed);
+        let mut sequences = Vec::<Sequence>::new();
         for _ in 0..count * ATTEMPTS {
-            let mut ground = Capture::new(&recording.world);
-            let steps = Executor::with_local(|executor| {
-                let (env, gas_limit) = (&recording.env, recording.gas_limit());
-                self.walk(
-                    recording,
-                    &mut Runner { executor, ground: &mut ground, env, gas_limit },
-                    &mut rng,
-                )
-            })?;
-            let is_new = sequences.iter().all(|(known, _)| {
-                !known.iter().map(Step::function).eq(steps.iter().map(Step::function))
+            let steps = Executor::with_local(|executor| self.walk(recording, executor, &mut rng))?;
+            let is_known = sequences.iter().any(|known| {
+                known.steps.iter().map(Step::function).eq(steps.iter().map(Step::function))
             });
-            if is_new && !steps.is_empty() {
-                let mut read = World { code: recording.world.code.clone(), ..World::default() };
-                read.read(&ground.take_input());
-                sequences.push((steps, (&read).into()));
+            if is_known || steps.is_empty() {
+                continue;
             }
+            let mut ground = Capture::new(recording.state(history));
+            Executor::with_local(|executor| {
+                recording.runner(executor, &mut ground).follow(&steps)
+            })?;
+            let state = state_read(&mut ground)?;
+            sequences.push(Sequence { steps, state, guesses: ground.state.guesses().clone() });
             if sequences.len() == count {
                 break;
             }
@@ -51,9 +59,11 @@ impl Model {
     fn walk(
         &self,
         recording: &Recording,
-        runner: &mut Runner<'_>,
+        executor: &mut Executor,
         rng: &mut Rng,
     ) -> Result<Vec<Step>, StateError> {
+        let mut ground = recording.guesses.clone();
+        let mut runner = recording.runner(executor, &mut ground);
         let mut node = Node::start();
         for function in self.skeleton(rng) {
             let examples = recording
@@ -67,7 +77,7 @@ impl Model {
             let ran = runner.run(&node, &step, &mut ())?;
             // One that needs code which the archive lacks could not be run again.
             if ran.effects.is_some() {
-                node = Arc::new(node.after(step, &ran, Some(self)));
+                node = advance(&node, step, &ran, Some(self));
             }
         }
         Ok(node.steps())

@@ -1,9 +1,5 @@
-use super::{
-    Cluster, Pending, Task,
-    outcome::read_outcome,
-    task::{fingerprint, reads_all_blocks},
-};
-use crate::{DeadCodeSpec, ForkSpec, JobError, JobSpec, ProfileSpec, ReplaySpec, Run};
+use super::{Cluster, Pending, Task, outcome::read_outcome, task::fingerprint};
+use crate::{JobError, Json, Run};
 use serde::de::DeserializeOwned;
 use std::{collections::VecDeque, time::Duration};
 use substate_model::{BlockRange, BlockRanges};
@@ -15,7 +11,8 @@ const PATIENCE: Duration = Duration::from_millis(50);
 /// Hands out a plan's shards, up to its first block that is not published.
 pub(crate) struct FanOut<'a> {
     cluster: &'a dyn Cluster,
-    spec: JobSpec,
+    request: Json,
+    reads_history: bool,
     plan: &'a Plan,
     held: BlockRanges,
     shards: Vec<BlockRange>,
@@ -25,32 +22,26 @@ pub(crate) struct FanOut<'a> {
 impl<'a> FanOut<'a> {
     pub(crate) fn new(
         cluster: &'a dyn Cluster,
-        mut spec: JobSpec,
+        request: Json,
+        reads_history: bool,
         plan: &'a Plan,
         run: &Run<'_>,
     ) -> Result<Self, JobError> {
-        if let JobSpec::Replay(ReplaySpec { selection, .. })
-        | JobSpec::Fork(ForkSpec { selection, .. })
-        | JobSpec::Deadcode(DeadCodeSpec { selection, .. })
-        | JobSpec::Profile(ProfileSpec { selection }) = &mut spec
-        {
-            // A list may have millions of entries, and each task names its own.
-            (selection.tx, selection.tx_list) = Default::default();
-        }
-        let (held, mut shards) = (run.held()?, Vec::new());
+        let held = run.held()?;
+        let mut shards = Vec::new();
         if !plan.ranges().is_empty() {
             shards = cluster.shards().map_err(JobError::Cluster)?;
         }
         let published: BlockRanges = shards.iter().copied().collect();
-        let needed = if reads_all_blocks(&spec) { &held } else { plan.ranges() };
+        let needed = if reads_history { &held } else { plan.ranges() };
         if let Some(gap) = needed.without(&published).as_slice().first() {
-            if reads_all_blocks(&spec) {
+            if reads_history {
                 shards.clear();
             }
             let extent = if shards.is_empty() { "the job" } else { "the job from there on" };
             tracing::warn!("blocks {gap} are not published, so {extent} runs on the server");
         }
-        Ok(Self { cluster, spec, plan, held, shards, started: VecDeque::new() })
+        Ok(Self { cluster, request, reads_history, plan, held, shards, started: VecDeque::new() })
     }
 
     /// Advances `result` shard by shard, and calls `advance` after each.
@@ -106,7 +97,8 @@ impl<'a> FanOut<'a> {
         Ok(Some(Task {
             blocks,
             versions: run.workspace.versions(),
-            spec: self.spec.clone(),
+            request: self.request.clone(),
+            reads_history: self.reads_history,
             held: self.held.clone(),
             fingerprint: fingerprint(run.workspace.archive()?, &part)?,
             part,

@@ -1,9 +1,8 @@
 use super::outcome::OutcomeWriter;
-use crate::{JobError, JobSpec, Versions, Workspace};
+use crate::{JobError, Json, Versions, Workspace};
 use alloy_primitives::{B256, Keccak256};
 use serde::{Deserialize, Serialize};
 use std::sync::atomic::AtomicBool;
-use substate_analysis::profile::Profile;
 use substate_archive::{Archive, ArchiveError};
 use substate_model::{BlockRange, BlockRanges, Selection};
 use substate_replayer::{Analysis, Checkpoint, Plan, ReplayError, keep_all};
@@ -16,7 +15,9 @@ pub struct Task {
     /// What a worker must be, for its outcome to be merged.
     pub versions: Versions,
     /// The whole job, which decides the analysis.
-    pub(super) spec: JobSpec,
+    pub(super) request: Json,
+    /// Whether the analysis takes values from any block of those that the job sees.
+    pub(super) reads_history: bool,
     /// The blocks that the whole job sees.
     pub(super) held: BlockRanges,
     /// The transactions to run here.
@@ -38,17 +39,10 @@ pub(super) fn fingerprint(archive: &Archive, part: &Selection) -> Result<B256, A
     Ok(hasher.finalize())
 }
 
-/// Whether a job reads blocks other than those that it runs.
-///
-/// A what-if run follows a contract's index to the nearest use of a slot, however far that is.
-pub(super) const fn reads_all_blocks(spec: &JobSpec) -> bool {
-    matches!(spec, JobSpec::Fork(_))
-}
-
 impl Task {
     /// The blocks that an archive must hold to run it.
     pub fn needs(&self) -> BlockRanges {
-        if reads_all_blocks(&self.spec) {
+        if self.reads_history {
             self.held.clone()
         } else {
             self.part.blocks.clone().unwrap_or_default()
@@ -67,18 +61,14 @@ impl Task {
             );
             return Err(JobError::invalid("blocks", problem));
         }
-        match &self.spec {
-            JobSpec::Replay(spec) => self.fold(&spec.analysis(workspace), workspace, cancel),
-            JobSpec::Fork(spec) => {
-                self.fold(&spec.analysis(archive, self.held.clone()), workspace, cancel)
-            }
-            JobSpec::Deadcode(spec) => self.fold(&spec.analysis(&self.held)?, workspace, cancel),
-            JobSpec::Profile(_) => self.fold(&Profile, workspace, cancel),
-            _ => Err(JobError::invalid("type", "this type of job does not run on workers")),
-        }
+        workspace.job_types.parse(self.request.clone())?.run_task(self, workspace, cancel)
     }
 
-    fn fold<A: Analysis>(
+    pub(crate) const fn held(&self) -> &BlockRanges {
+        &self.held
+    }
+
+    pub(crate) fn fold<A: Analysis>(
         &self,
         analysis: &A,
         workspace: &Workspace,
@@ -86,7 +76,8 @@ impl Task {
     ) -> Result<Vec<u8>, JobError> {
         let replayer = workspace.replayer()?;
         let plan = Plan::new(replayer.archive(), &self.part, &self.held, cancel)?;
-        let (mut outcome, mut result) = (OutcomeWriter::new()?, Checkpoint::default());
+        let mut outcome = OutcomeWriter::new()?;
+        let mut result = Checkpoint::default();
         let ending = replayer.run(analysis, &plan, &mut result, cancel, keep_all, |_, rows| {
             rows.iter().try_for_each(|row| Ok(outcome.add_row(row, A::is_finding(row))?))
         });

@@ -1,8 +1,5 @@
 use super::{Network, schedule::rules_of};
-use crate::{
-    InputError, RecordError,
-    source::{MAX_VALUES, limit_values, parse_long_json, read_text},
-};
+use crate::{InputError, RecordError};
 use alloy_consensus::{EMPTY_ROOT_HASH, Header};
 use alloy_eip7928::EMPTY_BLOCK_ACCESS_LIST_HASH;
 use alloy_eips::{eip1559::INITIAL_BASE_FEE, eip7685::EMPTY_REQUESTS_HASH};
@@ -11,6 +8,7 @@ use alloy_primitives::{Address, B256, KECCAK256_EMPTY, U256};
 use serde_json::value::RawValue;
 use std::{collections::BTreeMap, path::Path};
 use substate_evm::Code;
+use substate_files::{MAX_VALUES, limit_values, parse_long_json, read_text};
 use substate_model::{Account, AccountWrite, Chain, ChainRules, Fork, Slot};
 
 /// geth's gas limit for a genesis that gives none.

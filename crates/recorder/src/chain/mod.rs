@@ -6,6 +6,6 @@ mod schedule;
 
 pub(crate) use genesis::initial_state;
 pub use genesis::{GenesisFile, read_genesis};
-pub use networks::Network;
 pub(crate) use networks::is_vacant_with_storage;
+pub use networks::{Network, mainnet_fork_at};
 pub(crate) use schedule::activate;

@@ -2,7 +2,7 @@ use super::schedule::activate;
 use alloy_hardforks::{EthereumHardfork, ForkCondition};
 use alloy_primitives::{Address, B256, address, b256};
 use strum::VariantArray;
-use substate_model::{Chain, ChainRules, Fork};
+use substate_model::{Chain, ChainRules, Fork, MAINNET_MERGE_BLOCK};
 
 /// 2027-01-26 14:40:23 UTC. alloy-hardforks has the times of the test networks only.
 const MAINNET_AMSTERDAM_TIMESTAMP: u64 = 1_800_974_423;
@@ -129,3 +129,20 @@ const MAINNET_VACANT_WITH_STORAGE: [Address; 28] = [
     address!("fc4465f84b29a1f8794dc753f41bef1f4b025ed2"),
     address!("fee7707fa4b8c0a923a0e40399db3e7ce26069c6"),
 ];
+
+/// The first mainnet blocks of the forks that go by time, or by total difficulty.
+const LATE_FORKS: [(Fork, u64); 5] = [
+    (Fork::Paris, MAINNET_MERGE_BLOCK),
+    (Fork::Shanghai, 17_034_870),
+    (Fork::Cancun, 19_426_587),
+    (Fork::Prague, 22_431_084),
+    (Fork::Osaka, 23_935_694),
+];
+
+/// The fork that a mainnet block is under, up to Osaka.
+pub fn mainnet_fork_at(block: u64) -> Fork {
+    match LATE_FORKS.iter().rfind(|(_, first)| block >= *first) {
+        Some((fork, _)) => *fork,
+        None => Network::Mainnet.chain().rules.fork_at(block, 0, false),
+    }
+}

@@ -155,7 +155,11 @@ fn replay_all(archive: &Archive) -> Result<u64, Box<dyn Error>> {
         for index in 0..block.transactions.len() as u32 {
             let subject = Subject::of(&block, index, &code);
             let is_fast_match = Executor::with_engine(Engine::REFERENCE.fast(), |executor| {
-                executor.gives(subject.execution(), &mut subject.state(), &subject.substate.output)
+                executor.matches_output(
+                    subject.execution(),
+                    &mut subject.state(),
+                    &subject.substate.output,
+                )
             });
             if is_fast_match.is_ok_and(|is_match| !is_match) {
                 return Err(format!(

@@ -1,14 +1,12 @@
 //! Finding the fixture files in folders and tar archives.
 
-use crate::{
-    InputError, RecordError,
-    source::{MAX_TEXT_BYTES, files_in, open, text_of},
-};
+use crate::{InputError, RecordError, source::files_in};
 use std::{
     cell::Cell,
     io::{self, Read},
     path::{Path, PathBuf},
 };
+use substate_files::{MAX_TEXT_BYTES, open, text_of};
 
 /// The tar reader keeps an entry's name and attributes in memory, however long they claim to be.
 const MAX_TAR_HEADER_BYTES: u64 = 1 << 20;

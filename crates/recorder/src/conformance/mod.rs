@@ -4,7 +4,7 @@ mod case;
 mod fixtures;
 mod network;
 
-use crate::{RecordError, source::parse_json};
+use crate::RecordError;
 use case::{Case, Outcome};
 use fixtures::read_fixtures;
 use serde::Serialize;
@@ -15,6 +15,7 @@ use std::{
     path::{Path, PathBuf},
     sync::mpsc,
 };
+use substate_files::parse_json;
 use substate_replayer::{map_in_order, thread_pool};
 
 /// How many failures a report spells out.

@@ -9,11 +9,12 @@ use crate::{
     BlockFault, GenesisFile, InputError, RecordError, Recorder, SealedHeader,
     block::Prepared,
     recorder::lacks_header,
-    source::{RawBlock, open, read_blocks},
+    source::{RawBlock, read_blocks},
 };
 use alloy_primitives::B256;
 use std::path::{Path, PathBuf};
 use substate_archive::Archive;
+use substate_files::open;
 use substate_model::{ChainRules, HeaderRecord};
 use substate_replayer::{map_in_order, thread_pool};
 

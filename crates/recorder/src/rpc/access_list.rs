@@ -37,7 +37,7 @@ impl AccessLists {
     /// `None` if the block has no list, or the node does not give it.
     pub(super) fn keys_of(
         &self,
-        node: &Node<'_>,
+        node: &Node,
         block: &Prepared,
     ) -> Result<Option<Vec<StateKey>>, NodeError> {
         if block.env.fork < Fork::Amsterdam || self.is_missing.load(Relaxed) {

@@ -49,7 +49,7 @@ impl Answer {
     }
 }
 
-pub(super) struct Client<'a> {
+pub(super) struct Client {
     endpoint: Arc<Endpoint>,
     /// One thread for each connection. Callers only wait, so they can be interrupted at any time.
     connections: ThreadPool,
@@ -58,7 +58,7 @@ pub(super) struct Client<'a> {
     /// How many results the node has given.
     answered: AtomicUsize,
     retries: usize,
-    cancel: &'a AtomicBool,
+    cancel: Arc<AtomicBool>,
 }
 
 /// The calls of one [`Client::call_all`], on their way to being answered.
@@ -70,11 +70,11 @@ struct Pending<'a> {
     batch_size: usize,
 }
 
-impl<'a> Client<'a> {
+impl Client {
     pub(super) fn new(
         url: &NodeUrl,
         limits: NodeLimits,
-        cancel: &'a AtomicBool,
+        cancel: Arc<AtomicBool>,
     ) -> Result<Self, RecordError> {
         Ok(Self {
             endpoint: Endpoint::new(url, limits.connections)?.into(),

@@ -1,16 +1,14 @@
 //! One HTTP exchange with a node. This is the only place that holds its URL.
 
 use super::NodeError;
-use crate::{
-    InputError,
-    source::{MAX_VALUES, limit_values, text_of},
-};
+use crate::InputError;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use std::{
     fmt, io,
     time::{Duration, Instant, SystemTime},
 };
+use substate_files::{MAX_VALUES, limit_values, text_of};
 use ureq::http::{HeaderValue, StatusCode, Uri, header::RETRY_AFTER};
 
 /// The longest `Retry-After` that is obeyed in full.

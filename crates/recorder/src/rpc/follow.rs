@@ -36,6 +36,8 @@ impl Recorder<'_> {
                 }
                 Err(error) => return Err(error),
             }
+            // The next commit, which would sync too, may be far off.
+            self.writer.sync()?;
             session.node.client.pause(POLL_INTERVAL)?;
         }
         Ok(())

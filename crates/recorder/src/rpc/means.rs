@@ -56,7 +56,7 @@ pub enum Means {
 
 /// Turns block numbers into checked records. It is shared by the threads that do so.
 pub(super) struct Fetcher<'a> {
-    node: &'a Node<'a>,
+    node: &'a Node,
     chain: Chain,
     verify_state: bool,
     /// The means that the node is not known to lack.
@@ -66,7 +66,7 @@ pub(super) struct Fetcher<'a> {
 
 impl<'a> Fetcher<'a> {
     pub(super) fn new(
-        node: &'a Node<'a>,
+        node: &'a Node,
         chain: Chain,
         only: Option<Means>,
         verify_state: bool,
@@ -187,7 +187,7 @@ impl<'a> Fetcher<'a> {
             parent.fetch(self.node)?;
             let mut world = FlatWorld::new(parent, None);
             let pass = execute(rules, block, &mut world);
-            parent = world.parent;
+            parent = world.state.base;
             if !parent.has_guessed() {
                 break pass;
             }

@@ -37,7 +37,7 @@ pub struct NodeRequest {
 
 /// One recording from one node.
 struct Session<'a> {
-    node: &'a Node<'a>,
+    node: &'a Node,
     request: &'a NodeRequest,
     fetcher: Fetcher<'a>,
     /// Its threads mostly wait for the node, so there is one for each connection.
@@ -48,7 +48,7 @@ impl Recorder<'_> {
     /// Records blocks from a node whose chain is the writer's.
     pub fn record_from_node(
         &mut self,
-        node: &Node<'_>,
+        node: &Node,
         request: &NodeRequest,
     ) -> Result<(), RecordError> {
         let fetcher =

@@ -6,13 +6,14 @@ use alloy_consensus::Header;
 use alloy_primitives::{B256, Log, U64};
 use serde::Deserialize;
 use serde_json::json;
+use std::sync::Arc;
 use std::{sync::atomic::AtomicBool, time::Duration};
 use substate_model::{Activation, BlockRange, BlockRecord, Chain, ChainRules, Fork};
 
 /// A connection to a node.
 #[expect(missing_debug_implementations, reason = "it holds a URL that must not be printed")]
-pub struct Node<'a> {
-    pub(super) client: Client<'a>,
+pub struct Node {
+    pub(super) client: Client,
     pub(super) connections: usize,
 }
 
@@ -48,12 +49,12 @@ struct Receipt {
     logs: Vec<Log>,
 }
 
-impl<'a> Node<'a> {
+impl Node {
     /// Sends nothing yet.
     pub fn new(
         url: &NodeUrl,
         limits: NodeLimits,
-        cancel: &'a AtomicBool,
+        cancel: Arc<AtomicBool>,
     ) -> Result<Self, RecordError> {
         let connections = limits.connections.max(1);
         let client = Client::new(url, NodeLimits { connections, ..limits }, cancel)?;

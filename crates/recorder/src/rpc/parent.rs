@@ -116,7 +116,7 @@ impl RemoteParent {
     }
 
     /// Replaces the guesses with the node's answers, and gets ready for another pass.
-    pub(super) fn fetch(&mut self, node: &Node<'_>) -> Result<(), NodeError> {
+    pub(super) fn fetch(&mut self, node: &Node) -> Result<(), NodeError> {
         // By hash, so that a reorganisation cannot slip in another block's state.
         let at = json!({ "blockHash": self.hash });
         let wanted = std::mem::take(&mut self.guessed);
@@ -208,7 +208,7 @@ impl State for RemoteParent {
     }
 }
 
-impl Node<'_> {
+impl Node {
     /// The state before a recorded block of `chain`, asked for value by value.
     pub fn state_before(&self, block: &BlockRecord, chain: &Chain) -> impl State + use<'_> {
         Asking {
@@ -219,7 +219,7 @@ impl Node<'_> {
 }
 
 struct Asking<'a> {
-    node: &'a Node<'a>,
+    node: &'a Node,
     parent: RemoteParent,
 }
 

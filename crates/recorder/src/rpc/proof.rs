@@ -60,7 +60,7 @@ pub(super) fn proven_existence(proofs: Vec<Answer>, addresses: &[Address]) -> Op
 
 /// Which of these accounts exist, all of which have no balance, nonce or code at `block`.
 pub(super) fn existence(
-    node: &Node<'_>,
+    node: &Node,
     addresses: &[Address],
     block: B256,
     fork: Fork,
@@ -81,7 +81,7 @@ pub(super) fn existence(
 
 /// Before Spurious Dragon, a call costs 25,000 gas more if its target does not exist.
 fn existence_by_gas(
-    node: &Node<'_>,
+    node: &Node,
     addresses: &[Address],
     block: B256,
 ) -> Result<Vec<bool>, NodeError> {
@@ -105,7 +105,7 @@ fn existence_by_gas(
 
 /// Proves every value that the last pass was told, and returns the state that the proofs show.
 pub(super) fn prove(
-    node: &Node<'_>,
+    node: &Node,
     parent: &RemoteParent,
     number: u64,
 ) -> Result<MerkleWorld<Witness>, RecordError> {

@@ -1,4 +1,4 @@
-use super::{JsonBlock, parse_json, read_text};
+use super::JsonBlock;
 use crate::{
     InputError,
     world::{Listing, MerkleWorld, Witness},
@@ -11,6 +11,7 @@ use alloy_primitives::{
 use serde::Deserialize;
 use std::{collections::BTreeMap, path::Path};
 use substate_evm::StateError;
+use substate_files::{parse_json, read_text};
 
 /// One block with the state that executing it takes.
 pub(crate) struct Bundle {

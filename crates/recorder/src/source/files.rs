@@ -1,6 +1,6 @@
-use super::open;
 use crate::{InputError, RecordError};
 use std::path::{Path, PathBuf};
+use substate_files::open;
 use walkdir::WalkDir;
 
 const CHAIN_ENDINGS: [&str; 4] = [".rlp", ".blocks", ".bin", ".era1"];

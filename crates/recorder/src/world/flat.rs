@@ -8,7 +8,7 @@ use alloy_primitives::{
 };
 use serde::Deserialize;
 use std::collections::BTreeMap;
-use substate_evm::{Code, State, StateError};
+use substate_evm::{Code, Overlay, State, StateError};
 use substate_model::{Account, AccountWrite, BlockEnv, StateKey};
 
 /// The state that a [`FlatWorld`] starts from.
@@ -22,63 +22,42 @@ impl Parent for MerkleWorld<Witness> {}
 
 /// The changes of a block so far, over the state at its parent.
 pub(crate) struct FlatWorld<S> {
-    pub(crate) parent: S,
-    changed: AddressMap<Changed>,
-    code: B256Map<Code>,
+    pub(crate) state: Overlay<S>,
     /// Where given, the only accounts that the source speaks for, besides those that changed.
     listed: Option<AddressSet>,
 }
 
-#[derive(Default)]
-struct Changed {
-    account: Option<Account>,
-    storage: U256Map<U256>,
-    /// It was deleted at some point, so nothing of the parent's storage is left.
-    is_wiped: bool,
-}
-
 impl<S: State> FlatWorld<S> {
     pub(crate) fn new(parent: S, listed: Option<AddressSet>) -> Self {
-        Self { parent, changed: AddressMap::default(), code: B256Map::default(), listed }
+        Self { state: Overlay::new(parent), listed }
     }
 }
 
 impl<S: State> State for FlatWorld<S> {
     fn account(&mut self, address: Address) -> Result<Option<Account>, StateError> {
-        self.changed
-            .get(&address)
-            .map_or_else(|| self.parent.account(address), |own| Ok(own.account))
+        self.state.account(address)
     }
 
     fn has_storage(&mut self, address: Address) -> Result<bool, StateError> {
-        match self.changed.get(&address) {
-            Some(own) if own.storage.values().any(|value| !value.is_zero()) => Ok(true),
-            Some(own) if own.is_wiped => Ok(false),
-            _ => self.parent.has_storage(address),
-        }
+        self.state.has_storage(address)
     }
 
     fn slot(&mut self, address: Address, key: U256) -> Result<U256, StateError> {
-        let own = self.changed.get(&address);
-        match own.and_then(|own| own.storage.get(&key)) {
-            Some(value) => Ok(*value),
-            None if own.is_some_and(|own| own.is_wiped) => Ok(U256::ZERO),
-            None => self.parent.slot(address, key),
-        }
+        self.state.slot(address, key)
     }
 
     fn code(&mut self, hash: B256) -> Result<Code, StateError> {
-        self.code.get(&hash).cloned().map_or_else(|| self.parent.code(hash), Ok)
+        self.state.code(hash)
     }
 
     fn block_hash(&mut self, number: u64) -> Result<B256, StateError> {
-        self.parent.block_hash(number)
+        self.state.block_hash(number)
     }
 }
 
 impl<S: Parent> World for FlatWorld<S> {
     fn enter_transaction(&mut self, index: usize) {
-        self.parent.enter_transaction(index);
+        self.state.base.enter_transaction(index);
     }
 
     fn apply(
@@ -86,14 +65,9 @@ impl<S: Parent> World for FlatWorld<S> {
         writes: &[AccountWrite],
         code: Vec<(B256, Code)>,
     ) -> Result<(), StateError> {
-        self.code.extend(code);
-        for write in writes {
-            let own = self.changed.entry(write.address).or_default();
-            if write.account.is_none() {
-                *own = Changed { is_wiped: true, ..Changed::default() };
-            }
-            own.account = write.account;
-            own.storage.extend(write.storage.iter().map(|slot| (slot.key, slot.value)));
+        self.state.write(writes);
+        for (hash, code) in code {
+            self.state.add_code(hash, code);
         }
         Ok(())
     }
@@ -104,7 +78,7 @@ impl<S: Parent> World for FlatWorld<S> {
 
     fn vouches_for(&self, address: Address) -> bool {
         self.listed.as_ref().is_none_or(|listed| listed.contains(&address))
-            || self.changed.contains_key(&address)
+            || self.state.has_changed(address)
     }
 }
 

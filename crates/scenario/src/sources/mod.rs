@@ -25,7 +25,7 @@ pub struct Sources {
 }
 
 fn read(path: &Path) -> Result<String, String> {
-    substate_recorder::read_text(path)
+    substate_files::read_text(path)
         .map_err(|error| format!("{}: {}", path.display(), substate_model::describe(&error)))
 }
 

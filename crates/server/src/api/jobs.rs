@@ -10,7 +10,7 @@ use crate::{
     error::{Code, Problem},
     job::{Job, Status},
     queue::{Filter, Queue},
-    store::Part,
+    store::{Part, StoreError},
 };
 use axum::{
     Json,
@@ -21,22 +21,27 @@ use axum::{
         sse::{Event, Sse},
     },
 };
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Serialize;
 use serde_json::{Map, Value, value::RawValue};
 use std::time::Duration;
-use substate_jobs::{JobSpec, Report};
+use substate_jobs::{JobTypes, Json as Fields, Report};
+use substate_report::Section;
 
+const REPORT_SCHEMA: &str = "Report";
 const EVENT_INTERVAL: Duration = Duration::from_millis(250);
 /// How long a cancellation waits to answer with the job's end.
 const CANCEL_PATIENCE: Duration = Duration::from_secs(2);
 
-pub(super) fn add_routes(api: &mut Api) {
+pub(super) fn add_routes(api: &mut Api, job_types: &JobTypes) {
+    let names = Vec::from_iter(job_types.iter().map(|kind| kind.name));
+    api.define_choice(REPORT_SCHEMA, job_types.iter().map(|kind| kind.report_schema));
     api.route(Method::POST, "/v1/jobs", submit_job, "Submit a job")
-        .body::<JobSpec>()
+        .body_choice(job_types.iter().map(|kind| kind.request_schema))
         .answers::<Job>(202);
     (api.route(Method::GET, "/v1/jobs", list_jobs, "List jobs, the newest first"))
         .query::<Filter>()
+        .items_of("type", &names)
         .query::<Page<u64>>()
         .answers::<JobPage>(200);
     (api.route(
@@ -46,6 +51,7 @@ pub(super) fn add_routes(api: &mut Api) {
         "Delete the finished jobs that a filter selects",
     ))
     .query::<Filter>()
+    .items_of("type", &names)
     .answers::<Affected>(200);
     (api.route(
         Method::POST,
@@ -54,6 +60,7 @@ pub(super) fn add_routes(api: &mut Api) {
         "Cancel the unfinished jobs that a filter selects",
     ))
     .query::<Filter>()
+    .items_of("type", &names)
     .answers::<Affected>(200);
     (api.route(
         Method::GET,
@@ -63,6 +70,10 @@ pub(super) fn add_routes(api: &mut Api) {
     ))
     .segment::<u64>("id")
     .answers::<JobDetail>(200);
+    let summary = "Read a job's result as the sections that the terminal and the web page draw";
+    (api.route(Method::GET, "/v1/jobs/{id}/report", read_report, summary))
+        .segment::<u64>("id")
+        .answers::<Layout>(200);
     (api.route(Method::DELETE, "/v1/jobs/{id}", delete_job, "Delete a finished job and its rows"))
         .segment::<u64>("id")
         .answers::<Job>(200);
@@ -90,8 +101,20 @@ struct JobDetail {
     #[schemars(with = "Option<Map<String, Value>>")]
     request: Option<Box<RawValue>>,
     /// What the same command prints with `--json`.
-    #[schemars(with = "Option<Report>")]
+    #[schemars(schema_with = "optional_report")]
     result: Option<Box<RawValue>>,
+}
+
+fn optional_report(_: &mut SchemaGenerator) -> Schema {
+    let report = format!("#/components/schemas/{REPORT_SCHEMA}");
+    json_schema!({ "anyOf": [{ "$ref": report }, { "type": "null" }] })
+}
+
+/// A job's result, laid out for people.
+#[derive(Serialize, JsonSchema)]
+struct Layout {
+    /// The parts of the report, in order. There are none until the job has succeeded.
+    sections: Vec<Section>,
 }
 
 /// A page of jobs.
@@ -116,13 +139,17 @@ async fn submit_job(
     _: Nothing,
     body: Body,
 ) -> Result<impl IntoResponse, Problem> {
-    let job = app.blocking(move |app| app.queue.submit(&JobSpec::from_json(&body.parse()?)?, None));
+    let job = app.blocking(move |app| {
+        let spec = app.queue.workspace.job_types.parse(body.parse()?)?;
+        app.queue.submit(&spec, None)
+    });
     let job = job.await?;
     Ok((StatusCode::ACCEPTED, [(header::LOCATION, format!("/v1/jobs/{}", job.id))], Json(job)))
 }
 
 async fn list_jobs(State(app): Shared, query: Query) -> Result<Response, Problem> {
-    let (Page { from, limit }, filter) = query.with_page()?;
+    let (Page { from, limit }, filter): (_, Filter) = query.with_page()?;
+    filter.check(&app.queue.workspace.job_types)?;
     app.in_turn(&app.loaders, move |queue| {
         let (ids, total) = queue.find(&filter, from.unwrap_or(u64::MAX), limit + 1);
         let jobs = ids.iter().take(limit).map(|id| queue.job(*id));
@@ -148,6 +175,25 @@ async fn read_job(
         let result =
             if job.status == Status::Succeeded { store.get(Part::Result.of(id))? } else { None };
         spool::json(&JobDetail { job, request: store.get(Part::Request.of(id))?, result })
+    })
+    .await
+}
+
+async fn read_report(
+    State(app): Shared,
+    Segment(id): Segment<u64>,
+    _: Nothing,
+) -> Result<Response, Problem> {
+    app.in_turn(&app.loaders, move |queue| {
+        let job = queue.job(id)?;
+        let mut sections = Vec::new();
+        if job.status == Status::Succeeded
+            && let Some(report) = queue.store.get::<Report<Fields>>(Part::Result.of(id))?
+        {
+            let lay_out = queue.workspace.job_types.get(&job.kind)?.sections;
+            sections = lay_out(&report).map_err(StoreError::from)?;
+        }
+        spool::json(&Layout { sections })
     })
     .await
 }
@@ -222,10 +268,10 @@ async fn delete_jobs(State(app): Shared, query: Query) -> Result<Json<Affected>,
 }
 
 fn selected(queue: &Queue, query: Query) -> Result<Vec<u64>, Problem> {
-    match query.parse()? {
-        filter if filter == Filter::default() => {
-            Err(Problem::invalid("query", "say which jobs, by id, status, type or time"))
-        }
-        filter => Ok(queue.find(&filter, u64::MAX, usize::MAX).0),
+    let filter: Filter = query.parse()?;
+    if filter == Filter::default() {
+        return Err(Problem::invalid("query", "say which jobs, by id, status, type or time"));
     }
+    filter.check(&queue.workspace.job_types)?;
+    Ok(queue.find(&filter, u64::MAX, usize::MAX).0)
 }

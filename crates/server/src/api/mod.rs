@@ -102,7 +102,7 @@ impl App {
 
 pub(crate) fn router(app: &Arc<App>) -> Router {
     let mut api = Api::default();
-    jobs::add_routes(&mut api);
+    jobs::add_routes(&mut api, &app.queue.workspace.job_types);
     rows::add_routes(&mut api);
     archive::add_routes(&mut api);
     names::add_routes(&mut api);

@@ -15,6 +15,8 @@ use schemars::{
 use serde_json::{Map, Value, json};
 use std::{any::type_name, sync::Arc};
 
+type MakeSchema = fn(&mut SchemaGenerator) -> Schema;
+
 pub(super) struct Api {
     router: Router<Arc<App>>,
     paths: Value,
@@ -78,6 +80,12 @@ impl Api {
         Operation { value, requests: &mut self.requests, responses: &mut self.responses }
     }
 
+    /// Adds a named schema for answers, which is any one of these.
+    pub(super) fn define_choice(&mut self, name: &str, schemas: impl Iterator<Item = MakeSchema>) {
+        let choices = Vec::from_iter(schemas.map(|make| make(&mut self.responses)));
+        self.responses.definitions_mut().insert(name.to_owned(), json!({ "oneOf": choices }));
+    }
+
     /// Adds a file that is built into the program, and is no part of the API.
     pub(super) fn file(&mut self, path: &str, media_type: &'static str, content: impl Into<Bytes>) {
         let answer = ([(header::CONTENT_TYPE, media_type)], content.into());
@@ -116,10 +124,15 @@ fn bound_integer(schema: &mut Schema) {
 
 impl Operation<'_> {
     fn request_schema<T: JsonSchema>(&mut self) -> Value {
-        let mut schema = self.requests.subschema_for::<T>();
+        self.make_request_schema(SchemaGenerator::subschema_for::<T>)
+    }
+
+    fn make_request_schema(&mut self, make: MakeSchema) -> Value {
+        let mut schema = make(self.requests);
         self.requests.transforms_mut().for_each(|transform| transform.transform(&mut schema));
         schema.to_value()
     }
+
     fn parameter(&mut self, parameter: Value) {
         self.value["parameters"].as_array_mut().expect("it starts as an array").push(parameter);
     }
@@ -152,8 +165,27 @@ impl Operation<'_> {
         self
     }
 
+    /// Limits the items of a list in the query to these.
+    pub(super) fn items_of(self, name: &str, items: &[&str]) -> Self {
+        let mut parameters = self.value["parameters"].as_array_mut().into_iter().flatten();
+        let parameter = parameters.find(|parameter| parameter["name"] == name);
+        parameter.expect("the query has it")["schema"]["items"]["enum"] = items.into();
+        self
+    }
+
     pub(super) fn body<T: JsonSchema>(mut self) -> Self {
-        let content = json!({ "application/json": { "schema": self.request_schema::<T>() } });
+        let schema = self.request_schema::<T>();
+        self.with_body(&schema)
+    }
+
+    /// A body that is any one of these.
+    pub(super) fn body_choice(mut self, schemas: impl Iterator<Item = MakeSchema>) -> Self {
+        let choices = Vec::from_iter(schemas.map(|make| self.make_request_schema(make)));
+        self.with_body(&json!({ "oneOf": choices }))
+    }
+
+    fn with_body(self, schema: &Value) -> Self {
+        let content = json!({ "application/json": { "schema": schema } });
         self.value["requestBody"] = json!({ "required": true, "content": content });
         self
     }

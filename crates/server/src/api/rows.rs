@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     error::{Code, Problem},
-    job::Status,
+    job::{Job, Status},
     queue::{Queue, Standing, no_such_job},
     rows::RowIndex,
     store::Part,
@@ -20,7 +20,8 @@ use std::{
     io::{self, BufRead, Write},
     sync::Arc,
 };
-use substate_interop::{RowEncoder, RowFormat};
+use substate_model::TxPosition;
+use substate_rows::{Columns, RowEncoder, RowFormat};
 
 const PARQUET: &str = "application/vnd.apache.parquet";
 /// A page ends early once it is this long.
@@ -163,10 +164,10 @@ async fn stream_rows(
     format: RowFormat,
     media_type: &'static str,
 ) -> Result<Response, Problem> {
-    let (mut lines, memory) = app
+    let (mut lines, mut encoder, memory) = app
         .blocking(move |app| {
             // Asked first, so that the index is that of the job's end if it has succeeded.
-            let status = app.queue.job(id)?.status;
+            let Job { status, kind, .. } = app.queue.job(id)?;
             let index = index_of(&app.queue, id)?;
             if !partial {
                 require_all_rows(status, &index)?;
@@ -175,10 +176,10 @@ async fn stream_rows(
                 Arc::clone(&app.downloads).try_acquire_many_owned(download_mib(format, &index)?);
             let memory = memory
                 .map_err(|_| Code::Unavailable.because("too many downloads are under way"))?;
-            Ok((index.read(&app.queue.store.row_paths(id), 0, u64::MAX)?, memory))
+            let lines = index.read(&app.queue.store.row_paths(id), 0, u64::MAX)?;
+            Ok((lines, table_encoder(&app.queue, &kind, format)?, memory))
         })
         .await?;
-    let mut encoder = Some(RowEncoder::new(format));
     Ok(spool::stream(media_type, move || {
         let _held = &memory;
         if format == RowFormat::JsonLines {
@@ -199,6 +200,20 @@ async fn stream_rows(
         }
         Ok(piece)
     }))
+}
+
+/// `None` for JSON Lines, which is how rows are stored.
+fn table_encoder(
+    queue: &Queue,
+    kind: &str,
+    format: RowFormat,
+) -> Result<Option<RowEncoder>, Problem> {
+    if format == RowFormat::JsonLines {
+        return Ok(None);
+    }
+    let columns = (queue.workspace.job_types.get(kind)?.columns)();
+    // Readers refuse a table that has no column.
+    Ok(Some(RowEncoder::new(format, columns.unwrap_or_else(Columns::of::<TxPosition>))?))
 }
 
 fn require_all_rows(status: Status, index: &RowIndex) -> Result<(), Problem> {

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use std::io::{self, Write};
 use substate_analysis::trace::{HeldTrace, MAX_TRACE_BYTES, TraceOptions, check_options};
-use substate_jobs::{JobError, Workspace, trace_subject};
+use substate_jobs::{JobError, Workspace, studies::trace::trace_subject};
 use substate_model::{TxRef, describe};
 use substate_replayer::{ReplayError, Subject};
 

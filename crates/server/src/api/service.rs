@@ -39,7 +39,6 @@ pub(super) fn add_routes(api: &mut Api) {
     api.file("/web/style.css", "text/css; charset=utf-8", include_str!("../../web/style.css"));
     add_scripts!(
         api,
-        "analyses",
         "api",
         "archive",
         "charts",
@@ -48,8 +47,7 @@ pub(super) fn add_routes(api: &mut Api) {
         "form",
         "jobs",
         "main",
-        "reports",
-        "scenarios",
+        "sections",
         "transaction"
     );
 }

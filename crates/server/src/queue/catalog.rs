@@ -8,17 +8,17 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
-use substate_jobs::JobType;
+use substate_jobs::{JobError, JobTypes};
 use substate_model::list;
 
 /// Stored as an array, which is quicker to read than an object.
-type Stored = (u64, JobType, Status, f64, f64, u64);
+type Stored = (u64, String, Status, f64, f64, u64);
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(from = "Stored", into = "Stored")]
 pub(super) struct Entry {
     pub(super) id: u64,
-    pub(super) kind: JobType,
+    pub(super) kind: String,
     pub(super) status: Status,
     /// In Unix seconds.
     pub(super) enqueued_at: f64,
@@ -31,7 +31,8 @@ pub(super) struct Entry {
 impl Entry {
     pub(super) fn of(job: &Job, bytes: u64) -> Self {
         let finished_at = job.finished_at.map_or(0.0, unix_seconds);
-        (job.id, job.kind, job.status, unix_seconds(job.enqueued_at), finished_at, bytes).into()
+        (job.id, job.kind.clone(), job.status, unix_seconds(job.enqueued_at), finished_at, bytes)
+            .into()
     }
 }
 
@@ -62,13 +63,20 @@ pub(crate) struct Filter {
     /// Of one of these types.
     #[serde(rename = "type", deserialize_with = "list")]
     #[schemars(length(min = 1))]
-    kind: Vec<JobType>,
+    kind: Vec<String>,
     /// Submitted after this time.
     #[schemars(with = "String", extend("format" = "date-time"))]
     enqueued_after: Option<Timestamp>,
     /// Submitted before this time.
     #[schemars(with = "String", extend("format" = "date-time"))]
     enqueued_before: Option<Timestamp>,
+}
+
+impl Filter {
+    /// A mistyped name must not pass for a type that has no jobs.
+    pub(crate) fn check(&self, job_types: &JobTypes) -> Result<(), JobError> {
+        self.kind.iter().try_for_each(|name| job_types.get(name).map(drop))
+    }
 }
 
 /// By ascending id.
@@ -91,8 +99,8 @@ impl Catalog {
         self.0.binary_search_by_key(&id, |entry| entry.id)
     }
 
-    pub(super) fn get(&self, id: u64) -> Option<Entry> {
-        self.position(id).ok().map(|position| self.0[position])
+    pub(super) fn get(&self, id: u64) -> Option<&Entry> {
+        self.position(id).ok().map(|position| &self.0[position])
     }
 
     pub(super) fn put(&mut self, entry: Entry) {

@@ -13,7 +13,7 @@ use crate::{
     job::{Job, Status, unix_seconds},
     metrics::Metrics,
     rows::RowIndex,
-    store::{Changes, Part, Store, StoreError},
+    store::{Changes, NEXT_ID_KEY, Part, Store, StoreError},
 };
 use catalog::{Catalog, Entry};
 use jiff::Timestamp;
@@ -26,7 +26,6 @@ use substate_jobs::{JobError, JobSpec, Scope, Versions, Workspace};
 use tokio::sync::watch;
 
 /// No id is given out twice, even if its job is deleted.
-const NEXT_ID_KEY: &str = "next id";
 /// A job fails once the server has died during this many of its turns in a row.
 const MAX_STRIKES: u32 = 3;
 
@@ -76,7 +75,8 @@ impl Queue {
             let Some(mut job) = store.get::<Job>(Part::Job.of(id))? else { continue };
             job.pause();
             // A request that no longer parses fails its own job, when its turn comes.
-            let spec = store.get::<JobSpec>(Part::Request.of(id)).ok().flatten();
+            let request = store.get(Part::Request.of(id)).ok().flatten();
+            let spec = request.and_then(|request| workspace.job_types.parse(request).ok());
             let strikes = store.get::<u32>(Part::Strikes.of(id))?.unwrap_or(0);
             if strikes >= MAX_STRIKES {
                 fatal.push(job);
@@ -88,7 +88,7 @@ impl Queue {
         }
         let next_id = store.get(NEXT_ID_KEY)?.unwrap_or(1).max(catalog.last_id() + 1);
         let state = Mutex::new(State { catalog, unfinished, arriving: 0, next_id });
-        let (metrics, changed, catching_up) = Default::default();
+        let metrics = Metrics::new(&workspace.job_types);
         let queue = Self {
             workspace,
             store,
@@ -96,8 +96,8 @@ impl Queue {
             limits,
             checkpoint_every,
             state,
-            changed,
-            catching_up,
+            changed: Condvar::new(),
+            catching_up: Mutex::new(()),
         };
         for job in fatal {
             let problem =
@@ -134,7 +134,7 @@ impl Queue {
                     .because(format_args!("{} jobs are unfinished", self.limits.queue)));
             }
             (state.arriving, state.next_id) = (state.arriving + 1, state.next_id + 1);
-            Job::new(state.next_id - 1, spec.into(), check)
+            Job::new(state.next_id - 1, spec.kind(), check)
         };
         let standing =
             Standing { scope, versions: self.workspace.versions(), rows: RowIndex::default() };

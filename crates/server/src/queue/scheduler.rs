@@ -44,6 +44,12 @@ pub(super) struct Running {
     since: Instant,
 }
 
+impl Running {
+    pub(super) const fn writes(&self) -> bool {
+        self.slot == 0
+    }
+}
+
 impl Place {
     pub(super) fn new(job: Job, spec: Option<&JobSpec>) -> Self {
         Self {
@@ -123,7 +129,7 @@ impl Queue {
                 }
             }
             if let Some(entry) = state.catalog.get(*id) {
-                state.catalog.put(super::Entry { status: Status::Processing, ..entry });
+                state.catalog.put(super::Entry { status: Status::Processing, ..entry.clone() });
             }
         }
 

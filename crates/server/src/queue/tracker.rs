@@ -12,7 +12,7 @@ use std::{
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
-use substate_jobs::{JobError, JobType, Monitor, Progress};
+use substate_jobs::{JobError, Monitor, Progress};
 use tokio::sync::watch;
 
 /// The pace is taken over one to two of these.
@@ -110,12 +110,12 @@ impl Monitor for Tracker<'_> {
         let progress = self.pace(now, done);
         self.job.send_modify(|job| {
             job.progress = progress;
-            self.queue.metrics.count_progress(job.kind, &self.latest, &done);
+            self.queue.metrics.count_progress(&job.kind, &self.latest, &done);
         });
         self.latest = done;
-        // The archive itself keeps the progress of these.
-        let Job { id, kind, .. } = *self.job.borrow();
-        if matches!(kind, JobType::Record | JobType::Compact) && self.has_first_advanced() {
+        // The archive itself keeps the progress of a job that writes.
+        if self.turn.writes() && self.has_first_advanced() {
+            let id = self.job.borrow().id;
             self.queue.clear_strikes(id);
         }
     }

@@ -14,11 +14,11 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
 };
-use substate_jobs::{JobError, JobSpec, Report, Run, Scope};
+use substate_jobs::{JobError, JobSpec, Json, Report, Run, Scope};
 use tokio::sync::watch;
 
 enum Ending {
-    Done(Box<Report>, Box<Standing>),
+    Done(Box<Report<Json>>, Box<Standing>),
     Interrupted,
     /// Its checkpoint and its rows are of blocks or of a program that are no more.
     Outdated,
@@ -77,11 +77,12 @@ impl Queue {
         self: &Arc<Self>,
         job: &watch::Sender<Job>,
         turn: &Running,
-    ) -> Result<Option<(Box<Report>, Standing)>, Problem> {
+    ) -> Result<Option<(Box<Report<Json>>, Standing)>, Problem> {
         let id = job.borrow().id;
         self.add_strike(id)?;
         let lost = || Code::Storage.because("a part of the stored job is missing");
-        let spec: JobSpec = self.store.get(Part::Request.of(id))?.ok_or_else(lost)?;
+        let request = self.store.get(Part::Request.of(id))?.ok_or_else(lost)?;
+        let spec = self.workspace.job_types.parse(request)?;
         loop {
             let standing: Standing = self.store.get(Part::Standing.of(id))?.ok_or_else(lost)?;
             match self.attempt(&spec, &standing, job, turn)? {

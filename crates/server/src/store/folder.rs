@@ -1,13 +1,15 @@
 //! The job store's folder: claiming it, upgrading it, and following it when it is replaced.
 
-use super::{Changes, Part, StoreError};
-use rocksdb::{ColumnFamilyDescriptor, DBCompressionType, IteratorMode, Options};
+use super::{Changes, NEXT_ID_KEY, Part, StoreError};
+use rocksdb::{ColumnFamilyDescriptor, DB, DBCompressionType, IteratorMode, Options};
 use serde_json::Value;
 use std::{
     fs::{self, TryLockError},
     path::{Path, PathBuf},
 };
-use substate_database::{DatabaseError, Format, Marker, Occupant, Replacement, Schema, Writer};
+use substate_database::{
+    Damage, DatabaseError, Format, Marker, Occupant, Reader, Replacement, Schema, Writer,
+};
 use substate_model::BlockRanges;
 
 pub(super) const FORMAT: Format = Format { kind: "substate jobs", version: 2 };
@@ -84,12 +86,16 @@ impl Opened {
     }
 
     fn behind(claim: Claim, folder: &Path) -> Result<Self, StoreError> {
-        let database = Writer::open(folder, &schema()).map_err(|error| match error {
+        let name_damage = |error| match error {
             DatabaseError::Damaged(damage) => {
                 StoreError::DamagedStore { path: folder.to_owned(), damage }
             }
             error => error.into(),
-        })?;
+        };
+        if claim.version == 1 {
+            check_format_1(folder).map_err(name_damage)?;
+        }
+        let database = Writer::open(folder, &schema()).map_err(name_damage)?;
         if database.has_lost_tail() {
             tracing::warn!(
                 "the job store {} has lost its last writes, as after a power cut; its jobs go on \
@@ -128,6 +134,29 @@ impl Opened {
         }
         Ok(opened)
     }
+}
+
+/// Format 1 has no ledger, so the files of rows are the only witnesses of jobs that it has lost.
+fn check_format_1(folder: &Path) -> Result<(), DatabaseError> {
+    if substate_database::exists(folder) {
+        let reader = Reader::open(folder, &schema())?;
+        if !rows_of_lost_jobs(folder, &reader).is_empty() {
+            return Err(Damage::Shortfall.into());
+        }
+    }
+    Ok(())
+}
+
+/// The files of rows whose jobs the database has never heard of. It remembers deleted ones.
+pub(super) fn rows_of_lost_jobs(folder: &Path, database: &DB) -> Vec<PathBuf> {
+    let stored = database.get(NEXT_ID_KEY).ok().flatten();
+    let next_id = stored.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or(1);
+    let is_lost = |path: &PathBuf| {
+        let id = path.file_prefix().and_then(|id| id.to_str()?.parse::<u64>().ok());
+        id.is_some_and(|id| id >= next_id && matches!(database.get(Part::Entry.of(id)), Ok(None)))
+    };
+    let files = fs::read_dir(folder.join("rows")).into_iter().flatten().flatten();
+    files.map(|file| file.path()).filter(is_lost).collect()
 }
 
 /// Format 1 wrote two blocks as `100,200`, which is refused now as it could be one number.

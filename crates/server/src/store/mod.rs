@@ -18,6 +18,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
+/// Written when jobs are deleted, so that no id is given twice.
+pub(crate) const NEXT_ID_KEY: &str = "next id";
+
 /// The first byte of a key. A job's id follows.
 #[derive(Clone, Copy, strum::VariantArray)]
 #[repr(u8)]

@@ -2,11 +2,14 @@
 
 use super::{
     Part, StoreError,
-    folder::{Claim, schema},
+    folder::{Claim, rows_of_lost_jobs, schema},
 };
 use rocksdb::{DB, IteratorMode, WriteBatch};
 use serde::Serialize;
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 use strum::VariantArray;
 use substate_database::{DatabaseError, Reader, Replacement, Salvage, Writer};
 
@@ -28,7 +31,7 @@ pub fn repair_jobs(folder: &Path) -> Result<JobsRepaired, StoreError> {
     let _claim = Claim::for_repair(folder)?;
     Replacement::resume(folder)?;
     match Reader::open(folder, &schema()) {
-        Ok(reader) if !reader.has_lost_tail() && is_readable(&reader) => {
+        Ok(reader) if is_sound(folder, &reader) => {
             let jobs = job_ids(&reader).len() as u64;
             return Ok(JobsRepaired { jobs, is_whole: true, ..JobsRepaired::default() });
         }
@@ -63,13 +66,22 @@ pub fn repair_jobs(folder: &Path) -> Result<JobsRepaired, StoreError> {
             report.is_whole = false;
         }
     }
+    let orphans = rows_of_lost_jobs(folder, &writer);
     drop((writer, salvage));
-    report.damaged_files = Some(replacement.commit()?).filter(|aside| aside.exists());
+    let aside = replacement.commit()?;
+    for rows in orphans {
+        fs::create_dir_all(&aside)?;
+        fs::rename(&rows, aside.join(rows.file_name().unwrap_or_default()))?;
+        report.is_whole = false;
+    }
+    report.damaged_files = aside.exists().then_some(aside);
     Ok(report)
 }
 
-fn is_readable(database: &DB) -> bool {
-    database.iterator(IteratorMode::Start).all(|row| row.is_ok())
+fn is_sound(folder: &Path, reader: &Reader) -> bool {
+    !reader.has_lost_tail()
+        && reader.iterator(IteratorMode::Start).all(|row| row.is_ok())
+        && rows_of_lost_jobs(folder, reader).is_empty()
 }
 
 fn job_ids(database: &DB) -> Vec<u64> {

@@ -12,8 +12,8 @@ use alloy_primitives::{Address, B256, Bytes, U64, U256, eip191_hash_message};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use substate_evm::State;
-use substate_fuzz::Step;
 use substate_model::{Message, Status};
+use substate_sequence::Step;
 use views::Ledger;
 
 const BLOCK_SECONDS: u32 = 12;
@@ -149,7 +149,7 @@ impl Wallet {
             },
             "eth_getBalance" => json!(session.balance(parse(first)?)?),
             "eth_getTransactionCount" => {
-                json!(U64::from(session.chain.account(parse(first)?)?.unwrap_or_default().nonce))
+                json!(U64::from(session.chain.sender(parse(first)?)?.nonce))
             }
             "eth_getStorageAt" => {
                 json!(B256::from(session.chain.slot(parse(first)?, parse(&params[1])?)?))
@@ -210,7 +210,7 @@ impl Wallet {
     /// Each transaction has a block of its own, since pages wait for one.
     fn send(&self, message: Message, session: &mut Session<'_>) -> Result<Value, Refusal> {
         self.authorize(message.from)?;
-        session.pass(&Step { wait_seconds: BLOCK_SECONDS, ..Step::default() });
+        Step { wait_seconds: BLOCK_SECONDS, ..Step::default() }.wait(&mut session.chain.env);
         session.send(message, &Step::default())?;
         Ok(json!(Ledger::transaction_hash(session.ledger.len() - 1)))
     }
@@ -242,7 +242,7 @@ fn try_call(
 ) -> Result<(Bytes, u64), Refusal> {
     // A read has no sender, and must not wait for history to settle the zero address.
     if message.from.is_zero() {
-        session.chain.declare(message.from)?;
+        session.chain.assume(message.from)?;
     }
     let effects = session.simulate(&message, &Step::default())?;
     if effects.output.status == Status::Success {

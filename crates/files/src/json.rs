@@ -1,0 +1,63 @@
+use crate::InputError;
+use serde::Deserialize;
+
+/// Far more than the JSON of a full block has, with its state or its traces.
+pub const MAX_VALUES: usize = 1_000_000;
+/// Room for a block of 12 MiB in hex.
+const MAX_STRING_BYTES: u64 = 24 << 20;
+
+/// Refuses JSON that would take many times its length in memory: two bytes of text can parse to
+/// hundreds, and a parser's message quotes a string whole, with escapes.
+pub fn limit_values(text: &str, limit: usize) -> Result<(), InputError> {
+    if text.len() <= limit {
+        return Ok(());
+    }
+    let (mut rest, mut values) = (text, 0);
+    while !rest.is_empty() {
+        let (between, string) = rest.split_once('"').unwrap_or((rest, ""));
+        values += between.bytes().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
+        if values > limit {
+            return Err(InputError::Invalid(format!(
+                "it is over the limit of {limit} JSON values"
+            )));
+        }
+        let is_escaped =
+            |at: usize| string[..at].bytes().rev().take_while(|b| *b == b'\\').count() % 2 == 1;
+        let end = string.match_indices('"').map(|(at, _)| at).find(|at| !is_escaped(*at));
+        if end.unwrap_or(string.len()) as u64 > MAX_STRING_BYTES {
+            return Err(InputError::TooLarge { what: "a string", limit: MAX_STRING_BYTES });
+        }
+        rest = end.map_or("", |end| &string[end + 1..]);
+    }
+    Ok(())
+}
+
+/// Parses one JSON document. An error names the path to the value, its line and its column.
+pub fn parse_json<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, InputError> {
+    parse_long_json(text, MAX_VALUES)
+}
+
+/// The same, for a type that keeps its values compactly.
+pub fn parse_long_json<'a, T: Deserialize<'a>>(
+    text: &'a str,
+    max_values: usize,
+) -> Result<T, InputError> {
+    limit_values(text, max_values)?;
+    // Tracking the path slows parsing, so it waits for a second run over text that has failed.
+    serde_json::from_str(text).map_err(|error| abridged(error.to_string())).map_err(|plain| {
+        let traced =
+            serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text));
+        InputError::Invalid(traced.err().map_or(plain, |error| abridged(error.to_string())))
+    })
+}
+
+/// A parser's message may quote a value of any length, between the path and the line number.
+fn abridged(message: String) -> String {
+    const KEPT_AT_EACH_END: usize = 300;
+    if message.len() <= 2 * KEPT_AT_EACH_END {
+        return message;
+    }
+    let [head, tail] = [KEPT_AT_EACH_END, message.len() - KEPT_AT_EACH_END]
+        .map(|at| message.floor_char_boundary(at));
+    format!("{}...{}", &message[..head], &message[tail..])
+}

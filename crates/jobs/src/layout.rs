@@ -1,0 +1,113 @@
+//! Laying findings out as sections, and the pieces that several reports share.
+
+use substate_analysis::OtherGas;
+use substate_model::{BlockRange, Difference, abridge};
+use substate_report::{Cell, Section, Table, format, line};
+use substate_symbols::{CallLine, Change, Explanation};
+
+/// Findings that can be laid out. The terminal and the web page both draw the result.
+pub trait Render {
+    /// What was found.
+    fn sections(&self) -> Vec<Section>;
+
+    /// How fast that went, given the wall time of the job.
+    fn timing(&self, _seconds: f64) -> Vec<Section> {
+        Vec::new()
+    }
+}
+
+/// What a report says if one of its tables has forgotten rows.
+pub fn pruning_note(is_pruned: bool) -> Section {
+    let line =
+        "A table outgrew its bound and forgot its lighter rows, so its counts may be too low.";
+    Section::Note { lines: if is_pruned { vec![line.into()] } else { Vec::new() } }
+}
+
+/// What a report says if it shows only the first of some groups.
+pub fn cut_note(shown: usize, all: u64, where_to_look: &str) -> Section {
+    let mut lines = Vec::new();
+    if let unshown @ 1.. = all.saturating_sub(shown as u64) {
+        lines.push(format!("... and {} more; {where_to_look}", format::number(unshown)).into());
+    }
+    Section::Note { lines }
+}
+
+/// What a report says of the blocks that were asked for, and that the archive lacks.
+pub fn missing_note(missing: &[BlockRange]) -> Section {
+    let mut lines = Vec::new();
+    if !missing.is_empty() {
+        lines.push(format!("Not in the archive: blocks {}", abridge(missing)).into());
+    }
+    Section::Note { lines }
+}
+
+/// Each field that differs, with its two values under the names of the two sides.
+pub(crate) fn differences(differences: &[Difference], old_side: &str, new_side: &str) -> Section {
+    let rows = differences.iter().flat_map(|Difference { field, recorded, replayed }| {
+        [
+            [Cell::code(field), old_side.into(), Cell::Old(recorded.clone())],
+            ["".into(), new_side.into(), Cell::New(replayed.clone())],
+        ]
+    });
+    Table::bare(rows).into()
+}
+
+/// The sum that gives the gas of the receipts.
+pub(crate) fn gas_sum(instructions: u64, other: &OtherGas) -> Section {
+    let &OtherGas { intrinsic, precompiles, state, code_deposit, burnt, floor, refund } = other;
+    let parts = [
+        ("instructions", instructions),
+        ("intrinsic", intrinsic),
+        ("precompiles", precompiles),
+        ("new state", state),
+        ("code deposit", code_deposit),
+        ("burnt by faults", burnt),
+        ("calldata floor", floor),
+    ];
+    let used = parts.iter().map(|(_, gas)| gas).sum::<u64>().saturating_sub(refund);
+    let rows = parts.into_iter().chain([("less refunds", refund), ("used", used)]);
+    let table = Table::bare(rows.map(|(label, gas)| [label.into(), Cell::Gas(gas)]));
+    Table { title: "Gas".into(), ..table }.with_bars(1).into()
+}
+
+/// A row for each value, with only one side where it has not changed.
+pub fn changes(changes: &[Change]) -> Section {
+    let row = |change: &Change| {
+        let Change { before, after, .. } = change.clone();
+        let value = match before == after {
+            true => Cell::Code(after),
+            false => line![Cell::Old(before), " -> ", Cell::New(after)],
+        };
+        [Cell::Code(change.title()), value]
+    };
+    Table::bare(changes.iter().map(row)).into()
+}
+
+/// The calls and events of a run, and what it changed.
+pub fn explanation(explanation: &Explanation) -> Vec<Section> {
+    let mut lines: Vec<_> = explanation.calls.iter().map(call).collect();
+    if explanation.unlisted_calls > 0 {
+        lines.push(format!("and {} more calls", format::number(explanation.unlisted_calls)).into());
+    }
+    lines.extend(explanation.events.iter().map(|event| Cell::Code(format!("emits {event}"))));
+    let mut sections = vec![Section::Note { lines }, changes(&explanation.changes)];
+    sections.retain(|section| !section.is_empty());
+    sections
+}
+
+fn call(line: &CallLine) -> Cell {
+    let indent = "  ".repeat(line.depth);
+    let mut text = match line.depth {
+        0 => format!("{} calls {}", line.from, line.call),
+        _ if line.is_delegated => format!("{indent}delegates to {}", line.call),
+        _ if line.call.starts_with("new ") => format!("{indent}{}", line.call),
+        _ => format!("{indent}calls {}", line.call),
+    };
+    if line.value != "0" {
+        text += &format!(" with {} wei", line.value);
+    }
+    if !line.result.is_empty() {
+        text += &format!(" {} {}", if line.succeeded { "->" } else { "fails:" }, line.result);
+    }
+    Cell::Code(format!("{text} {}", format::gas(line.gas_used, line.state_gas)))
+}

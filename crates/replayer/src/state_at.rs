@@ -1,0 +1,281 @@
+//! The state at a point in history, with one rule for what is certain.
+
+#[cfg(test)]
+mod tests;
+
+use crate::{
+    CodeSource, History, Subject,
+    history::{AccountState, Found, Search, proven_read},
+};
+use alloy_primitives::{
+    Address, B256, U256,
+    map::{AddressMap, HashMap},
+};
+use std::collections::BTreeSet;
+use substate_evm::{Code, EmptyState, Overlay, State, StateError};
+use substate_model::{Account, AccountRead, BlockRecord, StateKey, Substate};
+
+/// The most blocks that a search reads in each direction, unless it is told otherwise.
+const USUAL_REACH: usize = 128;
+
+/// The state just before a transaction.
+///
+/// A value comes from that transaction's own record, else from elsewhere in the archive where it
+/// is certain, else from the history's node. What is left is [unknown](OnUnknown), and never zero
+/// in silence.
+#[expect(missing_debug_implementations, reason = "it may hold a node")]
+pub struct StateAt<'a> {
+    /// What a read does that nothing settles.
+    pub on_unknown: OnUnknown,
+    /// The most blocks that the search for a slot reads in each direction.
+    pub slot_reach: usize,
+    /// Whether it may ask the history's node.
+    pub asks_node: bool,
+    origin: Option<Origin<'a>>,
+    node: Option<Box<dyn State + 'a>>,
+    /// What has been searched for. An account's search is long, so its failure is kept too.
+    accounts: AddressMap<Found<AccountState>>,
+    slots: HashMap<(Address, U256), U256>,
+    block_hashes: HashMap<u64, B256>,
+    guesses: BTreeSet<StateKey>,
+}
+
+/// What a [`StateAt`] does with a value that is not certain.
+#[derive(Clone, Debug)]
+pub enum OnUnknown {
+    /// The read ends the run with [`StateError::Unknown`].
+    Fail,
+    /// The value is taken from this state, and its key is [listed](StateAt::guesses).
+    Guess(Overlay<EmptyState>),
+}
+
+impl OnUnknown {
+    /// Guesses that accounts are absent, and that slots are zero.
+    pub fn guess_zero() -> Self {
+        Self::Guess(Overlay::default())
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Origin<'a> {
+    history: &'a History,
+    block: &'a BlockRecord,
+    index: u32,
+}
+
+impl<'a> Origin<'a> {
+    fn substate(self) -> Option<&'a Substate> {
+        self.block.transactions.get(self.index as usize)
+    }
+
+    fn read(self, address: Address) -> Option<&'a AccountRead> {
+        proven_read(self.block, &self.substate()?.input, address)
+    }
+
+    const fn search(self, reach: usize) -> Search<'a> {
+        Search { block: self.block, index: self.index, reach }
+    }
+}
+
+impl<'a> StateAt<'a> {
+    /// Just before the transaction at `index` of a held block, or after its last if there is none.
+    pub fn new(history: &'a History, block: &'a BlockRecord, index: u32) -> Self {
+        let index = index.min(block.transactions.len() as u32);
+        Self { origin: Some(Origin { history, block, index }), ..Self::unrecorded() }
+    }
+
+    /// Just before the transaction that an analysis has in hand.
+    pub fn before(subject: Subject<'a>, history: &'a History) -> Self {
+        Self::new(history, subject.block, subject.index)
+    }
+
+    /// At a point of which there is no record, so that every value is unknown.
+    pub fn unrecorded() -> Self {
+        Self {
+            on_unknown: OnUnknown::Fail,
+            slot_reach: USUAL_REACH,
+            asks_node: true,
+            origin: None,
+            node: None,
+            accounts: AddressMap::default(),
+            slots: HashMap::default(),
+            block_hashes: HashMap::default(),
+            guesses: BTreeSet::new(),
+        }
+    }
+
+    /// The same state, with this answer to what is unknown.
+    pub fn with(self, on_unknown: OnUnknown) -> Self {
+        Self { on_unknown, ..self }
+    }
+
+    /// The values that have been guessed so far.
+    pub const fn guesses(&self) -> &BTreeSet<StateKey> {
+        &self.guesses
+    }
+
+    /// How many certain values have come from outside the transaction's own record.
+    pub fn filled(&self) -> usize {
+        let accounts = self.accounts.values().filter(|found| matches!(found, Found::Certain(_)));
+        accounts.count() + self.slots.len() + self.block_hashes.len()
+    }
+
+    /// The node's state before the block, if there is a node that can be asked for it.
+    fn node(&mut self) -> Option<&mut (dyn State + 'a)> {
+        let Origin { history, block, .. } = self.origin?;
+        // A node is asked by the hash of the parent, which a block from another tool lacks.
+        if !self.asks_node || block.is_from_peer() {
+            return None;
+        }
+        let node = history.node.as_deref()?;
+        Some(self.node.get_or_insert_with(|| node.state_before(block)).as_mut())
+    }
+
+    /// The state to guess a value from, unless guessing is not allowed.
+    fn guess(&mut self, key: StateKey) -> Result<&mut Overlay<EmptyState>, StateError> {
+        match &mut self.on_unknown {
+            OnUnknown::Fail => Err(StateError::unknown(key)),
+            OnUnknown::Guess(guesses) => {
+                self.guesses.insert(key);
+                Ok(guesses)
+            }
+        }
+    }
+
+    /// The guess that there is no account covers all its slots.
+    fn has_guessed_absent(&mut self, address: Address) -> Result<bool, StateError> {
+        let OnUnknown::Guess(guesses) = &mut self.on_unknown else { return Ok(false) };
+        Ok(self.guesses.contains(&StateKey::Account(address))
+            && guesses.account(address)?.is_none())
+    }
+
+    #[inline]
+    fn certain_account(&mut self, address: Address) -> Result<Option<AccountState>, StateError> {
+        let Some(origin) = self.origin else { return Ok(None) };
+        match origin.read(address) {
+            Some(read) => Ok(Some(AccountState::as_read(read))),
+            None => self.search_account(origin, address),
+        }
+    }
+
+    #[cold]
+    fn search_account(
+        &mut self,
+        origin: Origin<'a>,
+        address: Address,
+    ) -> Result<Option<AccountState>, StateError> {
+        let mut found = match self.accounts.get(&address) {
+            Some(found) => *found,
+            None => (origin.history.account(origin.search(USUAL_REACH), address))
+                .map_err(StateError::failed)?,
+        };
+        if matches!(found, Found::AsBeforeTheBlock)
+            && let Some(node) = self.node()
+        {
+            let account = node.account(address)?;
+            let has_storage =
+                account.is_some_and(|account| account.is_vacant()) && node.has_storage(address)?;
+            found = Found::Certain(AccountState { account, has_storage });
+        }
+        self.accounts.insert(address, found);
+        Ok(match found {
+            Found::Certain(state) => Some(state),
+            Found::AsBeforeTheBlock | Found::Unknown => None,
+        })
+    }
+
+    #[cold]
+    fn search_slot(&mut self, address: Address, key: U256) -> Result<Option<U256>, StateError> {
+        let Some(origin) = self.origin else { return Ok(None) };
+        if let Some(value) = self.slots.get(&(address, key)) {
+            return Ok(Some(*value));
+        }
+        let owner = self.certain_account(address)?;
+        if owner.is_some_and(|owner| owner.is_without_storage()) {
+            return Ok(Some(U256::ZERO));
+        }
+        let owner = owner.and_then(|owner| owner.account);
+        let without_code = owner.is_some_and(|account| account.code().is_none());
+        let found = origin.history.slot(origin.search(self.slot_reach), address, key, without_code);
+        let value = match found.map_err(StateError::failed)? {
+            Found::Certain(value) => value,
+            Found::AsBeforeTheBlock if let Some(node) = self.node() => node.slot(address, key)?,
+            Found::AsBeforeTheBlock | Found::Unknown => return Ok(None),
+        };
+        self.slots.insert((address, key), value);
+        Ok(Some(value))
+    }
+
+    /// A node gives code by address, so it is first asked for an account that has this code.
+    #[cold]
+    fn fetch_code(&mut self, origin: Origin<'a>, hash: B256) -> Result<Code, StateError> {
+        let recorded = origin.substate().into_iter().flat_map(Substate::contracts);
+        let searched = self.accounts.iter().filter_map(|(address, found)| match found {
+            Found::Certain(state) => Some((*address, state.account?.code()?)),
+            _ => None,
+        });
+        let owner = recorded.chain(searched).find(|(_, code)| *code == hash);
+        match (owner, self.node()) {
+            (Some((address, _)), Some(node)) => node.account(address).and_then(|_| node.code(hash)),
+            _ => Err(StateError::unknown(StateKey::Code(hash))),
+        }
+    }
+
+    fn certain_block_hash(&mut self, number: u64) -> Result<Option<B256>, StateError> {
+        let Some(origin) = self.origin else { return Ok(None) };
+        let recorded = origin.substate().and_then(|substate| substate.input.block_hash(number));
+        if let Some(hash) = recorded.or_else(|| self.block_hashes.get(&number).copied()) {
+            return Ok(Some(hash));
+        }
+        let hash = match origin.history.block_hash(number).map_err(StateError::failed)? {
+            Some(hash) => hash,
+            None if let Some(node) = self.node() => node.block_hash(number)?,
+            None => return Ok(None),
+        };
+        self.block_hashes.insert(number, hash);
+        Ok(Some(hash))
+    }
+}
+
+impl State for StateAt<'_> {
+    fn account(&mut self, address: Address) -> Result<Option<Account>, StateError> {
+        match self.certain_account(address)? {
+            Some(state) => Ok(state.account),
+            None => self.guess(StateKey::Account(address))?.account(address),
+        }
+    }
+
+    fn has_storage(&mut self, address: Address) -> Result<bool, StateError> {
+        match self.certain_account(address)? {
+            Some(state) => Ok(state.has_storage),
+            None => self.guess(StateKey::Account(address))?.has_storage(address),
+        }
+    }
+
+    fn slot(&mut self, address: Address, key: U256) -> Result<U256, StateError> {
+        if let Some(value) = self.origin.and_then(|origin| origin.read(address)?.slot(key)) {
+            return Ok(value);
+        }
+        match self.search_slot(address, key)? {
+            Some(value) => Ok(value),
+            None if self.has_guessed_absent(address)? => Ok(U256::ZERO),
+            None => self.guess(StateKey::Slot(address, key))?.slot(address, key),
+        }
+    }
+
+    /// Code is named by its hash, so it is never a guess.
+    fn code(&mut self, hash: B256) -> Result<Code, StateError> {
+        let Some(origin) = self.origin else { return EmptyState.code(hash) };
+        match origin.history.code().code(hash) {
+            Err(StateError::Unknown(_)) => self.fetch_code(origin, hash),
+            result => result,
+        }
+    }
+
+    fn block_hash(&mut self, number: u64) -> Result<B256, StateError> {
+        match self.certain_block_hash(number)? {
+            Some(hash) => Ok(hash),
+            None => self.guess(StateKey::BlockHash(number)).map(|_| B256::ZERO),
+        }
+    }
+}

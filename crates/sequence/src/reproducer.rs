@@ -1,0 +1,163 @@
+//! A finding with all that it takes to see it again, and no archive.
+
+use crate::{Finding, Invariant, Oracle, Step, Trial, describe};
+use alloy_primitives::{Address, Bytes, U64};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use substate_evm::{Capture, EmptyState, Overlay, State, StateError};
+use substate_model::{
+    AccountOverride, BlockEnv, Overrides, Precompile, StateKey, TxPosition, schema,
+};
+use substate_replayer::{OnUnknown, StateAt};
+
+/// The most gas that a step may have.
+pub const MAX_STEP_GAS: u64 = 30_000_000;
+const MAX_STEPS: usize = 1000;
+
+/// A sequence of calls, the state that it reads, and the fault that it shows.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Reproducer {
+    /// The kind of fault.
+    pub oracle: Oracle,
+    /// The invariant, if that is the kind.
+    #[schemars(with = "Option<String>")]
+    pub invariant: Option<Invariant>,
+    /// The contracts under test.
+    #[schemars(with = "Vec<schema::AddressText>", length(min = 1))]
+    pub contracts: Vec<Address>,
+    /// The block that it starts in.
+    pub env: BlockEnv,
+    /// The point in history that it starts just before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start: Option<TxPosition>,
+    /// The gas of each step.
+    pub gas_limit: u64,
+    /// Accounts and slots. Whatever else these steps read of this code is absent or zero.
+    pub state: Overrides,
+    /// The values that are only guesses.
+    #[serde(default)]
+    pub uncertain: Vec<String>,
+    /// The calls, of which the last shows the fault.
+    pub steps: Vec<Step>,
+}
+
+/// What running a finding again has shown.
+#[derive(Debug)]
+pub enum Reproduction {
+    /// The fault is still there.
+    Found(Box<Finding>),
+    /// The fault is gone.
+    Gone,
+    /// The fault does not show, but the replaced code reads these values, which are not known.
+    Inconclusive(Vec<StateKey>),
+}
+
+impl Reproducer {
+    /// What keeps it from being run, if anything does.
+    pub fn problem(&self) -> Option<&'static str> {
+        let faults = [
+            (self.contracts.is_empty(), "it names no contract"),
+            (!(1..=MAX_STEPS).contains(&self.steps.len()), "it must have from 1 to 1,000 steps"),
+            (self.gas_limit > MAX_STEP_GAS, "its gas limit is over 30,000,000"),
+            (
+                self.invariant.is_none() && self.oracle == Oracle::Invariant,
+                "it lacks its invariant",
+            ),
+        ];
+        faults.into_iter().find_map(|(applies, problem)| applies.then_some(problem))
+    }
+
+    /// Runs it with `overrides` laid over its state. Replaced code may read what the old code never
+    /// did, and that comes from `history`.
+    pub fn reproduce(
+        &self,
+        overrides: &Overrides,
+        history: StateAt<'_>,
+    ) -> Result<Reproduction, StateError> {
+        let mut state = self.known_state()?.over(history.with(OnUnknown::guess_zero()));
+        state.replace(overrides);
+        let summary = self.fault(&mut state)?;
+
+        // A precompile has no state, and an account that is given its code is the user's own.
+        let is_given = |address: &Address| {
+            let has_code = overrides.0.get(address).is_some_and(|account| account.code.is_some());
+            has_code || Precompile::at(*address).is_some()
+        };
+        let (assumed, guesses): (Vec<_>, Vec<_>) = (state.base.guesses().iter().copied())
+            .partition(|key| matches!(key, StateKey::Account(address) if is_given(address)));
+        let Some(summary) = summary else {
+            return Ok(match guesses.is_empty() {
+                true => Reproduction::Gone,
+                false => Reproduction::Inconclusive(guesses),
+            });
+        };
+        let mut finding = Finding::new(self.clone(), self.contracts[0], summary);
+        finding.calls = self.steps.iter().map(|step| describe(step, &|_| None)).collect();
+        finding.executions = self.steps.len() as u64;
+        finding.confirmed &= guesses.is_empty();
+        finding.uncertain.extend(guesses.iter().map(StateKey::to_string));
+        finding.assumed = assumed.iter().map(StateKey::to_string).collect();
+        Ok(Reproduction::Found(finding.into()))
+    }
+
+    fn fault(&self, ground: &mut dyn State) -> Result<Option<String>, StateError> {
+        self.trial().fault(self.oracle, self.invariant.as_ref(), ground)
+    }
+
+    /// All that it vouches for: what it lists, and as absent or zero what else its own run reads.
+    pub fn known_state(&self) -> Result<Overlay<()>, StateError> {
+        let mut listed = Overlay::new(EmptyState);
+        listed.replace(&self.state);
+        let mut capture = Capture::new(listed);
+        self.fault(&mut capture)?;
+        for address in self.state.0.keys() {
+            capture.account(*address)?;
+            for (key, _) in Vec::from_iter(capture.state.own_slots(*address)) {
+                capture.slot(*address, key)?;
+            }
+        }
+        state_read(&mut capture)
+    }
+
+    /// A state in the form that a reproducer lists it in.
+    pub fn listing(state: &Overlay<()>) -> Overrides {
+        let existing =
+            state.own_accounts().filter_map(|(address, account)| Some((address, account?)));
+        let listed = existing.map(|(address, account)| {
+            let listing = AccountOverride {
+                balance: Some(account.balance),
+                nonce: Some(U64::from(account.nonce)),
+                code: state.own_code(address).map(|code| Bytes::copy_from_slice(code.bytes())),
+                state: Some(state.own_slots(address).collect()),
+                state_diff: None,
+            };
+            (address, listing)
+        });
+        Overrides(listed.collect())
+    }
+
+    /// The steps, with what they run under.
+    pub fn trial(&self) -> Trial<'_> {
+        Trial {
+            contracts: &self.contracts,
+            env: &self.env,
+            gas_limit: self.gas_limit,
+            steps: &self.steps,
+        }
+    }
+}
+
+/// All that has been read through a capture, with the code of those accounts where it is known.
+pub fn state_read(capture: &mut Capture<impl State>) -> Result<Overlay<()>, StateError> {
+    let input = capture.take_input();
+    let mut state = Overlay::default();
+    state.remember(&input);
+    for hash in input.accounts.iter().filter_map(|read| read.account?.code()) {
+        match capture.code(hash) {
+            Err(StateError::Unknown(_)) => {}
+            code => state.add_code(hash, code?),
+        }
+    }
+    Ok(state)
+}
