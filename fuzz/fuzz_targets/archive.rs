@@ -31,7 +31,8 @@ fuzz_target!(|row: &[u8]| {
 
 // Few mutations survive zstd, so most are made to the streams inside a row.
 fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
-    let (choice, seed) = (seed as usize % 16, seed as usize / 16);
+    let choice = seed as usize % 16;
+    let seed = seed as usize / 16;
     let start = STARTS[seed % STARTS.len()].bytes();
     let streams = unpack(if choice == 0 { start } else { &data[..size] }).filter(|_| choice != 1);
     let row = streams.map(|mut streams| {
@@ -54,7 +55,8 @@ fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
 /// The control, names and data streams, laid out as `docs/archive-format.md` says.
 fn unpack(mut row: &[u8]) -> Option<[Vec<u8>; 3]> {
     let mut length = || leb128::read::unsigned(&mut row).ok().map(|length| length as usize);
-    let (control_length, names_length) = (length()?, length()?);
+    let control_length = length()?;
+    let names_length = length()?;
     let control = row.split_off(..control_length)?;
     let context = row.split_off(..names_length.checked_add(1)?)?;
     let unzip = |frame, context| {

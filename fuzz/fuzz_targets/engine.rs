@@ -40,7 +40,8 @@ struct Careless;
 
 impl Observer for Careless {
     fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
-        let (offset, length) = (instruction.peek(0), instruction.peek(1));
+        let offset = instruction.peek(0);
+        let length = instruction.peek(1);
         std::hint::black_box(instruction.memory(offset, length).last());
         std::hint::black_box(
             instruction.memory_mut(offset.saturating_to()..length.saturating_to()).last(),

@@ -14,7 +14,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert!(set.as_slice().windows(2).all(|pair| pair[0].last + 1 < pair[1].first));
     }
     if let [a, b] = &sets[..] {
-        let (both, only_a) = (a.intersection(b), a.without(b));
+        let both = a.intersection(b);
+        let only_a = a.without(b);
         let ends = sets.iter().flat_map(BlockRanges::as_slice).flat_map(|r| [r.first, r.last]);
         for number in ends.flat_map(|end| [end.wrapping_sub(1), end, end.wrapping_add(1)]) {
             assert_eq!(both.contains(number), a.contains(number) && b.contains(number));

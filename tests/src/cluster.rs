@@ -20,7 +20,8 @@ const WEED_FLAGS: &str = "server -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.teleme
 
 /// Neither program can pick its own ports and say which.
 fn free_ports<const N: usize>() -> io::Result<[u16; N]> {
-    let (mut ports, mut held) = ([0; N], Vec::new());
+    let mut ports = [0; N];
+    let mut held = Vec::new();
     for port in &mut ports {
         let listener = TcpListener::bind("127.0.0.1:0")?;
         *port = listener.local_addr()?.port();
@@ -36,7 +37,8 @@ fn start(
     url: String,
     mut is_ready: impl FnMut(&str) -> bool,
 ) -> io::Result<LocalNode> {
-    let (file, began) = (File::create(log)?, Instant::now());
+    let file = File::create(log)?;
+    let began = Instant::now();
     let process = command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).spawn()?;
     let mut node = LocalNode { process, url };
     loop {
@@ -68,7 +70,8 @@ impl Temporal {
         command.args(["server", "start-dev", "--dynamic-config-value", NO_VERSION_CHECK]);
         command.args(["--headless", "--ip", "127.0.0.1", "--port"]);
         command.args([&port.to_string(), "--http-port", &api.to_string()]);
-        let (log, address) = (folder.join("temporal.log"), format!("127.0.0.1:{port}"));
+        let log = folder.join("temporal.log");
+        let address = format!("127.0.0.1:{port}");
         let node = start(&mut command, &log, address, |output| output.contains("Server:"))?;
         Ok(Self { node, api: format!("http://127.0.0.1:{api}/api/v1/namespaces/default") })
     }

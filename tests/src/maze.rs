@@ -61,7 +61,9 @@ impl Maze {
 
     /// A condition on `name`, and a value that meets it. Zero never does.
     fn lock(&mut self, name: &str) -> (String, U256) {
-        let (key, mask, factor) = (1000 + self.draw(1 << 48), self.draw(1 << 48), 2 + self.draw(8));
+        let key = 1000 + self.draw(1 << 48);
+        let mask = self.draw(1 << 48);
+        let factor = 2 + self.draw(8);
         let (condition, key) = match self.draw(6) {
             0 => (format!("{name} == {}", key % 40 + 1), key % 40 + 1),
             1 => (format!("{name} == {key}"), key),

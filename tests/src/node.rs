@@ -76,7 +76,8 @@ impl LocalNode {
         address_in: fn(&str) -> Option<&str>,
     ) -> io::Result<Self> {
         let program = Path::new(command.get_program()).file_name().unwrap_or_default();
-        let (path, start) = (folder.join(program).with_extension("log"), Instant::now());
+        let path = folder.join(program).with_extension("log");
+        let start = Instant::now();
         let log = File::create(&path)?;
         let process = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()?;
         let mut node = Self { process, url: String::new() };

@@ -52,11 +52,14 @@ impl Proxy {
         handler: impl Fn(&Request<'_>) -> Reply + Send + Sync + 'static,
     ) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        let (address, handler) = (listener.local_addr()?, Arc::new(handler) as Arc<Handler>);
-        let (node_url, weak) = (node_url.to_owned(), Arc::downgrade(&handler));
+        let address = listener.local_addr()?;
+        let handler = Arc::new(handler) as Arc<Handler>;
+        let node_url = node_url.to_owned();
+        let weak = Arc::downgrade(&handler);
         thread::spawn(move || {
             for stream in listener.incoming().flatten().take_while(|_| weak.strong_count() > 0) {
-                let (node_url, weak) = (node_url.clone(), weak.clone());
+                let node_url = node_url.clone();
+                let weak = weak.clone();
                 thread::spawn(move || serve(&stream, &node_url, &weak));
             }
         });

@@ -8,7 +8,8 @@ use substate_model::BlockRange;
 fn show_and_info_agree_with_the_chain_file() {
     let scratch = Scratch::with_sample(500);
     let blocks = read_chain(&scratch.path("chain.rlp"));
-    let (block, head) = (&blocks[blocks.len() - 2], &blocks[blocks.len() - 1]);
+    let block = &blocks[blocks.len() - 2];
+    let head = &blocks[blocks.len() - 1];
     let tx = &block.body.transactions[1];
 
     let shown = scratch.json(&["show", &tx.hash().to_string()]);
@@ -17,8 +18,8 @@ fn show_and_info_agree_with_the_chain_file() {
     assert_eq!(shown["block_hash"], json!(block.hash_slow()));
     assert_eq!(shown["message"]["data"], json!(alloy_consensus::Transaction::input(tx)));
     let text = scratch.text(&["show", &tx.hash().to_string()], 0);
-    let (sender, nonce) =
-        (shown["message"]["from"].as_str().unwrap(), alloy_consensus::Transaction::nonce(tx));
+    let sender = shown["message"]["from"].as_str().unwrap();
+    let nonce = alloy_consensus::Transaction::nonce(tx);
     assert!(
         text.contains(&format!("Account {sender}\n  nonce    {nonce} -> {}", nonce + 1)),
         "{text}"
@@ -97,7 +98,8 @@ fn a_reader_sees_whole_blocks_while_a_writer_adds_them() {
 
 /// Changes a table behind the archive's back, so that RocksDB's own checksums stay valid.
 fn tamper(scratch: &Scratch, table: &str, change: impl FnOnce(&mut Vec<(Vec<u8>, Vec<u8>)>)) {
-    let (path, mut options) = (scratch.path("substate-data/db"), Options::default());
+    let path = scratch.path("substate-data/db");
+    let mut options = Options::default();
     options.set_compression_type(rocksdb::DBCompressionType::None);
     let tables =
         DB::list_cf(&options, &path).unwrap().into_iter().map(|name| (name, options.clone()));

@@ -38,7 +38,8 @@ fn all_mainnet_blocks_record_and_replay() {
 #[test]
 #[cfg_attr(not(shared_data), ignore = "needs ../shared")]
 fn witnesses_reach_their_state_roots_and_agree_with_the_flat_bundles() {
-    let (flat, proven) = (Scratch::new(), Scratch::new());
+    let flat = Scratch::new();
+    let proven = Scratch::new();
     let report = proven.json(&["record", &shared("witness")]);
     assert_eq!(
         (&report["verification"], &report["transactions"]),
@@ -88,7 +89,8 @@ fn what_a_bundle_cannot_vouch_for_is_left_out() {
     );
 
     let block = scratch.archive().block(226_147).unwrap();
-    let (rewards, miner) = (block.system[0].effect.as_ref().unwrap(), block.env.coinbase);
+    let rewards = block.system[0].effect.as_ref().unwrap();
+    let miner = block.env.coinbase;
     let before = rewards.input.get(miner).unwrap().account.unwrap().balance;
     let after = rewards
         .writes
@@ -176,7 +178,8 @@ fn a_block_that_fails_a_check_stores_nothing() {
 #[cfg_attr(not(shared_data), ignore = "needs ../shared")]
 fn other_chains_and_other_branches_are_refused() {
     let scratch = Scratch::new();
-    let (signed, empty) = (shared("mainnet/24647140.json.zst"), shared("mainnet/98.json.zst"));
+    let signed = shared("mainnet/24647140.json.zst");
+    let empty = shared("mainnet/98.json.zst");
     scratch.refuses(
         &["record", &signed, "--chain", "hoodi"],
         &["it is signed for chain 1, not 560048"],

@@ -41,8 +41,10 @@ fn every_mainnet_block_is_proven_from_its_real_hash() {
 
 #[test]
 fn a_pulled_archive_is_proven_down_to_genesis() {
-    let (publisher, stranger) = (Scratch::with_sample(300), Scratch::new());
-    let (place, head) = (publisher.path("published"), hash_of(&publisher, 40));
+    let publisher = Scratch::with_sample(300);
+    let stranger = Scratch::new();
+    let place = publisher.path("published");
+    let head = hash_of(&publisher, 40);
     publisher.json(&[
         "publish",
         place.to_str().unwrap(),
@@ -71,7 +73,8 @@ fn blocks_that_lead_to_no_head_do_not_pass() {
     let scratch = Scratch::with_sample(100);
     let last = scratch.archive().ranges().unwrap().last().unwrap();
     scratch.json(&["delete", "--blocks", "10"]);
-    let (low, high) = (hash_of(&scratch, 9), hash_of(&scratch, 30));
+    let low = hash_of(&scratch, 9);
+    let high = hash_of(&scratch, 30);
     let report = scratch.report(&["verify", "--head", &high], 2);
     assert_eq!(ranges(&report["proof"]["unproven_ranges"]), [[0, 9], [31, last]]);
     let both = scratch.json(&["verify", "--head", &format!("{low},{high}"), "--allow-gaps"]);
@@ -90,7 +93,8 @@ fn with_logs(block: &mut BlockRecord) -> &mut Substate {
 fn each_forged_part_of_a_record_is_a_fault() {
     let scratch = Scratch::with_sample(600);
     let last = scratch.archive().ranges().unwrap().last().unwrap();
-    let (head, real) = (hash_of(&scratch, last as usize), scratch.archive().block(30).unwrap());
+    let head = hash_of(&scratch, last as usize);
+    let real = scratch.archive().block(30).unwrap();
     type Forgery = fn(&mut BlockRecord);
     let forgeries: [(Forgery, &str); 13] = [
         (|block| block.env.timestamp += 1, "its time"),
@@ -165,7 +169,8 @@ fn a_forged_signature_or_a_forged_branch_is_a_fault() {
 
 #[test]
 fn a_publishers_claims_are_not_taken_for_proof() {
-    let (publisher, stranger) = (Scratch::with_sample(100), Scratch::with_sample(100));
+    let publisher = Scratch::with_sample(100);
+    let stranger = Scratch::with_sample(100);
     let honest = publisher.records();
     publisher.alter(25, |block| block.transactions[0].output.return_data = vec![1].into());
     let place = publisher.path("published");

@@ -146,7 +146,8 @@ fn a_gap_between_era1_files_ends_the_import_there() {
 
 #[test]
 fn an_import_resumes_from_any_pieces_in_any_packing() {
-    let (whole, pieces) = (Scratch::with_sample(1500), Scratch::with_chain_files(1500));
+    let whole = Scratch::with_sample(1500);
+    let pieces = Scratch::with_chain_files(1500);
     let blocks = read_chain(&pieces.path("chain.rlp"));
     pieces.write("first.rlp", export(&blocks[..7]));
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
@@ -167,7 +168,8 @@ fn an_import_resumes_from_any_pieces_in_any_packing() {
 fn a_faulty_block_stores_nothing_and_the_right_one_follows() {
     let scratch = Scratch::with_chain_files(600);
     let blocks = read_chain(&scratch.path("chain.rlp"));
-    let (real, zero) = (&blocks[11].header, B256::ZERO);
+    let real = &blocks[11].header;
+    let zero = B256::ZERO;
     let wrong = |field, real: &dyn std::fmt::Display| {
         format!("{field} is given as {zero}, but comes to {real}")
     };

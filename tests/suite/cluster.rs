@@ -114,7 +114,8 @@ fn results_and_rows_equal_those_of_one_process() {
         scratch.alter(number, |block| block.transactions[0].output.gas_used = 1);
     }
     let cluster = Cluster::start(scratch);
-    let (server, workers) = (cluster.serve(), cluster.workers());
+    let server = cluster.serve();
+    let workers = cluster.workers();
     let compare = |request: Value| {
         let before = logged(&workers, "finished blocks");
         let found = outcome(&server, server.submit(&request));
@@ -151,7 +152,8 @@ fn results_and_rows_equal_those_of_one_process() {
 fn a_killed_worker_and_a_killed_server_change_nothing() {
     let cluster = Cluster::start(Scratch::with_sample(TRANSACTIONS));
     cluster.publish("0-");
-    let (mut server, mut workers) = (cluster.serve(), cluster.workers());
+    let mut server = cluster.serve();
+    let mut workers = cluster.workers();
     for kind in ["replay", "fork", "deadcode"] {
         let request = json!({ "type": kind });
         let expected = cluster.alone(&request);
@@ -200,7 +202,8 @@ fn a_canceled_job_gives_up_its_tasks_and_a_corrupt_shard_is_named() {
     let mut spoiled = whole.clone();
     spoiled[whole.len() / 2] ^= 1;
     cluster.bucket.write(&name, &spoiled);
-    let (mut workers, request) = (cluster.workers(), json!({ "type": "replay" }));
+    let mut workers = cluster.workers();
+    let request = json!({ "type": "replay" });
     let job = server.finished(server.submit(&request));
     let message = job["error"]["message"].as_str().unwrap();
     assert!(message.contains(&name) && message.contains("checksum"), "{job}");

@@ -13,12 +13,14 @@ fn assert_whole(scratch: &Scratch, transactions: u64) {
 #[cfg_attr(not(shared_data), ignore = "needs ../shared")]
 fn mainnet_shrinks_to_its_target_through_a_kill_and_beside_readers() {
     let scratch = Scratch::with_mainnet();
-    let (records, early) = (scratch.records(), scratch.archive());
+    let records = scratch.records();
+    let early = scratch.archive();
     let transactions = records.iter().map(|block| block.transactions.len() as u64).sum();
     let start = || scratch.command(&["compact"]).stdout(Stdio::null()).spawn().unwrap();
     let block_bytes = || scratch.archive().totals().unwrap().iter().map(|t| t.bytes).sum::<u64>();
 
-    let (before, mut first) = (block_bytes(), start());
+    let before = block_bytes();
+    let mut first = start();
     while block_bytes() == before {
         assert!(first.try_wait().unwrap().is_none());
         thread::sleep(Duration::from_millis(100));

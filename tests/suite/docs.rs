@@ -53,8 +53,8 @@ fn run_page(page: &str, demo: &Scratch, node: &str) {
         symlink(demo.path("substate-demo"), scratch.path("substate-demo")).unwrap();
     }
     // An archive with only its genesis knows the node's chain, as it would know mainnet.
-    let (copy, blocks) =
-        (scratch.path("substate-data"), if mentions("substate record") { "0" } else { "0-" });
+    let copy = scratch.path("substate-data");
+    let blocks = if mentions("substate record") { "0" } else { "0-" };
     demo.json(&[
         "copy",
         copy.to_str().unwrap(),
@@ -89,7 +89,8 @@ fn run_page(page: &str, demo: &Scratch, node: &str) {
         .into_iter()
         .for_each(|(name, content)| scratch.write(&name, localize(&content)));
 
-    let (mut server, mut exports) = (None, String::new());
+    let mut server = None;
+    let mut exports = String::new();
     for line in lines.iter().map(|line| localize(line)) {
         let shell = |line: &str| {
             let mut shell = std::process::Command::new("bash");

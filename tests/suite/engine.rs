@@ -44,8 +44,9 @@ fn word(rng: &mut Rng) -> U256 {
 
 /// Mostly what the loop handles and fuses, ending in a return of memory and the top of the stack.
 fn program(rng: &mut Rng) -> Bytes {
-    let (mut code, mut labels, mut operands) =
-        (vec![PUSH1, 0, PUSH1, 96, MSTORE], vec![rng.random_range(0..40u16)], Vec::new());
+    let mut code = vec![PUSH1, 0, PUSH1, 96, MSTORE];
+    let mut labels = vec![rng.random_range(0..40u16)];
+    let mut operands = Vec::new();
     for index in 0..rng.random_range(0..48) {
         match if index < 6 { 0 } else { rng.random_range(0..24) } {
             0..7 => {
@@ -104,7 +105,8 @@ fn they_agree_on_a_million_random_programs() {
     let mut endings = BTreeMap::<String, u32>::new();
     for seed in 0..1_000_000 {
         let mut rng = Rng::seed_from_u64(seed);
-        let (code, fork) = (program(&mut rng), *Fork::ALL.choose(&mut rng).unwrap());
+        let code = program(&mut rng);
+        let fork = *Fork::ALL.choose(&mut rng).unwrap();
         let Effects { output, halt, .. } = agree(
             CONTRACT,
             code.clone(),

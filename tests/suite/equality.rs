@@ -35,13 +35,16 @@ fn difference(field: impl ToString, recorded: impl ToString, replayed: impl ToSt
 fn each_altered_field_is_reported_and_nothing_else() {
     let scratch = Scratch::with_sample(400);
     let (number, index, real) = a_transfer(&scratch);
-    let (from, out, log) = (real.message.from, &real.output, &real.output.logs[0]);
+    let from = real.message.from;
+    let out = &real.output;
+    let log = &real.output.logs[0];
     let sender = out.write(from).unwrap().account.unwrap();
     let token = real.input.get(TOKEN).unwrap();
     let token_code = token.account.unwrap().code_hash;
     let slot = out.write(TOKEN).unwrap().storage[0];
     let slot_field = format!("{TOKEN:#x}.storage[{:#x}]", slot.key);
-    let (stranger, no_code) = (Address::repeat_byte(0xff), sender.code_hash);
+    let stranger = Address::repeat_byte(0xff);
+    let no_code = sender.code_hash;
 
     type Change<'a> = &'a dyn Fn(&mut Substate);
     let cases: [(Change<'_>, Value); 17] = [
@@ -144,7 +147,8 @@ fn each_altered_field_is_reported_and_nothing_else() {
 fn it_goes_on_past_mismatches_unless_told_to_stop() {
     let scratch = Scratch::with_sample(3000);
     let blocks = scratch.records();
-    let (early, late) = (&blocks[3], blocks.last().unwrap());
+    let early = &blocks[3];
+    let late = blocks.last().unwrap();
     for block in [early, late] {
         scratch.alter(block.env.number, |block| block.transactions[0].output.gas_used = 1);
     }

@@ -8,10 +8,8 @@ use substate_model::{BlockRecord, Verification};
 /// Requires that a client has these transactions, but for what the peers do not keep.
 #[track_caller]
 fn assert_imported(client: &Scratch, originals: &[BlockRecord]) {
-    let (imported, originals) = (
-        client.records(),
-        Vec::from_iter(originals.iter().filter(|block| !block.transactions.is_empty())),
-    );
+    let imported = client.records();
+    let originals = Vec::from_iter(originals.iter().filter(|block| !block.transactions.is_empty()));
     assert_eq!(imported.len(), originals.len());
     for (ours, original) in imported.iter().zip(originals) {
         assert!(ours.is_from_peer() && ours.verification == Verification::Imported);
@@ -66,7 +64,8 @@ fn every_layout_that_geth_writes_is_imported_and_left_as_it_was() {
         ("prague", 22_431_084, u64::MAX),
     ] {
         scratch.peer(&["write", layout, layout]);
-        let (client, source) = (Scratch::new(), scratch.path(layout));
+        let client = Scratch::new();
+        let source = scratch.path(layout);
         let before = contents(&source);
         client.json(&[
             "import",
@@ -89,7 +88,8 @@ fn an_export_and_an_import_lose_nothing_and_a_false_record_is_refused() {
     let scratch = Scratch::with_sample(400);
     for format in ["leveldb", "protobuf", "json"] {
         assert_eq!(scratch.json(&["export", "--format", format, format])["transactions"], 400);
-        let (client, source) = (scratch.with_same_genesis(), scratch.path(format));
+        let client = scratch.with_same_genesis();
+        let source = scratch.path(format);
         let import = ["import", source.to_str().unwrap(), "--genesis", "genesis.json"];
         assert_eq!(client.json(&import)["transactions"], 400);
         assert_imported(&client, &scratch.records());
@@ -255,7 +255,8 @@ fn record_replays_flags_work() {
 #[cfg_attr(not(peer), ignore = "needs geth: make tools")]
 fn a_damaged_database_is_an_error_and_leaves_no_partial_block() {
     let scratch = Scratch::with_sample(3000);
-    let (records, genesis) = (scratch.records(), scratch.path("genesis.json"));
+    let records = scratch.records();
+    let genesis = scratch.path("genesis.json");
     scratch.json(&["export", "--format", "leveldb", "theirs"]);
     scratch.write_cases(|fork| fork, &[]);
     scratch.peer(&["write", "protobuf", "tables"]);

@@ -4,7 +4,8 @@ use crate::support::{IMPORT, Scratch, nodes::wait_for};
 
 #[test]
 fn a_split_and_a_merge_lose_nothing() {
-    let (whole, merged) = (Scratch::with_sample(1000), Scratch::new());
+    let whole = Scratch::with_sample(1000);
+    let merged = Scratch::new();
     for (part, blocks) in [("late", "15-"), ("early", "0-17")] {
         whole.json(&["copy", part, "--blocks", blocks]);
         let report = whole.json(&[

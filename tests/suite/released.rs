@@ -68,7 +68,8 @@ fn an_import_goes_on_and_gives_the_old_blocks_their_headers() {
 #[cfg_attr(not(shared_data), ignore = "needs ../shared")]
 fn bundles_give_compacted_blocks_their_headers_and_leave_them_compacted() {
     let scratch = released("mainnet-compacted");
-    let (records, held) = (scratch.records(), scratch.archive().ranges().unwrap().to_string());
+    let records = scratch.records();
+    let held = scratch.archive().ranges().unwrap().to_string();
     assert_eq!(
         scratch.json(&["record", &shared("mainnet"), "--blocks", &held])["headers_added"],
         41
@@ -180,13 +181,15 @@ fn the_upgrade_survives_a_kill_at_any_moment() {
             fs::write(path, content).unwrap();
         }
     };
-    let (records, head) = (original.records(), head_of(&original));
+    let records = original.records();
+    let head = head_of(&original);
     // It only upgrades the archive, and adds the headers of the blocks that are held.
     let last_held = records.last().unwrap().hash.to_string();
     let upgrade = [IMPORT, &["--head", &last_held]].concat();
     let start = Instant::now();
     original.json(&upgrade);
-    let (duration, mut rng) = (start.elapsed(), ChaCha8Rng::seed_from_u64(2));
+    let duration = start.elapsed();
+    let mut rng = ChaCha8Rng::seed_from_u64(2);
 
     let mut states = std::collections::BTreeSet::new();
     for trial in 0..60 {

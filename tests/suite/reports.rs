@@ -4,10 +4,15 @@ use crate::support::{Scratch, repository};
 use serde_json::json;
 use substate_sample::{POOL, TOKEN};
 
-/// The lines that no clock has a part in.
+/// Each line up to the time that something took.
 fn untimed(text: &str) -> String {
-    let is_timed = |line: &&str| line.contains("/s");
-    Vec::from_iter(text.lines().filter(|line| !is_timed(line))).join("\n")
+    let cut = |line: &str| match line.split_once(" in ") {
+        Some((start, rest)) if rest.split([' ', ':']).nth(1) == Some("s") => {
+            format!("{start} in …")
+        }
+        _ => line.to_owned(),
+    };
+    Vec::from_iter(text.lines().map(cut)).join("\n")
 }
 
 #[test]

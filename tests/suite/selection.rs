@@ -14,7 +14,8 @@ fn selections_take_exactly_the_transactions_that_meet_them() {
         each.sum::<usize>()
     };
     let first = &blocks[5].transactions[0];
-    let (wallet, both) = (WALLET.to_string(), format!("{WALLET},{POOL}"));
+    let wallet = WALLET.to_string();
+    let both = format!("{WALLET},{POOL}");
     let named = format!("{},5:0,6:1", first.hash);
 
     let cases: [(&[&str], usize); 9] = [
@@ -114,7 +115,7 @@ fn a_gap_in_a_closed_range_is_refused_or_listed() {
 fn a_line_of_a_list_means_the_same_by_command_and_by_http() {
     let scratch = Scratch::with_sample(300);
     let server = scratch.serve("");
-    for line in ["10_1", "10:1", "10 1", "10\t1"] {
+    for line in ["10_1", "10:1", "10,1", "10\t1"] {
         scratch.write("list.txt", line);
         let (_, rows) = scratch.rows(&["profile", "--tx-list", "list.txt"]);
         assert_eq!(json!([rows.len(), rows[0]["block"], rows[0]["index"]]), json!([1, 10, 1]));

@@ -27,7 +27,8 @@ fn url(scratch: &Scratch) -> String {
 
 #[test]
 fn publishing_again_adds_only_what_is_new_and_a_pull_loses_nothing() {
-    let (origin, copy) = (Scratch::with_sample(2_000), Scratch::new());
+    let origin = Scratch::with_sample(2_000);
+    let copy = Scratch::new();
     assert_eq!(publish(&origin, &["--blocks", "10-30"])["blocks"], 21);
     let early = contents(&origin.path("published/shards"));
     origin.json(&["compact"]);
@@ -49,7 +50,8 @@ fn publishing_again_adds_only_what_is_new_and_a_pull_loses_nothing() {
 #[test]
 #[cfg_attr(not(shared_data), ignore = "needs ../shared/data")]
 fn mainnet_blocks_replay_after_a_pull() {
-    let (origin, copy) = (Scratch::with_mainnet(), Scratch::new());
+    let origin = Scratch::with_mainnet();
+    let copy = Scratch::new();
     publish(&origin, &[]);
     copy.json(&["pull", &url(&origin)]);
     assert!(copy.records() == origin.records());
@@ -58,7 +60,8 @@ fn mainnet_blocks_replay_after_a_pull() {
 
 #[test]
 fn a_corrupt_shard_is_named_and_nothing_is_taken_from_it() {
-    let (origin, copy) = (Scratch::with_sample(1_000), Scratch::new());
+    let origin = Scratch::with_sample(1_000);
+    let copy = Scratch::new();
     publish(&origin, &[]);
     let shard = manifest(&origin)["shards"][2].take();
     let name = format!("published/{}", object_of(&shard));
@@ -78,7 +81,8 @@ fn a_corrupt_shard_is_named_and_nothing_is_taken_from_it() {
 
 #[test]
 fn what_does_not_fit_is_refused() {
-    let (origin, other) = (Scratch::with_sample(500), Scratch::with_sample(1_000));
+    let origin = Scratch::with_sample(500);
+    let other = Scratch::with_sample(1_000);
     other.refuses(&["pull", &url(&origin)], &["nothing is published"]);
     origin.refuses(&["publish", "published", "--blocks", "5-9999"], &["lacks blocks"]);
     publish(&origin, &["--blocks", "1-20"]);
@@ -105,7 +109,8 @@ fn what_does_not_fit_is_refused() {
 #[test]
 #[cfg_attr(not(weed), ignore = "needs SeaweedFS: make tools")]
 fn s3_holds_the_same_and_its_keys_stay_out_of_the_log() {
-    let (origin, copy) = (Scratch::with_sample(1_000), Scratch::new());
+    let origin = Scratch::with_sample(1_000);
+    let copy = Scratch::new();
     let bucket = Bucket::start(&tool("weed"), &origin.path("")).unwrap();
     let run = |scratch: &Scratch, args: &[&str], secret, status| {
         let mut command = scratch.command(args);

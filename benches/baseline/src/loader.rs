@@ -30,7 +30,8 @@ impl Loader {
     }
 
     pub fn next_batch(&mut self) -> Result<Option<Vec<Block>>> {
-        let (mut batch, mut transactions) = (Vec::new(), 0);
+        let mut batch = Vec::new();
+        let mut transactions = 0;
         while transactions < BATCH_TRANSACTIONS
             && let Some(number) = self.numbers.next()
         {

@@ -35,7 +35,8 @@ fn main() -> Result<()> {
     let Arguments { archive, blocks, repeat } = Arguments::parse();
     let mut loader = Loader::open(&archive, &blocks)?;
     let mut passes = vec![0.0; repeat.into()];
-    let (mut transactions, mut gas) = (0, 0);
+    let mut transactions = 0;
+    let mut gas = 0;
 
     while let Some(batch) = loader.next_batch()? {
         for seconds in &mut passes {

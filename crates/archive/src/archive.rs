@@ -168,8 +168,8 @@ impl Archive {
 
     /// The first held block of `fork` or a later one.
     pub fn first_block_from(&self, fork: Fork) -> Result<Option<BlockSummary>, ArchiveError> {
-        let (mut low, mut high) =
-            (0, self.ranges()?.last().map_or(0, |last| last.saturating_add(1)));
+        let mut low = 0;
+        let mut high = self.ranges()?.last().map_or(0, |last| last.saturating_add(1));
         let next_held = |from| self.summaries(BlockRange::starting_at(from)).next().transpose();
         while low < high {
             let middle = low + (high - low) / 2;

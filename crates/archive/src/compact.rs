@@ -34,7 +34,7 @@ pub struct CompactReport {
     pub contracts: u64,
     /// The size of the database when it began.
     pub bytes_before: u64,
-    /// Its size when it ended.
+    /// The archive's size at the end.
     pub bytes_after: u64,
 }
 
@@ -115,7 +115,9 @@ impl Compactor {
     }
 
     fn pack_next_blocks(&mut self) -> Result<(), ArchiveError> {
-        let (mut blocks, mut drafts, mut bytes) = (Vec::new(), B256Map::default(), 0);
+        let mut blocks = Vec::new();
+        let mut drafts = B256Map::default();
+        let mut bytes = 0;
         while blocks.len() < BLOCKS_PER_STEP
             && bytes < BYTES_PER_STEP
             && drafts.len() < CONTRACTS_PER_STEP

@@ -140,7 +140,8 @@ impl Writer {
         for row in source.store.scan(Table::Code, Vec::new(), Vec::new()) {
             let Ok(hash) = B256::try_from(&row?.0[..]) else { continue };
             if !self.archive().code.contains(&self.archive().store, hash)? {
-                let (code, mut write) = (source.code(hash)?, self.begin()?);
+                let code = source.code(hash)?;
+                let mut write = self.begin()?;
                 write.put_code(hash, || Some(code))?;
                 write.commit()?;
             }
@@ -161,7 +162,8 @@ impl Writer {
         blocks: &BlockRanges,
         mut go_on: impl FnMut(&Moved) -> ControlFlow<()>,
     ) -> Result<Moved, ArchiveError> {
-        let (archive, mut moved) = (self.archive().clone(), Moved::default());
+        let archive = self.archive().clone();
+        let mut moved = Moved::default();
         let doomed = blocks.intersection(&archive.ranges()?);
         if !doomed.is_empty() && archive.has_state()? {
             self.drop_state()?;

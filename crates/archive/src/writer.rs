@@ -84,7 +84,8 @@ impl Writer {
     /// A chain may schedule further forks, but not change the fork of a block that is recorded.
     fn check_chain(&self, stored: &Chain) -> Result<(), ArchiveError> {
         if stored.identity() != self.chain.identity() {
-            let (stored, offered) = (stored.to_string(), self.chain.to_string());
+            let stored = stored.to_string();
+            let offered = self.chain.to_string();
             return Err(ArchiveError::OtherChain { stored, offered });
         }
         if stored.rules == self.chain.rules {

@@ -154,7 +154,8 @@ impl Console {
         start: Instant,
         text: impl FnOnce() -> String,
     ) -> eyre::Result<Verdict> {
-        let (mut report, verdict) = (serde_json::to_value(result)?, Verdict::of(passed));
+        let mut report = serde_json::to_value(result)?;
+        let verdict = Verdict::of(passed);
         report["verdict"] = serde_json::to_value(verdict)?;
         report["seconds"] = start.elapsed().as_secs_f64().into();
         report["versions"] = serde_json::to_value(self.workspace().versions())?;

@@ -1,5 +1,6 @@
 //! Artifacts that name slots, calls, events and reverts.
 
+use itertools::Itertools;
 use std::path::{Path, PathBuf};
 use substate_scenario::Sources;
 use substate_symbols::{Artifact, Names};
@@ -46,10 +47,8 @@ impl NamesArgs {
                 text.split_once('=').filter(|(start, _)| start.starts_with("0x")).unzip();
             let address =
                 address.map(substate_jobs::parse_address).transpose().map_err(eyre::Report::msg)?;
-            let (address, file) = (
-                address.or(subject.first().copied().filter(|_| subject.len() == 1)),
-                file.unwrap_or(text),
-            );
+            let address = address.or(subject.iter().copied().exactly_one().ok());
+            let file = file.unwrap_or(text);
             let artifact = self.solc.load(file)?;
             if address.is_none() && artifact.has_layout() {
                 tracing::warn!(

@@ -46,10 +46,8 @@ pub(crate) fn parse_segment(text: &str) -> Result<BlockRanges, &'static str> {
             .find_map(|(suffix, scale)| Some((text.strip_suffix(suffix)?, *scale)))
             .unwrap_or((text, 1));
         let (first, last) = text.split_once(['-', '~']).or((scale == 1).then_some((text, text)))?;
-        let (first, last) = (
-            number(first)?.checked_mul(scale)?.checked_add((scale > 1).into())?,
-            number(last)?.checked_mul(scale)?,
-        );
+        let first = number(first)?.checked_mul(scale)?.checked_add((scale > 1).into())?;
+        let last = number(last)?.checked_mul(scale)?;
         (first <= last).then_some(BlockRange { first, last })
     };
     text.split(',')

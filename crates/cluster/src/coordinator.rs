@@ -50,7 +50,8 @@ impl Cluster for Coordinator {
     }
 
     fn start(&self, task: &Task) -> Box<dyn Pending> {
-        let (link, runtime) = (Arc::clone(&self.link), self.runtime.handle().clone());
+        let link = Arc::clone(&self.link);
+        let runtime = self.runtime.handle().clone();
         let bytes = serde_json::to_vec(task).expect("a task is plain data");
         let attempt = Attempt::start(&link, &runtime, &bytes);
         Box::new(Started { link, runtime, blocks: task.blocks, task: bytes, attempt, starts: 1 })
@@ -120,7 +121,8 @@ async fn follow(
             if word.is_ok() {
                 // This fails if the workflow has ended meanwhile, which is as good.
                 drop(workflow.terminate(WorkflowTerminateOptions::default()).await);
-                let (link, key) = (Arc::clone(&link), key.clone());
+                let link = Arc::clone(&link);
+                let key = key.clone();
                 tokio::task::spawn_blocking(move || link.discard(&key));
             }
             Ok(None)

@@ -25,7 +25,8 @@ impl Link {
         if settings.worker_timeout < 2 * HEARTBEAT_INTERVAL {
             return Err(ClusterError::Timeout);
         }
-        let (url, store) = (url.ok_or(ClusterError::Address)?, Store::open(&settings.shards)?);
+        let url = url.ok_or(ClusterError::Address)?;
+        let store = Store::open(&settings.shards)?;
         Ok(Self { settings, store, url, client: OnceCell::new() })
     }
 

@@ -93,9 +93,11 @@ impl Machine {
             task => task.map_err(|error| passing(&error))?,
         };
         let task: Task = serde_json::from_slice(&task).map_err(|error| passing(&error))?;
-        let (mut cache, start) = (self.cache.lock(), Instant::now());
+        let mut cache = self.cache.lock();
+        let start = Instant::now();
         if cache.versions() != task.versions {
-            let (own, wanted) = (cache.versions(), task.versions);
+            let own = cache.versions();
+            let wanted = task.versions;
             let problem = format!("the worker has {own:?}, and the server {wanted:?}");
             return Err(Box::new(ApplicationFailure::new(problem)));
         }

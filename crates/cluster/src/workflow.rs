@@ -65,7 +65,8 @@ impl ShardActivities {
         ctx: ActivityContext,
         task: String,
     ) -> Result<Answer, ActivityError> {
-        let (machine, cancel) = (Arc::clone(&self.0), Arc::new(AtomicBool::new(false)));
+        let machine = Arc::clone(&self.0);
+        let cancel = Arc::new(AtomicBool::new(false));
         let flag = Arc::clone(&cancel);
         let mut work = tokio::task::spawn_blocking(move || machine.run(&task, &flag));
         loop {

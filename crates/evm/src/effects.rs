@@ -24,7 +24,8 @@ pub struct Effects {
 impl Effects {
     /// Reads revm's result and the state that it left after a single transaction.
     pub fn new(result: ExecutionResult, state: &EvmState, fork: Fork) -> Self {
-        let (gas, gas_used) = (*result.gas(), result.tx_gas_used());
+        let gas = *result.gas();
+        let gas_used = result.tx_gas_used();
         let (status, return_data) = ending(&result);
         let return_data = return_data.cloned().unwrap_or_default();
         let (logs, halt) = match result {

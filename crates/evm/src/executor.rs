@@ -221,8 +221,8 @@ impl Executor {
                 self.rules.push(Rules::new(env.fork, env.chain_id, self.engine, schedule)?);
             }
             self.selected = self.rules.iter().rposition(fits).expect("they have just been added");
-            let (rules, journal) =
-                (&self.rules[self.selected], &mut self.buffers.get_or_insert_default().journal);
+            let rules = &self.rules[self.selected];
+            let journal = &mut self.buffers.get_or_insert_default().journal;
             journal.set_spec_id(rules.cfg.spec);
             journal.warm_addresses.set_precompile_addresses(&rules.precompiles.addresses);
         }
@@ -242,7 +242,8 @@ impl Executor {
         self.select_rules(execution)?;
         let Buffers { journal, memory, frames } =
             self.buffers.take().expect("selecting rules provides them");
-        let (rules, block) = (&self.rules[self.selected], block_env(execution.env));
+        let rules = &self.rules[self.selected];
+        let block = block_env(execution.env);
         let database = StateDatabase { state: state as &mut dyn State, fork: execution.env.fork };
         let evm = Evm {
             ctx: Context {
@@ -259,10 +260,8 @@ impl Executor {
             precompiles: Provider { precompiles: &rules.precompiles, is_fast: self.engine.is_fast },
             frame_stack: frames,
         };
-        let (observer, hashes) = (
-            observer.map(|observer| observer as &mut dyn Watch),
-            self.engine.is_fast.then_some(&mut self.hashes),
-        );
+        let observer = observer.map(|observer| observer as &mut dyn Watch);
+        let hashes = self.engine.is_fast.then_some(&mut self.hashes);
         let mut machine = Machine { evm, observer, hashes, authorization_refund: 0 };
         let result = start(PricedHandler::new(rules.calldata), &mut machine);
 

@@ -36,7 +36,8 @@ impl CalldataPrices {
             schedule.prices.get(&price).map_or(0, |new| i64::from(*new) - old as i64)
         };
         let nonzero = fork.tx_token_non_zero_byte_multiplier();
-        let (token, floor_token) = (fork.tx_token_cost(), fork.tx_floor_cost_per_token());
+        let token = fork.tx_token_cost();
+        let floor_token = fork.tx_floor_cost_per_token();
         let old_base = Some(fork.tx_floor_cost_base_gas()).filter(|base| *base > 0);
         let base = change(Price::Transaction, old_base.unwrap_or(fork.tx_base_stipend()));
         let mut prices = Self {
@@ -73,8 +74,9 @@ impl CalldataPrices {
         let gas = gas
             .with_initial_regular_gas(add(gas.initial_regular_gas(), self.intrinsic))
             .with_floor_gas(add(gas.floor_gas(), self.floor));
-        let (gas_limit, initial_gas, gas_floor) =
-            (tx.gas_limit, gas.initial_total_gas(), gas.floor_gas());
+        let gas_limit = tx.gas_limit;
+        let initial_gas = gas.initial_total_gas();
+        let gas_floor = gas.floor_gas();
         if initial_gas > gas_limit {
             return Err(InvalidTransaction::CallGasCostMoreThanGasLimit { initial_gas, gas_limit });
         }
@@ -126,7 +128,8 @@ impl<'a, I> Handler for PricedHandler<'a, I> {
         let Some(prices) = &self.calldata else {
             return Self::stock().validate_initial_tx_gas(machine);
         };
-        let (tx, cfg) = (&machine.evm.ctx.tx, machine.evm.ctx.cfg);
+        let tx = &machine.evm.ctx.tx;
+        let cfg = machine.evm.ctx.cfg;
         let is_self_transfer = tx.kind.to() == Some(&tx.caller);
         let transfer = cfg
             .enable_amsterdam_eip2780

@@ -164,9 +164,10 @@ fn entries(price: Price, fork: Fork) -> Option<Entries> {
         Some(Entries { total: total.into(), rising: rising.into(), falling: falling.into() })
     };
     let alike = |ids: &[GasId]| moving(&ids[..1], ids, &[]);
-    let (warm, store) = (GasId::warm_storage_read_cost(), GasId::sstore_static());
-    let (cold_account, cold_slot) =
-        (GasId::cold_account_additional_cost(), GasId::cold_storage_additional_cost());
+    let warm = GasId::warm_storage_read_cost();
+    let store = GasId::sstore_static();
+    let cold_account = GasId::cold_account_additional_cost();
+    let cold_slot = GasId::cold_storage_additional_cost();
     let set = [GasId::sstore_set_without_load_cost(), GasId::sstore_set_refund()];
     let reset = [GasId::sstore_reset_without_cold_load_cost(), GasId::sstore_reset_refund()];
     match price {

@@ -60,7 +60,8 @@ impl Executor {
             tx_hash: Some(hash),
         };
         let mut before = Shared(RefCell::new(StateDatabase { state, fork: execution.env.fork }));
-        let (tx, block) = (tx_env(execution.message), block_env(execution.env));
+        let tx = tx_env(execution.message);
+        let block = block_env(execution.env);
         inspector.get_result(Some(context), &tx, &block, &result, &mut before).map_err(|error| {
             match error {
                 DebugInspectorError::Database(error) => ExecutionError::State(error).into(),

@@ -12,7 +12,8 @@ pub fn limit_values(text: &str, limit: usize) -> Result<(), InputError> {
     if text.len() <= limit {
         return Ok(());
     }
-    let (mut rest, mut values) = (text, 0);
+    let mut rest = text;
+    let mut values = 0;
     while !rest.is_empty() {
         let (between, string) = rest.split_once('"').unwrap_or((rest, ""));
         values += between.bytes().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();

@@ -116,7 +116,7 @@ pub struct ContractReport {
     /// The contract.
     #[schemars(with = "schema::AddressText")]
     pub address: Address,
-    /// It started from the state just before this position.
+    /// Fuzzing started from the state just before this position.
     pub start: TxPosition,
     /// How many recorded calls were its seeds.
     pub recorded_calls: u64,
@@ -124,11 +124,11 @@ pub struct ContractReport {
     pub functions: u64,
     /// The calls made.
     pub executions: u64,
-    /// Those that did not fail.
+    /// The calls that did not fail.
     pub successes: u64,
     /// The ways of conditional jumps that the recorded calls took.
     pub recorded_edges: u64,
-    /// Those, and the ones that fuzzing added.
+    /// The ways of conditional jumps that recorded or fuzzed calls took.
     pub edges: u64,
     /// The edges over time.
     pub timeline: Vec<Point>,

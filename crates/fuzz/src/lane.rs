@@ -56,8 +56,8 @@ impl<'a, 'r> Lane<'a, 'r> {
         mut rng: Rng,
         budget: u64,
     ) -> Self {
-        let (coverage, probe) =
-            (campaign.standing.coverage.clone(), Probe::new(&campaign.recording.boundary));
+        let coverage = campaign.standing.coverage.clone();
+        let probe = Probe::new(&campaign.recording.boundary);
         let turn = rng.random_range(0..1 << 20);
         Self {
             campaign,
@@ -99,7 +99,8 @@ impl<'a, 'r> Lane<'a, 'r> {
 
     /// An entry, the newer the likelier, and a comparison that it came closest to passing.
     fn pick(&mut self) -> Option<(Arc<Node>, Option<[U256; 2]>)> {
-        let (old, new) = (&self.campaign.corpus, &self.result.entries);
+        let old = &self.campaign.corpus;
+        let new = &self.result.entries;
         let count = old.len() + new.len();
         if count == 0 || self.rng.random_ratio(1, 16) {
             return None;
@@ -295,10 +296,8 @@ impl<'a, 'r> Lane<'a, 'r> {
         let make_node = || advance(before, step.clone(), &ran, self.campaign.model.as_ref());
         let after = (novelty.is_some() || ran.success().is_some()).then(make_node);
 
-        let (judge, case) = (
-            self.campaign.judge(),
-            Case { before, step: &step, ran: &ran, after: after.as_deref() },
-        );
+        let judge = self.campaign.judge();
+        let case = Case { before, step: &step, ran: &ran, after: after.as_deref() };
         for suspicion in judge.suspect(case, &self.probe) {
             let key = suspicion.key;
             let is_cleared =

@@ -65,7 +65,8 @@ fn are_alike(a: &[u64], b: &[u64]) -> bool {
         .chain(b)
         .map(|bound| (share_up_to(a, bound) - share_up_to(b, bound)).abs())
         .fold(0.0, f64::max);
-    let (n, m) = (a.len() as f64, b.len() as f64);
+    let n = a.len() as f64;
+    let m = b.len() as f64;
     distance <= CRITICAL * ((n + m) / (n * m)).sqrt() && n * m > 0.0
 }
 

@@ -18,11 +18,11 @@ const OUTLIER_GAS: u64 = 10_000;
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum ContextEffect {
-    /// It fails.
+    /// The call fails.
     Fails,
-    /// It succeeds though a callee misbehaves or gas runs short, and leaves other state.
+    /// The call succeeds though a callee misbehaves or gas runs short, and leaves other state.
     SucceedsOtherwise,
-    /// It takes at least twice the gas.
+    /// The call takes at least twice the gas.
     GasOutlier,
 }
 
@@ -33,11 +33,11 @@ pub struct Sensitivity {
     pub function: Function,
     /// Under what.
     pub context: Context,
-    /// The same in words.
+    /// The context, in words.
     pub condition: String,
     /// What comes of it.
     pub effect: ContextEffect,
-    /// Its gas without the context, and with it.
+    /// The call's gas without the context, and with it.
     pub gas: [u64; 2],
 }
 

@@ -102,8 +102,8 @@ impl Analysis for Converter {
             Format::Parquet => Ok(tables::rows(subject).into()),
             Format::Code => Ok(Vec::new()),
         };
-        let (message, keeps_code) =
-            (&subject.substate.message, matches!(format, Format::Leveldb | Format::Code));
+        let message = &subject.substate.message;
+        let keeps_code = matches!(format, Format::Leveldb | Format::Code);
         let code =
             subject.substate.contracts().map(|(_, hash)| hash).filter(|_| keeps_code).collect();
         let init_code =

@@ -157,19 +157,19 @@ pub fn import(
     mut go_on: impl FnMut(&ImportSummary) -> ControlFlow<()>,
 ) -> Result<ImportSummary, InteropError> {
     let PeerSource { path, rows, mut code, _substates, damage } = source;
-    let (archive, chain, mut summary) =
-        (writer.archive().clone(), writer.chain().clone(), ImportSummary::default());
+    let archive = writer.archive().clone();
+    let chain = writer.chain().clone();
+    let mut summary = ImportSummary::default();
     // The keys of the oldest layout are text, and so out of order.
     let rows = rows.take_while(|(position, _)| {
         _substates.is_some() || wanted.last().is_some_and(|last| position.block <= last)
     });
-    let (held, groups) = (
-        archive.ranges()?,
-        rows.filter(|(position, _)| {
+    let held = archive.ranges()?;
+    let groups = rows
+        .filter(|(position, _)| {
             wanted.contains(position.block) && position.index < FIRST_PSEUDO_INDEX
         })
-        .chunk_by(|(position, _)| position.block),
-    );
+        .chunk_by(|(position, _)| position.block);
     // `None` stands for a block that the archive has.
     let blocks = groups.into_iter().map(|(number, rows)| {
         let read = |(position, bytes): (_, io::Result<Vec<u8>>)| {
@@ -243,7 +243,9 @@ pub fn import(
 fn convert(raw: Raw, chain: &Chain) -> Result<(BlockRecord, B256Map<Code>), Vec<Refusal>> {
     let genuine = raw.code.into_iter().filter(|(hash, code)| keccak256(code) == *hash);
     let mut code = genuine.map(|(hash, code)| (hash, Code::new(code.into()))).collect();
-    let (mut record, mut refusals, mut next) = (BlockRecord::default(), Vec::new(), 0);
+    let mut record = BlockRecord::default();
+    let mut refusals = Vec::new();
+    let mut next = 0;
     for (position, substate) in raw.substates {
         if position.index != next {
             refusals.push(Refusal {

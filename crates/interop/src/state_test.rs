@@ -44,7 +44,8 @@ pub(crate) fn state_test(
     if let Some((_, obstacle)) = obstacles.into_iter().find(|(applies, _)| *applies) {
         return Ok(Err(obstacle));
     }
-    let (mut pre, mut post) = (Map::new(), Vec::new());
+    let mut pre = Map::new();
+    let mut post = Vec::new();
     for read in &input.accounts {
         let mut slots: BTreeMap<B256, U256> =
             read.storage.iter().map(|slot| (slot.key.into(), slot.value)).collect();
@@ -103,8 +104,8 @@ fn present(mut object: Value) -> Value {
 
 /// With its sender in place of a key.
 fn transaction(message: &Message) -> Value {
-    let (is_typed, has_blobs) =
-        (message.max_priority_fee_per_gas.is_some(), !message.blob_hashes.is_empty());
+    let is_typed = message.max_priority_fee_per_gas.is_some();
+    let has_blobs = !message.blob_hashes.is_empty();
     let authorizations = Vec::from_iter(message.authorizations.iter().map(|entry| {
         let parity = U64::from(entry.y_parity);
         present(json!({ "chainId": entry.chain_id, "address": entry.address, "nonce": U64::from(entry.nonce), "v": parity, "yParity": parity, "r": entry.r, "s": entry.s, "signer": entry.authority }))

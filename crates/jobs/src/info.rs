@@ -14,11 +14,11 @@ pub struct Info {
     pub format: u32,
     /// Blocks held, empty ones included.
     pub blocks: u64,
-    /// Their transactions.
+    /// The transactions that the archive holds.
     pub transactions: u64,
     /// The gas that those used.
     pub gas: u64,
-    /// Which blocks they are.
+    /// The blocks that the archive holds, as ranges.
     pub ranges: Vec<BlockRange>,
     /// The same, by fork.
     pub forks: Vec<ForkInfo>,
@@ -26,7 +26,7 @@ pub struct Info {
     pub verification: BTreeMap<Verification, u64>,
     /// Blocks that are stored without their header, which `verify --head` needs.
     pub blocks_without_header: u64,
-    /// Its size on disk.
+    /// The archive's size on disk.
     pub bytes: Sizes,
     /// The program that is reading it.
     pub versions: Versions,
@@ -35,7 +35,7 @@ pub struct Info {
 /// The blocks of one fork in an archive.
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub struct ForkInfo {
-    /// Their rules.
+    /// The fork of these blocks.
     pub fork: Fork,
     /// The lowest.
     pub first_block: u64,
@@ -43,11 +43,11 @@ pub struct ForkInfo {
     pub last_block: u64,
     /// How many they are.
     pub blocks: u64,
-    /// Their transactions.
+    /// The transactions in these blocks.
     pub transactions: u64,
     /// The gas that those used.
     pub gas: u64,
-    /// Their encoded size, without code.
+    /// The encoded size of these blocks, without code.
     pub bytes: u64,
 }
 
@@ -55,7 +55,8 @@ impl Info {
     /// Reads running totals, so the time does not grow with the archive.
     pub fn of(workspace: &Workspace) -> Result<Self, JobError> {
         let archive = workspace.archive()?;
-        let (ranges, totals) = (archive.ranges()?, archive.totals()?);
+        let ranges = archive.ranges()?;
+        let totals = archive.totals()?;
         let mut verification = BTreeMap::new();
         let mut forks = Vec::new();
         let mut below = ranges.clone();

@@ -52,11 +52,11 @@ pub struct Progress {
     pub blocks: u64,
     /// Transactions done.
     pub transactions: u64,
-    /// Their gas.
+    /// The gas of the transactions done.
     pub gas: u64,
     /// New mismatches, or faults.
     pub findings: u64,
-    /// Those of the findings that are faults of the fast engine.
+    /// The findings that are faults of the fast engine.
     #[serde(default)]
     pub engine_faults: u64,
     /// The block that a recording has reached.

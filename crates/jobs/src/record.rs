@@ -133,7 +133,8 @@ impl RecordSpec {
     /// The source, if the other fields suit it.
     fn source<'a>(&self, workspace: &'a Workspace) -> Result<&'a Source, JobError> {
         let source = workspace.source(&self.source)?;
-        let (is_node, has_tx) = (source.rpc.is_some(), !self.tx.is_empty());
+        let is_node = source.rpc.is_some();
+        let has_tx = !self.tx.is_empty();
         let is_url = |path: &PathBuf| path.to_string_lossy().contains("://");
         let faults = [
             // The error for a missing file would repeat the URL, and any key in it.

@@ -13,23 +13,23 @@ use substate_replayer::ReplayError;
 /// One substate, with what it takes from its block.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct TransactionView {
-    /// Its block's number.
+    /// The block's number.
     pub block: u64,
-    /// Its position there.
+    /// The transaction's position in its block.
     pub index: u32,
-    /// Its block's hash.
+    /// The block's hash.
     #[schemars(with = "schema::HashText")]
     pub block_hash: B256,
     /// What it does at its outermost level.
     pub kind: TxKind,
     /// How much the recording of its block proved.
     pub verification: Verification,
-    /// Its block's values.
+    /// The block's values.
     pub env: BlockEnv,
-    /// Its record.
+    /// The transaction's record.
     #[serde(flatten)]
     pub substate: Substate,
-    /// The same by name, where names were given.
+    /// The transaction's calls, events and state by name, where names were given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub named: Option<Named>,
 }
@@ -58,7 +58,7 @@ pub struct TransactionEntry {
     /// Where it stands.
     #[serde(flatten)]
     pub position: TxPosition,
-    /// Its hash.
+    /// The transaction's hash.
     #[schemars(with = "schema::HashText")]
     pub hash: B256,
     /// What it does at its outermost level.
@@ -116,13 +116,13 @@ impl TransactionEntry {
 /// One block, with its transactions in brief.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct BlockView {
-    /// Its values.
+    /// The block's values.
     #[serde(flatten)]
     pub env: BlockEnv,
-    /// Its hash.
+    /// The block's hash.
     #[schemars(with = "schema::HashText")]
     pub hash: B256,
-    /// Its parent's hash.
+    /// The hash of the block's parent.
     #[schemars(with = "schema::HashText")]
     pub parent_hash: B256,
     /// How much its recording proved.
@@ -142,8 +142,8 @@ impl BlockView {
             return Ok(None);
         }
         let block = archive.block(number)?;
-        let (gas_used, transactions) =
-            (block.gas_used(), TransactionEntry::all(&block, |_| true).collect());
+        let gas_used = block.gas_used();
+        let transactions = TransactionEntry::all(&block, |_| true).collect();
         let BlockRecord { env, hash, parent_hash, verification, system, .. } = block;
         Ok(Some(Self { env, hash, parent_hash, verification, gas_used, transactions, system }))
     }

@@ -171,13 +171,13 @@ pub enum Verification {
 /// A change that the protocol makes outside any transaction.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SystemStep {
-    /// Which rule made it.
+    /// The rule that made the step.
     pub kind: SystemKind,
     /// `None` where it happened but the source could not vouch for the state involved.
     pub effect: Option<SystemEffect>,
 }
 
-/// The state that a [`SystemStep`] read and wrote.
+/// The state that a system step read and wrote.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SystemEffect {
     /// The state that it read.

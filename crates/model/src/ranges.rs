@@ -319,7 +319,8 @@ mod tests {
         #[test]
         fn set_operations_agree_with_membership(a in ranges(), b in ranges()) {
             let has = |ranges: &[BlockRange], n| ranges.iter().any(|r| r.numbers().contains(&n));
-            let (x, y) = (BlockRanges::from_iter(a.clone()), BlockRanges::from_iter(b.clone()));
+            let x = BlockRanges::from_iter(a.clone());
+            let y = BlockRanges::from_iter(b.clone());
             for n in 0..70 {
                 prop_assert_eq!(x.intersection(&y).contains(n), has(&a, n) && has(&b, n));
                 prop_assert_eq!(x.without(&y).contains(n), has(&a, n) && !has(&b, n));

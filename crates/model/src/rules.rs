@@ -16,7 +16,7 @@ pub struct Chain {
     /// The hash of its first block. Test chains share chain ids, so the id is not enough.
     #[schemars(with = "schema::HashText")]
     pub genesis_hash: B256,
-    /// Its fork schedule.
+    /// The chain's fork schedule.
     pub rules: ChainRules,
 }
 

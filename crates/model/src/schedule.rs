@@ -154,7 +154,7 @@ impl Precompile {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum PrecompilePrice {
-    /// The same for any input.
+    /// One price for any input.
     Fixed(u32),
     /// A base, and a price for each item of the input: a word, a pair, or a round.
     Linear {

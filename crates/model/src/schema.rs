@@ -74,9 +74,9 @@ pub enum List<T> {
 pub struct Log {
     /// The contract.
     pub address: AddressText,
-    /// Its indexed values.
+    /// The log's indexed values.
     pub topics: Vec<HashText>,
-    /// Its other values.
+    /// The log's values that are not indexed.
     pub data: HexData,
 }
 
@@ -86,6 +86,6 @@ pub struct Log {
 pub struct AccessListItem {
     /// The address.
     pub address: AddressText,
-    /// Its slots.
+    /// The account's listed slots.
     pub storage_keys: Vec<HashText>,
 }

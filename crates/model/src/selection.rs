@@ -69,11 +69,11 @@ impl Selection {
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 #[strum(parse_err_ty = String, parse_err_fn = unknown_kind)]
 pub enum TxKind {
-    /// Its recipient has code.
+    /// A transaction whose recipient has code.
     Call,
-    /// It has no recipient.
+    /// A transaction with no recipient.
     Create,
-    /// Its recipient has no code.
+    /// A transaction whose recipient has no code.
     Transfer,
 }
 

@@ -98,7 +98,7 @@ fn find_slot(storage: &[Slot], key: U256) -> Option<U256> {
 pub struct AncestorHash {
     /// The block that was asked for.
     pub number: u64,
-    /// Its hash.
+    /// The block's hash.
     #[schemars(with = "schema::HashText")]
     pub hash: B256,
 }

@@ -101,7 +101,7 @@ pub fn is_ether_transfer(log: &Log) -> bool {
 #[strum(serialize_all = "snake_case")]
 #[repr(u8)]
 pub enum Status {
-    /// Its effects stand.
+    /// The transaction's effects stand.
     #[default]
     Success = 0,
     /// `REVERT` undid its effects and returned the unused gas.

@@ -68,7 +68,8 @@ impl ChainBuilder {
     pub fn build(&mut self, template: BlockTemplate) -> Result<BuiltBlock, RecordError> {
         let BlockTemplate { timestamp, beneficiary, transactions, withdrawals, ommers } = template;
         let (fork, inherited) = self.lineage.next(&self.rules, timestamp);
-        let (number, parent_hash) = (self.head().number + 1, self.head().hash());
+        let number = self.head().number + 1;
+        let parent_hash = self.head().hash();
         let messages =
             transactions.iter().map(|tx| (*tx.hash(), message(tx, tx.signer()))).collect();
         let body = BlockBody {

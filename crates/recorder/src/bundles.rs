@@ -30,7 +30,8 @@ impl Recorder<'_> {
         files: &[PathBuf],
         blocks: Option<&BlockRanges>,
     ) -> Result<(), RecordError> {
-        let (archive, rules) = (self.writer.archive().clone(), self.writer.chain().rules.clone());
+        let archive = self.writer.archive().clone();
+        let rules = self.writer.chain().rules.clone();
         let pool = thread_pool("bundle", self.workers.get())?;
         let process = |path: &PathBuf| process(path, &archive, &rules, blocks);
         map_in_order(&pool, 2, files.iter(), process, |outcomes| {
@@ -83,7 +84,8 @@ fn process(
     blocks: Option<&BlockRanges>,
 ) -> Result<Outcome, RecordError> {
     let Bundle { block, ommers, state, mut block_hashes } = Bundle::read(path)?;
-    let (number, hash) = (block.header.number, block.header.hash_slow());
+    let number = block.header.number;
+    let hash = block.header.hash_slow();
     let level = match state {
         BundleState::Flat(_) => Verification::GasAndBloom,
         BundleState::Witness(_) => Verification::StateRoot,

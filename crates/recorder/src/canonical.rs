@@ -21,7 +21,7 @@ use substate_replayer::{CodeCache, CodeSource};
 /// Recovering the senders of this many full blocks takes a core about half a second.
 const BLOCKS_PER_STEP: u64 = 32;
 
-/// What a [`HeadProof`] has proven, and what it has not.
+/// What the trusted heads have proven, and what they have not.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct HeadReport {
     /// The block hashes that were trusted.
@@ -29,13 +29,13 @@ pub struct HeadReport {
     pub heads: Vec<B256>,
     /// Blocks that lead up to one of them, with exactly the recorded transactions and block values.
     pub proven_ranges: Vec<BlockRange>,
-    /// Those of them whose receipts root proves each transaction's success, gas and logs.
+    /// The proven blocks whose receipts root proves each transaction's success, gas and logs.
     pub receipts_proven: u64,
-    /// Those of them whose access list proves each value written, and which state the block read.
+    /// The proven blocks whose access list proves each value written, and which state was read.
     pub writes_proven: u64,
     /// Blocks of the archive about which nothing is proven.
     pub unproven_ranges: Vec<BlockRange>,
-    /// Those of them that are stored without a header.
+    /// The unproven blocks that are stored without a header.
     pub ranges_without_header: Vec<BlockRange>,
     /// What is not proven even of the proven blocks, in words.
     pub unproven: Vec<String>,

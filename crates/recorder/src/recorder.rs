@@ -38,13 +38,13 @@ pub struct Recorder<'a> {
 pub struct RecordSummary {
     /// Blocks recorded. The genesis block of an import is stored too, and not counted.
     pub blocks: u64,
-    /// Their transactions.
+    /// The transactions in the recorded blocks.
     pub transactions: u64,
     /// The gas that those used.
     pub gas: u64,
     /// Blocks that the archive already had.
     pub skipped: u64,
-    /// Those of them that lacked their header, and now have it.
+    /// Blocks that were held without their header, and now have it.
     #[serde(default)]
     pub headers_added: u64,
     /// Blocks taken out because the chain reorganised.
@@ -52,7 +52,7 @@ pub struct RecordSummary {
     /// The hash of the highest block recorded or skipped.
     #[schemars(with = "Option<schema::HashText>")]
     pub head: Option<B256>,
-    /// That block's number.
+    /// The number of the head block.
     pub head_number: Option<u64>,
     /// The height of the node, where the source is one.
     pub tip: Option<u64>,

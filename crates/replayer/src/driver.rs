@@ -38,7 +38,7 @@ pub struct Coverage {
     pub transactions: u64,
     /// The gas that they used on chain.
     pub gas: u64,
-    /// Those transactions by how much their recording proved. A result proves no more.
+    /// The transactions by how much their recording proved. A result proves no more.
     pub verification: BTreeMap<Verification, u64>,
 }
 
@@ -196,7 +196,8 @@ pub fn keep_all<Row>(rows: &mut Vec<Row>, row: Row) -> io::Result<()> {
 fn next_chunk(
     blocks: &mut impl Iterator<Item = Result<BlockSummary, ArchiveError>>,
 ) -> Result<Option<Vec<BlockSummary>>, ArchiveError> {
-    let (mut chunk, mut weight) = (Vec::new(), 0u64);
+    let mut chunk = Vec::new();
+    let mut weight = 0u64;
     while weight < CHUNK_WEIGHT
         && chunk.len() < CHUNK_BLOCKS
         && let Some(block) = blocks.next().transpose()?

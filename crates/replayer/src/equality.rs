@@ -61,11 +61,11 @@ pub struct Equality {
 /// A transaction whose replay disagrees with its record.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Mismatch {
-    /// Its block.
+    /// The block's number.
     pub block: u64,
-    /// Its position there.
+    /// The transaction's position in its block.
     pub index: u32,
-    /// Its hash.
+    /// The transaction's hash.
     #[schemars(with = "schema::HashText")]
     pub hash: B256,
     /// How it disagrees.
@@ -81,7 +81,7 @@ pub struct EqualitySummary {
     pub mismatched: u64,
     /// Mismatches that the baseline has too.
     pub known: u64,
-    /// Those of the matches that took the reference engine. Any at all is a fault of the fast one.
+    /// The matches that took the reference engine. Any at all is a fault of the fast one.
     pub engine_faults: u64,
     /// The first 10,000 new mismatches.
     pub mismatches: Vec<Mismatch>,
@@ -92,11 +92,11 @@ pub struct EqualitySummary {
 /// The result of replaying one transaction.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct EqualityRow {
-    /// Its block.
+    /// The block's number.
     pub block: u64,
-    /// Its position there.
+    /// The transaction's position in its block.
     pub index: u32,
-    /// Its hash.
+    /// The transaction's hash.
     #[schemars(with = "schema::HashText")]
     pub hash: B256,
     /// The gas that it used on chain.

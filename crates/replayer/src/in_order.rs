@@ -20,7 +20,8 @@ pub fn map_in_order<T: Send, U: Send, R>(
     map: impl Fn(T) -> U + Sync,
     consume: impl FnOnce(&mut dyn Iterator<Item = U>) -> R,
 ) -> R {
-    let (mut items, map) = (items.fuse(), &map);
+    let mut items = items.fuse();
+    let map = &map;
     pool.in_place_scope_fifo(|scope| {
         let mut started = VecDeque::new();
         consume(&mut std::iter::from_fn(|| {

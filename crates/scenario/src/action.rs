@@ -44,8 +44,8 @@ impl Step {
                 several.map(|(key, _)| format!("`{key}`")).join(" and ")
             )
         })?;
-        let (is_call, is_browser) =
-            (self.call.is_some(), matches!(action, Some((_, Action::Browse(_)))));
+        let is_call = self.call.is_some();
+        let is_browser = matches!(action, Some((_, Action::Browse(_))));
         let strays = [
             ("args", self.args.is_some() && !is_call),
             ("data", self.data.is_some() && !is_call),

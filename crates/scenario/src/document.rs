@@ -153,7 +153,9 @@ fn interpret(value: &Value) -> Result<Scenario, Fault> {
         if let Some((_, kind)) = kinds.iter().find(|(start, _)| problem.starts_with(start))
             && let Some(name) = quoted.next()
         {
-            keys.extend(keys.last().is_none_or(|last| last != name).then(|| name.to_owned()));
+            if keys.last().is_none_or(|last| last != name) {
+                keys.push(name.to_owned());
+            }
             problem = unknown(kind, name, quoted);
         }
         keys.reverse();
@@ -257,7 +259,8 @@ impl Yaml {
         Spanned { value, referenced, defined, .. }: Spanned<Self>,
         text: &str,
     ) -> (Value, Lines) {
-        let (line, span) = (referenced.line(), defined.span());
+        let line = referenced.line();
+        let span = defined.span();
         let value = match value {
             Self::Plain(value) => value,
             Self::Number => {

@@ -69,8 +69,8 @@ impl Session<'_> {
 
     fn check_failure(&self, expected: &Value) -> Result<Check, Fault> {
         let tried = self.failed_read.as_ref().filter(|_| self.runs.is_empty());
-        let (text, failed) =
-            (text_of(expected)?, self.runs.iter().find(|run| run.has_failed()).or(tried));
+        let text = text_of(expected)?;
+        let failed = self.runs.iter().find(|run| run.has_failed()).or(tried);
         let error = failed.and_then(|run| self.symbols.error(&run.output.return_data));
         let is_as_shown =
             |run: &Run| run.result == text || run.output.return_data.to_string() == text;

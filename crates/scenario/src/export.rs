@@ -119,10 +119,8 @@ impl Export {
             let Some(CallLine { succeeded, result, .. }) = calls.into_iter().next() else {
                 continue;
             };
-            let (expect, result) = (
-                step.expect.insert(Expect::default()),
-                Some(result).filter(|text| !text.is_empty()),
-            );
+            let expect = step.expect.insert(Expect::default());
+            let result = Some(result).filter(|text| !text.is_empty());
             if succeeded {
                 expect.returns = result.map(Value::from);
             } else {
@@ -218,7 +216,8 @@ impl Scenario {
 }
 
 fn call(step: &substate_sequence::Step, gas_limit: u64, symbols: &Symbols) -> Step {
-    let (book, to) = (&symbols.book, symbols.book.name(step.to));
+    let book = &symbols.book;
+    let to = symbols.book.name(step.to);
     let gives_same_bytes = |text: &String| {
         let invocation = Invocation::parse(text);
         let encoded = invocation

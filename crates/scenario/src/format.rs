@@ -62,7 +62,7 @@ pub struct Scenario {
 pub(crate) enum Unknown {
     /// Reading it is an error. This is the default.
     Error,
-    /// It is zero or absent, and the report lists it.
+    /// An unknown value is zero or absent, and the report lists it.
     Zero,
 }
 
@@ -139,7 +139,7 @@ pub(crate) struct Contract {
     pub(crate) at: Option<Text>,
     /// Where it is put.
     pub(crate) address: Option<Text>,
-    /// Its constructor's arguments: a list, or a table by name.
+    /// The constructor's arguments: a list, or a table by name.
     pub(crate) args: Option<Value>,
     /// Who deploys it. Default: the account `deployer`.
     pub(crate) from: Option<Text>,
@@ -147,7 +147,7 @@ pub(crate) struct Contract {
     pub(crate) value: Option<Text>,
     /// The contract that it is a proxy of. EIP-1967 proxies need not say.
     pub(crate) implementation: Option<Text>,
-    /// Which contract stands for each library that it is linked with.
+    /// The contract that stands for each linked library.
     pub(crate) libraries: Option<IndexMap<String, Text>>,
     pub(crate) balance: Option<Text>,
     pub(crate) nonce: Option<Text>,
@@ -155,7 +155,7 @@ pub(crate) struct Contract {
     pub(crate) storage: Option<IndexMap<String, Text>>,
     /// In a `partial` file, the keys of the slots that are known to be zero.
     pub(crate) zero_slots: Option<Vec<Text>>,
-    /// Its deployed code, in hex.
+    /// The deployed code, in hex.
     pub(crate) code: Option<Text>,
 }
 
@@ -164,7 +164,7 @@ pub(crate) struct Contract {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Step {
-    /// Its title in the report.
+    /// The step's title in the report.
     pub(crate) name: Option<Text>,
     /// `token.transfer(bob, 1 ether)`; with `args`, a name or a signature; or only a recipient.
     pub(crate) call: Option<Text>,

@@ -5,9 +5,9 @@ use substate_symbols::Explanation;
 /// How a scenario went.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Outcome {
-    /// Its name, or else where it came from.
+    /// The scenario's name, or else where it came from.
     pub name: String,
-    /// Its file, or its place in the request.
+    /// The scenario's file, or its place in the request.
     pub origin: String,
     /// Why it could not be run.
     pub error: Option<String>,
@@ -28,11 +28,11 @@ pub struct Outcome {
 /// What one step did, and whether that was expected.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct StepOutcome {
-    /// Its name, or its action.
+    /// The step's name, or its action.
     pub title: String,
-    /// Its line, where the scenario came as text.
+    /// The step's line, where the scenario came as text.
     pub line: Option<u64>,
-    /// Its calls, events and changes.
+    /// The step's calls, events and changes.
     #[serde(flatten)]
     pub explanation: Explanation,
     /// Each expectation.

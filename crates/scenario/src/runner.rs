@@ -103,8 +103,10 @@ impl Runner<'_, '_> {
         let has_oracle = all
             .iter()
             .any(|step| step.expect.as_ref().is_some_and(|expect| expect.no_fault.is_some()));
-        let (mut steps, mut passed, bytes) = (Vec::new(), true, self.host.report_bytes);
-        while let Some(step) = all.get(steps.len()).filter(|_| passed) {
+        let mut steps = Vec::new();
+        let mut passed = true;
+        let bytes = self.host.report_bytes;
+        while passed && let Some(step) = all.get(steps.len()) {
             if self.host.cancel.load(Ordering::Relaxed) {
                 return Err(ScenarioError::Interrupted.into());
             }
@@ -116,7 +118,8 @@ impl Runner<'_, '_> {
                 self.session.runs = self.session.ledger[deployments..].to_vec();
                 self.session.accepted = self.session.runs.len();
             }
-            let (index, outcome) = (steps.len().to_string(), self.take(step));
+            let index = steps.len().to_string();
+            let outcome = self.take(step);
             let (outcome, line) = match steps.len() < scenario.steps.len() {
                 true => (outcome.at(&index).at("steps")?, self.document.line(["steps", &index])),
                 false => (outcome?, self.document.line(["expect"])),
@@ -130,7 +133,8 @@ impl Runner<'_, '_> {
         }
         let assumed = self.session.chain.guesses().iter().map(|key| self.describe(key)).collect();
         let name = scenario.name.as_deref().unwrap_or(origin).to_owned();
-        let (seconds, skipped) = (start.elapsed().as_secs_f64(), all.len() - steps.len());
+        let seconds = start.elapsed().as_secs_f64();
+        let skipped = all.len() - steps.len();
         Ok(Outcome {
             name,
             error: None,
@@ -173,7 +177,8 @@ impl Runner<'_, '_> {
                 return self.call(call, from.unwrap_or(self.session.sender), step).map(|()| None);
             }
             Action::Wait(time) => {
-                let (from, wait_seconds) = (substate_sequence::STRANGER, time.amount().at("wait")?);
+                let from = substate_sequence::STRANGER;
+                let wait_seconds = time.amount().at("wait")?;
                 self.pass(substate_sequence::Step {
                     from,
                     to: from,
@@ -226,7 +231,8 @@ impl Runner<'_, '_> {
         let value = step.value.as_ref().map_or(Ok(U256::ZERO), Text::amount).at("value")?;
         let gas = step.gas.as_ref().map(Text::amount).transpose();
         let gas_limit = gas.and_then(|gas| self.session.gas(gas)).at("gas")?;
-        let (reaction, context) = (step.reaction.clone().unwrap_or_default(), step.context);
+        let reaction = step.reaction.clone().unwrap_or_default();
+        let context = step.context;
         let staged = substate_sequence::Step {
             from,
             to,
@@ -290,7 +296,8 @@ impl Runner<'_, '_> {
         let substate = origin.and_then(Origin::substate);
         let message =
             substate.ok_or("name the transaction with `from` at the top")?.message.clone();
-        let (env, watch) = (chain.env.clone(), Rc::clone(&chain.watch));
+        let env = chain.env.clone();
+        let watch = Rc::clone(&chain.watch);
         let effects = Executor::with_local(|executor| {
             executor.observe(Execution::new(&env, &message), chain, &mut watch.ready())
         })?;
@@ -319,7 +326,9 @@ impl Runner<'_, '_> {
             if checks.iter().all(|check| check.passed)
                 || !page.wait_more(start, &mut self.session)?
             {
-                checks.extend(page.errors().filter(|_| checks.iter().any(|check| !check.passed)));
+                if checks.iter().any(|check| !check.passed) {
+                    checks.extend(page.errors());
+                }
                 return Ok(checks);
             }
         }

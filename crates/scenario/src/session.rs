@@ -100,7 +100,8 @@ impl Session<'_> {
         let explanation =
             self.symbols.explain(&Rc::clone(&self.chain.watch), &output, &mut self.chain);
         let result = explanation.calls.first().map(|call| call.result.clone()).unwrap_or_default();
-        let (block, timestamp) = (self.chain.env.number, self.chain.env.timestamp);
+        let block = self.chain.env.number;
+        let timestamp = self.chain.env.timestamp;
         (Run { message, output, result, block, timestamp }, explanation)
     }
 

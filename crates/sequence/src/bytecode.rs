@@ -9,10 +9,13 @@ pub fn instructions(code: &[u8]) -> impl Iterator<Item = (usize, u8, &[u8])> {
         .len()
         .checked_sub(trailer)
         .filter(|start| code.get(*start).is_some_and(|map| (0xa1..=0xa5).contains(map)));
-    let (code, mut pc, mut is_reachable) = (&code[..end.unwrap_or(code.len())], 0, true);
+    let code = &code[..end.unwrap_or(code.len())];
+    let mut pc = 0;
+    let mut is_reachable = true;
     std::iter::from_fn(move || {
         loop {
-            let (start, opcode) = (pc, *code.get(pc)?);
+            let start = pc;
+            let opcode = *code.get(pc)?;
             pc += 1 + usize::from(if (op::PUSH1..=op::PUSH32).contains(&opcode) {
                 opcode - op::PUSH0
             } else {

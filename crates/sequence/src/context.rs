@@ -24,7 +24,7 @@ pub enum Context {
     Fork(Fork),
     /// With a callee that misbehaves.
     Callee {
-        /// Which one.
+        /// The callee's address.
         #[schemars(with = "schema::AddressText")]
         address: Address,
         /// How.

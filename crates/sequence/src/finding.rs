@@ -8,7 +8,7 @@ use substate_symbols::Explanation;
 /// A fault, and the shortest sequence found that shows it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
-    /// Its kind.
+    /// The kind of fault.
     pub oracle: Oracle,
     /// Where it is.
     #[schemars(with = "schema::AddressText")]
@@ -30,7 +30,7 @@ pub struct Finding {
     pub executions: u64,
     /// Where the command line has saved the reproducer.
     pub file: Option<String>,
-    /// The same as a scenario file, which fails for as long as the fault is there.
+    /// The finding as a scenario file, which fails for as long as the fault is there.
     pub scenario: Option<String>,
     /// Where the command line has saved that.
     pub scenario_file: Option<String>,

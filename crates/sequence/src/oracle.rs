@@ -48,11 +48,11 @@ pub enum Oracle {
     BlockDependency,
     /// A stranger chooses the code of a DELEGATECALL.
     DangerousDelegatecall,
-    /// It accepts ether, and has no instruction that could send any.
+    /// The contract accepts ether, and has no instruction that could send any.
     FrozenEther,
     /// An `assert` of Solidity 0.8 or later fails.
     Assertion,
-    /// It reaches INVALID. Off by default: older code uses `assert` to refuse bad input.
+    /// A call reaches INVALID. Off by default: older code uses `assert` to refuse bad input.
     InvalidOpcode,
     /// A stranger ends with more ether than it had.
     EtherGain,
@@ -221,7 +221,8 @@ impl Judge<'_> {
         runner: &mut Runner<'_>,
         shift: impl Fn(&mut BlockEnv, u64),
     ) -> Result<bool, StateError> {
-        let (mut probe, mut outcomes) = (Probe::new(self.boundary), Vec::new());
+        let mut probe = Probe::new(self.boundary);
+        let mut outcomes = Vec::new();
         for amount in 0..=SHIFTS {
             let ran = runner
                 .run_shifted(before, step, probe.ready_for(step), |env| shift(env, amount))?;

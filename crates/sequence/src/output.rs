@@ -23,7 +23,7 @@ pub enum Source {
         /// The start of the log's first topic.
         #[schemars(with = "schema::HexData")]
         event: Selector,
-        /// Which word.
+        /// The position of the word in the event.
         word: u8,
     },
 }
@@ -45,10 +45,8 @@ pub fn outputs<'a>(returned: &'a [u8], logs: &'a [Log]) -> impl Iterator<Item = 
         .take(WORDS)
         .filter_map(|log| Some((log.topics().split_first()?, log)))
         .flat_map(|((event, topics), log)| {
-            let (event, all) = (
-                Selector::from_slice(&event[..4]),
-                topics.iter().map(|topic| (*topic).into()).chain(words(&log.data.data)),
-            );
+            let event = Selector::from_slice(&event[..4]);
+            let all = topics.iter().map(|topic| (*topic).into()).chain(words(&log.data.data));
             (0..WORDS as u8).map(move |word| Source::Logged { event, word }).zip(all)
         });
     (0..WORDS as u8).map(Source::Returned).zip(words(returned)).chain(logged)

@@ -19,7 +19,8 @@ const MAX_BRANCHES: usize = 4096;
 const MAX_LOADS: usize = 32;
 
 const IS_WATCHED: [bool; 256] = {
-    let (mut table, mut opcode) = ([false; 256], 0);
+    let mut table = [false; 256];
+    let mut opcode = 0;
     while opcode < 256 {
         table[opcode] = matches!(opcode as u8, op::SUB | op::LT..=op::ISZERO | op::XOR | op::ORIGIN | op::CALLER | op::BLOCKHASH | op::TIMESTAMP..=op::DIFFICULTY | op::SLOTNUM | op::SLOAD | op::SSTORE | op::JUMPI | op::CREATE..);
         opcode += 1;
@@ -198,7 +199,8 @@ impl Probe {
     }
 
     fn watch(&mut self, instruction: &Instruction<'_, '_>) {
-        let (pc, top) = (instruction.pc() as u32, instruction.peek(0));
+        let pc = instruction.pc() as u32;
+        let top = instruction.peek(0);
         match instruction.opcode() {
             op::JUMPI => {
                 let (condition, (at, operands)) = (instruction.peek(1), self.comparison);
@@ -331,8 +333,8 @@ impl Observer for Probe {
 
     fn exit(&mut self, exit: &Exit) {
         // All assertions of a contract end in one piece of code, so the jump before tells them apart.
-        let (is_assertion, last_jump) =
-            (exit.output[..] == ASSERTION, Place { pc: self.frame.last_jump, ..self.frame.place });
+        let is_assertion = exit.output[..] == ASSERTION;
+        let last_jump = Place { pc: self.frame.last_jump, ..self.frame.place };
         if self.frame.is_inside && exit.result.is_revert() && is_assertion && !self.has_asserted {
             self.see(Event::Assertion, last_jump);
         } else if self.frame.is_inside && exit.result == InstructionResult::InvalidFEOpcode {

@@ -33,14 +33,14 @@ pub struct Step {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Reaction {
-    /// It returns true.
+    /// The stranger's contract returns true.
     #[default]
     Accept,
-    /// It fails.
+    /// The stranger's contract fails.
     Refuse,
-    /// It writes a slot, as a wallet might, which a stipend cannot pay for.
+    /// The stranger's contract writes a slot, as a wallet might, which a stipend cannot pay for.
     SpendGas,
-    /// It makes this call, unless it is inside that call already.
+    /// The stranger's contract makes this call, unless it is inside that call already.
     Reenter {
         /// The contract.
         #[schemars(with = "schema::AddressText")]

@@ -122,7 +122,8 @@ impl Routine {
             submit(None, spec);
         }
         for (name, (every, spec)) in &self.checks {
-            let (now, stored) = (unix_seconds(Timestamp::now()), timing(&queue.store, name)?);
+            let now = unix_seconds(Timestamp::now());
+            let stored = timing(&queue.store, name)?;
             let mut timing = stored.unwrap_or(Timing { since: now, submitted_at: 0.0 });
             let is_submitted = now >= timing.submitted_at + every.as_secs_f64()
                 && !queue.any_unfinished(|job, _| job.check.as_ref() == Some(name))

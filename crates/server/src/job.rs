@@ -74,13 +74,13 @@ pub(crate) struct JobProgress {
 /// A job's rows, as of its last checkpoint.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct RowCounts {
-    /// Those that can be read.
+    /// The rows that can be read.
     pub(crate) stored: u64,
-    /// Those left out at the limit of size. Findings are the last to be left out.
+    /// The rows left out at the limit of size. Findings are the last to be left out.
     pub(crate) dropped: u64,
     /// The size of the stored ones, as JSON Lines.
     pub(crate) bytes: u64,
-    /// Their size on disk, which is what `limits.rows` bounds.
+    /// The rows' size on disk, which is what `limits.rows` bounds.
     #[serde(default)]
     pub(crate) file_bytes: u64,
 }

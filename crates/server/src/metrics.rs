@@ -209,7 +209,8 @@ impl Snapshot {
             "When the next is overdue: two intervals on",
         );
         for (name, (every, _)) in &routine.checks {
-            let (labels, outcome) = ([name.as_str()], checks::outcome(&queue.store, name)?);
+            let labels = [name.as_str()];
+            let outcome = checks::outcome(&queue.store, name)?;
             set(
                 &accuracy,
                 &labels,

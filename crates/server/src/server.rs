@@ -106,7 +106,8 @@ impl Server {
 }
 
 fn keep_routine(app: &App, stop: &AtomicBool) {
-    let (mut retry_at, mut pruned_at) = (BTreeMap::new(), Instant::now());
+    let mut retry_at = BTreeMap::new();
+    let mut pruned_at = Instant::now();
     while !stop.load(Ordering::Relaxed) {
         let mut result = app.routine.submit_due(&app.queue, &mut retry_at);
         if pruned_at.elapsed() >= PRUNING_INTERVAL {

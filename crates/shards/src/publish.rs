@@ -38,7 +38,8 @@ pub fn publish(
     mut observe: impl FnMut(&Transfer, f64) -> ControlFlow<()>,
 ) -> Result<Transfer, ShardError> {
     let held = archive.ranges()?;
-    let (lacking, selected) = (wanted.closed().without(&held), wanted.intersection(&held));
+    let lacking = wanted.closed().without(&held);
+    let selected = wanted.intersection(&held);
     if !lacking.is_empty() {
         return Err(ShardError::Unrecorded(lacking));
     }
@@ -53,7 +54,9 @@ pub fn publish(
     let new = selected.without(&manifest.ranges());
     let limit = Limit { gas: shard_gas, bytes: MAX_SHARD_BYTES };
 
-    let (mut moved, mut saved_at, total) = (Transfer::default(), Instant::now(), new.count());
+    let mut moved = Transfer::default();
+    let mut saved_at = Instant::now();
+    let total = new.count();
     let mut observe = |moved: &Transfer| observe(moved, moved.blocks as f64 / total.max(1) as f64);
     let renewed =
         renew(archive, store, &selected, &damaged, &mut manifest, &mut moved, &mut observe);
@@ -172,7 +175,8 @@ fn continue_manifest(
 ) -> Result<Manifest, ShardError> {
     let place = store.address().to_owned();
     if manifest.chain.identity() != chain.identity() {
-        let (published, held) = (manifest.chain.to_string(), chain.to_string());
+        let published = manifest.chain.to_string();
+        let held = chain.to_string();
         return Err(ShardError::OtherChain { place, published, held });
     }
     for shard in &manifest.shards {
@@ -201,8 +205,9 @@ fn pack(
     moved: &mut Transfer,
     observe: &mut impl FnMut(&Transfer) -> ControlFlow<()>,
 ) -> Result<(Shard, Vec<u8>), ShardError> {
-    let (mut writer, mut named, mut own) =
-        (ShardWriter::new()?, B256Set::default(), Transfer::default());
+    let mut writer = ShardWriter::new()?;
+    let mut named = B256Set::default();
+    let mut own = Transfer::default();
     let mut last = range.first;
     let mut headers = 0;
     let head = loop {

@@ -37,8 +37,8 @@ pub fn pull(
 ) -> Result<Transfer, ShardError> {
     let manifest = Manifest::load(store)?;
     let published = manifest.ranges();
-    let (lacking, selected) =
-        (wanted.closed().without(&published), wanted.intersection(&published));
+    let lacking = wanted.closed().without(&published);
+    let selected = wanted.intersection(&published);
     if !lacking.is_empty() {
         return Err(ShardError::Unpublished(lacking));
     }
@@ -51,7 +51,8 @@ pub fn pull(
         headers: writer.archive().awaiting_header(&selected)?,
     };
 
-    let (mut moved, total) = (Transfer::default(), lacking.blocks.count().max(1));
+    let mut moved = Transfer::default();
+    let total = lacking.blocks.count().max(1);
     let mut observe = |moved: &Transfer| observe(moved, moved.blocks as f64 / total as f64);
     let mut needed = manifest.shards.iter().filter(|shard| lacking.is_helped_by(shard));
     let ending = needed.try_for_each(|shard| {
@@ -81,7 +82,9 @@ fn unpack(
         return Err(corrupt(&"its checksum does not match"));
     }
 
-    let (mut numbers, mut write, mut unwritten) = (shard.blocks.numbers(), writer.begin()?, 0);
+    let mut numbers = shard.blocks.numbers();
+    let mut write = writer.begin()?;
+    let mut unwritten = 0;
     let mut last_number = None;
     for entry in entries(&bytes).map_err(|error| corrupt(&error))? {
         let entry = entry.map_err(|error| corrupt(&error))?;

@@ -136,7 +136,8 @@ impl Store {
     ) -> Result<Option<(Bytes, UpdateVersion)>, ShardError> {
         let read = RUNTIME.block_on(async {
             let found = self.objects.get(&self.path(name)).await?;
-            let (e_tag, version) = (found.meta.e_tag.clone(), found.meta.version.clone());
+            let e_tag = found.meta.e_tag.clone();
+            let version = found.meta.version.clone();
             Ok((Bytes(found.bytes().await?), UpdateVersion { e_tag, version }))
         });
         match read {
@@ -197,7 +198,8 @@ impl Store {
         bytes: Vec<u8>,
         seen: Option<UpdateVersion>,
     ) -> Result<UpdateVersion, ShardError> {
-        let (path, payload) = (self.path(name), object_store::PutPayload::from(bytes));
+        let path = self.path(name);
+        let payload = object_store::PutPayload::from(bytes);
         let put = |mode: PutMode| {
             RUNTIME.block_on(self.objects.put_opts(&path, payload.clone(), mode.into()))
         };

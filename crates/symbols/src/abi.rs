@@ -259,10 +259,12 @@ impl Decoded {
         log: &Log,
     ) -> Option<Self> {
         let decoded = event.decode_log(&log.data).ok()?;
-        let (mut indexed, mut body) = (decoded.indexed.into_iter(), decoded.body.into_iter());
+        let mut indexed = decoded.indexed.into_iter();
+        let mut body = decoded.body.into_iter();
         let pairs = event.inputs.iter().map(|own| {
             let value = if own.indexed { indexed.next() } else { body.next() }?;
-            let (ty, components) = (own.ty.clone(), own.components.clone());
+            let ty = own.ty.clone();
+            let components = own.components.clone();
             Some((
                 Param {
                     ty,

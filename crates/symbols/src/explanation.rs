@@ -22,7 +22,7 @@ pub struct Explanation {
     pub calls: Vec<CallLine>,
     /// How many more there were.
     pub unlisted_calls: u64,
-    /// Those that survived.
+    /// The events that were not reverted.
     pub events: Vec<String>,
     /// A slot that cannot be named is `CONTRACT.slot[N]`.
     pub changes: Vec<Change>,
@@ -33,7 +33,7 @@ pub struct Explanation {
 pub struct CallLine {
     /// Zero for the outermost.
     pub depth: usize,
-    /// Its sender.
+    /// The caller.
     pub from: String,
     /// Such as `token.transfer(bob, 5)`.
     pub call: String,
@@ -65,7 +65,7 @@ pub struct Change {
     pub after: String,
 }
 
-/// What a [`Change`] is about.
+/// What a change is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
@@ -117,8 +117,8 @@ impl Symbols {
     /// Explains the run that `watch` has just seen, which began on `before`.
     pub fn explain(&self, watch: &Watch, output: &Output, before: &mut dyn State) -> Explanation {
         let seen = watch.seen();
-        let (calls, unlisted_calls) =
-            (seen.frames.iter().map(|frame| self.call_line(frame)).collect(), seen.unlisted);
+        let calls = seen.frames.iter().map(|frame| self.call_line(frame)).collect();
+        let unlisted_calls = seen.unlisted;
         drop(seen);
         let events = output.logs.iter().map(|log| self.describe_event(log)).collect();
         Explanation {
@@ -190,7 +190,8 @@ impl Symbols {
         slots: impl Iterator<Item = U256>,
         before: &mut dyn State,
     ) -> Vec<Change> {
-        let (address, owner) = (write.address, self.book.name(write.address));
+        let address = write.address;
+        let owner = self.book.name(write.address);
         let layouts = self.layouts(watch, address);
         let mut listed = IndexMap::<String, Change>::new();
         for slot in slots {
@@ -254,8 +255,8 @@ impl Symbols {
     }
 
     fn call_line(&self, Frame { depth, call, data, exit }: &Frame) -> CallLine {
-        let (to, output) =
-            (self.book.name(call.code_address), exit.as_ref().map_or(&[][..], |exit| &exit.output));
+        let to = self.book.name(call.code_address);
+        let output = exit.as_ref().map_or(&[][..], |exit| &exit.output);
         let decoded = self.call(call.code_address, data, output).filter(|_| !call.is_creation);
         let (function, returned) = decoded.unzip();
         let failure = exit.as_ref().filter(|exit| !exit.result.is_ok());

@@ -107,7 +107,8 @@ impl Symbols {
             }
             _ => return Err(format!("name a variable of the contract, as in {owner}.total")),
         };
-        let (preimages, mut singles) = (&mut *watch.preimages(), Vec::new());
+        let preimages = &mut *watch.preimages();
+        let mut singles = Vec::new();
         let start = start.of(&self.book.name(address));
         let place = rest
             .iter()

@@ -36,7 +36,8 @@ impl<'a> Invocation<'a> {
 /// Splits a path into its first name and the moves from there.
 pub(crate) fn parse_path(text: &str) -> Result<(&str, Vec<Access<'_>>), String> {
     let mut rest = Rest(text);
-    let (first, mut accesses) = (rest.name()?, Vec::new());
+    let first = rest.name()?;
+    let mut accesses = Vec::new();
     while accesses.len() < 2 * MAX_DEPTH {
         if rest.eat('.') {
             accesses.push(Access::Member(rest.name()?));

@@ -63,7 +63,8 @@ fn with_unit(text: &str) -> Option<U256> {
 }
 
 fn signed(text: &str, bits: usize) -> Result<I256, String> {
-    let (text, limit) = (text.trim(), U256::ONE << (bits - 1));
+    let text = text.trim();
+    let limit = U256::ONE << (bits - 1);
     let value = match text.strip_prefix('-') {
         _ if text.eq_ignore_ascii_case("min") => Some(limit.wrapping_neg()),
         Some(size) => {

@@ -95,7 +95,8 @@ impl Observer for &Watch {
     fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
         match instruction.opcode() {
             op::KECCAK256 => {
-                let (offset, length) = (instruction.peek(0), instruction.peek(1));
+                let offset = instruction.peek(0);
+                let length = instruction.peek(1);
                 if instruction.execute().is_some() {
                     self.preimages().note(instruction.peek(0), &instruction.memory(offset, length));
                 }

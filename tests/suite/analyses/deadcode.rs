@@ -114,7 +114,8 @@ fn gas_adds_up_to_every_mainnet_receipt() {
 
 #[test]
 fn a_contracts_own_instructions_are_not_crowded_out_by_its_callers() {
-    let (scratch, token) = (Scratch::with_sample(1000), serde_json::json!(substate_sample::TOKEN));
+    let scratch = Scratch::with_sample(1000);
+    let token = serde_json::json!(substate_sample::TOKEN);
     let is_all_its_own = |flags: &[&str]| {
         let report = scratch.json(&[&["deadcode"], flags].concat());
         report["sites"].as_array().unwrap().iter().map(|site| site["contract"] == token).min()
@@ -137,13 +138,16 @@ fn clones_are_not_charged_to_one_of_them() {
         let classes = ["rolled_back", "redundant_store", "dead"];
         classes.iter().map(|class| row["gas_by_class"][class].as_u64().unwrap()).sum::<u64>()
     };
+    // The transactions that reach the pair reach five of its clones too.
+    let near = row(&["--address", pair], "contracts").unwrap();
+    assert_eq!((wasted(&near) / 100, near["instances"].as_u64()), (486, Some(6)));
     let own = row(&["--address", pair], "addresses").unwrap();
-    assert_eq!(wasted(&own) / 100, 486);
-    assert!(row(&[], "addresses").is_none_or(|among_all| among_all == own));
+    assert!(wasted(&own) < wasted(&near));
+    assert_eq!(row(&[], "addresses"), Some(own));
 
     let code = row(&[], "contracts").unwrap();
     assert!(wasted(&code) > 1_000_000 && code["instances"].as_u64() > Some(1), "{code}");
     let text = scratch.text(&range, 0);
     assert!(text.contains(&format!("{} contracts, code", code["instances"])), "{text}");
-    assert!(!text.lines().any(|line| line.contains(pair) && line.contains("1.18")), "{text}");
+    assert!(!text.lines().any(|line| line.contains(pair) && line.contains("1,178,")), "{text}");
 }

@@ -169,7 +169,8 @@ fn a_read_outside_the_record_is_filled_only_where_it_is_certain() {
             "new.json",
             json!({ CONTRACT.to_string(): { "code": EXPECTS_SEVEN } }).to_string(),
         );
-        let (whole, mut writer) = (lab.scratch.archive(), part.writer_for(&lab.scratch));
+        let whole = lab.scratch.archive();
+        let mut writer = part.writer_for(&lab.scratch);
         for number in blocks {
             let mut write = writer.begin().unwrap();
             write
@@ -194,7 +195,8 @@ fn a_read_outside_the_record_is_filled_only_where_it_is_certain() {
 #[cfg_attr(not(geth), ignore = "needs geth: make tools")]
 fn a_node_settles_what_the_archive_does_not() {
     let lab = lab_with_unread_slot();
-    let (geth, client) = (lab.scratch.geth(GethHistory::Archive), lab.scratch.with_same_genesis());
+    let geth = lab.scratch.geth(GethHistory::Archive);
+    let client = lab.scratch.with_same_genesis();
     client.json(&record_from(&geth.url, "--blocks 2"));
     client
         .write("new.json", json!({ CONTRACT.to_string(): { "code": EXPECTS_SEVEN } }).to_string());

@@ -25,7 +25,7 @@ fn it_runs_by_command_and_by_http() {
     assert!(slots.iter().all(|slot| slot[1] == changes[slot[0].as_str().unwrap()]));
     let text = scratch.text(&["busiest-slots", "--top", "3"], 0);
     assert!(text.contains(slots[2][0].as_str().unwrap()), "{text}");
-    assert!(text.contains(&format!("{} more", changes.len() - 3)), "{text}");
+    assert!(text.contains(&format!("the first 3 of {}", changes.len())), "{text}");
     assert!(scratch.text(&["busiest-slots", "--help"], 0).contains("How many slots to list"));
 
     let server = scratch.serve("checkpoint_every = '1ms'");

@@ -9,7 +9,8 @@ use substate_model::Fork;
 
 #[test]
 fn gas_goes_to_the_opcode_the_precompile_and_the_frame_that_used_it() {
-    let (caller, callee) = (Address::repeat_byte(0xc0), Address::with_last_byte(0xca));
+    let caller = Address::repeat_byte(0xc0);
+    let callee = Address::with_last_byte(0xca);
     let mut lab = Lab::at(Fork::Cancun);
     // The caller calls the callee, which sets a slot, and then SHA-256 on no bytes.
     lab.code(caller, "5f5f5f5f5f60ca5af15f5f5f5f60025afa")

@@ -37,14 +37,16 @@ struct Saboteur<'a> {
 
 impl Observer for Saboteur<'_> {
     fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
-        let (step, opcode) = (self.step, instruction.opcode());
+        let step = self.step;
+        let opcode = instruction.opcode();
         self.step += 1;
         if !(self.is_chosen)(step) {
             instruction.execute();
             return;
         }
         // A corrupt offset or key would cost gas, or leave the record: it gets its own operands.
-        let (operands, depth) = (&self.operands[step], instruction.stack().len());
+        let operands = &self.operands[step];
+        let depth = instruction.stack().len();
         instruction.stack_mut()[depth - operands.len()..].copy_from_slice(operands);
         let leaves_value =
             OpCode::new(opcode).is_some_and(|known| known.outputs() > 0) && opcode < op::SWAP1;
@@ -76,7 +78,8 @@ impl Observer for Saboteur<'_> {
 #[cfg_attr(not(shared_data), ignore = "needs ../shared")]
 fn dead_values_can_be_corrupted_and_needed_ones_cannot() {
     let scratch = Scratch::with_mainnet();
-    let (code, mut executor) = (CodeCache::new(scratch.archive()), Executor::default());
+    let code = CodeCache::new(scratch.archive());
+    let mut executor = Executor::default();
     let (mut corrupted, mut trials) = (0, BTreeMap::<Class, [u32; 2]>::new());
     for block in scratch.records() {
         for index in 0..block.transactions.len() as u32 {

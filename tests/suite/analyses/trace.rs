@@ -82,7 +82,8 @@ fn record(case: &Value) -> (Scratch, String) {
     if config.get("byzantiumBlock") == Some(&json!(0)) {
         config.extend(["eip150Block", "eip158Block"].map(|early| (early.to_owned(), json!(0))));
     }
-    let (scratch, context) = (Scratch::new(), &case["context"]);
+    let scratch = Scratch::new();
+    let context = &case["context"];
     scratch.write("genesis.json", genesis.to_string());
     let GenesisFile { chain, alloc, .. } = read_genesis(&scratch.path("genesis.json")).unwrap();
     let [height, timestamp, gas_limit] =
@@ -180,7 +181,8 @@ fn geths_own_cases() {
 #[test]
 #[cfg_attr(not(shared_data), ignore = "needs ../shared")]
 fn geths_recorded_answers_for_every_block() {
-    let (scratch, cases) = (Scratch::new(), cases("chains/besu-tracing/rpc"));
+    let scratch = Scratch::new();
+    let cases = cases("chains/besu-tracing/rpc");
     let [genesis, blocks] =
         ["genesis.json", "blocks.bin"].map(|name| shared(&format!("chains/besu-tracing/{name}")));
     scratch.json(&["record", "--genesis", &genesis, &blocks]);
@@ -195,7 +197,8 @@ fn geths_recorded_answers_for_every_block() {
 
 /// Where our traces of these blocks differ from those of a running geth.
 fn differences_from_geth(scratch: &Scratch, blocks: &[u64], tracers: &[Value]) -> Vec<String> {
-    let (server, geth) = (scratch.serve(""), scratch.geth(GethHistory::Archive));
+    let server = scratch.serve("");
+    let geth = scratch.geth(GethHistory::Archive);
     let records = scratch.records();
     let mut differences = Vec::new();
     for options in tracers {
@@ -204,7 +207,8 @@ fn differences_from_geth(scratch: &Scratch, blocks: &[u64], tracers: &[Value]) -
             let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "debug_traceBlockByNumber", "params": params });
             let mut theirs = post(&geth.url, &request).unwrap()["result"].take();
             let ours = post(&format!("{}/rpc", server.0.url), &request).unwrap()["result"].take();
-            let (ours, theirs) = (ours.as_array().unwrap(), theirs.as_array_mut().unwrap());
+            let ours = ours.as_array().unwrap();
+            let theirs = theirs.as_array_mut().unwrap();
             assert_eq!(ours.len(), theirs.len());
             for (index, (ours, theirs)) in ours.iter().zip(theirs).enumerate() {
                 let substate = &records[*number as usize].transactions[index];
@@ -270,8 +274,8 @@ fn a_running_geth_on_random_programs() {
 #[cfg_attr(not(cast), ignore = "needs cast: make tools")]
 fn cast_the_command_and_a_job_get_the_same_trace() {
     let scratch = Scratch::with_sample(300);
-    let (server, hash) =
-        (scratch.serve(""), scratch.records()[20].transactions[0].hash.to_string());
+    let server = scratch.serve("");
+    let hash = scratch.records()[20].transactions[0].hash.to_string();
     let mut cast = Command::new(tool("cast"));
     cast.env_clear().args([
         "rpc",

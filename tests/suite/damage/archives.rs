@@ -19,7 +19,8 @@ fn files(scratch: &Scratch, ending: &str) -> Vec<PathBuf> {
 
 /// A writer that dies after these commits leaves them in the log alone. The first is synced.
 fn with_commits_in_the_log(scratch: &Scratch, source: &Scratch, count: usize) {
-    let (mut writer, archive) = (scratch.writer_for(source), source.archive());
+    let mut writer = scratch.writer_for(source);
+    let archive = source.archive();
     for record in &source.records()[..count] {
         let mut write = writer.begin().unwrap();
         write
@@ -81,7 +82,8 @@ fn in_table_files() {
 
 #[test]
 fn in_the_log() {
-    let (scratch, source) = (Scratch::with_chain_files(60), Scratch::with_sample(60));
+    let scratch = Scratch::with_chain_files(60);
+    let source = Scratch::with_sample(60);
     with_commits_in_the_log(&scratch, &source, 29);
     let records = scratch.records();
     campaign(&scratch, ARCHIVE, 2, |harm| holds_or_says_so(&scratch, &records, harm));
@@ -124,7 +126,8 @@ fn a_lost_file_is_named_and_a_lost_index_costs_nothing() {
 
 #[test]
 fn only_an_unsynced_tail_may_go_and_that_is_reported() {
-    let (scratch, source) = (Scratch::with_chain_files(60), Scratch::with_sample(60));
+    let scratch = Scratch::with_chain_files(60);
+    let source = Scratch::with_sample(60);
     with_commits_in_the_log(&scratch, &source, 29);
     let harm_log = |harm: fn(&mut Vec<u8>)| {
         copy_folder(&scratch.path("killed"), &scratch.path(ARCHIVE));
@@ -152,7 +155,8 @@ fn only_an_unsynced_tail_may_go_and_that_is_reported() {
 #[test]
 fn a_record_of_the_wrong_type_is_an_error_and_no_endless_loop() {
     for journal in ["MANIFEST", ".log"] {
-        let (scratch, source) = (Scratch::with_chain_files(60), Scratch::with_sample(60));
+        let scratch = Scratch::with_chain_files(60);
+        let source = Scratch::with_sample(60);
         with_commits_in_the_log(&scratch, &source, 5);
         let path = &files(&scratch, journal)[0];
         let mut content = fs::read(path).unwrap();

@@ -26,7 +26,8 @@ pub(crate) fn copy_folder(from: &Path, to: &Path) {
 
 /// Harms each file of a folder in each way, and runs `trial` with a description of the harm.
 fn campaign(scratch: &Scratch, folder: &str, seed: u64, mut trial: impl FnMut(&str)) {
-    let (folder, sound) = (scratch.path(folder), scratch.path("sound"));
+    let folder = scratch.path(folder);
+    let sound = scratch.path("sound");
     copy_folder(&folder, &sound);
     let mut rng = Rng::seed_from_u64(seed);
     for (path, content) in contents(&sound).into_iter().filter(|(path, _)| path.is_file()) {
@@ -37,7 +38,8 @@ fn campaign(scratch: &Scratch, folder: &str, seed: u64, mut trial: impl FnMut(&s
                 harms.push((format!("cut to {length}"), Some(content[..length].to_vec())));
             }
             for _ in 0..2 {
-                let (place, mut flipped) = (rng.random_range(0..content.len()), content.clone());
+                let place = rng.random_range(0..content.len());
+                let mut flipped = content.clone();
                 flipped[place] ^= 1 << rng.random_range(0..8);
                 harms.push((format!("flipped at {place}"), Some(flipped)));
             }

@@ -65,8 +65,11 @@ fn sound_height(scratch: &Scratch) -> Option<u64> {
 fn an_import_survives_a_hundred_kills() {
     const SIGKILL: i32 = 9;
     let reference = Reference::new();
-    let (mut twin, mut rng) = (reference.twin(), ChaCha8Rng::seed_from_u64(9));
-    let (mut kills, mut heights, mut window) = (0, BTreeSet::new(), reference.duration);
+    let mut twin = reference.twin();
+    let mut rng = ChaCha8Rng::seed_from_u64(9);
+    let mut kills = 0;
+    let mut heights = BTreeSet::new();
+    let mut window = reference.duration;
     while kills < 100 {
         let mut import = twin.command(IMPORT).stdout(Stdio::null()).spawn().unwrap();
         std::thread::sleep(window.mul_f64(rng.random_range(0.0..1.0)));
@@ -118,7 +121,8 @@ fn an_import_survives_a_full_disk() {
 fn an_import_survives_a_file_that_is_cut_short() {
     let reference = Reference::new();
     let blocks = read_chain(&reference.scratch.path("chain.rlp"));
-    let (whole, twenty) = (export(&blocks), export(&blocks[..20]).len());
+    let whole = export(&blocks);
+    let twenty = export(&blocks[..20]).len();
     let import_cut = |bytes: &[u8], phrase: &str| {
         let twin = reference.twin();
         twin.write("cut", bytes);
@@ -148,7 +152,8 @@ fn an_import_survives_a_file_that_is_cut_short() {
 fn an_era1_file_is_whole_only_with_its_index() {
     let sepolia = |name: &str| crate::support::shared(&format!("chains/sepolia/{name}"));
     let [genesis, era1] = ["genesis.json", "sepolia-00000-643a00f7.era1"].map(sepolia);
-    let (scratch, bytes) = (Scratch::new(), fs::read(&era1).unwrap());
+    let scratch = Scratch::new();
+    let bytes = fs::read(&era1).unwrap();
     // The index is a record's header, the first block's number, 8,192 offsets and their count.
     for length in [bytes.len() / 2, bytes.len() - 8 * (1 + 1 + 8192 + 1)] {
         scratch.write("cut.era1", &bytes[..length]);

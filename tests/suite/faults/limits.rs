@@ -35,8 +35,8 @@ impl Scratch {
 #[test]
 fn of_input_files() {
     let scratch = Scratch::with_chain_files(10);
-    let (bundle, genesis) =
-        (&["record", "input"][..], &["record", "--genesis", "input", "chain.rlp"][..]);
+    let bundle = &["record", "input"][..];
+    let genesis = &["record", "--genesis", "input", "chain.rlp"][..];
     let values = |count: usize| format!("{{\"x\":[{}0]}}", "0,".repeat(count - 2));
     for (text, args, phrase) in [
         ("{".to_owned() + &" ".repeat(256 * MIB), bundle, "over the limit of 256 MiB"),
@@ -114,7 +114,8 @@ fn of_reorganisations() {
 
 #[test]
 fn of_flags() {
-    let (scratch, token) = (Scratch::with_sample(100), TOKEN.to_string());
+    let scratch = Scratch::with_sample(100);
+    let token = TOKEN.to_string();
     scratch.passes_within_a_gigabyte(&["replay", "--sample", "10000000"]);
     let mut far = scratch.records().pop().unwrap();
     (far.env.number, far.transactions) = (100_000, Vec::new());

@@ -37,7 +37,7 @@ fn rows_to_standard_output_add_to_its_file() {
         let log = fs::read_to_string(scratch.path("log")).unwrap();
         let count = |start| log.lines().filter(|line| line.starts_with(start)).count();
         assert_eq!(
-            [count("earlier"), count(r#"{"block":"#), count("100 transactions")],
+            [count("earlier"), count(r#"{"block":"#), count("100 transactions,")],
             [kept, 100, 1]
         );
     }
@@ -79,7 +79,8 @@ fn a_backup_stays_compacted() {
 
 #[test]
 fn a_revert_string_cannot_reorder_the_terminal() {
-    let (contract, reason) = (Address::repeat_byte(0xc0), "safe\u{202e}evil\u{2066}");
+    let contract = Address::repeat_byte(0xc0);
+    let reason = "safe\u{202e}evil\u{2066}";
     let data = format!("08c379a0{:064x}{:064x}{:0<64}", 32, reason.len(), hex::encode(reason));
     let mut lab = Lab::at(Fork::Cancun);
     lab.code(contract, &format!("6064600a5f3960645ffd{data}"))

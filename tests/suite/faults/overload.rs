@@ -49,7 +49,8 @@ fn a_server_with_a_gigabyte_survives_all_of_it_at_once() {
     let hash = lab.scratch.records()[1].transactions[0].hash;
     thread::scope(|scope| {
         for path in ["POST /rpc", "POST /v1/jobs"] {
-            let (server, nested) = (&server, &nested);
+            let server = &server;
+            let nested = &nested;
             scope.spawn(move || {
                 let answer = server.send(path, &[("Content-Type", "application/json")], nested);
                 assert_eq!(answer.status(), 413);
@@ -108,7 +109,8 @@ fn rows_that_are_not_all_are_given_only_on_request() {
     let scratch = Scratch::with_sample(1000);
     let server = scratch.serve("limits.rows = '20KB'");
     let job = server.finished(server.submit(&json!({ "type": "replay" })));
-    let (stored, dropped) = (job["rows"]["stored"].as_u64().unwrap(), &job["rows"]["dropped"]);
+    let stored = job["rows"]["stored"].as_u64().unwrap();
+    let dropped = &job["rows"]["dropped"];
     assert_eq!((dropped, &job["result"]["dropped_rows"]), (&json!(1000 - stored), dropped));
     assert_eq!(server.ask("GET /v1/jobs/1/rows.csv", None).1["code"], "rows_incomplete");
     assert_eq!(json_lines(&server.text("/v1/jobs/1/rows.jsonl?partial=true")).len() as u64, stored);

@@ -19,7 +19,8 @@ use substate_sample::{CHECKOUT, POOL, PROXY, TOKEN, WALLET};
 use substate_tests::{GethHistory, Maze, Stage, compile};
 
 fn with_maze(seed: u64) -> (Scratch, Maze, Stage, Address) {
-    let (scratch, maze) = (Scratch::new(), Maze::new(seed));
+    let scratch = Scratch::new();
+    let maze = Maze::new(seed);
     let mut stage = Stage::new(&scratch.path("substate-data"));
     let address = maze.record(&mut stage, compile(&tool("solc"), &maze.source)["Maze"].clone());
     (scratch, maze, stage, address)
@@ -29,7 +30,8 @@ fn with_maze(seed: u64) -> (Scratch, Maze, Stage, Address) {
 #[cfg_attr(not(solc), ignore = "needs solc: make tools")]
 fn a_maze_can_be_solved_and_the_fuzzer_solves_it() {
     let (scratch, maze, mut stage, address) = with_maze(Maze::TUNING_SEEDS[0]);
-    let (contract, invariants) = (address.to_string(), Vec::from_iter(Maze::invariants()));
+    let contract = address.to_string();
+    let invariants = Vec::from_iter(Maze::invariants());
     let args: Vec<_> = ["fuzz", &contract, "--executions", "600000"]
         .into_iter()
         .chain(invariants.iter().map(String::as_str))
@@ -52,7 +54,8 @@ fn the_model_has_the_ids_that_a_maze_hands_on_and_no_others() {
     let (scratch, _, _stage, address) = with_maze(Maze::TUNING_SEEDS[1]);
     let model = scratch.json(&["model", &address.to_string(), "--graph", "model.svg"]);
     let selector = |signature: &str| json!(keccak256(signature).to_string()[..10]);
-    let (open, pass) = (selector("open2()"), selector("pass2(uint256)"));
+    let open = selector("open2()");
+    let pass = selector("pass2(uint256)");
     let links = model["def_uses"].as_array().unwrap();
     assert_eq!(links.len(), 2 * Maze::TARGETS / 3);
     let link = links.iter().find(|link| link["consumer"]["selector"] == pass).unwrap();
@@ -75,7 +78,8 @@ fn the_model_has_the_ids_that_a_maze_hands_on_and_no_others() {
 #[test]
 fn a_seed_decides_the_result_whatever_the_workers_or_interruptions() {
     let scratch = Scratch::with_sample(1000);
-    let (pool, token) = (POOL.to_string(), TOKEN.to_string());
+    let pool = POOL.to_string();
+    let token = TOKEN.to_string();
     let args = [
         "fuzz",
         &pool,
@@ -146,7 +150,8 @@ fn ordinary_tokens_proxies_and_wallets_have_no_findings() {
 #[test]
 #[cfg_attr(not(geth), ignore = "needs geth: make tools")]
 fn a_finding_that_rests_on_a_guess_is_unconfirmed_until_a_node_settles_it() {
-    let (open, guarded) = (Address::repeat_byte(0xc0), Address::repeat_byte(0xc1));
+    let open = Address::repeat_byte(0xc0);
+    let guarded = Address::repeat_byte(0xc1);
     let mut lab = Lab::at(Fork::Cancun);
     // With call data, and if slot 0 is zero, it destroys itself.
     let code = "3615600d575f54600d5730ff005b00";
@@ -155,7 +160,8 @@ fn a_finding_that_rests_on_a_guess_is_unconfirmed_until_a_node_settles_it() {
         .slot(guarded, 0, 1)
         .block([call(open), call(guarded)])
         .record(Source::File);
-    let (geth, client) = (lab.scratch.geth(GethHistory::Archive), lab.scratch.with_same_genesis());
+    let geth = lab.scratch.geth(GethHistory::Archive);
+    let client = lab.scratch.with_same_genesis();
     client.json(&record_from(&geth.url, "--blocks 1"));
     let fuzz = |contract: Address, flags: &[&str], status| {
         client.report(
@@ -180,7 +186,8 @@ fn a_finding_that_rests_on_a_guess_is_unconfirmed_until_a_node_settles_it() {
 
 #[test]
 fn what_cannot_be_fuzzed_is_refused() {
-    let (scratch, token) = (Scratch::with_sample(100), TOKEN.to_string());
+    let scratch = Scratch::with_sample(100);
+    let token = TOKEN.to_string();
     scratch.refuses(
         &["fuzz", &Address::repeat_byte(9).to_string()],
         &["no selected transaction reaches"],
@@ -202,7 +209,7 @@ fn a_run_that_would_test_nothing_is_refused() {
     let is_call = |tx: &Substate| tx.message.to == Some(TOKEN);
     let transactions = scratch.records().into_iter().flat_map(|block| block.transactions);
     let call = transactions.filter(is_call).next_back().unwrap().hash.to_string();
-    scratch.refuses(&["fuzz", "--tx", &call, "--at", "1:0"], &["no code at the starting point"]);
+    scratch.refuses(&["fuzz", "--tx", &call, "--at", "1:0"], &["none of the contracts"]);
     scratch.refuses(&["fuzz", &token, "--oracle", "invariant"], &["needs an --invariant"]);
     scratch.refuses(&["fuzz", &token, "--tx", "999999:0"], &["999999:0 is not in the archive"]);
     scratch.refuses(&["fuzz", &token, "--kind", "transfer"], &["no selected transaction"]);

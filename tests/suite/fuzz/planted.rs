@@ -18,8 +18,8 @@ pub(super) fn record(
     let source: Vec<_> = lines
         .map(|line| line.strip_prefix("// fix:").filter(|_| is_repaired).unwrap_or(line))
         .collect();
-    let (code, mut stage) =
-        (compile(&tool("solc"), &source.join("\n")), Stage::new(&scratch.path("substate-data")));
+    let code = compile(&tool("solc"), &source.join("\n"));
+    let mut stage = Stage::new(&scratch.path("substate-data"));
     let cases = SOURCE.split("\n// history: ").skip(1).filter_map(|case| {
         let name = case
             .split("contract ")
@@ -65,7 +65,8 @@ fn findings(scratch: &Scratch, args: &[String]) -> Vec<Value> {
 #[test]
 #[cfg_attr(not(solc), ignore = "needs solc: make tools")]
 fn every_planted_fault_is_found_confirmed_and_reproduced() {
-    let (scratch, mut missed) = (Scratch::new(), Vec::new());
+    let scratch = Scratch::new();
+    let mut missed = Vec::new();
     let cases = record(&scratch, false, |_| true);
     assert_eq!(cases.len(), 33);
     for (name, args) in cases {
@@ -122,7 +123,8 @@ fn no_repaired_twin_has_a_finding() {
 #[test]
 #[cfg_attr(not(solc), ignore = "needs solc: make tools")]
 fn a_reproducer_passes_on_the_repaired_code() {
-    let (faulty, repaired) = (Scratch::new(), Scratch::new());
+    let faulty = Scratch::new();
+    let repaired = Scratch::new();
     let [(_, args), _] = [(&faulty, false), (&repaired, true)].map(|(scratch, is_repaired)| {
         record(scratch, is_repaired, |name| name == "Reentrancy1").remove(0)
     });

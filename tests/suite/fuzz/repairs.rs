@@ -9,7 +9,8 @@ const ETHER: u128 = 1_000_000_000_000_000_000;
 const VAULT: &str = "
 contract Vault {
     address public owner = msg.sender;
-    constructor() payable {}
+    mapping(uint256 => address) keepers;
+    constructor() payable { keepers[1] = msg.sender; }
     function take(uint256 amount) external { /* check */ payable(msg.sender).transfer(amount); }
 }";
 
@@ -42,17 +43,19 @@ fn a_slot_that_only_the_patch_reads_is_not_taken_for_zero() {
     let old_code = finding["reproducer"]["state"][format!("{vault:#x}")]["code"].as_str().unwrap();
     let reproduce =
         ["fuzz", "--reproduce", finding["file"].as_str().unwrap(), "--override", "patch.json"];
-    let without_archive = ["--archive", "none"];
-    for (check, status) in
-        [("require(owner != address(0));", 1), ("require(owner == msg.sender);", 0)]
-    {
+    let no_archive = ["--archive", "none"];
+    // A finding has the plain variables. The entry of a mapping takes the archive.
+    for (check, with_archive, without_archive) in [
+        ("require(owner != address(0));", 1, 1),
+        ("require(owner == msg.sender);", 0, 0),
+        ("require(keepers[1] != address(0));", 1, 2),
+        ("require(keepers[1] == msg.sender);", 0, 2),
+    ] {
         let code = patched(check);
         scratch.write("patch.json", json!({ vault.to_string(): { "code": code } }).to_string());
-        scratch.run(&reproduce, status);
-        scratch
-            .refuses(&[&reproduce[..], &without_archive].concat(), &["inconclusive", "slot 0x0"]);
-
+        scratch.run(&reproduce, with_archive);
+        scratch.run(&[&reproduce[..], &no_archive].concat(), without_archive);
         scratch.write("test.yaml", finding["scenario"].as_str().unwrap().replace(old_code, &code));
-        scratch.refuses(&[&["scenario", "test.yaml"][..], &without_archive].concat(), &["slot"]);
+        scratch.run(&[&["scenario", "test.yaml"][..], &no_archive].concat(), without_archive);
     }
 }

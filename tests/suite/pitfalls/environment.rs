@@ -42,7 +42,8 @@ fn the_fork_and_prevrandao_follow_number_difficulty_and_time(source: Source) {
     for _ in 0..4 {
         lab.block(probes.map(call));
     }
-    let (records, blocks) = (lab.record(source), lab.write());
+    let records = lab.record(source);
+    let blocks = lab.write();
 
     let expected = [
         (Fork::Berlin, [Status::Halt, Status::Halt], U256::from(DIFFICULTY)),

@@ -90,7 +90,8 @@ fn init_code_may_be_longer_than_sixteen_bits_reach(source: Source) {
 /// geth is no witness here: it knows such accounts only from a list of mainnet's.
 #[test]
 fn storage_alone_makes_a_creation_collide() {
-    let (mut lab, target) = (Lab::at(Fork::Cancun), SENDER.address().create(0));
+    let mut lab = Lab::at(Fork::Cancun);
+    let target = SENDER.address().create(0);
     let [tx] = lab.slot(target, 0, 1).block([create("00")]).substates(Source::File);
     assert_eq!((tx.output.status, tx.output.gas_used), (Status::Halt, 1_000_000));
     assert!(tx.input.get(target).unwrap().has_storage);
@@ -122,7 +123,8 @@ fn before_byzantium_each_receipt_is_compared() {
                 false => without_methods(request, hidden),
             });
         let liar = liar.unwrap();
-        let (url, flags) = (liar.url(), "--blocks 1 --means reads");
+        let url = liar.url();
+        let flags = "--blocks 1 --means reads";
         lab.scratch.refuses(&record_from(&url, flags), &["block 1: a receipt's logs is given as"]);
     }
     let report = lab.scratch.json(&record_from(&geth.url, "--blocks 1 --means reads"));

@@ -40,7 +40,8 @@ fn a_slot_is_recorded_as_the_transaction_found_it(source: Source) {
 }
 
 fn a_creation_records_the_ether_already_at_its_address(source: Source) {
-    let (mut lab, target) = (Lab::at(Fork::London), SENDER.address().create(0));
+    let mut lab = Lab::at(Fork::London);
+    let target = SENDER.address().create(0);
     let [tx] = lab.fund(target, 7).block([Tx { value: 5, ..create("00") }]).substates(source);
     assert_eq!(before(&tx, target), Some(Account { balance: U256::from(7), ..Account::EMPTY }));
     assert_eq!(
@@ -50,7 +51,8 @@ fn a_creation_records_the_ether_already_at_its_address(source: Source) {
 }
 
 fn a_delegated_account_brings_its_delegate(source: Source) {
-    let (mut lab, answer) = (Lab::at(Fork::Prague), format!("602a{RETURN_TOP}"));
+    let mut lab = Lab::at(Fork::Prague);
+    let answer = format!("602a{RETURN_TOP}");
     lab.code(A, &format!("ef0100{B:x}")).code(B, &answer).block([call(A)]);
     for opcode in [CALL, CALLCODE, DELEGATECALL, STATICCALL] {
         let caller = Address::repeat_byte(opcode);
@@ -69,7 +71,8 @@ fn designator_hash(delegate: Address) -> B256 {
 }
 
 fn an_authority_is_recorded_though_no_opcode_touches_it(source: Source) {
-    let (mut lab, key) = (Lab::at(Fork::Prague), Key(2));
+    let mut lab = Lab::at(Fork::Prague);
+    let key = Key(2);
     let delegate = |nonce, to| Tx { delegation: Some((key, nonce, to)), ..call(C) };
     lab.block([delegate(0, B)]).block([delegate(7, A), delegate(1, Address::ZERO)]);
     let [set, void, cleared] = lab.substates(source);
@@ -113,7 +116,8 @@ fn block_hashes_are_recorded_within_their_window(source: Source) {
 }
 
 fn an_empty_account_is_not_an_absent_one(source: Source) {
-    let (mut lab, identity) = (Lab::at(Fork::Homestead), Address::with_last_byte(4));
+    let mut lab = Lab::at(Fork::Homestead);
+    let identity = Address::with_last_byte(4);
     let targets = [A, B, identity];
     let callers = [0xd1, 0xd2, 0xd3].map(Address::repeat_byte);
     for (caller, target) in callers.into_iter().zip(targets) {

@@ -116,7 +116,8 @@ fn anvil_is_recorded_under_the_fork_that_it_names() {
 #[test]
 #[cfg_attr(not(anvil), ignore = "needs anvil")]
 fn anvil_proves_recent_state_and_says_when_it_has_pruned() {
-    let (client, pruned) = (Scratch::new(), Scratch::new());
+    let client = Scratch::new();
+    let pruned = Scratch::new();
     let anvil = client.anvil(&[]);
     count(&anvil, 2);
     client.refuses(&record(&anvil.url, &["--blocks", "2", "--fork", "london"]), &["is at london"]);
@@ -133,8 +134,11 @@ fn anvil_proves_recent_state_and_says_when_it_has_pruned() {
 fn following_replaces_a_reorganised_branch_at_once_with_its_indexes() {
     let client = Arc::new(Scratch::new());
     let anvil = client.anvil(&[]);
-    let (is_frozen, views) = (Arc::new(AtomicBool::new(false)), Arc::new(Mutex::new(Vec::new())));
-    let (frozen, seen, reader) = (is_frozen.clone(), views.clone(), client.clone());
+    let is_frozen = Arc::new(AtomicBool::new(false));
+    let views = Arc::new(Mutex::new(Vec::new()));
+    let frozen = is_frozen.clone();
+    let seen = views.clone();
+    let reader = client.clone();
     // While the node changes branch it is out of reach, so that the new one appears whole.
     let proxy = Proxy::start(&anvil.url, move |request| {
         seen.lock().unwrap().push(hashes(&reader));

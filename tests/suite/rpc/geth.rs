@@ -30,7 +30,8 @@ fn every_means_gives_the_substates_of_the_export_file() {
 #[cfg_attr(not(all(geth, shared_data)), ignore = "needs geth and ../shared")]
 fn a_chain_that_others_made_records_the_same_from_geth() {
     let files = Scratch::with_shared_chain("chains/hive-rpc");
-    let (geth, imported) = (files.geth(GethHistory::Archive), files.records());
+    let geth = files.geth(GethHistory::Archive);
+    let imported = files.records();
     for flags in ["", "--means block-trace", "--means tx-trace", "--means reads --verify-state"] {
         let client = files.with_same_genesis();
         let report = client.json(&record_from(&geth.url, &format!("--blocks 0- {flags}")));
@@ -75,7 +76,8 @@ fn the_cheapest_means_that_the_node_offers_is_used() {
 #[cfg_attr(not(geth), ignore = "needs geth")]
 fn an_archive_grows_by_transaction_by_range_and_by_proof() {
     let served = Served::archive_node();
-    let (client, url) = (served.client(), &served.geth.url);
+    let client = served.client();
+    let url = &served.geth.url;
     let hash = IMPORTED[30].transactions[0].hash.to_string();
     client.json(&record_from(url, &format!("--tx {hash} --means reads")));
     assert_eq!(client.archive().ranges().unwrap().to_string(), "30");
@@ -98,7 +100,8 @@ fn an_archive_grows_by_transaction_by_range_and_by_proof() {
 #[cfg_attr(not(geth), ignore = "needs geth")]
 fn what_a_node_cannot_give_gets_a_plain_message() {
     let served = Served::new(GethHistory::Pruned);
-    let (client, url) = (served.client(), &served.geth.url);
+    let client = served.client();
+    let url = &served.geth.url;
     let tip = IMPORTED.len() - 1;
     for means in ["", "--means block-trace", "--means tx-trace", "--means witness"] {
         let flags = format!("--blocks 30 {means}");

@@ -29,7 +29,8 @@ impl Served {
     /// Requires that recording fails at [`BLOCK`] with these words, and stores nothing.
     #[track_caller]
     fn catches(&self, liar: &Proxy, flags: &str, phrase: &str) {
-        let (client, flags) = (self.client(), format!("--blocks {BLOCK} {flags}"));
+        let client = self.client();
+        let flags = format!("--blocks {BLOCK} {flags}");
         client.refuses(
             &record_from(&liar.url(), &flags),
             &[&format!("error: block {BLOCK}: "), phrase],
@@ -58,7 +59,8 @@ fn enrich_in_traces(traces: &mut Value, address: Address) {
 fn a_balance_that_changes_no_receipt_is_caught_by_proof_alone() {
     let served = Served::archive_node();
     let first = &IMPORTED[BLOCK].transactions[0];
-    let (sender, balance) = (first.message.from, sender_balance(first));
+    let sender = first.message.from;
+    let balance = sender_balance(first);
     let in_reads = served.lying("eth_getBalance", move |call, balance| {
         if call["params"][0] == json!(sender) {
             add_one(balance);
@@ -67,7 +69,8 @@ fn a_balance_that_changes_no_receipt_is_caught_by_proof_alone() {
     let in_traces = served.lying("debug_traceBlock", move |_, all| enrich_in_traces(all, sender));
 
     for (liar, means) in [(&in_reads, "reads"), (&in_traces, "block-trace")] {
-        let (client, flags) = (served.client(), format!("--blocks {BLOCK} --means {means}"));
+        let client = served.client();
+        let flags = format!("--blocks {BLOCK} --means {means}");
         let report = client.json(&record_from(&liar.url(), &flags));
         assert_eq!(report["verification"], json!({ "receipts_root": 1 }));
         assert_eq!(sender_balance(&client.records()[0].transactions[0]), balance + U256::ONE);

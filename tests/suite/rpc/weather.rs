@@ -25,7 +25,8 @@ use substate_tests::Reply;
 #[cfg_attr(not(geth), ignore = "needs geth")]
 fn dropped_delayed_and_garbled_answers_change_nothing() {
     let served = Served::archive_node();
-    let (rng, requests) = (Mutex::new(ChaCha8Rng::seed_from_u64(3)), Arc::new(AtomicUsize::new(0)));
+    let rng = Mutex::new(ChaCha8Rng::seed_from_u64(3));
+    let requests = Arc::new(AtomicUsize::new(0));
     let count = requests.clone();
     let proxy = served.proxy(move |request| {
         count.fetch_add(1, SeqCst);
@@ -94,8 +95,10 @@ fn requests_are_concurrent_and_batched_within_the_limits() {
 fn retry_after_holds_back_every_connection() {
     const CONNECTIONS: usize = 4;
     let served = Served::archive_node();
-    let (limited_at, too_early) = (Arc::new(Mutex::new(None)), Arc::new(AtomicUsize::new(0)));
-    let (limited, early) = (limited_at.clone(), too_early.clone());
+    let limited_at = Arc::new(Mutex::new(None));
+    let too_early = Arc::new(AtomicUsize::new(0));
+    let limited = limited_at.clone();
+    let early = too_early.clone();
     let proxy = served.proxy(move |request| {
         let mut limited = limited.lock().unwrap();
         match *limited {
@@ -145,7 +148,8 @@ fn retries_are_bounded_and_what_was_recorded_stands() {
 fn ctrl_c_ends_the_wait_for_a_silent_node() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     silent.set_nonblocking(true).unwrap();
-    let (client, url) = (Scratch::new(), format!("http://{}", silent.local_addr().unwrap()));
+    let client = Scratch::new();
+    let url = format!("http://{}", silent.local_addr().unwrap());
     let mut command = client.command(&["record", "--rpc", &url, "--blocks", "1"]);
     let child = command.stderr(Stdio::piped()).spawn().unwrap();
     let _connection = wait_for("a connection", || silent.accept().ok());

@@ -34,10 +34,8 @@ fn transfer(scratch: &Scratch, token: Address) -> (String, Substate, Address, U2
         Some((format!("{}:{index}", block.env.number), block.transactions[index].clone()))
     });
     let (position, tx) = found.unwrap();
-    let (recipient, amount) = (
-        Address::from_slice(&tx.message.data[16..36]),
-        U256::from_be_slice(&tx.message.data[36..]),
-    );
+    let recipient = Address::from_slice(&tx.message.data[16..36]);
+    let amount = U256::from_be_slice(&tx.message.data[36..]);
     (position, tx, recipient, amount)
 }
 
@@ -85,7 +83,8 @@ contracts:
 #[test]
 #[cfg_attr(not(solc), ignore = "needs solc: make tools")]
 fn what_the_archive_does_not_settle_is_never_silently_zero() {
-    let (scratch, unseen) = (with_token(), Address::repeat_byte(0x99));
+    let scratch = with_token();
+    let unseen = Address::repeat_byte(0x99);
     // With the token's creation, the archive would settle every slot.
     scratch.json(&["delete", "--blocks", "0-3"]);
     let text = format!(
@@ -126,7 +125,8 @@ fn what_the_archive_does_not_settle_is_never_silently_zero() {
 
 #[test]
 fn a_slot_is_found_far_back() {
-    let (contract, mut lab) = (Address::repeat_byte(0xc0), Lab::at(Fork::Cancun));
+    let contract = Address::repeat_byte(0xc0);
+    let mut lab = Lab::at(Fork::Cancun);
     // With call data it returns slot 0, and otherwise it stops.
     lab.code(contract, "36600557005b5f545f5260205ff3").slot(contract, 0, 7);
     lab.block([Tx { data: [1].into(), ..call(contract) }]);
@@ -139,12 +139,11 @@ fn a_slot_is_found_far_back() {
 #[test]
 #[cfg_attr(not(solc), ignore = "needs solc: make tools")]
 fn show_trace_and_fork_use_the_same_names() {
-    let (scratch, names) = (with_token(), format!("--names={TOKEN}=Token.json"));
+    let scratch = with_token();
+    let names = format!("--names={TOKEN}=Token.json");
     let (position, tx, recipient, amount) = transfer(&scratch, PROXY);
-    let (call, variable) = (
-        format!("Token.transfer({recipient:#x}, {amount})"),
-        format!("{PROXY:#x}.balanceOf[{recipient:#x}]"),
-    );
+    let call = format!("Token.transfer({recipient:#x}, {amount})");
+    let variable = format!("{PROXY:#x}.balanceOf[{recipient:#x}]");
     let named = scratch.json(&["show", &position, &names])["named"].take();
     assert!(
         changes(&named["variables"])
@@ -169,8 +168,8 @@ fn show_trace_and_fork_use_the_same_names() {
         "{text}"
     );
 
-    let (server, artifact) =
-        (scratch.serve(""), scratch.json(&["variables", "Token.json"])["artifact"].take());
+    let server = scratch.serve("");
+    let artifact = scratch.json(&["variables", "Token.json"])["artifact"].take();
     let inline = json!({ TOKEN.to_string(): artifact });
     assert_eq!(
         server.ask(&format!("POST /v1/transactions/{position}/names"), Some(&inline)),
@@ -202,7 +201,8 @@ fn show_trace_and_fork_use_the_same_names() {
 #[test]
 #[cfg_attr(not(solc), ignore = "needs solc: make tools")]
 fn findings_and_a_models_sequences_become_tests_that_need_no_archive() {
-    let (scratch, token) = (with_token(), TOKEN.to_string());
+    let scratch = with_token();
+    let token = TOKEN.to_string();
     let supply = scratch.scenario(format!("contracts: {{t: {{recorded: {TOKEN}, artifact: Token.json}}}}\nsteps: [call: t.totalSupply]"), 0)["steps"][0]["calls"][0]["result"].take();
     let invariant = format!("--invariant=totalSupply() <= {}", supply.as_str().unwrap());
     let finding = scratch

@@ -40,7 +40,8 @@ fn the_examples_pass_and_list_their_changes_by_name() {
 
 #[test]
 fn every_kind_of_expectation_can_fail() {
-    let (scratch, buy) = (Scratch::with_shop(), "call: 'shop.buy(Standard, 2)', value: 1 ether");
+    let scratch = Scratch::with_shop();
+    let buy = "call: 'shop.buy(Standard, 2)', value: 1 ether";
     for (step, failure) in [
         ("call: 'shop.buy(Standard, 2)'".into(), r#"the call | success | a failure: Error("Wrong price")"#),
         ("call: 'shop.buy(Standard, 2)', expect: {reverts: Wrong}".into(), "the call | Wrong | a failure"),
@@ -218,8 +219,8 @@ fn the_schema_in_the_repository_is_the_programs() {
 #[test]
 fn a_job_takes_scenarios_inline_and_reads_no_files() {
     let scratch = Scratch::with_shop();
-    let (server, artifact) =
-        (scratch.serve(""), fs::read_to_string(scratch.path("Shop.json")).unwrap());
+    let server = scratch.serve("");
+    let artifact = fs::read_to_string(scratch.path("Shop.json")).unwrap();
     let artifact: Value = serde_json::from_str(&artifact).unwrap();
     let text = fs::read_to_string(repository("examples/scenarios/buy.yaml")).unwrap();
     let toml = "[accounts]\nalice = 5\n[[steps]]\nexpect.balances.alice = 6";

@@ -64,10 +64,8 @@ impl Generator {
 
     /// A value that is not zero, as reports write it.
     fn value(&mut self, kind: &str) -> String {
-        let (word, length) = (
-            U256::from_be_bytes::<32>(self.rng.random()),
-            *[1, 5, 31, 32, 33, 64, 70].choose(&mut self.rng).unwrap(),
-        );
+        let word = U256::from_be_bytes::<32>(self.rng.random());
+        let length = *[1, 5, 31, 32, 33, 64, 70].choose(&mut self.rng).unwrap();
         let mut bytes = |length| {
             hex::encode_prefixed(Vec::from_iter(
                 (0..length).map(|_| self.rng.random_range(1..=255_u8)),
@@ -159,7 +157,8 @@ impl Generator {
 
     /// Two bases and a contract, with a getter and a setter for each leaf.
     fn contract(&mut self) -> (String, Vec<Leaf>) {
-        let (mut bodies, mut leaves) = ([const { String::new() }; 3], Vec::new());
+        let mut bodies = [const { String::new() }; 3];
+        let mut leaves = Vec::new();
         for index in 0..21 {
             let ((kind, inner), name) = (self.kind(3), format!("v{index}"));
             bodies[index / 7] += &format!("{kind} {name};\n");
@@ -211,10 +210,8 @@ fn paths_and_slots_agree_with_solc() {
     let seeds = std::env::var("SUBSTATE_LAYOUT_SEEDS").map_or(4, |count| count.parse().unwrap());
     for seed in 0..seeds {
         println!("seed {seed}");
-        let (scratch, mut generator) = (
-            Scratch::new(),
-            Generator { rng: ChaCha8Rng::seed_from_u64(seed), structs: Vec::new() },
-        );
+        let scratch = Scratch::new();
+        let mut generator = Generator { rng: ChaCha8Rng::seed_from_u64(seed), structs: Vec::new() };
         let (source, leaves) = generator.contract();
         scratch.write("Subject.sol", source);
         let call = |function: String, leaf: &Leaf, value: Option<&String>| {
@@ -225,7 +222,8 @@ fn paths_and_slots_agree_with_solc() {
         };
         // `code` is written by solc's setters through a proxy, and `named` by path: twice, so that
         // strings shrink and grow.
-        let (mut steps, mut written) = (Vec::new(), Vec::new());
+        let mut steps = Vec::new();
+        let mut written = Vec::new();
         for _ in 0..2 {
             written.clear();
             for (index, leaf) in leaves.iter().enumerate() {

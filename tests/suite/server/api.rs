@@ -7,7 +7,8 @@ use substate_tests::Service;
 
 /// Every result under a path that ends in a query, by following `next`.
 fn all_pages(server: &Service, path: &str) -> Vec<Value> {
-    let (mut results, mut page) = (Vec::new(), server.get(path));
+    let mut results = Vec::new();
+    let mut page = server.get(path);
     loop {
         results.append(page["results"].as_array_mut().unwrap());
         match page["next"].to_string().trim_matches('"') {
@@ -134,7 +135,8 @@ fn jobs_are_listed_watched_canceled_and_deleted() {
 fn reads_agree_with_the_commands() {
     let scratch = Scratch::with_sample(1000);
     scratch.alter(9, |block| block.transactions[2].output.gas_used = 7);
-    let (server, block) = (scratch.serve(""), &scratch.records()[9]);
+    let server = scratch.serve("");
+    let block = &scratch.records()[9];
     assert_eq!(server.get("/v1/archive"), scratch.json(&["info"]));
     let hash = block.transactions[0].hash.to_string();
     assert_eq!(server.get(&format!("/v1/transactions/{hash}")), scratch.json(&["show", "9:0"]));

@@ -35,7 +35,8 @@ fn twenty_kills_change_neither_results_nor_rows() {
 
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(4);
     let mut id = server.submit(&request);
-    let (mut kills, mut after_checkpoint) = (0, 0);
+    let mut kills = 0;
+    let mut after_checkpoint = 0;
     while kills < 20 || after_checkpoint < 10 {
         // Three kills in a row without a checkpoint between them would fail the job.
         if kills % 2 == 0 {
@@ -117,8 +118,8 @@ fn an_interruption_between_passes_saves_a_checkpoint() {
         }
     }
 
-    let (scratch, cancel) =
-        (Scratch::with_sample(100), &std::sync::Arc::new(AtomicBool::new(false)));
+    let scratch = Scratch::with_sample(100);
+    let cancel = &std::sync::Arc::new(AtomicBool::new(false));
     let workspace = &Workspace::new(scratch.path("substate-data"), NonZeroUsize::MIN);
     let monitor = &mut Interrupter(cancel, 0);
     let job = StudyJob {
@@ -144,7 +145,8 @@ fn another_engine_starts_a_job_over() {
 fn a_job_keeps_its_range_and_starts_over_only_if_that_is_reorganised() {
     let scratch = Scratch::with_sample(2000);
     let blocks = scratch.records();
-    let (last, late) = (blocks.len() as u64 - 1, blocks.last().unwrap());
+    let last = blocks.len() as u64 - 1;
+    let late = blocks.last().unwrap();
     let reorganise = |number: u64, new: Option<&substate_model::BlockRecord>| {
         let mut writer = scratch.writer();
         let mut write = writer.begin().unwrap();

@@ -15,7 +15,8 @@ use substate_tests::Service;
 const ARCHIVE: &str = "substate-data";
 
 fn assert_agrees(scratch: &Scratch, server: &Service, heights: u64) {
-    let (served, fresh) = (server.get("/v1/archive"), scratch.archive());
+    let served = server.get("/v1/archive");
+    let fresh = scratch.archive();
     assert_eq!(served["ranges"], json!(fresh.ranges().unwrap().as_slice()));
     let transactions: u64 = fresh.totals().unwrap().iter().map(|sums| sums.transactions).sum();
     assert_eq!(served["transactions"], transactions);
@@ -45,8 +46,10 @@ fn after_any_step() {
     let source = Scratch::with_sample(100);
     let heights = source.archive().ranges().unwrap().count();
     for seed in 0..2 {
-        let (scratch, mut rng) = (Scratch::new(), Rng::seed_from_u64(seed));
-        let (server, blocks) = (scratch.serve(""), source.archive());
+        let scratch = Scratch::new();
+        let mut rng = Rng::seed_from_u64(seed);
+        let server = scratch.serve("");
+        let blocks = source.archive();
         let mut writer = None;
         for _ in 0..60 {
             let held = scratch.archive().ranges().unwrap();
@@ -66,7 +69,8 @@ fn after_any_step() {
             } else {
                 writer = None;
             }
-            let (archive, backup) = (scratch.path(ARCHIVE), scratch.path("backup"));
+            let archive = scratch.path(ARCHIVE);
+            let backup = scratch.path("backup");
             match step {
                 7 => drop(scratch.json(&[
                     "delete",

@@ -10,7 +10,8 @@ fn a_user_starts_a_job_watches_it_and_follows_a_mismatch() {
     let transactions = &scratch.records()[20].transactions;
     let index = transactions.iter().position(|tx| tx.output.write(TOKEN).is_some()).unwrap();
     scratch.alter(20, |block| block.transactions[index].output.gas_used = 77);
-    let (server, browser) = (scratch.serve(""), Browser::start(&scratch));
+    let server = scratch.serve("");
+    let browser = Browser::start(&scratch);
     browser.open(&server.0.url);
     browser.shows(&["3,000", "Transactions by fork", "osaka", "None yet"]);
 
@@ -27,9 +28,9 @@ fn a_user_starts_a_job_watches_it_and_follows_a_mismatch() {
     browser.click("substate");
     browser.shows(&["#1 replay"]);
     browser.click("Start");
-    browser.shows(&["Job 2: replay", "matched: 2,999", "mismatched: 1", "gas_used", "Rows as CSV"]);
+    browser.shows(&["Job 2: replay", "2,999", "mismatched", "gas_used", "Rows as CSV"]);
     browser.screenshot("replay");
-    browser.click(&format!("Transaction 20:{index}"));
+    browser.click(&format!("20:{index}"));
     let slot = transactions[index].output.write(TOKEN).unwrap().storage[0];
     browser.shows(&[
         "The replay differs",
@@ -50,7 +51,7 @@ fn a_user_starts_a_job_watches_it_and_follows_a_mismatch() {
     browser.click("substate");
     browser.click("verify");
     browser.click("Start");
-    browser.shows(&["Job 3: verify", "pass", "Contracts"]);
+    browser.shows(&["Job 3: verify", "pass", "contracts"]);
     browser.click("Delete");
     browser.shows(&["#2 replay"]);
     assert_eq!(server.get("/v1/jobs")["total"], 2);
@@ -90,11 +91,12 @@ fn the_page_asks_for_the_token_and_records_from_a_source() {
 #[cfg_attr(not(all(chromedriver, shared_data)), ignore = "needs Chromium and ../shared")]
 fn each_analysis_starts_from_the_form_and_has_its_charts() {
     let scratch = Scratch::with_mainnet();
-    let (server, browser) = (scratch.serve(""), Browser::start(&scratch));
+    let server = scratch.serve("");
+    let browser = Browser::start(&scratch);
     for (kind, phrases) in [
         ("fork", ["unaffected: 13,113", "cures it", "Each fork over the calls"]),
         ("deadcode", ["redundant store", "Wasted gas per transaction", "SSTORE"]),
-        ("profile", ["all frames", "ecrecover", "slots read"]),
+        ("profile", ["all frames", "ecrecover", "slots"]),
     ] {
         browser.open(&server.0.url);
         browser.click(kind);
@@ -103,7 +105,7 @@ fn each_analysis_starts_from_the_form_and_has_its_charts() {
         browser.screenshot(kind);
     }
     for (kind, phrases) in [
-        ("fuzz", ["added by fuzzing", "Beyond the recorded"]),
+        ("fuzz", ["added by fuzzing", "recorded edges"]),
         ("model", ["State machines", "0xd0e30db0"]),
     ] {
         browser.open(&server.0.url);
@@ -119,7 +121,8 @@ fn each_analysis_starts_from_the_form_and_has_its_charts() {
 #[cfg_attr(not(chromedriver), ignore = "needs Chromium: make tools")]
 fn a_user_writes_a_scenario_runs_it_and_takes_the_file() {
     let scratch = Scratch::with_shop();
-    let (server, browser) = (scratch.serve(""), Browser::start(&scratch));
+    let server = scratch.serve("");
+    let browser = Browser::start(&scratch);
     browser.open(&server.0.url);
     browser.click("New scenario");
     browser.upload("artifact", &scratch.path("Shop.json"));

@@ -34,7 +34,8 @@ impl Scratch {
 /// Requires that the blocks in a client's archive are as imported, but for how far they are proven.
 #[track_caller]
 pub(crate) fn assert_as_imported(client: &Scratch, imported: &[BlockRecord]) {
-    let (records, archive) = (client.records(), client.archive());
+    let records = client.records();
+    let archive = client.archive();
     assert!(records.iter().any(|record| !record.transactions.is_empty()));
     for record in records {
         let twin = imported.iter().find(|twin| twin.env.number == record.env.number).unwrap();

@@ -73,8 +73,8 @@ fn loop_memory(bench: &Bench) -> Result<Figure> {
 }
 
 fn tracing(bench: &Bench) -> Result<[Figure; 2]> {
-    let (folder, chain) =
-        (bench.scratch()?, bench.chain(Sample::new(bench.options.transactions.min(20_000)))?);
+    let folder = bench.scratch()?;
+    let chain = bench.chain(Sample::new(bench.options.transactions.min(20_000)))?;
     let path = folder.path().join("archive");
     bench.record(&chain, &path).run()?;
     std::process::Command::new(bench.geth()).arg("version").run()?;
@@ -84,8 +84,9 @@ fn tracing(bench: &Bench) -> Result<[Figure; 2]> {
         [&chain.genesis, &chain.blocks],
         GethHistory::Archive,
     )?;
-    let (server, archive, mut hashes) =
-        (bench.serve(&path, folder.path())?, Archive::open(&path)?, Vec::new());
+    let server = bench.serve(&path, folder.path())?;
+    let archive = Archive::open(&path)?;
+    let mut hashes = Vec::new();
     for number in archive.ranges()?.numbers() {
         hashes.extend(archive.block(number)?.transactions.iter().map(|tx| tx.hash));
     }
@@ -100,7 +101,8 @@ fn tracing(bench: &Bench) -> Result<[Figure; 2]> {
             let traces = requests.map(|request| post(url, &request)).collect::<Result<_, _>>()?;
             Ok((traces, start.elapsed().as_secs_f64()))
         };
-        let (theirs, ours) = (trace_all(&geth.url)?, trace_all(&format!("{}/rpc", server.0.url))?);
+        let theirs = trace_all(&geth.url)?;
+        let ours = trace_all(&format!("{}/rpc", server.0.url))?;
         ensure!(theirs.0 == ours.0, "the traces differ from geth's");
         Ok([ours.1 / batch.len() as f64, theirs.1 / ours.1])
     })?;

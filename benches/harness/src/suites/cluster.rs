@@ -15,10 +15,13 @@ const SHARD_SECONDS: f64 = 10.0;
 
 /// One worker against the server alone, each with one thread, so that all else is coordination.
 pub(super) fn run(bench: &Bench) -> Result<Table> {
-    let (temporal, weed) = (bench.tool("temporal")?, bench.tool("weed")?);
-    let (archive, scratch) = (bench.generated_archive()?, bench.scratch()?);
+    let temporal = bench.tool("temporal")?;
+    let weed = bench.tool("weed")?;
+    let archive = bench.generated_archive()?;
+    let scratch = bench.scratch()?;
     let folder = std::path::absolute(scratch.path())?;
-    let (temporal, bucket) = (Temporal::start(&temporal, &folder)?, Bucket::start(&weed, &folder)?);
+    let temporal = Temporal::start(&temporal, &folder)?;
+    let bucket = Bucket::start(&weed, &folder)?;
     let settings = folder.join("cluster.toml");
     fs::write(&settings, temporal.settings())?;
     let job = |is_clustered: bool| {
@@ -29,7 +32,8 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
         if is_clustered {
             bucket.admit(&mut serve).arg("--config").arg(&settings);
         }
-        let (server, start) = (Service::start(&mut serve, jobs.path())?, Instant::now());
+        let server = Service::start(&mut serve, jobs.path())?;
+        let start = Instant::now();
         let mut job = server.finished(server.submit(&json!({ "type": "deadcode" })));
         ensure!(job["verdict"] == "pass", "the job did not pass: {job}");
         Ok((start.elapsed().as_secs_f64(), job["result"].take()))
@@ -44,10 +48,13 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
     let shards = published["shards"].as_f64().ok_or_eyre("the report has no shards")?;
 
     let [shard, cold, warm, idle] = Measurements::gather(bench.long_rounds(), || {
-        let (cache, mut command) = (bench.scratch()?, Command::new(&bench.options.substate));
+        let cache = bench.scratch()?;
+        let mut command = Command::new(&bench.options.substate);
         bucket.admit(&mut command).args(["worker", "--workers", "1", "--config"]).arg(&settings);
         let worker = ClusterWorker::start(&mut command, cache.path())?;
-        let (cold, alone, warm) = (job(true)?, job(false)?.0, job(true)?);
+        let cold = job(true)?;
+        let alone = job(false)?.0;
+        let warm = job(true)?;
         ensure!(warm.1["instructions"] == expected["instructions"], "the results differ");
         // Both times are of the same runs, so other load on the machine hardly moves this one.
         let idle = (cold.0 + warm.0 - busy_seconds(&worker.log())) / (2.0 * shards);

@@ -49,7 +49,8 @@ fn fuzz(
     archive: &Path,
     flags: impl FnOnce(&mut Command) -> &mut Command,
 ) -> Result<Report> {
-    let (mut command, findings) = (bench.substate("fuzz", archive), bench.scratch()?);
+    let mut command = bench.substate("fuzz", archive);
+    let findings = bench.scratch()?;
     let output =
         flags(command.arg("--workers=1").arg("--findings").arg(findings.path())).output()?;
     serde_json::from_slice(&output.stdout)
@@ -57,16 +58,17 @@ fn fuzz(
 }
 
 pub(super) fn run(bench: &Bench) -> Result<Table> {
-    let (folder, solc) = (bench.scratch()?, bench.tool("solc")?);
-    let (archive, knowledge) =
-        (folder.path().join("archive"), folder.path().join("knowledge.json"));
+    let folder = bench.scratch()?;
+    let solc = bench.tool("solc")?;
+    let archive = folder.path().join("archive");
+    let knowledge = folder.path().join("knowledge.json");
     let mut stage = Stage::new(&archive);
     let mut record = |seed| {
         let maze = Maze::new(seed);
         (maze.record(&mut stage, compile(&solc, &maze.source)["Maze"].clone()).to_string(), maze)
     };
-    let (tuning, held_out) =
-        (Maze::TUNING_SEEDS.map(&mut record), Maze::HELD_OUT_SEEDS.map(&mut record));
+    let tuning = Maze::TUNING_SEEDS.map(&mut record);
+    let held_out = Maze::HELD_OUT_SEEDS.map(&mut record);
     let mut figures = against_forge(bench, &archive, &held_out)?;
 
     fuzz(bench, &archive, |command| {
@@ -156,7 +158,8 @@ fn against_forge(bench: &Bench, archive: &Path, mazes: &[(String, Maze)]) -> Res
                 .args([address, &format!("--seconds={SECONDS}"), &format!("--seed={seed}")])
                 .args(Maze::invariants())
         })?;
-        let (our_rate, found) = (ours.executions / ours.seconds, ours.findings.len() as f64);
+        let our_rate = ours.executions / ours.seconds;
+        let found = ours.findings.len() as f64;
         Ok([
             our_rate,
             rate,
@@ -219,8 +222,8 @@ fn forge(bench: &Bench, maze: &Maze, seed: u64) -> Result<[f64; 3]> {
         &results["test/Case.t.sol:Case"]["test_results"]["invariant_none()"]["kind"]["Invariant"];
     let [calls, reverts] = ["calls", "reverts"]
         .map(|key| counts[key].as_f64().ok_or_else(|| eyre::eyre!("forge says {results}")));
-    let (calls, reached) =
-        (calls?, fs::read_to_string(project.path("reached")).unwrap_or_default());
+    let calls = calls?;
+    let reached = fs::read_to_string(project.path("reached")).unwrap_or_default();
     Ok([
         calls / f64::from(SECONDS),
         (calls - reverts?) / f64::from(SECONDS),

@@ -36,13 +36,15 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
 
 /// The seconds and the peak bytes of each command.
 fn measure(bench: &Bench, sample: Sample) -> Result<Vec<[f64; 2]>> {
-    let (chain, archive) = (bench.chain(sample)?, bench.scratch()?);
+    let chain = bench.chain(sample)?;
+    let archive = bench.scratch()?;
     let costs = COMMANDS.iter().map(|words| {
         let mut command = match words[0] {
             "record" => bench.record(&chain, archive.path()),
             name => bench.substate(name, archive.path()),
         };
-        let (start, bytes) = (Instant::now(), command.args(&words[1..]).peak_bytes()?);
+        let start = Instant::now();
+        let bytes = command.args(&words[1..]).peak_bytes()?;
         Ok([start.elapsed().as_secs_f64(), bytes])
     });
     costs.collect()

@@ -22,7 +22,9 @@ struct Sizes {
 }
 
 pub(super) fn run(bench: &Bench) -> Result<Table> {
-    let (folder, peer, mainnet) = (bench.scratch()?, bench.tool("peer")?, bench.mainnet_archive()?);
+    let folder = bench.scratch()?;
+    let peer = bench.tool("peer")?;
+    let mainnet = bench.mainnet_archive()?;
     let [cases, database, compacted] =
         ["cases", "database", "compacted"].map(|name| folder.path().join(name));
     fs::write(&cases, substate_tests::peer_cases(&Archive::open(&mainnet)?, |fork| fork, &[]))?;

@@ -27,13 +27,16 @@ fn compare(bench: &Bench, workload: &Workload) -> Result<[Figure; 5]> {
     let name = &workload.name;
     let [bare, cold, warm, cold_ratio, warm_ratio] =
         Measurements::gather(bench.options.rounds, || {
-            let (bare, ours) = (workload.baseline(bench)?, workload.replay(bench, 1)?);
+            let bare = workload.baseline(bench)?;
+            let ours = workload.replay(bench, 1)?;
             ensure!(
                 (bare.transactions, bare.gas) == (ours.transactions, ours.gas),
                 "{name}: the baseline and the replayer did different work"
             );
             // Both ratios are to the baseline at its best.
-            let (bare, cold, warm) = (bare.warm(), ours.cold(), ours.warm());
+            let bare = bare.warm();
+            let cold = ours.cold();
+            let warm = ours.warm();
             Ok([bare, cold, warm, cold / bare, warm / bare])
         })?;
     Ok([

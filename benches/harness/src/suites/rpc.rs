@@ -30,7 +30,8 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
     // Finds out that geth is missing before a chain is generated for it.
     Command::new(bench.geth()).arg("version").run()?;
     let chain = bench.chain(Sample::new(bench.options.transactions.min(MAX_TRANSACTIONS)))?;
-    let (data, files) = (bench.scratch()?, [chain.genesis.as_path(), &chain.blocks]);
+    let data = bench.scratch()?;
+    let files = [chain.genesis.as_path(), &chain.blocks];
     let geth = LocalNode::geth(bench.geth(), data.path(), files, GethHistory::Archive)?;
     let distant = Proxy::start(&geth.url, |request| {
         std::thread::sleep(LATENCY);

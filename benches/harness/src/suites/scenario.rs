@@ -46,11 +46,10 @@ contract Case {
 }"#;
 
 pub(super) fn run(bench: &Bench) -> Result<Table> {
-    let (folder, rounds) = (bench.scratch()?, bench.options.rounds * RUNS_PER_ROUND);
-    let (archive, shop) = (
-        folder.path().join("archive"),
-        fs::read_to_string("examples/scenarios/contracts/Shop.json")?,
-    );
+    let folder = bench.scratch()?;
+    let rounds = bench.options.rounds * RUNS_PER_ROUND;
+    let archive = folder.path().join("archive");
+    let shop = fs::read_to_string("examples/scenarios/contracts/Shop.json")?;
     bench.record(&bench.chain(bench.short_sample())?, &archive).run()?;
     let forge = Forge::new(
         bench,
@@ -77,12 +76,12 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
         file("long.yaml", long(1000))?,
         file("longest.yaml", long(10_000))?,
     ];
-    let (server, time) = (bench.serve(&archive, folder.path())?, |path: &Path| {
-        bench.substate("scenario", &archive).arg(path).seconds()
-    });
+    let server = bench.serve(&archive, folder.path())?;
+    let time = |path: &Path| bench.substate("scenario", &archive).arg(path).seconds();
 
     let [ours, theirs, ratio, job, recorded, long, longest] = Measurements::gather(rounds, || {
-        let (ours, theirs) = (time(Path::new(EXAMPLE))?, forge.command("test").seconds()?);
+        let ours = time(Path::new(EXAMPLE))?;
+        let theirs = forge.command("test").seconds()?;
         let start = Instant::now();
         let job =
             server.finished(server.submit(&json!({ "type": "scenario", "scenario": inline })));

@@ -79,7 +79,8 @@ fn busy(bench: &Bench, archive: &Path) -> Result<Vec<Figure>> {
 }
 
 fn single_replays(bench: &Bench, path: &Path) -> Result<Figure> {
-    let (archive, mut hashes) = (Archive::open(path)?, Vec::new());
+    let archive = Archive::open(path)?;
+    let mut hashes = Vec::new();
     for number in archive.ranges()?.numbers().filter(|number| *number >= MAINNET_MERGE_BLOCK) {
         let calls =
             archive.block(number)?.transactions.into_iter().filter(|tx| tx.kind() == TxKind::Call);

@@ -73,8 +73,11 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
     };
     soak.deploy()?;
 
-    let (start, whole) = (Instant::now(), Duration::from_secs(60 * bench.options.minutes));
-    let (mut server, mut kills, mut peaks) = (soak.serve()?, 0.0, [[0.0_f64; 3]; 4]);
+    let start = Instant::now();
+    let whole = Duration::from_secs(60 * bench.options.minutes);
+    let mut server = soak.serve()?;
+    let mut kills = 0.0;
+    let mut peaks = [[0.0_f64; 3]; 4];
     while start.elapsed() < whole {
         soak.tick(&server)?;
         let quarter =
@@ -101,7 +104,8 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
     let resources =
         [("Memory", Unit::Megabytes), ("Threads", Unit::Count), ("File handles", Unit::Count)];
     let levels = resources.into_iter().enumerate().flat_map(|(index, (name, unit))| {
-        let (third, fourth) = (peaks[2][index], peaks[3][index]);
+        let third = peaks[2][index];
+        let fourth = peaks[3][index];
         let growth =
             Figure::new(format!("{name}: against the third quarter"), Unit::Ratio, fourth / third);
         [
@@ -194,7 +198,8 @@ impl Soak<'_> {
         self.height = height_of(server)?;
         self.unfinished.retain(|id| server.job(*id)["finished_at"].is_null());
         if self.unfinished.len() < MAX_UNFINISHED && self.rng.random_ratio(1, 3) {
-            let (id, is_canceled) = (server.submit(&self.job()), self.rng.random_ratio(1, 5));
+            let id = server.submit(&self.job());
+            let is_canceled = self.rng.random_ratio(1, 5);
             if is_canceled {
                 sleep(Duration::from_millis(self.rng.random_range(0..30)));
                 ensure!(

@@ -16,7 +16,8 @@ const FLAT: Target = Target::AtMost(1.5);
 pub(super) fn run(bench: &Bench) -> Result<Table> {
     let small = bench.short_sample();
     let large = small.with_accounts(10 * small.accounts());
-    let (small_chain, large_chain) = (bench.chain(small)?, bench.chain(large)?);
+    let small_chain = bench.chain(small)?;
+    let large_chain = bench.chain(large)?;
 
     let [low, high, growth] = Measurements::gather(bench.long_rounds(), || {
         let low = seconds_per_block(bench, &small_chain)?;

@@ -44,7 +44,8 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
 }
 
 fn round(bench: &Bench, sample: Sample) -> Result<Timings> {
-    let (chain, folder) = (bench.chain(sample)?, bench.scratch()?);
+    let chain = bench.chain(sample)?;
+    let folder = bench.scratch()?;
     let archive = folder.path().join("archive");
     let mut timings = vec![("record".to_owned(), bench.record(&chain, &archive).seconds()?)];
     let subject = Subject::choose(&archive)?;
@@ -62,7 +63,8 @@ struct Subject {
 
 impl Subject {
     fn choose(path: &Path) -> Result<Self> {
-        let (archive, mut calls) = (Archive::open(path)?, Vec::new());
+        let archive = Archive::open(path)?;
+        let mut calls = Vec::new();
         for block in archive.ranges()?.numbers() {
             let transactions = archive.block(block)?.transactions;
             let own = transactions.iter().filter(|tx| tx.kind() == TxKind::Call);
@@ -106,7 +108,8 @@ fn commands(bench: &Bench, archive: &Path, folder: &Path, subject: &Subject) -> 
         let seconds = if name == "fuzz" {
             command.args(["--executions", &FUZZ_EXECUTIONS.to_string()]);
             command.arg("--findings").arg(folder.join("findings"));
-            let (start, output) = (Instant::now(), command.output()?);
+            let start = Instant::now();
+            let output = command.output()?;
             // A finding is work done, too.
             let stderr = String::from_utf8_lossy(&output.stderr);
             ensure!(matches!(output.status.code(), Some(0 | 1)), "{command:?} failed:\n{stderr}");

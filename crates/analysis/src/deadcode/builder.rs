@@ -16,7 +16,8 @@ pub(super) const MAX_NODES: usize = 33_000_000;
 
 /// How many values each opcode takes from the stack, and whether it leaves one.
 const ARITY: [(u8, bool); 256] = {
-    let (mut table, mut opcode) = ([(0, false); 256], 0);
+    let mut table = [(0, false); 256];
+    let mut opcode = 0;
     while opcode < 256 {
         if let Some(known) = OpCode::new(opcode as u8) {
             table[opcode] = (known.inputs(), known.outputs() > 0);
@@ -89,7 +90,8 @@ pub(super) struct Builder {
 
 /// An offset and a length that have been paid for.
 fn range(offset: U256, length: U256) -> Range<usize> {
-    let (offset, length) = (offset.saturating_to::<usize>(), length.saturating_to::<usize>());
+    let offset = offset.saturating_to::<usize>();
+    let length = length.saturating_to::<usize>();
     if length == 0 { 0..0 } else { offset..offset.saturating_add(length) }
 }
 
@@ -175,7 +177,8 @@ impl Builder {
 
     /// What an instruction takes from elsewhere than the stack. `operands` has the top first.
     fn sources(&mut self, opcode: u8, operands: &[U256]) -> NodeId {
-        let (graph, frame) = (&mut self.graph, &self.frame);
+        let graph = &mut self.graph;
+        let frame = &self.frame;
         let memory = |first: usize| &frame.memory[range(operands[first], operands[first + 1])];
         match opcode {
             op::MLOAD => graph.join_all(part(&frame.memory, operands[0], 32)),
@@ -212,7 +215,8 @@ impl Builder {
 
     /// What it changes elsewhere than on the stack.
     fn apply(&mut self, node: NodeId, opcode: u8, operands: &[U256]) {
-        let (graph, frame) = (&mut self.graph, &mut self.frame);
+        let graph = &mut self.graph;
+        let frame = &mut self.frame;
         let bytes = |offset: usize, length: usize| range(operands[offset], operands[length]);
         match opcode {
             op::MSTORE => frame.memory[range(operands[0], U256::from(32))].fill(node),
@@ -379,7 +383,8 @@ impl Observer for Builder {
             instruction.execute();
             return;
         }
-        let (opcode, pc) = (instruction.opcode(), instruction.pc());
+        let opcode = instruction.opcode();
+        let pc = instruction.pc();
         let place = (pc as u32) << 8 | u32::from(opcode);
         if !matches!(opcode, op::ADD..=op::CLZ | op::POP | op::JUMP | op::JUMPI | op::JUMPDEST | op::PUSH0..=op::SWAP16)
         {

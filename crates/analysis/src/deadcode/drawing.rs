@@ -61,7 +61,8 @@ impl Drawing {
         for (index, (title, instructions)) in self.stretches.iter().enumerate() {
             lines.push(format!("  subgraph cluster{index} {{\n    label=\"{title}\""));
             lines.extend(instructions.iter().zip(&mut numbers).map(|(&Executed { pc, opcode, class, .. }, number): (_, usize)| {
-                let (name, color) = (opcode_name(opcode), COLORS[class as usize]);
+                let name = opcode_name(opcode);
+                let color = COLORS[class as usize];
                 format!("    {number} [label=\"{number}: {name}\", class=\"{class}\", tooltip=\"pc {pc}\", fillcolor=\"{color}\"]")
             }));
             lines.push("  }".into());
@@ -82,7 +83,8 @@ impl Drawing {
                     )
                 },
             ));
-        let (mut y, mut rows) = (30, Vec::new());
+        let mut y = 30;
+        let mut rows = Vec::new();
         for (title, instructions) in &self.stretches {
             y += ROW_HEIGHT + 6;
             shapes.push(format!(

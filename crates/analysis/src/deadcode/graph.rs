@@ -30,15 +30,15 @@ pub(super) const GIVEN: NodeId = 0;
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Class {
-    /// It is, or feeds, an effect that lasts.
+    /// An instruction that is, or feeds, an effect that lasts.
     Data,
-    /// It is, or feeds, a jump or a fault.
+    /// An instruction that is, or feeds, a jump or a fault.
     Control,
-    /// It is, or feeds, an effect that is undone.
+    /// An instruction that is, or feeds, an effect that is undone.
     RolledBack,
-    /// It is, or feeds, a store whose value does not last, or was there before.
+    /// An instruction that is, or feeds, a store whose value does not last or was there before.
     RedundantStore,
-    /// It feeds none of those.
+    /// An instruction that feeds no effect, jump or fault.
     Dead,
 }
 
@@ -199,8 +199,8 @@ impl Graph {
 
     /// The instructions whose values one takes.
     pub(super) fn producers(&self, id: NodeId) -> Vec<NodeId> {
-        let (mut open, mut found) =
-            (self.nodes[id as usize].inputs.to_vec(), std::collections::BTreeSet::new());
+        let mut open = self.nodes[id as usize].inputs.to_vec();
+        let mut found = std::collections::BTreeSet::new();
         while let Some(id) = open.pop() {
             if id != GIVEN && found.insert(id) && self.nodes[id as usize].kind == Kind::Joint {
                 open.extend(self.nodes[id as usize].inputs);

@@ -49,7 +49,7 @@ pub struct DeadCodeRow {
     /// All zero if its graph would be over the limit.
     #[serde(flatten)]
     pub waste: Waste,
-    /// Its gas outside instructions.
+    /// The transaction's gas outside instructions.
     pub other_gas: OtherGas,
 }
 
@@ -82,7 +82,8 @@ impl Analysis for DeadCode {
         executor: &mut Executor,
         summary: &mut DeadCodeSummary,
     ) -> Result<Step<DeadCodeRow>, StateError> {
-        let (block, substate) = (subject.env.number, subject.substate);
+        let block = subject.env.number;
+        let substate = subject.substate;
         let (waste, other_gas) = with_graph(subject, executor, |graph| {
             summary.add(block / self.range_blocks, &self.contracts, graph)
         })?;

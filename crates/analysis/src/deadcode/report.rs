@@ -5,7 +5,7 @@ use super::{
     sites::{Site, Sites},
 };
 use crate::{OtherGas, opcode_name};
-use alloy_primitives::{Address, B256};
+use alloy_primitives::{Address, B256, map::B256Set};
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -123,9 +123,11 @@ struct Instance {
     waste: Waste,
     /// How often it ran as one of the contracts whose instructions are listed.
     listed_runs: u64,
+    /// How often it ran to create the contract.
+    creation_runs: u64,
 }
 
-merge_fields!(Instance: waste, listed_runs);
+merge_fields!(Instance: waste, listed_runs, creation_runs);
 
 impl Weight for Instance {
     fn weight(&self) -> u64 {
@@ -153,7 +155,7 @@ pub struct DeadCodeFindings {
     /// Over all transactions.
     #[serde(flatten)]
     pub waste: Waste,
-    /// Their gas outside instructions.
+    /// The transactions' gas outside instructions.
     pub other_gas: OtherGas,
     /// The share of instructions that is wasted.
     pub wasted_share: Bounds,
@@ -182,11 +184,11 @@ pub struct DeadCodeFindings {
 /// The waste in a range of blocks.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RangeWaste {
-    /// Its lowest block.
+    /// The range's lowest block.
     pub first: u64,
-    /// Its highest.
+    /// The range's highest block.
     pub last: u64,
-    /// Its transactions that run code.
+    /// The range's transactions that run code.
     pub transactions: u64,
     /// The share of their instructions that is wasted.
     pub wasted_share: Bounds,
@@ -200,7 +202,7 @@ pub struct RangeWaste {
 /// The waste of one opcode.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct OpcodeWaste {
-    /// Its name.
+    /// The opcode's name.
     pub opcode: String,
     /// By class.
     #[serde(flatten)]
@@ -219,6 +221,9 @@ pub struct ContractWaste {
     /// The code.
     #[schemars(with = "schema::HashText")]
     pub code_hash: B256,
+    /// Whether that is the code that created the contract, and not its own.
+    #[serde(default)]
+    pub is_init_code: bool,
     /// By class.
     #[serde(flatten)]
     pub waste: Waste,
@@ -233,6 +238,9 @@ pub struct AddressWaste {
     /// Hash of the code.
     #[schemars(with = "schema::HashText")]
     pub code_hash: B256,
+    /// Whether that is the code that created the contract, and not its own.
+    #[serde(default)]
+    pub is_init_code: bool,
     /// Instructions and gas, by class.
     #[serde(flatten)]
     pub waste: Waste,
@@ -250,9 +258,12 @@ pub struct SiteWaste {
     /// The code.
     #[schemars(with = "schema::HashText")]
     pub code_hash: B256,
+    /// Whether that is the code that created the contract, and not its own.
+    #[serde(default)]
+    pub is_init_code: bool,
     /// The instruction's position.
     pub pc: u32,
-    /// Its opcode.
+    /// The instruction's opcode.
     pub opcode: String,
     /// How often it ran.
     pub executions: u64,
@@ -304,7 +315,11 @@ impl DeadCodeSummary {
             };
             sites.iter_mut().for_each(|sites| sites.wasted_gas += part.weight());
             waste.merge(part.waste);
-            let instance = Instance { waste: part.waste, listed_runs: is_listed.into() };
+            let instance = Instance {
+                waste: part.waste,
+                listed_runs: is_listed.into(),
+                creation_runs: call.is_creation.into(),
+            };
             self.instances.row((call.code_hash, call.code_address)).merge(instance);
             self.contracts.row(call.code_hash).merge(part);
         }
@@ -321,7 +336,8 @@ impl DeadCodeSummary {
 
     /// The top rows of each table.
     pub fn findings(&self, &DeadCode { range_blocks, .. }: &DeadCode) -> DeadCodeFindings {
-        let (mut waste, mut transactions) = (Waste::default(), 0);
+        let mut waste = Waste::default();
+        let mut transactions = 0;
         let ranges = Vec::from_iter(self.ranges.iter().map(|(range, part)| {
             waste.merge(part.waste);
             transactions += part.transactions;
@@ -356,7 +372,12 @@ impl DeadCodeSummary {
                 .collect(),
             contracts: self.top_codes(),
             addresses: Vec::from_iter(self.instances.top().map(|(&(code_hash, contract), own)| {
-                AddressWaste { contract, code_hash, waste: own.waste }
+                AddressWaste {
+                    contract,
+                    code_hash,
+                    is_init_code: own.creation_runs > 0,
+                    waste: own.waste,
+                }
             })),
             sites: self.top_sites(),
             cut_tables,
@@ -364,12 +385,19 @@ impl DeadCodeSummary {
         }
     }
 
+    fn init_codes(&self) -> B256Set {
+        let creations = self.instances.iter().filter(|(_, own)| own.creation_runs > 0);
+        creations.map(|((code_hash, _), _)| *code_hash).collect()
+    }
+
     fn top_codes(&self) -> Vec<ContractWaste> {
+        let init_codes = self.init_codes();
         let instances = self.instances.iter().counts_by(|((code_hash, _), _)| *code_hash);
         let row = |(&code_hash, part): (&B256, &Part)| ContractWaste {
             contract: part.address.0,
             instances: instances.get(&code_hash).map_or(0, |count| *count as u64),
             code_hash,
+            is_init_code: init_codes.contains(&code_hash),
             waste: part.waste,
         };
         self.contracts.top().map(row).collect()
@@ -382,6 +410,7 @@ impl DeadCodeSummary {
     }
 
     fn top_sites(&self) -> Vec<SiteWaste> {
+        let init_codes = self.init_codes();
         let listed = self.instances.ranked().filter(|(_, instance)| instance.listed_runs > 0);
         let owners = listed.map(|(key, _)| *key).into_group_map();
         let heaviest = self.wasteful_sites().k_smallest_by_key(REPORTED_ROWS, |(hash, site)| {
@@ -393,6 +422,7 @@ impl DeadCodeSummary {
                 contract: owners.first().copied(),
                 instances: owners.len() as u64,
                 code_hash,
+                is_init_code: init_codes.contains(&code_hash),
                 pc: site.pc,
                 opcode: opcode_name(site.opcode),
                 executions: site.executions,

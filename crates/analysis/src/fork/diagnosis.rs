@@ -27,7 +27,7 @@ pub struct Site {
     pub selector: Option<Selector>,
     /// The instruction that faults or branches the other way; absent in a precompile.
     pub pc: Option<u32>,
-    /// Its opcode.
+    /// The instruction's opcode.
     pub opcode: Option<String>,
     /// The fixed amount of gas that starves the call.
     pub fixed_gas: Option<u64>,
@@ -69,9 +69,9 @@ pub enum Cause {
     Stipend,
     /// A call with another fixed amount runs out of it.
     FixedGas,
-    /// It runs out of gas even with the highest limit tried.
+    /// The transaction runs out of gas even with the highest limit tried.
     GasCap,
-    /// It fails for another reason than gas, whatever its limit.
+    /// The transaction fails for another reason than gas, whatever its limit.
     Behaviour,
     /// With more gas, it reads state that is not known.
     Unknown,
@@ -213,7 +213,8 @@ struct Frame {
 
 impl<'a> Follower<'a> {
     fn new(path: &'a Path) -> Self {
-        let (events, calls) = (path.events.iter().peekable(), path.calls.iter());
+        let events = path.events.iter().peekable();
+        let calls = path.calls.iter();
         Self {
             events,
             calls,
@@ -292,7 +293,9 @@ impl Observer for Follower<'_> {
         }
         // A call that failed before, and now fails sooner, is not where things go wrong.
         if !exit.result.is_ok() && self.frames.len() > 1 {
-            let (mut rest, mut depth, mut calls) = (self.events.clone(), 1, 0);
+            let mut rest = self.events.clone();
+            let mut depth = 1;
+            let mut calls = 0;
             let end = rest.find(|event| {
                 (depth, calls) = match **event {
                     ENTER => (depth + 1, calls + 1),

@@ -13,9 +13,9 @@ use substate_symbols::{Explanation, Subject, Symbols, Watch};
 /// A transaction whose effects change.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Divergence {
-    /// Which one.
+    /// The transaction's place in history.
     pub position: TxPosition,
-    /// Its call.
+    /// The transaction's call.
     pub call: String,
     /// `recorded` is the run without the change, and `replayed` the one with it.
     pub differences: Vec<Difference>,

@@ -106,9 +106,11 @@ impl<'a> Side<'a> {
         let base_fee = env.base_fee.unwrap_or(0);
         let fee = U256::from(message.gas_price(base_fee)) * U256::from(output.gas_used);
         let tip = fee.saturating_sub(U256::from(base_fee) * U256::from(output.gas_used));
-        let (mut transfers, mut writes) = (Vec::new(), Vec::new());
+        let mut transfers = Vec::new();
+        let mut writes = Vec::new();
         for write in &output.writes {
-            let (address, old) = (write.address, state.account(write.address)?);
+            let address = write.address;
+            let old = state.account(write.address)?;
             let [before, after] = [old, write.account].map(Option::unwrap_or_default);
             let paid = if address == message.from { fee } else { U256::ZERO };
             let earned =

@@ -76,7 +76,7 @@ pub struct ForkRow {
     pub gas_before: Option<u64>,
     /// The gas that it uses with the change.
     pub gas_after: Option<u64>,
-    /// Which effects differ.
+    /// The kinds of effect that differ.
     #[serde(flatten)]
     pub changes: Changes,
     /// How it newly fails.

@@ -24,30 +24,30 @@ pub struct Outcomes {
     pub more_gas: u64,
     /// The same effects, for less gas.
     pub less_gas: u64,
-    /// It succeeds or fails as before, with other writes, logs, return data or transfers.
+    /// Transactions that succeed or fail as before, with other writes, logs, output or transfers.
     pub output_changed: u64,
-    /// It succeeded, and now fails.
+    /// Transactions that succeeded, and now fail.
     pub newly_failing: u64,
-    /// It failed, and now succeeds.
+    /// Transactions that failed, and now succeed.
     pub newly_succeeding: u64,
     /// No block could include it.
     pub no_longer_valid: u64,
-    /// It reads state that is not known, or has no run to be compared with.
+    /// Transactions that read state that is not known, or have no run to be compared with.
     pub inconclusive: u64,
 }
 
 /// The newly failing ones, by how the outermost frame ends.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Failures {
-    /// It runs out of gas.
+    /// Transactions that run out of gas.
     pub out_of_gas: u64,
-    /// It reverts.
+    /// Transactions that revert.
     pub revert: u64,
-    /// It reaches an opcode that the fork does not have.
+    /// Transactions that reach an opcode that the fork does not have.
     pub invalid_opcode: u64,
-    /// It jumps to where it may not.
+    /// Transactions that jump to where they may not.
     pub invalid_jump: u64,
-    /// It halts in another way.
+    /// Transactions that halt in another way.
     pub other: u64,
 }
 
@@ -204,7 +204,7 @@ pub struct ForkFindings {
 /// The transactions sent to one function.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ContractRow {
-    /// Their recipient.
+    /// The transactions' recipient.
     #[schemars(with = "schema::AddressText")]
     pub contract: Address,
     /// The function.
@@ -223,7 +223,7 @@ pub struct CauseRow {
     /// The place.
     #[serde(flatten)]
     pub site: Site,
-    /// Its contract and function, where names were given.
+    /// The contract and function of the place, where names were given.
     pub name: Option<String>,
     /// How many they are.
     pub transactions: u64,
@@ -260,7 +260,7 @@ impl ForkSummary {
     pub(super) fn add(&mut self, row: &ForkRow, is_call: bool) {
         self.tally.add(row);
         self.filled += u64::from(row.filled > 0);
-        if let Some(contract) = row.to.filter(|_| is_call) {
+        if is_call && let Some(contract) = row.to {
             self.contracts.row((contract, row.selector)).add(row);
         }
         let group = |least_gas_limit: Option<u64>| Group {

@@ -59,7 +59,8 @@ impl Picture {
     }
 
     fn frame(&mut self, name: &str, color: &str, x: f64, row: usize, gas: u64) {
-        let (width, y) = (self.width(gas), row * ROW_HEIGHT);
+        let width = self.width(gas);
+        let y = row * ROW_HEIGHT;
         let brief = name.split_once(':').map_or_else(
             || name.to_owned(),
             |(address, selector)| format!("{}:{selector}", &address[..10]),

@@ -37,19 +37,19 @@ pub struct ProfileRow {
     pub gas: u64,
     /// The instructions that it ran.
     pub instructions: u64,
-    /// Their gas.
+    /// The gas of the executed instructions.
     pub instruction_gas: u64,
     /// The gas of its precompiles.
     pub precompile_gas: u64,
     /// The gas for the state that it added, from Amsterdam on.
     pub state_gas: u64,
-    /// Its calls and creations, the outermost included.
+    /// The transaction's calls and creations, the outermost included.
     pub calls: u64,
     /// How deeply they nest.
     pub depth: usize,
     /// The slots that it read.
     pub slots_read: u64,
-    /// Those that it changed.
+    /// The slots that the transaction changed.
     pub slots_written: u64,
 }
 
@@ -134,7 +134,9 @@ impl Observer for Profiler<'_> {
             self.state_gas.push((call.clone(), exit.state_gas - callees_state_gas));
         }
         let own = Cost { count: 1, gas: exit.gas_used.saturating_sub(callees_gas) };
-        if let Some(name) = Precompile::at(call.code_address).filter(|_| exit.is_precompile) {
+        if exit.is_precompile
+            && let Some(name) = Precompile::at(call.code_address)
+        {
             self.summary.precompiles.entry(name).or_default().merge(own);
             self.stack.pop();
             self.stack.push(Callee::Precompile(name));

@@ -43,17 +43,17 @@ impl Weight for Calls {
 pub struct Storage {
     /// Accounts looked up.
     pub accounts_read: u64,
-    /// Those that came into being.
+    /// Accounts that came into being.
     pub accounts_created: u64,
-    /// Those that were deleted.
+    /// Accounts that were deleted.
     pub accounts_deleted: u64,
     /// Slots read.
     pub slots_read: u64,
     /// Slots whose value changed.
     pub slots_written: u64,
-    /// Those that were zero before.
+    /// Written slots that were zero before.
     pub slots_created: u64,
-    /// Those that are zero afterwards.
+    /// Written slots that are zero afterwards.
     pub slots_cleared: u64,
     /// The most slots that one transaction read.
     pub most_slots_read: Greatest,
@@ -134,7 +134,7 @@ pub struct ProfileFindings {
 /// The cost of an opcode or a precompile.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct NamedCost {
-    /// Which one.
+    /// The opcode or precompile.
     pub name: String,
     /// What it costs.
     #[serde(flatten)]

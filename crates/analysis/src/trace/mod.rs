@@ -110,7 +110,9 @@ fn unknown_tracer(_: &str) -> String {
 impl Tracer {
     /// With its settings, as geth takes them.
     pub fn options(self, mut config: Map<String, Value>) -> Result<TraceOptions, TraceError> {
-        config.extend((self == Self::Diff).then(|| ("diffMode".into(), true.into())));
+        if self == Self::Diff {
+            config.insert("diffMode".into(), true.into());
+        }
         let options = match self {
             Self::Call => json!({ "tracer": "callTracer", "tracerConfig": config }),
             Self::Prestate | Self::Diff => {

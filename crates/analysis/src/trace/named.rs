@@ -21,7 +21,8 @@ impl Named {
         symbols: &Symbols,
         executor: &mut Executor,
     ) -> Result<Self, StateError> {
-        let (watch, state) = (Watch::default(), &mut subject.state());
+        let watch = Watch::default();
+        let state = &mut subject.state();
         let output = executor.observe(subject.execution(), state, &mut watch.ready())?.output;
         let variables = symbols.touched(&watch, &subject.substate.input, &output, state);
         Ok(Self { explanation: symbols.explain(&watch, &output, state), variables })

@@ -46,7 +46,8 @@ pub(crate) fn load_or_train(store: &Store, reader: &CodeReader) -> Result<Bytes,
     if let Some(dictionary) = load(store)? {
         return Ok(dictionary);
     }
-    let (mut samples, mut lengths) = (Vec::new(), Vec::new());
+    let mut samples = Vec::new();
+    let mut lengths = Vec::new();
     // The order of hashes is as good as a random one.
     for row in store.scan(Table::Code, Vec::new(), Vec::new()) {
         let (key, row) = row?;
@@ -70,7 +71,8 @@ pub(crate) fn load_or_train(store: &Store, reader: &CodeReader) -> Result<Bytes,
     };
     // Without its magic number it is plain text to zstd, which then builds no tables for each frame.
     dictionary[0] = 0;
-    let (mut batch, mut row) = (Batch::default(), Vec::new());
+    let mut batch = Batch::default();
+    let mut row = Vec::new();
     compress(&dictionary, &[], LEVEL, &mut row);
     batch.put(Table::Meta, KEY, &row);
     store.write(batch).map(|()| dictionary.into())

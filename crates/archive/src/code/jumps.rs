@@ -187,7 +187,8 @@ mod tests {
 
         #[test]
         fn a_damaged_form_is_refused_or_keeps_its_length(body in jumpy_bytes()) {
-            let (mut form, length) = (vec![0], body.len() / 2);
+            let mut form = vec![0];
+            let length = body.len() / 2;
             put_varint(&mut form, length as u64);
             form.extend(body);
             prop_assert!(attach(form).ok().is_none_or(|code| code.len() == length));

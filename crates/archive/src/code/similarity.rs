@@ -18,7 +18,8 @@ pub(super) fn features(code: &[u8]) -> Vec<u32> {
     const PUSH1: u8 = 0x60;
     const PUSH32: u8 = 0x7f;
     let mut features = Vec::with_capacity(code.len() / 8);
-    let (mut run, mut pc) = (0u128, 0);
+    let mut run = 0u128;
+    let mut pc = 0;
     while let Some(&opcode) = code.get(pc) {
         run = (run << 8 | u128::from(opcode)) & u128::MAX >> 32;
         let folded = run as u64 ^ ((run >> 64) as u64).wrapping_mul(0xbf58_476d_1ce4_e5b9);

@@ -60,7 +60,9 @@ pub(super) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub(super) fn new(control: &'a [u8], names: &'a [u8], buffer: &'a Bytes) -> Self {
-        let (control, names, data) = (Cursor(control), Cursor(names), Cursor(buffer));
+        let control = Cursor(control);
+        let names = Cursor(names);
+        let data = Cursor(buffer);
         Self { control, names, data, buffer, entries_left: MAX_ENTRIES }
     }
 

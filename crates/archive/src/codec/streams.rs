@@ -104,7 +104,8 @@ type Unpacked<'a> = (Vec<u8>, &'a [u8], Vec<u8>);
 
 pub(super) fn unpack(block: &[u8]) -> Result<Unpacked<'_>, DecodeError> {
     let mut block = Cursor(block);
-    let (control_length, names_length) = (block.index()?, block.index()?);
+    let control_length = block.index()?;
+    let names_length = block.index()?;
     let control = decompress(block.take(control_length)?, &[])?;
     let context = block.take(names_length.saturating_add(1))?;
     Ok((control, &context[1..], decompress(block.0, context)?))

@@ -125,10 +125,12 @@ prop_compose! {
 /// Rewrites a block's control stream, behind the compression that would hide the change.
 fn with_control(bytes: &[u8], change: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
     let mut parts = Cursor(bytes);
-    let (control_length, names_length) = (parts.index().unwrap(), parts.varint().unwrap());
+    let control_length = parts.index().unwrap();
+    let names_length = parts.varint().unwrap();
     let mut control = decompress(parts.take(control_length).unwrap(), &[]).unwrap();
     change(&mut control);
-    let (mut frame, mut out) = (Vec::new(), Vec::new());
+    let mut frame = Vec::new();
+    let mut out = Vec::new();
     compress(&control, &[], 1, &mut frame);
     put_varint(&mut out, frame.len() as u64);
     put_varint(&mut out, names_length);

@@ -115,13 +115,16 @@ impl Rocks {
 
     /// Spans that cover every file, so that merging can stop between any two.
     pub(crate) fn spans(&self) -> Result<Vec<Span>, DatabaseError> {
-        let (files, mut spans) = (self.db().live_files()?, Vec::new());
+        let files = self.db().live_files()?;
+        let mut spans = Vec::new();
         for &table in Table::VARIANTS {
             let own = files.iter().filter(|file| file.column_family_name == table.name());
             let mut ends: Vec<_> =
                 own.filter_map(|file| Some((file.end_key.clone()?, file.size))).collect();
             ends.sort();
-            let (mut first, mut bytes, count) = (None, 0, ends.len());
+            let mut first = None;
+            let mut bytes = 0;
+            let count = ends.len();
             for (position, (last, size)) in ends.into_iter().enumerate() {
                 bytes += size;
                 if bytes >= FILE_BYTES || position + 1 == count {

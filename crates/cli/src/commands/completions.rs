@@ -7,7 +7,7 @@ Examples:
   substate completions bash > ~/.local/share/bash-completion/completions/substate
   substate completions zsh > ~/.zfunc/_substate")]
 pub(crate) struct Args {
-    /// Which shell
+    /// The shell to complete for
     #[arg(ignore_case = true)]
     shell: clap_complete::Shell,
 }

@@ -30,7 +30,8 @@ struct Report {
 
 impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
-        let (start, mut bar) = (Instant::now(), Bar::new("Testing"));
+        let start = Instant::now();
+        let mut bar = Bar::new("Testing");
         let summary = run_conformance(&self.paths, console.workers(), |so_far| {
             bar.progress(Progress {
                 transactions: so_far.transactions,
@@ -40,7 +41,8 @@ impl Args {
             go_on()
         })?;
         drop(bar);
-        let (verdict, seconds) = (Verdict::of(summary.failed == 0), start.elapsed().as_secs_f64());
+        let verdict = Verdict::of(summary.failed == 0);
+        let seconds = start.elapsed().as_secs_f64();
         let report = Report { verdict, seconds, summary, versions: console.workspace().versions() };
         console.print(&report, || summarize(&report)).map(|()| verdict)
     }

@@ -30,7 +30,7 @@ pub(crate) struct ImportArgs {
     /// Only these blocks
     #[arg(long, value_name = "RANGE")]
     blocks: Option<BlockRanges>,
-    /// The same in record-replay's grammar, where 1-2M is 1,000,001 to 2,000,000
+    /// Only these blocks, in record-replay's grammar, where 1-2M is 1,000,001 to 2,000,000
     #[arg(long, value_name = "SEGMENT", conflicts_with = "blocks", value_parser = parse_segment)]
     block_segment: Option<BlockRanges>,
     /// mainnet, sepolia or hoodi [default: the archive's chain, or mainnet]
@@ -43,7 +43,8 @@ pub(crate) struct ImportArgs {
 
 impl ImportArgs {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
-        let (start, workspace) = (Instant::now(), console.workspace());
+        let start = Instant::now();
+        let workspace = console.workspace();
         let wanted = self.blocks.or(self.block_segment).unwrap_or_else(|| BlockRange::ALL.into());
         let source =
             PeerSource::open(&self.path, wanted.as_slice().first().map_or(0, |range| range.first))?;

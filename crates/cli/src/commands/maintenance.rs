@@ -36,7 +36,7 @@ Examples:
   substate delete --blocks 0-1M --dry-run
   substate delete --blocks 0-1M && substate compact")]
 pub(crate) struct DeleteArgs {
-    /// Which blocks
+    /// The blocks to delete
     #[arg(long, value_name = "RANGE")]
     blocks: BlockRanges,
     /// Only say what would be deleted

@@ -21,7 +21,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
-        let (store, path) = (Store::open(&self.url)?, console.workspace().path);
+        let store = Store::open(&self.url)?;
+        let path = console.workspace().path;
         let wanted = self.blocks.unwrap_or_else(|| BlockRange::ALL.into());
         let mut bar = Bar::new("Pulling");
         let moved = pull(&store, &path, &wanted, |moved, share| bar.show_transfer(moved, share))?;

@@ -32,7 +32,7 @@ pub(crate) struct Args {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "From a node")]
 struct NodeArgs {
-    /// Its JSON-RPC endpoint [default: ETH_RPC_URL, if no path is given]
+    /// The node's JSON-RPC endpoint [default: ETH_RPC_URL, if no path is given]
     #[arg(long, value_name = "URL")]
     rpc: Option<NodeUrl>,
     /// The one fork of a development node that has no genesis file [default: anvil's own]

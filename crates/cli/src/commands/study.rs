@@ -18,7 +18,7 @@ use substate_jobs::{
 use substate_model::Selection;
 
 /// Where the studies stand in the list of commands: after `demo` and `record`.
-const DISPLAY_ORDER: usize = 1;
+const DISPLAY_ORDER: usize = 2;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Output")]

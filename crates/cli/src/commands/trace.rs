@@ -44,7 +44,8 @@ fn describe(trace: &Trace) -> String {
 }
 
 fn tree(outermost: &CallFrame) -> String {
-    let (mut lines, mut open) = (Vec::new(), vec![(outermost, 0)]);
+    let mut lines = Vec::new();
+    let mut open = vec![(outermost, 0)];
     while let Some((frame, depth)) = open.pop() {
         let indent = "  ".repeat(depth);
         lines.push(format!("{indent}{}", call(frame)));

@@ -19,7 +19,8 @@ use revm::{
 
 /// For each length of a PUSH, its bytes among the 32 that end with it.
 static MASKS: [U256; 33] = {
-    let (mut masks, mut length) = ([U256::ZERO; 33], 1);
+    let mut masks = [U256::ZERO; 33];
+    let mut length = 1;
     while length <= 32 {
         masks[length] = U256::MAX.wrapping_shr(256 - 8 * length);
         length += 1;
@@ -61,7 +62,8 @@ fn run_frame<'a>(
     instructions: &Instructions<'a>,
     hashes: &mut Hashes,
 ) -> InterpreterAction {
-    let (spec, pair_gas) = (context.cfg.spec, context.cfg.gas_params.keccak256_cost(64));
+    let spec = context.cfg.spec;
+    let pair_gas = context.cfg.gas_params.keccak256_cost(64);
     let rules = Rules {
         gas: instructions.gas,
         pair_gas,
@@ -109,8 +111,9 @@ fn run_pure(interpreter: &mut Interpreter, rules: &Rules<'_>, hashes: &mut Hashe
     else {
         return true;
     };
-    let (code, bottom, mut memory) =
-        (bytecode.bytecode_ptr(), stack.as_mut_ptr(), memory.context_memory_mut());
+    let code = bytecode.bytecode_ptr();
+    let bottom = stack.as_mut_ptr();
+    let mut memory = memory.context_memory_mut();
     let memory: &mut [u8] = &mut memory;
 
     // SAFETY: revm pads code so that every instruction but a STOP has all its data and then another
@@ -118,8 +121,9 @@ fn run_pure(interpreter: &mut Interpreter, rules: &Rules<'_>, hashes: &mut Hashe
     // one past the last value of a buffer with room for `STACK_LIMIT`, and `has` and `has_room`
     // guard every access to it.
     let (pc, depth) = unsafe {
-        let (mut pc, mut top, limit) =
-            (code.add(bytecode.pc()), bottom.add(stack.len()), bottom.add(STACK_LIMIT));
+        let mut pc = code.add(bytecode.pc());
+        let mut top = bottom.add(stack.len());
+        let limit = bottom.add(STACK_LIMIT);
         macro_rules! has {
             ($count:expr) => {
                 top.addr() - bottom.addr() >= $count * size_of::<U256>()

@@ -31,7 +31,8 @@ impl Model {
 
     /// Each state above the calls that leave it, with an arc from each call to where it leads.
     pub fn svg(&self) -> String {
-        let (mut shapes, mut y) = (Vec::new(), 0);
+        let mut shapes = Vec::new();
+        let mut y = 0;
         for machine in &self.machines {
             let mut line = |indent: usize, weight: &str, text: &str| {
                 y += LINE_HEIGHT + usize::from(indent == 0) * 10;
@@ -44,7 +45,8 @@ impl Model {
                 y
             };
             line(0, "normal", &machine.title());
-            let (mut states, mut arcs) = (Vec::new(), Vec::new());
+            let mut states = Vec::new();
+            let mut arcs = Vec::new();
             for (index, name) in machine.states.iter().enumerate() {
                 states.push(line(0, "bold", name));
                 let leaving = machine.transitions.iter().filter(|edge| edge.from == index);
@@ -58,7 +60,8 @@ impl Model {
                     .map(|y| format!(r##"<circle cx="{GUTTER}" cy="{y}" r="5" fill="#4c6ef5"/>"##)),
             );
             shapes.extend(arcs.into_iter().map(|(from, to)| {
-                let (to, right) = (states[to], GUTTER + 22);
+                let to = states[to];
+                let right = GUTTER + 22;
                 let x = GUTTER.saturating_sub(from.abs_diff(to).isqrt() * 7);
                 format!(r##"<path d="M{right} {from}H{GUTTER}C{x} {from} {x} {to} {GUTTER} {to}" stroke="#4c6ef5" fill="none" opacity=".6"/>"##)
             }));

@@ -62,7 +62,8 @@ impl Machine {
             .take(MAX_VARIABLES);
         let mut state: BTreeMap<_, _> = changing.map(|(slot, values)| (slot, values[0])).collect();
 
-        let (mut states, mut counts) = (Vec::new(), BTreeMap::new());
+        let mut states = Vec::new();
+        let mut counts = BTreeMap::new();
         for call in calls {
             // A call reads a slot before it writes it, which corrects for any gap in the history.
             let [from, to] =

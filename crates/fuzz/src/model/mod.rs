@@ -39,7 +39,7 @@ pub struct DefUse {
     pub source: Source,
     /// The later call.
     pub consumer: Function,
-    /// Which word of its arguments.
+    /// The position of the word among the consumer's arguments.
     pub argument: usize,
     /// How many recorded calls show it.
     pub calls: u64,

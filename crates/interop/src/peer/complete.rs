@@ -126,7 +126,8 @@ pub(crate) fn complete(
         executor.transact(Execution::new(&env, &message), &mut state)
     })
     .map_err(|error| error.to_string())?;
-    let (input, output) = (state.take_input(), effects.output);
+    let input = state.take_input();
+    let output = effects.output;
 
     let before = &state.state.accounts;
     let changed =
@@ -209,7 +210,8 @@ fn message(peer: &TxMessage, chain_id: u64, code: &B256Map<Code>) -> Result<mode
     let price: U128 = int(&peer.gas_price)?;
     let [fee_cap, tip_cap] =
         [&peer.gas_fee_cap, &peer.gas_tip_cap].map(|cap| cap.as_deref().map_or(Ok(price), int));
-    let (fee_cap, tip_cap) = (fee_cap?, tip_cap?);
+    let fee_cap = fee_cap?;
+    let tip_cap = tip_cap?;
     // RLP has no type, and a record that was converted from it has a wrong one.
     let signs = [
         !peer.access_list.is_empty(),
@@ -267,7 +269,9 @@ fn message(peer: &TxMessage, chain_id: u64, code: &B256Map<Code>) -> Result<mode
 }
 
 fn authorization(peer: &Authorization) -> Result<model::Authorization> {
-    let (chain_id, address, nonce) = (int(&peer.chain_id)?, address(&peer.address)?, peer.nonce);
+    let chain_id = int(&peer.chain_id)?;
+    let address = address(&peer.address)?;
+    let nonce = peer.nonce;
     let (y_parity, r, s) = (int::<8, 1>(&peer.v)?.to(), int(&peer.r)?, int(&peer.s)?);
     let signed = eip7702::SignedAuthorization::new_unchecked(
         eip7702::Authorization { chain_id, address, nonce },

@@ -22,7 +22,8 @@ fn int<const BITS: usize, const LIMBS: usize>(number: Uint<BITS, LIMBS>) -> Vec<
 
 pub(crate) fn describe(subject: Subject<'_>, inlining: Inlining) -> Result<Substate, StateError> {
     let (env, model::Substate { message, input, output, .. }) = (subject.env, subject.substate);
-    let (mut before, mut after) = (Vec::new(), Vec::new());
+    let mut before = Vec::new();
+    let mut after = Vec::new();
     for read in &input.accounts {
         let entry =
             |account: model::Account, slots: &BTreeMap<B256, B256>| -> Result<_, StateError> {
@@ -51,8 +52,8 @@ pub(crate) fn describe(subject: Subject<'_>, inlining: Inlining) -> Result<Subst
                     },
                 })
             };
-        let (pair, write) =
-            (|slot: &model::Slot| (slot.key.into(), slot.value.into()), output.write(read.address));
+        let pair = |slot: &model::Slot| (slot.key.into(), slot.value.into());
+        let write = output.write(read.address);
         let mut slots = read.storage.iter().map(pair).collect();
         before.extend(read.account.map(|account| entry(account, &slots)).transpose()?);
         slots.extend(write.iter().flat_map(|write| &write.storage).map(pair));

@@ -99,7 +99,8 @@ fn environment(mut items: List<'_>) -> Result<BlockEnv> {
 }
 
 fn message(mut items: List<'_>) -> Result<TxMessage> {
-    let (nonce, _checks_nonce) = (items.number()?, items.bytes()?);
+    let nonce = items.number()?;
+    let _checks_nonce = items.bytes()?;
     Ok(TxMessage {
         nonce,
         gas_price: items.bytes()?,
@@ -131,7 +132,8 @@ fn message(mut items: List<'_>) -> Result<TxMessage> {
 }
 
 fn outcome(mut items: List<'_>) -> Result<Outcome> {
-    let (status, bloom) = (items.number()?, items.bytes()?);
+    let status = items.number()?;
+    let bloom = items.bytes()?;
     let logs = items.rows(|mut log| {
         Ok(Log { address: log.bytes()?, topics: log.each(List::bytes)?, data: log.bytes()? })
     })?;

@@ -37,7 +37,8 @@ pub(super) fn read_outcome<T: DeserializeOwned>(
     monitor: &mut dyn Monitor,
 ) -> io::Result<T> {
     let mut stream = BufReader::new(zstd::Decoder::with_buffer(bytes)?);
-    let (mut kind, mut line) = ([ROW], Vec::new());
+    let mut kind = [ROW];
+    let mut line = Vec::new();
     loop {
         stream.read_exact(&mut kind)?;
         if kind == [CHECKPOINT] {

@@ -188,14 +188,17 @@ fn rankings(findings: &DeadCodeFindings) -> [Table; 4] {
         ]
     };
     let opcodes = findings.opcodes.iter().map(|row| wasted(Cell::code(&row.opcode), row.waste));
-    let addresses = findings.addresses.iter().map(|row| wasted(row.contract.into(), row.waste));
-    let codes = findings
-        .contracts
+    let addresses = findings
+        .addresses
         .iter()
-        .map(|row| wasted(owner(row.contract, row.code_hash, row.instances), row.waste));
+        .map(|row| wasted(marked(row.contract.into(), row.is_init_code), row.waste));
+    let codes = findings.contracts.iter().map(|row| {
+        let owner = owner(row.contract, row.code_hash, row.instances);
+        wasted(marked(owner, row.is_init_code), row.waste)
+    });
     let sites = findings.sites.iter().map(|site| {
         [
-            owner(site.contract, site.code_hash, site.instances),
+            marked(owner(site.contract, site.code_hash, site.instances), site.is_init_code),
             Cell::code(&site.opcode),
             Cell::code(site.pc),
             site.wasted.into(),
@@ -228,4 +231,8 @@ fn owner(contract: Option<Address>, code_hash: B256, instances: u64) -> Cell {
         0 => line!["code ", code],
         _ => line![format!("{} contracts, code ", number(instances)), code],
     }
+}
+
+fn marked(owner: Cell, is_init_code: bool) -> Cell {
+    if is_init_code { line![owner, " (creation)"] } else { owner }
 }

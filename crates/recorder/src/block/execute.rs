@@ -162,7 +162,8 @@ impl Run<'_> {
 
     fn deposit_requests(&self) -> Result<Requests, BlockFault> {
         let logs = self.record.transactions.iter().flat_map(|substate| &substate.output.logs);
-        let (mut deposits, mut requests) = (Vec::new(), Requests::default());
+        let mut deposits = Vec::new();
+        let mut requests = Requests::default();
         accumulate_deposits_from_logs(self.rules.deposit_contract, logs, &mut deposits)
             .map_err(|error| BlockFault::Rule(error.to_string()))?;
         requests.push_request_with_type(DEPOSIT_REQUEST_TYPE, deposits);
@@ -178,7 +179,8 @@ impl Run<'_> {
 
     /// Code that never ran is kept too where the source has it: a what-if run may reach it.
     fn gather_code(&mut self) -> Result<B256Map<Code>, StateError> {
-        let (mut code, mut unknown) = (B256Map::default(), Vec::new());
+        let mut code = B256Map::default();
+        let mut unknown = Vec::new();
         for hash in self.record.code_hashes() {
             if !code.contains_key(&hash) && !unknown.contains(&hash) {
                 match self.world.code(hash) {

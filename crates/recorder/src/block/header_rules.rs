@@ -79,7 +79,8 @@ pub(super) fn check_against_parent(
     );
     let fork = fork_of(rules, header);
     let expected = Inherited::new(rules, parent, fork, header.timestamp);
-    let (gas_limit, usual) = (header.gas_limit, expected.gas_limit);
+    let gas_limit = header.gas_limit;
+    let usual = expected.gas_limit;
     require!(
         gas_limit.abs_diff(usual) < usual / GAS_LIMIT_BOUND_DIVISOR,
         "the gas limit {gas_limit} is too far from the parent's {usual}"

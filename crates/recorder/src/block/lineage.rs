@@ -74,7 +74,8 @@ impl Lineage {
 
     /// Checks that a block may follow the head. Ethash seals are not checked.
     pub(crate) fn check(&self, rules: &ChainRules, block: &Prepared) -> Result<(), BlockFault> {
-        let (header, parent) = (&block.header, &self.head().header);
+        let header = &block.header;
+        let parent = &self.head().header;
         BlockFault::compare("parentHash", header.parent_hash, parent.hash())?;
         if let Some(has_merged) = self.has_merged(rules) {
             require!(

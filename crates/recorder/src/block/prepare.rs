@@ -154,7 +154,8 @@ fn check_blobs(
 ) -> Result<(), BlockFault> {
     let Some(limits) = rules.blob_params(env.fork, env.timestamp) else { return Ok(()) };
     let counts = transactions.iter().map(|tx| tx.blob_count().unwrap_or(0));
-    let (most, total) = (counts.clone().max().unwrap_or(0), counts.sum::<u64>());
+    let most = counts.clone().max().unwrap_or(0);
+    let total = counts.sum::<u64>();
     require!(
         most <= limits.max_blobs_per_tx,
         "a transaction has {most} blobs, over {}",

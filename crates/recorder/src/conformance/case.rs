@@ -149,7 +149,8 @@ const fn is_rejection(error: &RecordError) -> bool {
 
 /// Replays each transaction with nothing but what the archive holds.
 fn replay_all(archive: &Archive) -> Result<u64, Box<dyn Error>> {
-    let (code, mut count) = (CodeCache::new(archive.clone()), 0);
+    let code = CodeCache::new(archive.clone());
+    let mut count = 0;
     for number in archive.ranges()?.numbers() {
         let block = archive.block(number)?;
         for index in 0..block.transactions.len() as u32 {

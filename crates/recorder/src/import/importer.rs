@@ -54,7 +54,8 @@ impl Importer {
         writer: &mut Writer,
         block: &Prepared,
     ) -> Result<Checked, RecordError> {
-        let (rules, in_block) = (&writer.chain().rules, BlockFault::in_block(block.header.number));
+        let rules = &writer.chain().rules;
+        let in_block = BlockFault::in_block(block.header.number);
         self.lineage.check(rules, block).map_err(&in_block)?;
         let mut world = self.take_world(writer.archive())?;
         let executed =
@@ -100,7 +101,8 @@ impl Importer {
     }
 
     fn recover(&self, archive: &Archive) -> Result<MerkleWorld<StoredState>, RecordError> {
-        let (stored, head) = (StoredState(archive.clone()), self.head());
+        let stored = StoredState(archive.clone());
+        let head = self.head();
         let snapshot = stored.snapshot()?;
         let mut world = MerkleWorld::new(stored, snapshot.state_root);
         for number in snapshot.number + 1..=head.number {

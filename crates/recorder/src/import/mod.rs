@@ -96,7 +96,8 @@ impl Recorder<'_> {
             Decoded::New(block) | Decoded::OldWithoutHeader(block) => &block.header,
             Decoded::Old(header) => header,
         };
-        let (number, offered) = (header.number, header.hash());
+        let number = header.number;
+        let offered = header.hash();
         if number >= expected {
             return Err(RecordError::Gap { expected, found: number });
         }
@@ -119,7 +120,8 @@ impl Recorder<'_> {
         genesis: &GenesisFile,
         files: &[&Path],
     ) -> Result<u64, RecordError> {
-        let (mut number, mut hash) = (0, genesis.chain.genesis_hash);
+        let mut number = 0;
+        let mut hash = genesis.chain.genesis_hash;
         let mut blocks = all_blocks(files);
         while hash != head {
             self.check_cancel()?;

@@ -116,7 +116,9 @@ impl Client {
             batch_size: BATCH_SIZE,
         };
         let mut open: Vec<_> = (0..calls.len()).collect();
-        let (mut backoff, mut attempts, mut answered) = (BACKOFF.build(), 0, None);
+        let mut backoff = BACKOFF.build();
+        let mut attempts = 0;
+        let mut answered = None;
         while !open.is_empty() {
             pending.batch_size = pending.batch_size.min(self.batch_size.load(Relaxed));
             let batches = open.chunks(pending.batch_size);

@@ -175,7 +175,8 @@ impl<'a> Fetcher<'a> {
         block: &Prepared,
         mut parent: RemoteParent,
     ) -> Result<Executed, RecordError> {
-        let (rules, number) = (&self.chain.rules, block.env.number);
+        let rules = &self.chain.rules;
+        let number = block.env.number;
         parent.expect(block.named_accounts(rules).map(StateKey::Account));
         if let Some(accessed) = self.access_lists.keys_of(self.node, block)? {
             parent.expect(accessed);

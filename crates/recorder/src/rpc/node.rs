@@ -124,7 +124,8 @@ impl Node {
         let last = self.tip()?;
         let since = time_of(last)?.saturating_sub(span.as_secs());
         // Each block is at least a second younger than its parent. Genesis has no transactions.
-        let (mut first, mut within) = (last.saturating_sub(span.as_secs()).max(1).min(last), last);
+        let mut first = last.saturating_sub(span.as_secs()).max(1).min(last);
+        let mut within = last;
         while first < within {
             let middle = first.midpoint(within);
             if time_of(middle)? >= since { within = middle } else { first = middle + 1 }

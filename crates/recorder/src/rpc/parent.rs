@@ -140,12 +140,14 @@ impl RemoteParent {
         let mut answers = answers.into_iter();
         let mut next = || answers.next().expect("each call has an answer");
 
-        let (mut empty, mut ancestors) = (Vec::new(), Vec::new());
+        let mut empty = Vec::new();
+        let mut ancestors = Vec::new();
         for key in wanted {
             match key {
                 StateKey::Account(address) => {
-                    let (balance, nonce, code) =
-                        (next().parse()?, next().parse::<U64>()?.to(), next().parse()?);
+                    let balance = next().parse()?;
+                    let nonce = next().parse::<U64>()?.to();
+                    let code = next().parse()?;
                     let account =
                         self.keep_code(Listing { balance, nonce, code, ..Listing::default() });
                     empty.extend((account.is_none() && self.has_empty_accounts).then_some(address));

@@ -148,8 +148,8 @@ fn check(
         Ok(())
     };
     for (&address, account) in &told.told_accounts {
-        let (account, proven) =
-            (account.unwrap_or_default(), world.account(address)?.unwrap_or_default());
+        let account = account.unwrap_or_default();
+        let proven = world.account(address)?.unwrap_or_default();
         let field = |name| format!("the {name} of {address:#x}");
         compare(&field("balance"), account.balance.to_string(), proven.balance.to_string())?;
         compare(&field("nonce"), account.nonce.to_string(), proven.nonce.to_string())?;

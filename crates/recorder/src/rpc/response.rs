@@ -80,7 +80,8 @@ impl ErrorObject {
         let is_pruned = is_unavailable && self.says(&["state"])
             || self.says(&["missing trie node", "pruned", "historical state", "archive"])
             || self.says(&["blockoutofrange"]);
-        let (code, message) = (self.code, endpoint.safe(&self.message));
+        let code = self.code;
+        let message = endpoint.safe(&self.message);
         if code == Self::METHOD_NOT_FOUND
             || is_denial && self.says(&["method", &method.to_lowercase()])
         {

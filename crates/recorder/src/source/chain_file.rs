@@ -121,7 +121,8 @@ fn next_exported(tape: &mut Tape<impl BufRead>) -> Result<Option<RawBlock>, Inpu
     if tape.is_at_end()? {
         return Ok(None);
     }
-    let (offset, mut rlp) = (tape.offset, Vec::new());
+    let offset = tape.offset;
+    let mut rlp = Vec::new();
     tape.read(1, &mut rlp)?;
     if rlp[0] <= LONG_LIST {
         let problem = "this is not the start of a block, as `geth export` writes them".into();

@@ -29,7 +29,8 @@ impl Reader {
         &mut self,
         tape: &mut Tape<impl BufRead>,
     ) -> Result<Option<RawBlock>, InputError> {
-        let (mut header, mut others) = (None, 0);
+        let mut header = None;
+        let mut others = 0;
         while !(self.is_complete && tape.is_at_end()?) {
             let offset = tape.offset;
             let malformed = |problem: String| InputError::Malformed { offset, problem };
@@ -59,7 +60,8 @@ impl Reader {
 
 /// Two bytes of type, six of little-endian length, and the data.
 fn record(tape: &mut Tape<impl BufRead>) -> Result<([u8; 2], Vec<u8>), InputError> {
-    let (mut head, mut data) = (Vec::new(), Vec::new());
+    let mut head = Vec::new();
+    let mut data = Vec::new();
     tape.read(8, &mut head)?;
     let length = head[2..].iter().rfold(0, |length, byte| length << 8 | u64::from(*byte));
     tape.read(length, &mut data)?;

@@ -18,7 +18,8 @@ impl Files {
     /// A file is told by its content. In a folder only the usual endings count, and chain files
     /// win, because the JSON beside them is a genesis or a description.
     pub fn find(paths: &[PathBuf]) -> Result<Self, RecordError> {
-        let (mut bundles, mut chain) = (Vec::new(), Vec::new());
+        let mut bundles = Vec::new();
+        let mut chain = Vec::new();
         for path in paths {
             let in_file = RecordError::in_file::<InputError>(path);
             if !path.is_dir() {

@@ -115,7 +115,8 @@ impl Prestate {
         block_hashes: BTreeMap<u64, B256>,
     ) -> FlatWorld<Self> {
         let listed = listings.keys().copied().collect();
-        let (mut accounts, mut code) = (AddressMap::default(), B256Map::default());
+        let mut accounts = AddressMap::default();
+        let mut code = B256Map::default();
         for (address, listing) in listings {
             let account = listing.account();
             code.entry(account.code_hash).or_insert_with(|| Code::new(listing.code));

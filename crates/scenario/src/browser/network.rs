@@ -49,7 +49,8 @@ impl Network<'_> {
         wallet: &mut Wallet,
         session: &mut Session<'_>,
     ) -> Result<(&'static str, Value), Fault> {
-        let (id, request) = (&paused["requestId"], &paused["request"]);
+        let id = &paused["requestId"];
+        let request = &paused["request"];
         let refusal =
             ("Fetch.failRequest", json!({ "requestId": id, "errorReason": "BlockedByClient" }));
         let Some(url) = request["url"].as_str().and_then(|url| Url::parse(url).ok()) else {

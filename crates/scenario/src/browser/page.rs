@@ -131,7 +131,8 @@ impl<'a> Page<'a> {
     }
 
     fn open(&mut self, target: &str, session: &mut Session<'_>) -> Result<(), Fault> {
-        let (url, start) = (self.network.locate(target, self.folder)?, Instant::now());
+        let url = self.network.locate(target, self.folder)?;
+        let start = Instant::now();
         if let Some(problem) =
             self.command("Page.navigate", json!({ "url": url }), session)?["errorText"].as_str()
         {
@@ -157,8 +158,8 @@ impl<'a> Page<'a> {
             .map(|text| session.symbols.book.fill(text))
             .transpose()?
             .or(self.element.take());
-        let (element, start) =
-            (self.element.clone().ok_or("name the element with `in`")?, Instant::now());
+        let element = self.element.clone().ok_or("name the element with `in`")?;
+        let start = Instant::now();
         loop {
             let found =
                 self.evaluate("substateReach", json!([element, action, option]), session)?;
@@ -234,8 +235,8 @@ impl<'a> Page<'a> {
         for (text, is_wanted) in [(&expect.text, true), (&expect.no_text, false)] {
             let Some(text) = text else { continue };
             let shown = self.evaluate("substateText", json!([]), session)?;
-            let (text, shown) =
-                (plain(&session.symbols.book.fill(text)?), shown.as_str().map(plain));
+            let text = plain(&session.symbols.book.fill(text)?);
+            let shown = shown.as_str().map(plain);
             let is_met = shown.as_ref().is_some_and(|shown| {
                 shows(&shown.to_lowercase(), &text.to_lowercase()) == is_wanted
             });
@@ -318,7 +319,8 @@ impl<'a> Page<'a> {
         params: Value,
         session: &mut Session<'_>,
     ) -> Result<Value, Fault> {
-        let (id, start) = (self.chromium.send(method, params)?, Instant::now());
+        let id = self.chromium.send(method, params)?;
+        let start = Instant::now();
         while start.elapsed() < PATIENCE {
             if let Some(answer) = self.next_answer(session)?.filter(|answer| answer["id"] == id) {
                 return Ok(answer);
@@ -374,7 +376,8 @@ impl<'a> Page<'a> {
 fn shows(page: &str, text: &str) -> bool {
     let is_digit = |letter: char| letter.is_ascii_digit();
     page.match_indices(text).any(|(start, _)| {
-        let (before, after) = (&page[..start], &page[start + text.len()..]);
+        let before = &page[..start];
+        let after = &page[start + text.len()..];
         let goes_back = before.strip_suffix(['.', ',']).unwrap_or(before).ends_with(is_digit);
         let goes_on = after.strip_prefix(['.', ',']).unwrap_or(after).starts_with(is_digit);
         !(text.starts_with(is_digit) && goes_back || text.ends_with(is_digit) && goes_on)

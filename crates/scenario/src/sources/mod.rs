@@ -56,7 +56,8 @@ impl Sources {
         if !is_solidity(file) {
             return built::read_artifact(&path);
         }
-        let (content, project) = (read(&path)?, Project::around(&path)?);
+        let content = read(&path)?;
+        let project = Project::around(&path)?;
         let mut input = json!({ "language": "Solidity", "sources": { &project.unit: { "content": content } }, "settings": settings });
         let remappings = project
             .remappings
@@ -92,10 +93,8 @@ impl Sources {
     }
 
     fn compile(&self, folder: &Path, input: &Value) -> Result<Arc<Value>, String> {
-        let (key, mut compiled) = (
-            (folder.to_owned(), input.to_string()),
-            self.compiled.lock().expect("it is not poisoned"),
-        );
+        let key = (folder.to_owned(), input.to_string());
+        let mut compiled = self.compiled.lock().expect("it is not poisoned");
         if let Some(output) = compiled.get(&key) {
             return Ok(Arc::clone(output));
         }

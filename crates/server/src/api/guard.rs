@@ -18,7 +18,8 @@ pub(super) fn is_public(path: &str) -> bool {
 const POLICY: &str = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; form-action 'none'; base-uri 'none'";
 
 pub(super) async fn guard(State(app): Shared, request: Request, next: Next) -> Response {
-    let (start, route) = (Instant::now(), request.extensions().get::<MatchedPath>().cloned());
+    let start = Instant::now();
+    let route = request.extensions().get::<MatchedPath>().cloned();
     let mut response = match admit(&app, &request) {
         Ok(()) => next.run(request).await,
         Err(problem) => problem.into_response(),
@@ -39,7 +40,8 @@ fn admit(app: &App, request: &Request) -> Result<(), Problem> {
     let text = |name: HeaderName| {
         request.headers().get(name).map(|value| value.to_str().unwrap_or_default())
     };
-    let (host, path) = (text(header::HOST).unwrap_or_default(), request.uri().path());
+    let host = text(header::HOST).unwrap_or_default();
+    let path = request.uri().path();
 
     // Any site can point a name of its own at loopback. A token it cannot have.
     if app.token.is_none() && !is_loopback(host) {
@@ -59,7 +61,9 @@ fn admit(app: &App, request: &Request) -> Result<(), Problem> {
             .at("Origin"));
     }
 
-    if let Some(token) = app.token.as_ref().filter(|_| !is_public(path)) {
+    if !is_public(path)
+        && let Some(token) = &app.token
+    {
         let offered = text(header::AUTHORIZATION).and_then(|value| value.split_once(' '));
         if !offered.is_some_and(|(scheme, offered)| {
             scheme.eq_ignore_ascii_case("bearer") && token.matches(offered.trim())

@@ -171,7 +171,8 @@ async fn read_job(
     _: Nothing,
 ) -> Result<Response, Problem> {
     app.in_turn(&app.loaders, move |queue| {
-        let (job, store) = (queue.job(id)?, &queue.store);
+        let job = queue.job(id)?;
+        let store = &queue.store;
         let result =
             if job.status == Status::Succeeded { store.get(Part::Result.of(id))? } else { None };
         spool::json(&JobDetail { job, request: store.get(Part::Request.of(id))?, result })

@@ -96,7 +96,8 @@ async fn list_rows(
     let first: u64 = from.unwrap_or(0);
     app.in_turn(&app.loaders, move |queue| {
         let index = index_of(queue, id)?;
-        let (total, dropped) = (index.counts.stored, index.counts.dropped);
+        let total = index.counts.stored;
+        let dropped = index.counts.dropped;
         let end = index.page_end(first, limit as u64, PAGE_BYTES);
         let mut lines = index.read(&queue.store.row_paths(id), first, end.saturating_sub(1))?;
         let mut page = spool::new();

@@ -162,7 +162,8 @@ fn answer(workspace: &Workspace, method: &str, params: &[Value]) -> Answer {
     let options = || argument::<Option<TraceOptions>>(params, 1).map(Option::unwrap_or_default);
     match method {
         "debug_traceTransaction" => {
-            let (hash, options) = (argument(params, 0)?, options()?);
+            let hash = argument(params, 0)?;
+            let options = options()?;
             result(&workspace.trace(TxRef::Hash(hash), &options)?)
         }
         "debug_traceBlockByNumber" => trace_block(workspace, argument(params, 0)?, &options()?),
@@ -190,7 +191,8 @@ fn result(value: &impl Serialize) -> Answer {
 }
 
 fn trace_block(workspace: &Workspace, block: BlockNumberOrTag, options: &TraceOptions) -> Answer {
-    let (replayer, held) = (workspace.replayer()?, workspace.archive()?.ranges()?);
+    let replayer = workspace.replayer()?;
+    let held = workspace.archive()?.ranges()?;
     let number = match block {
         BlockNumberOrTag::Number(0) | BlockNumberOrTag::Earliest => {
             return Err(fault(SERVER_ERROR, "genesis is not traceable"));

@@ -137,8 +137,8 @@ impl Catalog {
         let fits = |count: usize, bytes: u64| {
             count <= limits.kept_jobs.get() && bytes <= limits.kept_size.as_u64()
         };
-        let (mut count, mut bytes) =
-            (finished().count(), finished().map(|entry| entry.bytes).sum());
+        let mut count = finished().count();
+        let mut bytes = finished().map(|entry| entry.bytes).sum();
         if fits(count, bytes) && finished().all(|entry| entry.finished_at >= oldest) {
             return Vec::new();
         }

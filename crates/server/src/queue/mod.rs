@@ -118,7 +118,8 @@ impl Queue {
         &self,
         read: impl FnOnce(&substate_archive::Archive) -> Result<T, E>,
     ) -> Result<T, JobError> {
-        let (archive, _only) = (self.workspace.archive()?, self.catching_up.lock());
+        let archive = self.workspace.archive()?;
+        let _only = self.catching_up.lock();
         archive.catch_up()?;
         read(archive).map_err(Into::into)
     }

@@ -118,7 +118,9 @@ impl Queue {
                 last_advance: Arc::new(now.into()),
                 since: now,
             };
-            let (queue, job, given) = (Arc::clone(self), place.job.clone(), turn.clone());
+            let queue = Arc::clone(self);
+            let job = place.job.clone();
+            let given = turn.clone();
             match thread::Builder::new()
                 .name("job".into())
                 .spawn(move || queue.take_turn(&job, &given))
@@ -135,7 +137,9 @@ impl Queue {
 
         running.sort_by_cached_key(|(_, place)| std::cmp::Reverse(place.service()));
         for ((_, longest), (_, next)) in running.iter().zip(waiting) {
-            if let Some(turn) = longest.running.as_ref().filter(|_| longest.gives_way_to(next)) {
+            if longest.gives_way_to(next)
+                && let Some(turn) = &longest.running
+            {
                 turn.interrupt.store(true, Ordering::Relaxed);
             }
         }

@@ -43,7 +43,8 @@ impl<'a> Tracker<'a> {
         standing: &'a Standing,
         is_reorganised: &'a dyn Fn() -> Result<bool, JobError>,
     ) -> Self {
-        let (id, latest) = (job.borrow().id, job.borrow().progress.done);
+        let id = job.borrow().id;
+        let latest = job.borrow().progress.done;
         let rows = RowWriter::new(
             queue.store.row_paths(id).compressed,
             standing.rows.clone(),
@@ -92,7 +93,8 @@ impl<'a> Tracker<'a> {
         if now - marks[1].0 > PACE_WINDOW {
             *marks = [marks[1], (now, done)];
         }
-        let (seconds, then) = ((now - marks[0].0).as_secs_f64(), marks[0].1);
+        let seconds = (now - marks[0].0).as_secs_f64();
+        let then = marks[0].1;
         let rate = |gain: f64| (gain > 0.0 && seconds > 0.0).then(|| gain / seconds);
         let left = |(now, then): (f64, f64)| Some((1.0 - now) / rate(now - then)?);
         JobProgress {
@@ -144,7 +146,8 @@ impl Monitor for Tracker<'_> {
         if (self.is_reorganised)().map_err(io::Error::other)? {
             return Err(io::Error::other("the job's blocks have been replaced"));
         }
-        let (sync_rows, standing) = (self.rows.flush()?, self.current_standing());
+        let sync_rows = self.rows.flush()?;
+        let standing = self.current_standing();
         let job = Job { rows: standing.rows.counts, ..self.job.borrow().clone() };
         let mut changes = Changes::default();
         changes.0.put(Part::Checkpoint.of(job.id), bytes);
@@ -154,7 +157,8 @@ impl Monitor for Tracker<'_> {
             changes.0.delete(Part::Strikes.of(job.id));
         }
 
-        let (queue, live) = (Arc::clone(self.queue), self.job.clone());
+        let queue = Arc::clone(self.queue);
+        let live = self.job.clone();
         self.saving = Some(thread::Builder::new().name("checkpoint".into()).spawn(move || {
             sync_rows()?;
             queue.store.write_lightly(changes).map_err(io::Error::other)?;

@@ -38,7 +38,8 @@ impl Queue {
                 .because(format_args!("the job panicked: {}", message.unwrap_or_default())))
         });
 
-        let (mut last, mut changes) = (job.borrow().clone(), Changes::default());
+        let mut last = job.borrow().clone();
+        let mut changes = Changes::default();
         match ending {
             Ok(Some((mut report, standing))) => {
                 report.dropped_rows = NonZeroU64::new(standing.rows.counts.dropped);
@@ -100,7 +101,8 @@ impl Queue {
         job: &watch::Sender<Job>,
         turn: &Running,
     ) -> Result<Ending, Problem> {
-        let (scope, last_block) = (&standing.scope, spec.last_block(&standing.scope));
+        let scope = &standing.scope;
+        let last_block = spec.last_block(&standing.scope);
         let is_reorganised = || {
             self.with_latest(|archive| {
                 last_block.map_or(Ok(false), |last| scope.is_reorganised(archive, last))
@@ -139,7 +141,8 @@ impl Queue {
             (job.progress, job.rows) = (JobProgress::default(), RowCounts::default());
             job.restarts += 1;
         });
-        let (job, mut changes) = (job.borrow().clone(), Changes::default());
+        let job = job.borrow().clone();
+        let mut changes = Changes::default();
         tracing::info!("job {} starts over", job.id);
         let standing =
             Standing { scope, versions: self.workspace.versions(), rows: RowIndex::default() };

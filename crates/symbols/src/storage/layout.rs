@@ -78,7 +78,7 @@ pub(super) static RAW: LazyLock<Type> = LazyLock::new(|| Type::word("bytes32", S
 pub struct Declaration {
     /// With a type in the place of each key, such as `balances[address]`.
     pub path: String,
-    /// Its Solidity type.
+    /// The variable's Solidity type.
     #[serde(rename = "type")]
     pub kind: String,
     /// The names of an enum's members.
@@ -129,7 +129,8 @@ impl Resolver<'_> {
         let totals = raw.iter().map(|member| &member.label).counts();
         let (mut seen, mut end) = (IndexMap::<_, usize>::new(), (U256::ZERO, 0));
         let resolve = |RawMember { label, slot, offset, kind }: &RawMember| {
-            let (kind, offset) = (self.position(kind)?, usize::from(*offset));
+            let kind = self.position(kind)?;
+            let offset = usize::from(*offset);
             let bytes = self.types[kind].number_of_bytes;
             let is_packed = bytes < U256::from(32);
             let reach = if is_packed { offset + bytes.to::<usize>() } else { offset + 32 };
@@ -145,7 +146,8 @@ impl Resolver<'_> {
     }
 
     fn shape(&self, raw: &RawType) -> Result<Shape, String> {
-        let (label, bytes) = (raw.label.as_str(), raw.number_of_bytes.saturating_to::<usize>());
+        let label = raw.label.as_str();
+        let bytes = raw.number_of_bytes.saturating_to::<usize>();
         let is_whole = raw.number_of_bytes.byte(0).is_multiple_of(32);
         Ok(match (raw.encoding.as_str(), raw) {
             _ if bytes == 0 => return Err(format!("{label:?} has no size")),

@@ -54,8 +54,9 @@ impl<'a> Place<'a> {
     }
 
     pub(super) fn part(&self, suffix: String, slot: U256, offset: usize, kind: usize) -> Self {
-        let (layout, path, indexes) =
-            (self.layout, format!("{}{suffix}", self.path), self.indexes.clone());
+        let layout = self.layout;
+        let path = format!("{}{suffix}", self.path);
+        let indexes = self.indexes.clone();
         Self { layout, path, slot, offset, kind: &layout.types[kind], indexes, array: None }
     }
 
@@ -64,7 +65,8 @@ impl<'a> Place<'a> {
     }
 
     pub(super) fn length(&self) -> Self {
-        let (path, array) = (format!("{}.length", self.path), Some(Box::new(self.clone())));
+        let path = format!("{}.length", self.path);
+        let array = Some(Box::new(self.clone()));
         Self { path, kind: &LENGTH, array, ..self.clone() }
     }
 

@@ -89,8 +89,8 @@ impl Variable<'_> {
         written: &[Slot],
     ) -> Result<String, SymbolError> {
         let mut slots = Slots { earlier: written, most_bytes: SHOWN_BYTES, ..self.slots(state) };
-        let (text, head) =
-            (self.place.show(slots.read(&self.place)?, book), slots.get(self.place.slot)?);
+        let text = self.place.show(slots.read(&self.place)?, book);
+        let head = slots.get(self.place.slot)?;
         let length = long_length(head).filter(|length| {
             *length > SHOWN_BYTES && matches!(self.place.kind.shape, Shape::Bytes(_))
         });
@@ -104,7 +104,8 @@ impl Variable<'_> {
         book: &Book,
         state: &mut dyn State,
     ) -> Result<Vec<Slot>, SymbolError> {
-        let (mut slots, place) = (self.slots(state), &self.place);
+        let mut slots = self.slots(state);
+        let place = &self.place;
         if let Some(problem) = slots.past_the_end(place)? {
             return Err(format!("{problem}; set that first").into());
         }
@@ -239,7 +240,8 @@ impl Slots<'_> {
             return Ok(word.to_be_bytes::<32>()[..31].get(..length).map(Vec::from));
         }
         let Some(length) = long_length(word) else { return Ok(None) };
-        let (length, start) = (length.min(self.most_bytes), data_of(head));
+        let length = length.min(self.most_bytes);
+        let start = data_of(head);
         let mut bytes = Vec::with_capacity(length + 31);
         for index in 0..length.div_ceil(32) {
             bytes.extend(self.get(start.wrapping_add(U256::from(index)))?.to_be_bytes::<32>());
@@ -249,7 +251,8 @@ impl Slots<'_> {
     }
 
     fn write_bytes(&mut self, head: U256, bytes: &[u8]) -> Result<(), SymbolError> {
-        let (old, start) = (self.get_or_zero(head)?, data_of(head));
+        let old = self.get_or_zero(head)?;
+        let start = data_of(head);
         let old_length = if old.bit(0) { (old >> 1_usize).saturating_to() } else { 0_usize };
         if bytes.len().max(old_length) > MAX_BYTES {
             return Err("a string or bytes can have at most 1 MiB".to_owned().into());

@@ -55,7 +55,8 @@ impl Trie {
         nodes: &mut Nodes<'_, impl Load>,
     ) -> Result<Option<&[u8]>, StateError> {
         let key = Nibbles::unpack_array(&key);
-        let (mut next, mut depth) = (self.root.as_mut(), 0);
+        let mut next = self.root.as_mut();
+        let mut depth = 0;
         while let Some(link) = next {
             next = match link.resolve(&key, depth, nodes)? {
                 Node::Leaf { rest, value } => return Ok(key.ends_with(rest).then_some(value)),

@@ -25,7 +25,8 @@ proptest! {
     fn agrees_with_alloy_across_saves_and_reloads(
         rounds in vec((vec((key(), option::weighted(0.6, vec(1..9u8, 1..40))), 0..20), 0..3u8), 1..12),
     ) {
-        let (mut trie, mut expected) = (Trie::default(), BTreeMap::new());
+        let mut trie = Trie::default();
+        let mut expected = BTreeMap::new();
         let mut stored = BTreeMap::<Nibbles, Vec<u8>>::new();
         let mut usage = Usage::default();
         let everything_removed = (0..=255).map(|n: u8| {

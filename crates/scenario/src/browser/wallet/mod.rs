@@ -95,7 +95,8 @@ impl Wallet {
         params: &Value,
         session: &mut Session<'_>,
     ) -> Result<Value, Refusal> {
-        let (first, env) = (&params[0], session.chain.env.clone());
+        let first = &params[0];
+        let env = session.chain.env.clone();
         let ledger = Ledger { runs: &session.ledger, env: &env };
         Ok(match method {
             "eth_chainId" => json!(U64::from(env.chain_id)),
@@ -229,8 +230,9 @@ fn message(request: &Value, sender: Address, session: &Session<'_>) -> Result<Me
     let Request { from, to, value, data, input, gas } = parse(request)?;
     let gas_limit =
         session.gas(gas.map(|gas| gas.to())).map_err(|problem| refuse(-32_602, problem))?;
-    let (from, value, data) =
-        (from.unwrap_or(sender), value.unwrap_or_default(), data.or(input).unwrap_or_default());
+    let from = from.unwrap_or(sender);
+    let value = value.unwrap_or_default();
+    let data = data.or(input).unwrap_or_default();
     Ok(Message { from, to, value, data, gas_limit, ..Message::default() })
 }
 
