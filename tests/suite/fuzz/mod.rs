@@ -207,8 +207,8 @@ fn a_run_that_would_test_nothing_is_refused() {
     let scratch = Scratch::with_sample(1000);
     let token = TOKEN.to_string();
     let is_call = |tx: &Substate| tx.message.to == Some(TOKEN);
-    let transactions = scratch.records().into_iter().flat_map(|block| block.transactions);
-    let call = transactions.filter(is_call).next_back().unwrap().hash.to_string();
+    let mut transactions = scratch.records().into_iter().flat_map(|block| block.transactions);
+    let call = transactions.rfind(is_call).unwrap().hash.to_string();
     scratch.refuses(&["fuzz", "--tx", &call, "--at", "1:0"], &["none of the contracts"]);
     scratch.refuses(&["fuzz", &token, "--oracle", "invariant"], &["needs an --invariant"]);
     scratch.refuses(&["fuzz", &token, "--tx", "999999:0"], &["999999:0 is not in the archive"]);
@@ -224,8 +224,8 @@ fn the_selection_decides_which_calls_are_seeds() {
         report["contracts"][0]["recorded_calls"].as_u64().unwrap()
     };
     let is_call = |tx: &Substate| tx.message.to == Some(TOKEN);
-    let transactions = scratch.records().into_iter().flat_map(|block| block.transactions);
-    let call = transactions.filter(is_call).next_back().unwrap().hash.to_string();
+    let mut transactions = scratch.records().into_iter().flat_map(|block| block.transactions);
+    let call = transactions.rfind(is_call).unwrap().hash.to_string();
     assert_eq!(seeds(&["--tx", &call]), 1);
     assert!(seeds(&["--sample", "3"]) < 20 && seeds(&[]) > 100);
 }

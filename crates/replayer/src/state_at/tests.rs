@@ -45,8 +45,8 @@ fn transaction(before: Option<u64>, after: Option<Option<u64>>) -> Substate {
         has_storage: false,
         storage: slots(before),
     };
-    let mut substate = Substate::default();
-    substate.input = Input { accounts: vec![read], block_hashes: Vec::new() };
+    let input = Input { accounts: vec![read], block_hashes: Vec::new() };
+    let mut substate = Substate { input, ..Substate::default() };
     substate.output.writes = Vec::from_iter(after.map(|after| AccountWrite {
         address: CONTRACT,
         account: after.and_then(contract),
@@ -73,7 +73,7 @@ fn history(events: &[(u64, Event)]) -> History {
             Some(Gap) => continue,
             Some(Reads(value)) => block.transactions[0] = transaction(Some(value), None),
             Some(Changes(old, new)) => {
-                block.transactions[0] = transaction(Some(old), Some(Some(new)))
+                block.transactions[0] = transaction(Some(old), Some(Some(new)));
             }
             Some(Deletes) => block.transactions[0] = transaction(Some(1), Some(None)),
             Some(AssumesAbsent) => {
@@ -108,7 +108,7 @@ fn values(history: &History) -> [Option<u64>; 2] {
 
 #[test]
 fn a_value_is_certain_only_over_an_unbroken_run_of_blocks() {
-    let cases: [(&[(u64, Event)], [Option<u64>; 2]); 13] = [
+    let cases: [(&[(u64, Event)], _); _] = [
         (&[], [None, None]),
         (&[(2, Reads(7))], [Some(7); 2]),
         (&[(2, Changes(6, 7))], [Some(7); 2]),

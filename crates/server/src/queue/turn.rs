@@ -78,7 +78,7 @@ impl Queue {
         self: &Arc<Self>,
         job: &watch::Sender<Job>,
         turn: &Running,
-    ) -> Result<Option<(Box<Report<Json>>, Standing)>, Problem> {
+    ) -> Result<Option<(Report<Json>, Standing)>, Problem> {
         let id = job.borrow().id;
         self.add_strike(id)?;
         let lost = || Code::Storage.because("a part of the stored job is missing");
@@ -87,7 +87,7 @@ impl Queue {
         loop {
             let standing: Standing = self.store.get(Part::Standing.of(id))?.ok_or_else(lost)?;
             match self.attempt(&spec, &standing, job, turn)? {
-                Ending::Done(report, standing) => return Ok(Some((report, *standing))),
+                Ending::Done(report, standing) => return Ok(Some((*report, *standing))),
                 Ending::Interrupted => return Ok(None),
                 Ending::Outdated => self.start_over(job, &standing.scope)?,
             }
