@@ -22,7 +22,7 @@ test: setup
 lint: setup
 	cargo fmt --all --check
 	# rustfmt does not follow the modules that a macro declares.
-	rustfmt --check --edition 2024 crates/jobs/src/studies/*.rs
+	rustfmt --check --edition 2024 crates/jobs/src/studies/*.rs crates/jobs/src/studies/*/mod.rs
 	cargo clippy --workspace --all-targets --locked -- --deny warnings
 	cargo clippy --workspace --all-targets --all-features --locked -- --deny warnings
 	cargo check --workspace --all-targets --locked

@@ -68,8 +68,9 @@ impl Study for BusiestSlots {
 impl Render for Ranking {
     fn sections(&self) -> Vec<Section> {
         let rows = self.slots.iter().map(|(slot, count)| [Cell::code(slot), Cell::Count(*count)]);
-        let table = substate_report::Table::new("Busiest slots", ["slot", "transactions"], rows);
-        vec![table.ranking(Some(self.all as u64)).into(), pruning_note(self.is_pruned)]
+        let mut table = substate_report::Table::new("Busiest", ["slot", "transactions"], rows);
+        table.total_rows = self.all as u64;
+        vec![table.into(), pruning_note(self.is_pruned)]
     }
 }
 

@@ -21,8 +21,10 @@ type testCase struct {
 	Index uint64
 	Fork  string
 	Eips  []int
-	Code  map[common.Hash]hexutil.Bytes
-	Env   struct {
+	// Whether the answer is to have the logs and writes.
+	Effects bool
+	Code    map[common.Hash]hexutil.Bytes
+	Env     struct {
 		ChainID           uint64 `json:"chain_id"`
 		Number, Timestamp uint64
 		Coinbase          common.Address
@@ -81,12 +83,46 @@ func runCases([]string) error {
 			return err
 		}
 		executor.eips = c.Eips
-		done, _, invalid := executor.execute(s, config)
+		done, world, invalid := executor.execute(s, config)
 		if invalid != nil {
 			return answers.Encode(map[string]any{"invalid": invalid.Error()})
 		}
-		return answers.Encode(map[string]any{"succeeded": done.succeeded, "gas": done.gasUsed})
+		answer := map[string]any{"succeeded": done.succeeded, "gas": done.gasUsed}
+		if c.Effects {
+			answer["logs"], answer["writes"] = plainLogs(done.logs), writes(s.input, world.after(s.input))
+		}
+		return answers.Encode(answer)
 	})
+}
+
+func plainLogs(logs []*types.Log) []map[string]any {
+	plain := []map[string]any{}
+	for _, log := range logs {
+		topics := append([]common.Hash{}, log.Topics...)
+		plain = append(plain, map[string]any{"address": log.Address, "topics": topics, "data": hexutil.Bytes(log.Data)})
+	}
+	return plain
+}
+
+// writes has the new value of each slot and balance that changed, by "ADDRESS KEY" or "ADDRESS".
+func writes(before, after alloc) map[string]common.Hash {
+	changed := map[string]common.Hash{}
+	for address, now := range after {
+		old := before[address]
+		if old == nil {
+			old = &account{balance: new(uint256.Int)}
+		}
+		name := hexutil.Encode(address[:])
+		if !now.balance.Eq(old.balance) {
+			changed[name] = now.balance.Bytes32()
+		}
+		for key, value := range now.storage {
+			if old.storage[key] != value {
+				changed[name+" "+key.Hex()] = value
+			}
+		}
+	}
+	return changed
 }
 
 func eachCase(visit func(*testCase, *substate) error) error {

@@ -66,6 +66,13 @@ impl Workload {
         self.run(replay.args(["--allow-gaps", "--workers", &workers.to_string()]))
     }
 
+    /// The seconds of a command's one pass on one thread, in a process of its own.
+    pub(crate) fn seconds(&self, bench: &Bench, command: &str, flags: &[&str]) -> Result<f64> {
+        let mut run = bench.substate(command, &self.archive);
+        run.args(["--blocks", &self.blocks, "--allow-gaps", "--workers", "1"]).args(flags);
+        Ok(run.report::<crate::reports::Timed>()?.seconds)
+    }
+
     pub(crate) fn baseline(&self, bench: &Bench) -> Result<Replay> {
         self.run(Command::new(&bench.options.baseline).arg("--archive").arg(&self.archive))
     }

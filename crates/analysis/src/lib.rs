@@ -8,6 +8,7 @@ pub mod fork;
 mod ledger;
 pub mod profile;
 pub mod trace;
+pub mod what_if;
 
 pub use ledger::OtherGas;
 

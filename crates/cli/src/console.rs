@@ -67,6 +67,11 @@ pub(crate) struct Console {
 }
 
 impl Console {
+    /// Whether results are printed as JSON.
+    pub(crate) const fn is_json(&self) -> bool {
+        self.args.json
+    }
+
     pub(crate) fn start(args: SharedArgs, program: Program) -> Self {
         let filter =
             EnvFilter::try_from_env("SUBSTATE_LOG").unwrap_or_else(|_| "warn,substate=info".into());

@@ -1,10 +1,12 @@
-//! A replay or some scenarios as JUnit XML, which CI systems show case by case.
+//! A replay, an assessment or some scenarios as JUnit XML, which CI systems show case by case.
 
 use crate::files;
 use quick_junit::{NonSuccessKind, Report as Document, TestCase, TestCaseStatus, TestSuite};
 use std::{path::Path, time::Duration};
+use substate_analysis::fork::{ForkFindings, Violation};
 use substate_jobs::{
-    Json, Report, ScenarioReport, scenario_section, studies::replay::mismatch_section,
+    Json, Report, ScenarioReport, scenario_section,
+    studies::{fork::describe_site, replay::mismatch_section},
 };
 use substate_replayer::{EqualitySummary, Mismatch};
 use substate_report::{format::counted, print};
@@ -12,6 +14,10 @@ use substate_scenario::Outcome;
 
 pub(crate) fn write_replay(path: &Path, run: &eyre::Result<Report<Json>>) -> eyre::Result<()> {
     write(path, "replay", run, |report| Ok(cases(&report.typed()?.findings)))
+}
+
+pub(crate) fn write_fork(path: &Path, run: &eyre::Result<Report<Json>>) -> eyre::Result<()> {
+    write(path, "fork", run, |report| Ok(violations(&report.typed()?.findings)))
 }
 
 pub(crate) fn write_scenarios(
@@ -74,6 +80,32 @@ fn cases(summary: &EqualitySummary) -> Vec<TestCase> {
         let mut status = failure();
         status.set_message(counted(summary.engine_faults, "transaction"));
         cases.push(TestCase::new("faults of the fast engine", status));
+    }
+    cases
+}
+
+/// One case for each transaction that fails the gate, and one for all others.
+fn violations(findings: &ForkFindings) -> Vec<TestCase> {
+    let failure = |message: String| {
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+        status.set_message(message);
+        status
+    };
+    let mut others = TestCase::new("transactions with another impact", TestCaseStatus::success());
+    others
+        .set_system_out(counted(findings.impact.total() - findings.violation_count, "transaction"));
+
+    let mut cases = vec![others];
+    for Violation { position, hash, impact, site } in &findings.violations {
+        let place = site
+            .as_ref()
+            .map_or_default(|site| format!(" in {:#x}: {}", site.contract, describe_site(site)));
+        cases
+            .push(TestCase::new(format!("{position} {hash}"), failure(format!("{impact}{place}"))));
+    }
+    if let unlisted @ 1.. = findings.violation_count - findings.violations.len() as u64 {
+        cases
+            .push(TestCase::new("further transactions", failure(counted(unlisted, "transaction"))));
     }
     cases
 }

@@ -2,6 +2,7 @@
 //!
 //! Results go to stdout; progress, logs and errors go to stderr.
 
+mod call_tree;
 mod commands;
 mod console;
 mod files;

@@ -1,10 +1,12 @@
 use crate::{
-    Effects, Engine, Observer, ScheduleError, State, StateDatabase, StateError, block_env, effects,
+    Effects, Engine, GasCaps, Observer, ScheduleError, State, StateDatabase, StateError, block_env,
+    effects,
+    eips::{Eip, Eips},
     fast::Hashes,
     handler::PricedHandler,
     machine::{Instructions, Machine},
     observer::Watch,
-    precompiles::Provider,
+    precompiles::{Provider, Results},
     rules::Rules,
     tx_env,
 };
@@ -36,6 +38,7 @@ pub struct Executor {
     /// Those that the journal is set up for.
     selected: usize,
     hashes: Hashes,
+    results: Option<Results>,
     /// Absent while a run has them.
     buffers: Option<Buffers>,
 }
@@ -55,6 +58,13 @@ impl<'a> Execution<'a> {
     /// Under the block's own rules.
     pub const fn new(env: &'a BlockEnv, message: &'a Message) -> Self {
         Self { env, message, schedule: None }
+    }
+
+    /// Whether the growth of state has a budget of its own (EIP-8037).
+    pub fn has_state_gas(&self) -> bool {
+        let none = Schedule::default();
+        let eips = Eips::of(self.env.fork, self.schedule.map_or(&none, Arc::as_ref));
+        eips.is_ok_and(|eips| eips.has(Eip::StateGas))
     }
 }
 
@@ -201,9 +211,17 @@ impl Executor {
         )
     }
 
-    /// The highest gas limit that the rules allow a transaction, whatever its block's is.
-    pub fn gas_cap(&mut self, execution: Execution<'_>) -> Result<u64, ExecutionError> {
-        Ok(self.select_rules(execution)?.gas_cap())
+    /// The highest gas limits that the rules allow.
+    pub fn gas_caps(&mut self, execution: Execution<'_>) -> Result<GasCaps, ExecutionError> {
+        Ok(self.select_rules(execution)?.gas_caps())
+    }
+
+    /// Does work that runs one transaction several times, and computes each precompile's result once.
+    pub fn remembering_precompiles<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.results = Some(Results::default());
+        let result = work(self);
+        self.results = None;
+        result
     }
 
     #[inline]
@@ -220,10 +238,15 @@ impl Executor {
                 self.rules.drain(..self.rules.len().saturating_sub(CACHED_RULES));
                 self.rules.push(Rules::new(env.fork, env.chain_id, self.engine, schedule)?);
             }
+            // Other rules may price the same call otherwise.
+            if let Some(results) = &mut self.results {
+                results.clear();
+            }
             self.selected = self.rules.iter().rposition(fits).expect("they have just been added");
             let rules = &self.rules[self.selected];
             let journal = &mut self.buffers.get_or_insert_default().journal;
             journal.set_spec_id(rules.cfg.spec);
+            journal.set_eip7708_config(rules.cfg.amsterdam_eip7708_disabled, false);
             journal.warm_addresses.set_precompile_addresses(&rules.precompiles.addresses);
         }
         Ok(&self.rules[self.selected])
@@ -257,13 +280,17 @@ impl Executor {
             },
             inspector,
             instruction: Instructions::new(&rules.gas),
-            precompiles: Provider { precompiles: &rules.precompiles, is_fast: self.engine.is_fast },
+            precompiles: Provider {
+                precompiles: &rules.precompiles,
+                is_fast: self.engine.is_fast,
+                results: self.results.as_mut(),
+            },
             frame_stack: frames,
         };
         let observer = observer.map(|observer| observer as &mut dyn Watch);
         let hashes = self.engine.is_fast.then_some(&mut self.hashes);
         let mut machine = Machine { evm, observer, hashes, authorization_refund: 0 };
-        let result = start(PricedHandler::new(rules.calldata), &mut machine);
+        let result = start(PricedHandler::new(rules), &mut machine);
 
         let Evm { ctx, frame_stack: frames, .. } = machine.evm;
         let mut journal = ctx.journaled_state.inner;

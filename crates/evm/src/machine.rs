@@ -140,8 +140,17 @@ impl<'a, I> EvmTr for Machine<'a, I> {
         let Evm { ctx, frame_stack, instruction, .. } = &mut self.evm;
         let frame = frame_stack.get();
         let action = match (&mut self.observer, &mut self.hashes) {
+            (Some(observer), Some(hashes)) if observer.skips_pure_instructions() => {
+                fast::run(&mut frame.interpreter, ctx, instruction, hashes, |interpreter, ctx| {
+                    observer.step(interpreter, ctx, instruction)
+                })
+            }
             (Some(observer), _) => observer.run(&mut frame.interpreter, ctx, instruction),
-            (None, Some(hashes)) => fast::run(&mut frame.interpreter, ctx, instruction, hashes),
+            (None, Some(hashes)) => {
+                fast::run(&mut frame.interpreter, ctx, instruction, hashes, |interpreter, ctx| {
+                    interpreter.step(instruction.table, instruction.gas, ctx)
+                })
+            }
             (None, None) => return self.evm.frame_run(),
         };
         let next = frame.process_next_action::<_, Fault<'a>>(ctx, action)?;

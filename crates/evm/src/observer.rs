@@ -15,6 +15,11 @@ use std::ops::Range;
 
 /// Sees every call and every instruction of a run.
 pub trait Observer {
+    /// Whether the fast engine may keep stack, arithmetic, memory and jump instructions from it.
+    fn skips_pure_instructions(&self) -> bool {
+        false
+    }
+
     /// The run begins. From Amsterdam its gas can run out here, and then no call follows.
     fn start(&mut self, _start: &Start) {}
 
@@ -198,6 +203,14 @@ pub(crate) trait Watch: Observer {
         context: &mut EvmContext<'a>,
         instructions: &Instructions<'a>,
     ) -> InterpreterAction;
+
+    /// Runs a single instruction.
+    fn step<'a>(
+        &mut self,
+        interpreter: &mut Interpreter,
+        context: &mut EvmContext<'a>,
+        instructions: &Instructions<'a>,
+    ) -> Result<(), InstructionResult>;
 }
 
 impl<O: Observer> Watch for O {
@@ -218,5 +231,16 @@ impl<O: Observer> Watch for O {
             interpreter.halt(stop);
         }
         interpreter.take_next_action()
+    }
+
+    fn step<'a>(
+        &mut self,
+        interpreter: &mut Interpreter,
+        context: &mut EvmContext<'a>,
+        instructions: &Instructions<'a>,
+    ) -> Result<(), InstructionResult> {
+        let mut instruction = Instruction { interpreter, context, instructions, stop: None };
+        self.instruction(&mut instruction);
+        instruction.stop.map_or(Ok(()), Err)
     }
 }

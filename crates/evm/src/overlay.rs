@@ -123,6 +123,17 @@ impl<S> Overlay<S> {
         }
     }
 
+    /// Takes in the whole accounts of another overlay, with their slots and code.
+    pub fn absorb<T>(&mut self, other: &Overlay<T>) {
+        for (address, account) in other.own_accounts() {
+            self.set_account(address, account);
+            other.own_slots(address).for_each(|(key, value)| self.set_slot(address, key, value));
+        }
+        for (hash, code) in other.changes.code.iter() {
+            self.add_code(*hash, code.clone());
+        }
+    }
+
     /// Takes in overrides with geth's meaning. An account that has one exists.
     pub fn replace(&mut self, Overrides(overrides): &Overrides) {
         for (&address, AccountOverride { balance, nonce, code, state, state_diff }) in overrides {

@@ -2,8 +2,8 @@
 
 use crate::{fast, machine::EvmContext, rules::ScheduleError, spec_id};
 use alloy_primitives::{
-    Address,
-    map::{AddressMap, AddressSet},
+    Address, Bytes,
+    map::{AddressMap, AddressSet, HashMap},
 };
 use revm::{
     handler::{EthPrecompiles, PrecompileProvider, precompile_output_to_interpreter_result},
@@ -97,11 +97,66 @@ impl Repriced {
     }
 }
 
+/// What each precompile has answered to each input, with the gas that it took.
+pub(crate) type Results = AddressMap<HashMap<Bytes, (u64, Bytes)>>;
+
+/// Cheaper calls are quicker to repeat than to look up.
+const WORTH_REMEMBERING_GAS: u64 = 150;
+
 /// The precompiles of one run.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(crate) struct Provider<'a> {
     pub(crate) precompiles: &'a Precompiles,
     pub(crate) is_fast: bool,
+    pub(crate) results: Option<&'a mut Results>,
+}
+
+impl Provider<'_> {
+    fn recall(&self, context: &EvmContext<'_>, call: &CallInputs) -> Option<InterpreterResult> {
+        let known = self.results.as_ref()?.get(&call.bytecode_address)?;
+        let (gas, output) = known.get(&call.input.as_bytes(context)[..])?;
+        let output = match *gas <= call.gas_limit {
+            true => PrecompileOutput::new(*gas, output.clone(), call.reservoir),
+            false => PrecompileOutput::halt(PrecompileHalt::OutOfGas, call.reservoir),
+        };
+        Some(precompile_output_to_interpreter_result(output, call.gas_limit))
+    }
+
+    fn remember(&mut self, context: &EvmContext<'_>, call: &CallInputs, done: &InterpreterResult) {
+        let Some(results) = &mut self.results else { return };
+        let gas = call.gas_limit - done.gas.remaining();
+        // With no more bytes than gas, a transaction's limit bounds the memory too.
+        if done.is_ok() && gas >= WORTH_REMEMBERING_GAS.max(call.input.len() as u64) {
+            let input = Bytes::copy_from_slice(&call.input.as_bytes(context));
+            let known = results.entry(call.bytecode_address).or_default();
+            known.insert(input, (gas, done.output.clone()));
+        }
+    }
+
+    fn compute(
+        &self,
+        context: &mut EvmContext<'_>,
+        call: &CallInputs,
+    ) -> Result<Option<InterpreterResult>, String> {
+        let address = call.bytecode_address;
+        let Precompiles { stock, repriced, .. } = self.precompiles;
+        let output = if let Some(repriced) = repriced.get(&address) {
+            repriced.execute(&call.input.as_bytes(context), call.gas_limit, call.reservoir)
+        } else if self.is_fast
+            && let Some((gas, output)) = fast::precompiles::run(
+                address,
+                &call.input.as_bytes(context),
+                call.gas_limit,
+                context.journaled_state.database.fork,
+            )
+        {
+            Ok(PrecompileOutput::new(gas, output, call.reservoir))
+        } else {
+            return stock.clone().run(context, call);
+        };
+        let output = output.map_err(|error| error.to_string())?;
+        Ok(Some(precompile_output_to_interpreter_result(output, call.gas_limit)))
+    }
 }
 
 impl<'a> PrecompileProvider<EvmContext<'a>> for Provider<'_> {
@@ -117,29 +172,14 @@ impl<'a> PrecompileProvider<EvmContext<'a>> for Provider<'_> {
         context: &mut EvmContext<'a>,
         call: &CallInputs,
     ) -> Result<Option<InterpreterResult>, String> {
-        let (address, Precompiles { stock, repriced, .. }) =
-            (call.bytecode_address, self.precompiles);
-        if Precompile::at(address).is_none() {
+        if Precompile::at(call.bytecode_address).is_none() {
             return Ok(None);
         }
-        let output = if let Some(repriced) = repriced.get(&address) {
-            repriced.execute(&call.input.as_bytes(context), call.gas_limit, call.reservoir)
-        } else if self.is_fast
-            && let Some((gas, output)) = fast::precompiles::run(
-                address,
-                &call.input.as_bytes(context),
-                call.gas_limit,
-                context.journaled_state.database.fork,
-            )
-        {
-            Ok(PrecompileOutput::new(gas, output, call.reservoir))
-        } else {
-            return stock.clone().run(context, call);
-        };
-        Ok(Some(precompile_output_to_interpreter_result(
-            output.map_err(|error| error.to_string())?,
-            call.gas_limit,
-        )))
+        if let Some(known) = self.recall(context, call) {
+            return Ok(Some(known));
+        }
+        let done = self.compute(context, call)?;
+        Ok(done.inspect(|done| self.remember(context, call, done)))
     }
 
     fn warm_addresses(&self) -> &AddressSet {

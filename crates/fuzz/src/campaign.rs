@@ -132,6 +132,9 @@ pub struct ContractReport {
     pub edges: u64,
     /// The edges over time.
     pub timeline: Vec<Point>,
+    /// The values that invariants read at the start, and that are only guesses.
+    #[serde(default)]
+    pub assumed: Vec<String>,
     /// What only a context brings out.
     pub contexts: Vec<Sensitivity>,
 }
@@ -189,11 +192,6 @@ impl<'a> Campaign<'a> {
         let recording = self.recording;
         let mut ground = recording.guesses.clone();
         let mut runner = recording.runner(executor, &mut ground);
-        for invariant in &self.options.invariants {
-            if !invariant.holds(recording.boundary[0], &self.start, &mut runner)? {
-                return Err(FuzzError::BrokenAtStart(invariant.to_string()));
-            }
-        }
         for (steps, novelty) in std::mem::take(&mut self.standing.sequences) {
             let mut node = Arc::clone(&self.start);
             for step in steps {
@@ -355,6 +353,7 @@ impl<'a> Campaign<'a> {
             recorded_edges,
             edges: timeline.last().map_or(recorded_edges, |last| last.edges),
             timeline,
+            assumed: self.recording.assumed.iter().map(ToString::to_string).collect(),
             contexts: sensitivities,
         };
         (report, findings)

@@ -46,6 +46,10 @@ pub enum FuzzError {
     UnknownTransaction(TxRef),
     #[error("the invariant `{0}` does not hold at the start, or calls what the contract lacks")]
     BrokenAtStart(String),
+    #[error(
+        "the invariant `{invariant}` does not hold at the start, on a guess of {key}; --rpc URL settles that"
+    )]
+    UnknownAtStart { invariant: String, key: substate_model::StateKey },
     #[error(transparent)]
     Archive(#[from] ArchiveError),
     #[error(transparent)]

@@ -4,10 +4,12 @@ use crate::{FuzzError, coverage::Coverage, mutation::Role, tracer::Tracer};
 use alloy_primitives::{Address, U256};
 use itertools::Itertools;
 use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
-use substate_evm::{Code, EmptyState, Executor, Overlay, State, StateError};
-use substate_model::{BlockRecord, TxPosition, TxRef};
+use substate_evm::{Capture, Code, EmptyState, Executor, Overlay, State, StateError};
+use substate_model::{BlockRecord, StateKey, TxPosition, TxRef};
 use substate_replayer::{CodeSource, History, OnUnknown, Plan, StateAt, Subject};
-use substate_sequence::{MAX_STEP_GAS, Probe, Runner, Source, Step, Trial};
+use substate_sequence::{
+    Invariant, MAX_STEP_GAS, Node, Probe, Runner, Source, Step, Trial, state_read,
+};
 
 /// How many of the blocks that reach the contracts are read, up to the point and after it.
 const EARLIER_BLOCKS: usize = 256;
@@ -25,6 +27,8 @@ pub struct Recording {
     /// The likeliest value of everything, from the nearest substates. A search is too quick to wait
     /// for certain ones, so only what it finds is run on [`Recording::state`].
     pub(crate) guesses: Overlay<EmptyState>,
+    /// What invariants read at the start, and is only a guess.
+    pub(crate) assumed: BTreeSet<StateKey>,
     /// The gas of each step.
     pub(crate) gas_limit: u64,
     /// From outside the boundary, at any depth, oldest first.
@@ -106,6 +110,7 @@ impl Recording {
             point,
             block: history.block(point.block)?,
             guesses,
+            assumed: BTreeSet::new(),
             gas_limit: LEAST_GAS.saturating_add(most_gas.saturating_mul(2)).min(MAX_STEP_GAS),
             calls: calls.into(),
             callees: callees.map(|(address, _)| address).collect(),
@@ -114,6 +119,35 @@ impl Recording {
             delegations,
             boundary,
         })
+    }
+
+    /// Gives the search the certain values of what some invariants read at the start, and requires
+    /// that they hold there.
+    pub fn settle(&mut self, invariants: &[Invariant], history: &History) -> Result<(), FuzzError> {
+        for invariant in invariants {
+            let mut ground = Capture::new(self.state(history));
+            let holds = Executor::with_local(|executor| {
+                invariant.holds(
+                    self.boundary[0],
+                    &Node::start(),
+                    &mut self.runner(executor, &mut ground),
+                )
+            })?;
+            let guesses = ground.state.guesses().clone();
+            let read = state_read(&mut ground)?;
+            drop(ground);
+            if !holds {
+                let invariant = invariant.to_string();
+                let slot = guesses.iter().find(|key| matches!(key, StateKey::Slot(..)));
+                return Err(match slot.or(guesses.first()) {
+                    Some(&key) => FuzzError::UnknownAtStart { invariant, key },
+                    None => FuzzError::BrokenAtStart(invariant),
+                });
+            }
+            self.guesses.absorb(&read);
+            self.assumed.extend(guesses);
+        }
+        Ok(())
     }
 
     /// The state at its point: certain where history settles it, and elsewhere as guessed.

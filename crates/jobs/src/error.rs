@@ -68,7 +68,9 @@ impl From<FuzzError> for JobError {
                 Self::NotFound { field: "address", problem }
             }
             FuzzError::UnknownTransaction(_) => Self::NotFound { field: "at", problem },
-            FuzzError::BrokenAtStart(_) => Self::invalid("invariant", problem),
+            FuzzError::BrokenAtStart(_) | FuzzError::UnknownAtStart { .. } => {
+                Self::invalid("invariant", problem)
+            }
             FuzzError::Archive(error) => Self::Archive(error),
             FuzzError::State(error) => Self::State(error),
         }

@@ -16,8 +16,6 @@ pub trait Job: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static
     const TYPE: &'static str;
     /// Whether it needs the archive's one writer.
     const WRITES: bool = false;
-    /// Whether it takes values from blocks that it has not selected.
-    const READS_HISTORY: bool = false;
 
     /// The part of its report that is particular to its type.
     type Findings: Serialize + DeserializeOwned + JsonSchema + Render;
@@ -30,6 +28,11 @@ pub trait Job: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static
     /// The transactions that it works on, if it selects any.
     fn selection(&self) -> Option<&Selection> {
         None
+    }
+
+    /// Whether it takes values from blocks that it has not selected.
+    fn reads_history(&self) -> bool {
+        false
     }
 
     /// Whether it goes on until it is stopped.
@@ -164,7 +167,7 @@ impl<J: Job> From<J> for JobSpec {
         Self {
             kind: J::TYPE,
             writes: J::WRITES,
-            reads_history: J::READS_HISTORY,
+            reads_history: job.reads_history(),
             job: Arc::new(job),
         }
     }

@@ -43,6 +43,8 @@ pub struct StudyCommand {
     pub files: OutputFiles,
     /// Whether it can ask a node.
     pub reads_history: bool,
+    /// Whether it can run under other rules.
+    pub takes_rules: bool,
     /// Whether it can use names.
     pub takes_names: bool,
 }
@@ -80,6 +82,7 @@ impl JobType {
                 options.files(&report.findings.found, workspace, selection)
             },
             reads_history: S::READS_HISTORY,
+            takes_rules: S::TAKES_RULES,
             takes_names: S::TAKES_NAMES,
         };
         Self { command: Some(command), ..Self::of::<StudyJob<S>>() }
@@ -192,7 +195,7 @@ mod tests {
             (json!({ "type": "replai" }), "type"),
             (json!({ "type": "replay", "seed": 1, "blocks": "9-1" }), "blocks"),
             (json!({ "type": "replay", "to": "osaka" }), "to"),
-            (json!({ "type": "profile", "source": "node" }), "source"),
+            (json!({ "type": "deadcode", "source": "node" }), "source"),
             (json!({ "type": "deadcode", "names": {} }), "names"),
             (json!({ "type": "deadcode", "graph": ["graph.svg"] }), "graph"),
             (json!({ "type": "fork", "schedule": { "$path": "/etc/hostname" } }), "schedule"),

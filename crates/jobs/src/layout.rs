@@ -1,6 +1,6 @@
 //! Laying findings out as sections, and the pieces that several reports share.
 
-use substate_analysis::OtherGas;
+use substate_analysis::{OtherGas, trace::CallDiff};
 use substate_model::{BlockRange, Difference, abridge};
 use substate_report::{Cell, Section, Table, format, line};
 use substate_symbols::{CallLine, Change, Explanation};
@@ -110,4 +110,56 @@ fn call(line: &CallLine) -> Cell {
         text += &format!(" {} {}", if line.succeeded { "->" } else { "fails:" }, line.result);
     }
     Cell::Code(format!("{text} {}", format::gas(line.gas_used, line.state_gas)))
+}
+
+/// Two call trees side by side, from the first call that differs, under its callers.
+pub fn call_diff(diff: &CallDiff) -> Vec<Section> {
+    let pair = |position: usize| {
+        let pair = &diff.calls[position];
+        let mark = match pair.differs() {
+            _ if Some(position) == diff.first_difference => ">",
+            true => "*",
+            false => "",
+        };
+        [
+            mark.into(),
+            pair.before.as_ref().map(brief_call).into(),
+            pair.after.as_ref().map(brief_call).into(),
+        ]
+    };
+    let first = diff.first_difference.unwrap_or(0);
+    let callers = if diff.calls.is_empty() { Vec::new() } else { diff.callers_of(first) };
+    let passed_over = (first - callers.len()) as u64;
+    let rows = callers.into_iter().chain(first..diff.calls.len()).map(pair);
+
+    let mut lines = vec![Cell::from(match diff.first_difference {
+        Some(_) => "> is the first call to differ in more than its gas, and * marks the others.",
+        None => "No call differs in more than its gas.",
+    })];
+    if passed_over > 0 {
+        lines.push(
+            format!(
+                "Not shown: {} that came before it.",
+                format::counted(passed_over, "equal call")
+            )
+            .into(),
+        );
+    }
+    if diff.is_cut {
+        lines.push("Only the first 2,000 calls of each run are compared.".into());
+    }
+    vec![Table::new("", ["", "before", "after"], rows).into(), Section::Note { lines }]
+}
+
+/// A call in half a line.
+fn brief_call(line: &CallLine) -> Cell {
+    let indent = "  ".repeat(line.depth);
+    let call = format::shortened(&line.call, 56);
+    let gas = format::gas(line.gas_used, line.state_gas);
+    let mut text = format!("{indent}{call} {gas}");
+    if !line.result.is_empty() {
+        let result = format::shortened(&line.result, 40);
+        text += &format!(" {} {result}", if line.succeeded { "->" } else { "fails:" });
+    }
+    Cell::Code(text)
 }

@@ -8,6 +8,7 @@
 
 mod cluster;
 mod compact;
+mod context;
 mod document;
 mod duration;
 mod error;
@@ -22,6 +23,7 @@ mod monitor;
 mod passes;
 mod record;
 mod report;
+mod rules;
 mod scenario;
 mod source;
 pub mod studies;
@@ -32,6 +34,7 @@ mod workspace;
 
 pub use cluster::{Cluster, ClusterBackend, ClusterFault, ClusterSettings, Pending, Task};
 pub use compact::CompactSpec;
+pub use context::Context;
 pub use document::{Document, parse_address};
 pub use duration::deserialize_duration;
 pub use error::JobError;
@@ -44,9 +47,10 @@ pub use model::{ModelReport, ModelSpec};
 pub use monitor::{Monitor, Progress, Run, Scope};
 pub use record::RecordSpec;
 pub use report::{Report, Verdict, Versions};
+pub use rules::{Proposal, RuleOptions};
 pub use scenario::{ScenarioReport, ScenarioSpec, scenario_section};
 pub use source::Source;
-pub use study::{Context, Covered, OutputFile, Study, StudyJob, Summary};
+pub use study::{Covered, OutputFile, Study, StudyJob, Summary};
 pub use verify::{Verified, VerifySpec};
 pub use view::{BlockView, TransactionEntry, TransactionView};
 pub use workspace::Workspace;

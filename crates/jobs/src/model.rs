@@ -70,9 +70,12 @@ impl ModelSpec {
 
 impl Job for ModelSpec {
     const TYPE: &'static str = "model";
-    const READS_HISTORY: bool = true;
 
     type Findings = ModelReport;
+
+    fn reads_history(&self) -> bool {
+        true
+    }
 
     fn check(&self, _: &Workspace, _: &BlockRanges) -> Result<(), JobError> {
         if self.address.is_empty() {
@@ -98,7 +101,9 @@ impl Job for ModelSpec {
         for sequence in model.sequences(&recording, &history, count, self.seed)? {
             let title = format!("Sequence {} of {:#x}", scenarios.len() + 1, self.address[0]);
             let trial = recording.trial(&sequence.steps);
-            scenarios.push(Export::new(title, trial, &sequence.state, &names).pinned()?);
+            let guessed = sequence.guesses.iter().map(StateKey::to_string).collect();
+            let export = Export::new(title, trial, &sequence.state, &names).with_guesses(guessed);
+            scenarios.push(export.pinned()?);
             guesses.extend(sequence.guesses);
         }
         let assumed = guesses.iter().map(StateKey::to_string).collect();
@@ -139,6 +144,9 @@ impl Render for ModelReport {
         ];
         sections.extend(self.model.machines.iter().map(transitions));
         sections.extend([Section::Files { files: files.collect() }, figures.into()]);
+        sections.push(Section::note(
+            "It learns from at most the last 4,096 calls, in the last 256 blocks that have any.",
+        ));
         if let Some(first) = self.assumed.first() {
             let values = counted(self.assumed.len() as u64, "value");
             sections.push(Section::note(format!(

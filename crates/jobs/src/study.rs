@@ -1,7 +1,7 @@
 //! An analysis with its options and its report, and the job that runs any such one.
 
 use crate::{
-    Document, Job, JobError, Render, Report, Run, Task, Workspace,
+    Context, Document, Job, JobError, Render, Report, RuleOptions, Run, Task, Workspace,
     job::request_of,
     passes::{Passes, run_passes},
     source::ChainNode,
@@ -15,10 +15,10 @@ use std::{
     time::Instant,
 };
 use substate_model::{BlockRanges, Selection};
-use substate_replayer::{Analysis, Coverage, History};
+use substate_replayer::{Analysis, Coverage};
 use substate_report::{Figures, Section, format::levels};
 use substate_rows::Columns;
-use substate_symbols::{Names, Symbols};
+use substate_symbols::Names;
 
 /// An analysis as a command and as a type of job.
 ///
@@ -34,6 +34,8 @@ pub trait Study:
     const EXAMPLES: &'static str = "";
     /// Whether it uses [`Context::history`]. Its command then has `--rpc`, and a request `source`.
     const READS_HISTORY: bool = false;
+    /// Whether it uses [`Context::proposal`]. Its command then has `--to`, `--schedule` and their like.
+    const TAKES_RULES: bool = false;
     /// Whether it uses [`Context::symbols`]. Its command then has `--names`.
     const TAKES_NAMES: bool = false;
     /// Whether a cluster may run it.
@@ -49,6 +51,11 @@ pub trait Study:
 
     /// What the whole selection has come to.
     fn conclude(&self, analysis: &Self::Analysis, summary: Summary<Self>) -> Self::Findings;
+
+    /// Whether these options need blocks beyond the selected ones, even where no rules are given.
+    fn needs_history(&self) -> bool {
+        Self::READS_HISTORY
+    }
 
     /// How many passes to make over the selection, if the report is to time each.
     fn timed_passes(&self) -> Option<usize> {
@@ -98,38 +105,15 @@ impl OutputFile {
     }
 }
 
-/// What an analysis is set up from, besides its own options.
-#[derive(Clone, Copy, Debug)]
-pub struct Context<'a> {
-    /// What the job runs on.
-    pub workspace: &'a Workspace,
-    /// The transactions that it works on.
-    pub selection: &'a Selection,
-    /// The blocks that it sees.
-    pub held: &'a BlockRanges,
-    names: Option<&'a Names>,
-    /// The source to ask, and the flag that interrupts that. Checking a job asks no node.
-    node: Option<(&'a str, &'a Arc<AtomicBool>)>,
-}
-
-impl Context<'_> {
-    /// All that a [`StateAt`](substate_replayer::StateAt) needs.
-    pub fn history(&self) -> Result<History, JobError> {
-        ChainNode::history(self.workspace, self.held.clone(), self.node)
-    }
-
-    /// The names of slots, calls, events and reverts, if any were given.
-    pub fn symbols(&self) -> Option<Symbols> {
-        self.names.map(Names::symbols)
-    }
-}
-
 /// The job that runs a study.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct StudyJob<S> {
     /// The study's own options.
     #[serde(flatten)]
     pub options: S,
+    /// Other rules, or other state, than history's.
+    #[serde(flatten)]
+    pub rules: RuleOptions,
     /// The transactions to work on.
     #[serde(flatten)]
     pub selection: Selection,
@@ -148,6 +132,8 @@ struct Request<S> {
     #[serde(flatten)]
     options: S,
     #[serde(flatten)]
+    rules: RuleOptions,
+    #[serde(flatten)]
     selection: Selection,
     /// The name of a configured node, to ask for state that the archive does not settle.
     source: Option<String>,
@@ -157,14 +143,20 @@ struct Request<S> {
 
 impl<'de, S: Study> Deserialize<'de> for StudyJob<S> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Request { options, selection, source, names } = Request::deserialize(deserializer)?;
+        let Request { options, rules, selection, source, names } =
+            Request::deserialize(deserializer)?;
+        if !S::TAKES_RULES
+            && let Some(field) = rules.first_given()
+        {
+            return Err(D::Error::custom(format!("unknown field `{field}`")));
+        }
         if source.is_some() && !S::READS_HISTORY {
             return Err(D::Error::custom("unknown field `source`"));
         }
         if names.is_some() && !S::TAKES_NAMES {
             return Err(D::Error::custom("unknown field `names`"));
         }
-        Ok(Self { options, selection, source, names })
+        Ok(Self { options, rules, selection, source, names })
     }
 }
 
@@ -182,7 +174,7 @@ impl<S: Study> JsonSchema for StudyJob<S> {
             properties.retain(|name, _| match name.as_str() {
                 "source" => S::READS_HISTORY,
                 "names" => S::TAKES_NAMES,
-                _ => true,
+                name => S::TAKES_RULES || !RuleOptions::FIELDS.contains(&name),
             });
         }
         schema
@@ -237,7 +229,25 @@ impl<Found: Render> Render for Covered<Found> {
 impl<S: Study> StudyJob<S> {
     fn context<'a>(&'a self, workspace: &'a Workspace, held: &'a BlockRanges) -> Context<'a> {
         let names = self.names.as_deref();
-        Context { workspace, selection: &self.selection, held, names, node: None }
+        Context {
+            workspace,
+            selection: &self.selection,
+            held,
+            rules: &self.rules,
+            names,
+            node: None,
+        }
+    }
+
+    /// Its analysis, which may ask its node until `cancel` is set.
+    pub(crate) fn analysis(
+        &self,
+        workspace: &Workspace,
+        held: &BlockRanges,
+        cancel: &Arc<AtomicBool>,
+    ) -> Result<S::Analysis, JobError> {
+        let node = self.source.as_deref().map(|source| (source, cancel));
+        self.options.analysis(&Context { node, ..self.context(workspace, held) })
     }
 
     /// The request from which other machines can set up the same analysis, if they can.
@@ -249,13 +259,14 @@ impl<S: Study> StudyJob<S> {
         // A list may have millions of entries, and each task names its own.
         let selection = Selection { tx: Vec::new(), tx_list: Vec::new(), ..self.selection.clone() };
         let options = self.options.clone();
-        Some(request_of(&Self { options, selection, source: None, names: self.names.clone() }))
+        let rules = self.rules.clone();
+        let names = self.names.clone();
+        Some(request_of(&Self { options, rules, selection, source: None, names }))
     }
 }
 
 impl<S: Study> Job for StudyJob<S> {
     const TYPE: &'static str = S::NAME;
-    const READS_HISTORY: bool = S::READS_HISTORY;
 
     type Findings = Covered<S::Findings>;
 
@@ -267,6 +278,10 @@ impl<S: Study> Job for StudyJob<S> {
         Some(&self.selection)
     }
 
+    fn reads_history(&self) -> bool {
+        self.options.needs_history() || self.rules.first_given().is_some()
+    }
+
     fn check(&self, workspace: &Workspace, held: &BlockRanges) -> Result<(), JobError> {
         ChainNode::check(self.source.as_deref(), workspace)?;
         self.options.analysis(&self.context(workspace, held)).map(drop)
@@ -274,14 +289,12 @@ impl<S: Study> Job for StudyJob<S> {
 
     fn run(&self, run: &mut Run<'_>) -> Result<Report<Self::Findings>, JobError> {
         let held = run.held()?;
-        let node = self.source.as_deref().map(|source| (source, run.cancel));
-        let analysis =
-            self.options.analysis(&Context { node, ..self.context(run.workspace, &held) })?;
+        let analysis = self.analysis(run.workspace, &held, run.cancel)?;
         let timed_passes = self.options.timed_passes();
         let count = timed_passes.unwrap_or(1);
         let for_workers =
             run.workspace.cluster.as_ref().and_then(|_| self.request_for_workers(count));
-        let passes = Passes { count, for_workers, reads_history: S::READS_HISTORY };
+        let passes = Passes { count, for_workers, reads_history: self.reads_history() };
         let done = run_passes(&analysis, &self.selection, passes, run)?;
 
         let start = Instant::now();

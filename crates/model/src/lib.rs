@@ -30,7 +30,7 @@ pub use header::HeaderRecord;
 pub use list::list;
 pub use message::{Authorization, Message, STIPEND};
 pub use overrides::{AccountOverride, Overrides};
-pub use ranges::{BlockRange, BlockRanges, RangeError, abridge};
+pub use ranges::{BlockRange, BlockRanges, RangeError, abridge, parse_number};
 pub use rules::{Activation, BlobLimits, BombDelay, Chain, ChainRules, MAINNET_MERGE_BLOCK};
 pub use schedule::{Limit, Precompile, PrecompilePrice, Price, Schedule};
 pub use selection::{Selection, TxKind, TxPosition, TxRef, TxRefError};

@@ -210,7 +210,7 @@ pub(crate) fn parse_range(text: &str) -> Result<BlockRange, RangeError> {
 }
 
 /// Reads `1234`, `1_234`, `0x4d2`, `15M` or `1.5k`.
-pub(crate) fn parse_number(text: &str) -> Result<u64, RangeError> {
+pub fn parse_number(text: &str) -> Result<u64, RangeError> {
     let text = text.trim();
     let plain = text.replace('_', "").to_ascii_lowercase();
     if plain.len() == 3 && plain.starts_with('0') && plain.bytes().all(|b| b.is_ascii_digit()) {

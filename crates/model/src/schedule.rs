@@ -1,6 +1,6 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::Fork;
 
@@ -8,6 +8,12 @@ use crate::Fork;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Schedule {
+    /// EIPs of Amsterdam to add to Osaka, by number.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub eips: BTreeSet<u16>,
+    /// EIPs to take out of Amsterdam, by number.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub without: BTreeSet<u16>,
     /// The constant part of an opcode's price, by the opcode's name.
     pub opcodes: BTreeMap<String, u16>,
     /// All other prices.
@@ -16,6 +22,16 @@ pub struct Schedule {
     pub precompiles: BTreeMap<Precompile, PrecompilePrice>,
     /// Sizes in bytes, and gas.
     pub limits: BTreeMap<Limit, u32>,
+}
+
+impl Schedule {
+    /// Whether it sets any price or limit, beyond switching EIPs.
+    pub fn has_prices(&self) -> bool {
+        !(self.opcodes.is_empty()
+            && self.prices.is_empty()
+            && self.precompiles.is_empty()
+            && self.limits.is_empty())
+    }
 }
 
 /// A price that is not the constant part of an opcode's. Each is a total, as the EIPs state it.
@@ -62,6 +78,17 @@ pub enum Price {
     NonzeroByte,
     FloorZeroByte,
     FloorNonzeroByte,
+    InitcodeWord,
+    Authorization,
+    AccountWrite,
+    TransactionRecipient,
+    TransactionValue,
+    StateByte,
+    SstoreSetState,
+    NewAccountState,
+    CreateState,
+    CodeDepositByteState,
+    DelegationState,
 }
 
 /// A bound that a fork sets.

@@ -1,8 +1,8 @@
 use crate::{CodeSource, RecordedState, ReplayError};
 use serde::{Serialize, de::DeserializeOwned};
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 use substate_evm::{Engine, Execution, Executor, StateError};
-use substate_model::{BlockEnv, BlockRecord, Substate, TxPosition};
+use substate_model::{BlockEnv, BlockRecord, Schedule, Substate, TxPosition};
 
 /// A fold over substates. The driver supplies parallelism, progress, cancellation and checkpoints.
 pub trait Analysis: Sync {
@@ -112,12 +112,15 @@ pub struct Subject<'a> {
     pub substate: &'a Substate,
     /// The code that the record names.
     pub code: &'a dyn CodeSource,
+    /// What is laid over the fork. Only a transaction that is not history's has any.
+    pub schedule: Option<&'a Arc<Schedule>>,
 }
 
 impl<'a> Subject<'a> {
     /// The transaction at `index`, which the block must have.
     pub fn of(block: &'a BlockRecord, index: u32, code: &'a dyn CodeSource) -> Self {
-        Self { env: &block.env, block, index, substate: &block.transactions[index as usize], code }
+        let substate = &block.transactions[index as usize];
+        Self { env: &block.env, block, index, substate, code, schedule: None }
     }
 
     /// A failure to run it, as an error that names it.
@@ -132,7 +135,7 @@ impl<'a> Subject<'a> {
 
     /// The transaction under its own rules.
     pub const fn execution(&self) -> Execution<'a> {
-        Execution::new(self.env, &self.substate.message)
+        Execution { env: self.env, message: &self.substate.message, schedule: self.schedule }
     }
 
     /// The state that it ran on.

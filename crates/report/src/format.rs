@@ -25,7 +25,8 @@ pub fn bytes(count: u64) -> String {
     bytesize::ByteSize(count).display().si().to_string()
 }
 
-pub(crate) fn percent(share: f64) -> String {
+/// A share from 0 to 1, such as `12.3%`.
+pub fn percent(share: f64) -> String {
     // One in a million must not round to none.
     if share > 0.0 && share < 0.001 { "<0.1%".into() } else { format!("{:.1}%", share * 100.0) }
 }
@@ -96,4 +97,20 @@ pub fn inert(text: &str) -> std::borrow::Cow<'_, str> {
         }
     }
     escaped.into()
+}
+
+/// A text of at most `most` characters, with the middle of each long hex string left out.
+pub fn shortened(text: &str, most: usize) -> String {
+    let mut parts = text.split("0x");
+    let mut short = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        short += &match part.bytes().take_while(u8::is_ascii_hexdigit).count() {
+            ..=16 => format!("0x{part}"),
+            digits => format!("0x{}…{}", &part[..8], &part[digits - 4..]),
+        };
+    }
+    if short.chars().count() <= most {
+        return short;
+    }
+    short.chars().take(most - 1).chain(['…']).collect()
 }

@@ -4,10 +4,12 @@
 //! them as text, and the server's page draws the same sections from their JSON.
 
 mod cell;
+mod chart;
 pub mod format;
 mod section;
 mod terminal;
 
 pub use cell::{Cell, Tone};
+pub use chart::{Bar, BarChart};
 pub use section::{Column, Figures, File, Part, Phrase, Section, Table};
 pub use terminal::print;

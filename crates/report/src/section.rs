@@ -133,11 +133,11 @@ impl Section {
     }
 
     /// Whether it has nothing to show.
-    pub const fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         match self {
             Self::Figures(figures) => figures.phrases.is_empty(),
             Self::Table(table) => table.rows.is_empty(),
-            Self::Shares { parts, .. } => parts.is_empty(),
+            Self::Shares { parts, .. } => parts.iter().all(|part| part.value.magnitude() == 0.0),
             Self::Histogram { columns, .. } => columns.is_empty(),
             Self::Picture { svg, .. } => svg.is_empty(),
             Self::Note { lines } => lines.is_empty(),

@@ -95,6 +95,13 @@ impl Export {
         }
     }
 
+    /// Notes which of the state's values are only guesses.
+    pub fn with_guesses(mut self, guesses: Vec<String>) -> Self {
+        self.scenario.guessed =
+            (!guesses.is_empty()).then(|| guesses.into_iter().map(Text).collect());
+        self
+    }
+
     /// A file that fails for as long as the last call shows the fault, and how it runs today.
     pub fn without_fault(
         mut self,
@@ -108,11 +115,6 @@ impl Export {
 
     /// A file that expects each call to do what it does today.
     pub fn pinned(mut self) -> Result<String, ScenarioError> {
-        // Code that reads more than today's also does something else, which fails this file anyway.
-        self.scenario.partial = None;
-        for contract in self.scenario.contracts.values_mut() {
-            contract.zero_slots = None;
-        }
         let outcome = self.run(None)?;
         for (step, done) in self.scenario.steps.iter_mut().zip(outcome.steps) {
             let Explanation { calls, events, changes, .. } = done.explanation;

@@ -29,6 +29,9 @@ pub struct Scenario {
     pub(crate) from: Option<TxRef>,
     /// Whether the file lists only a part of a real state, so that all else is unknown.
     pub(crate) partial: Option<bool>,
+    /// The values in the file that are only guesses, in words. While there are any, `no_fault`
+    /// cannot pass.
+    pub(crate) guessed: Option<Vec<Text>>,
     /// What a value is taken to be that the archive does not settle.
     pub(crate) unknown: Option<Unknown>,
     /// The block that it starts in.

@@ -131,7 +131,21 @@ impl Runner<'_, '_> {
             passed = outcome.checks.iter().all(|check| check.passed);
             steps.push(StepOutcome { line, ..outcome });
         }
-        let assumed = self.session.chain.guesses().iter().map(|key| self.describe(key)).collect();
+        let guessed = scenario.guessed.as_deref().unwrap_or_default();
+        if passed
+            && has_oracle
+            && let Some(first) = guessed.first()
+        {
+            let problem = format!(
+                "inconclusive: no fault shows, but the file has guesses, such as {}; put the true \
+                 values in and delete `guessed`, or write it anew with `fuzz --reproduce FILE --rpc \
+                 URL --findings DIR`",
+                first.0
+            );
+            return Err(problem).at("guessed");
+        }
+        let mut assumed = Vec::from_iter(guessed.iter().map(|guess| guess.0.clone()));
+        assumed.extend(self.session.chain.guesses().iter().map(|key| self.describe(key)));
         let name = scenario.name.as_deref().unwrap_or(origin).to_owned();
         let seconds = start.elapsed().as_secs_f64();
         let skipped = all.len() - steps.len();

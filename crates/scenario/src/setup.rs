@@ -175,11 +175,23 @@ impl<'a> Session<'a> {
         let written = Vec::from_iter(self.chain.state.own_slots(address));
         self.chain.state.forget(address);
         self.chain.state.set_account(address, account);
-        for key in contract.zero_slots.iter().flatten() {
-            self.chain.state.set_slot(address, key.amount()?, U256::ZERO);
-        }
-        for (key, value) in written {
+        for &(key, value) in &written {
             self.chain.state.set_slot(address, key, value);
+        }
+        let given = contract.storage.iter().flatten().map(|(key, _)| Text(key.clone()).amount());
+        let given = Vec::<U256>::from_iter(given.flatten());
+        for key in contract.zero_slots.iter().flatten() {
+            let key: U256 = key.amount()?;
+            let is_set = written.iter().any(|(own, value)| *own == key && !value.is_zero());
+            if is_set && !given.contains(&key) {
+                return Err(format!(
+                    "the constructor sets slot {key:#x}, which is zero on the chain. If history has \
+                     cleared it, put `{key:#x}: 0` under `storage`; if it is a new variable, take \
+                     it out of `zero_slots`"
+                )
+                .into());
+            }
+            self.chain.state.set_slot(address, key, U256::ZERO);
         }
         Ok(())
     }

@@ -49,7 +49,7 @@ pub enum Reproduction {
     Found(Box<Finding>),
     /// The fault is gone.
     Gone,
-    /// The fault does not show, but the replaced code reads these values, which are not known.
+    /// The fault does not show, but the run reads these values, which are not known.
     Inconclusive(Vec<StateKey>),
 }
 
@@ -68,14 +68,16 @@ impl Reproducer {
         faults.into_iter().find_map(|(applies, problem)| applies.then_some(problem))
     }
 
-    /// Runs it with `overrides` laid over its state. Replaced code may read what the old code never
-    /// did, and that comes from `history`.
+    /// Runs it with `overrides` laid over its state. Its guesses, and what replaced code reads that
+    /// the old code never did, come from `history` where that has them.
     pub fn reproduce(
         &self,
         overrides: &Overrides,
         history: StateAt<'_>,
     ) -> Result<Reproduction, StateError> {
-        let mut state = self.known_state()?.over(history.with(OnUnknown::guess_zero()));
+        let whole = self.whole_state()?;
+        let history = history.with(OnUnknown::Guess(whole.over(EmptyState)));
+        let mut state = self.without_guesses(&whole).over(history);
         state.replace(overrides);
         let summary = self.fault(&mut state)?;
 
@@ -92,11 +94,21 @@ impl Reproducer {
                 false => Reproduction::Inconclusive(guesses),
             });
         };
-        let mut finding = Finding::new(self.clone(), self.contracts[0], summary);
+        let mut reproducer = self.clone();
+        if overrides.0.is_empty() && guesses.len() < self.uncertain.len() {
+            // It keeps what has been settled.
+            let mut capture = Capture::new(&mut state);
+            self.fault(&mut capture)?;
+            let mut settled = self.without_guesses(&whole);
+            settled.absorb(&state_read(&mut capture)?);
+            reproducer.state = Self::listing(&settled);
+            reproducer.uncertain = guesses.iter().map(StateKey::to_string).collect();
+        }
+        let mut finding = Finding::new(reproducer, self.contracts[0], summary);
         finding.calls = self.steps.iter().map(|step| describe(step, &|_| None)).collect();
         finding.executions = self.steps.len() as u64;
-        finding.confirmed &= guesses.is_empty();
-        finding.uncertain.extend(guesses.iter().map(StateKey::to_string));
+        finding.confirmed = guesses.is_empty();
+        finding.uncertain = guesses.iter().map(StateKey::to_string).collect();
         finding.assumed = assumed.iter().map(StateKey::to_string).collect();
         Ok(Reproduction::Found(finding.into()))
     }
@@ -105,8 +117,25 @@ impl Reproducer {
         self.trial().fault(self.oracle, self.invariant.as_ref(), ground)
     }
 
-    /// All that it vouches for: what it lists, and as absent or zero what else its own run reads.
-    pub fn known_state(&self) -> Result<Overlay<()>, StateError> {
+    fn without_guesses(&self, whole: &Overlay<()>) -> Overlay<()> {
+        let is_guess = |key: StateKey| self.uncertain.contains(&key.to_string());
+        let mut certain = whole.clone();
+        for (address, account) in whole.own_accounts() {
+            certain.forget(address);
+            if !is_guess(StateKey::Account(address)) {
+                certain.set_account(address, account);
+            }
+            for (key, value) in whole.own_slots(address) {
+                if !is_guess(StateKey::Slot(address, key)) {
+                    certain.set_slot(address, key, value);
+                }
+            }
+        }
+        certain
+    }
+
+    /// What it lists, and as absent or zero what else its own run reads. Its guesses are among that.
+    pub fn whole_state(&self) -> Result<Overlay<()>, StateError> {
         let mut listed = Overlay::new(EmptyState);
         listed.replace(&self.state);
         let mut capture = Capture::new(listed);

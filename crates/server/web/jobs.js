@@ -12,8 +12,11 @@ const PAGE = 10;
 /** @type {(job: Json) => boolean} */
 const isFinished = (job) => job.finished_at !== null;
 
-/** @type {(job: Json) => HTMLElement} */
-const standing = (job) => badge(job.verdict ?? job.status);
+/**
+ * An assessment that passes has only run to its end, and may well have found broken transactions.
+ * @type {(job: Json) => HTMLElement}
+ */
+const standing = (job) => badge(job.type === "fork" && job.verdict === "pass" ? "finished" : (job.verdict ?? job.status));
 
 /** @type {(job: Json) => string} */
 function timing(job) {

@@ -73,7 +73,8 @@ function tableOf({ headings, rows, shown_rows, total_rows, bar_column }) {
       bar_column !== null && element("td", { className: "bar" }, meter(row[bar_column].value / longest)),
     );
   const node = box("");
-  const show = (/** @type {number} */ shown) =>
+  /** @type {(shown: number) => void} */
+  const show = (shown) =>
     node.replaceChildren(
       ...present([
         element("table", {}, head, ...all.slice(0, shown).map(line)),

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use substate_evm::{Exit, State, revm::interpreter::InstructionResult};
-use substate_model::{Account, AccountWrite, Input, Output, is_ether_transfer};
+use substate_model::{Account, AccountWrite, Input, Output, Precompile, is_ether_transfer};
 
 /// What one or more runs did.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -257,7 +257,11 @@ impl Symbols {
     fn call_line(&self, Frame { depth, call, data, exit }: &Frame) -> CallLine {
         let to = self.book.name(call.code_address);
         let output = exit.as_ref().map_or(&[][..], |exit| &exit.output);
-        let decoded = self.call(call.code_address, data, output).filter(|_| !call.is_creation);
+        let is_precompile = exit.as_ref().is_some_and(|exit| exit.is_precompile);
+        let mut decoded = None;
+        if !call.is_creation && !is_precompile {
+            decoded = self.call(call.code_address, data, output);
+        }
         let (function, returned) = decoded.unzip();
         let failure = exit.as_ref().filter(|exit| !exit.result.is_ok());
         CallLine {
@@ -265,6 +269,9 @@ impl Symbols {
             from: self.book.name(call.caller),
             call: match function {
                 _ if call.is_creation => format!("new {to}"),
+                _ if is_precompile && let Some(name) = Precompile::at(call.code_address) => {
+                    format!("{name}({})", abridged(data))
+                }
                 Some(function) => format!("{to}.{}", function.show(&self.book)),
                 None if data.is_empty() => to,
                 None => format!("{to} {}", abridged(data)),

@@ -10,6 +10,7 @@ mod book;
 mod explanation;
 mod names;
 mod nearest;
+mod standards;
 mod storage;
 mod symbols;
 mod syntax;

@@ -99,12 +99,11 @@ fn each_outcome_is_told_from_the_others() {
     lab.record(Source::File);
     let (report, rows) = lab.scratch.rows(&["fork", "--to", "istanbul"]);
     assert_eq!(outcomes(&rows), cases.map(|(.., outcome)| outcome));
-    let diagnosis = &rows[2]["diagnosis"];
     assert_eq!(
-        json!([rows[2]["failure"], diagnosis["opcode"], diagnosis["pc"]]),
+        json!([rows[2]["failure"], rows[2]["failing_opcode"], rows[2]["failing_pc"]]),
         json!(["out_of_gas", "SLOAD", 2])
     );
-    assert_eq!(diagnosis["least_gas_limit"], 21_000 + 3 + 800);
+    assert_eq!(rows[2]["least_gas_limit"], 21_000 + 3 + 800);
     assert_eq!(
         json!([rows[4]["logs_differ"], rows[6]["transfers_differ"], rows[6]["logs_differ"]]),
         json!([true, true, false])
@@ -125,7 +124,7 @@ fn an_earlier_fork_lacks_opcodes_and_transaction_types() {
     let (_, rows) = lab.scratch.rows(&["fork", "--to", "london"]);
     assert_eq!(outcomes(&rows), ["newly_failing", "no_longer_valid"]);
     assert_eq!(
-        json!([rows[0]["failure"], rows[0]["diagnosis"]["cause"]]),
+        json!([rows[0]["failure"], rows[0]["cause"]]),
         json!(["invalid_opcode", "behaviour"])
     );
 }

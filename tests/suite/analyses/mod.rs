@@ -3,10 +3,14 @@
 mod deadcode;
 mod fork;
 mod fork_geth;
+mod impact;
+mod impact_geth;
 mod own;
 mod profile;
+mod rules;
 mod soundness;
 mod trace;
+mod what_if;
 
 use crate::{
     server::untimed,

@@ -34,7 +34,7 @@ fn it_runs_by_command_and_by_http() {
     assert_eq!(json_lines(&server.text(&format!("/v1/jobs/{id}/rows.jsonl"))), rows);
     let table = server.text(&format!("/v1/jobs/{id}/rows.csv"));
     assert_eq!(table.lines().next(), Some("position,slots_changed"));
-    assert!(server.text(&format!("/v1/jobs/{id}/report")).contains("Busiest slots"));
+    assert!(server.text(&format!("/v1/jobs/{id}/report")).contains("Busiest"));
     assert!(server.text("/openapi.json").contains("How many slots to list"));
     let misspelt = json!({ "type": "busiest-slots", "tops": 3 });
     assert_eq!(server.ask("POST /v1/jobs", Some(&misspelt)).0, 400);

@@ -94,7 +94,7 @@ fn each_analysis_starts_from_the_form_and_has_its_charts() {
     let server = scratch.serve("");
     let browser = Browser::start(&scratch);
     for (kind, phrases) in [
-        ("fork", ["unaffected: 13,113", "cures it", "Each fork over the calls"]),
+        ("fork", ["finished", "a higher limit cures it", "Each fork over the calls"]),
         ("deadcode", ["redundant store", "Wasted gas per transaction", "SSTORE"]),
         ("profile", ["all frames", "ecrecover", "slots"]),
     ] {

@@ -4,6 +4,7 @@ use crate::{
     measurements::Measurements,
     process::Run,
     reports::Timed,
+    workload::Workload,
 };
 use comfy_table::Table;
 use eyre::{Result, ensure};
@@ -27,6 +28,13 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
     if let Some(mainnet) = unless_missing(bench.mainnet_archive())? {
         figures.extend(against_replay(bench, &mainnet)?);
     }
+    let mainnet = unless_missing(Workload::mainnet_parts(bench))?.unwrap_or_default();
+    let proofs = Workload::proofs(bench)?;
+    for workload in mainnet.iter().take(2).chain([&proofs]) {
+        figures.push(repricing_study(bench, workload, "amsterdam")?);
+    }
+    // Every one of these is over Osaka's cap, and so is searched for its least limit.
+    figures.push(repricing_study(bench, &proofs, "osaka")?);
     figures.extend(unless_missing(loop_memory(bench))?);
     figures.extend(unless_missing(tracing(bench))?.into_iter().flatten());
     Ok(figure_table(figures))
@@ -55,6 +63,15 @@ fn against_replay(bench: &Bench, archive: &Path) -> Result<Vec<Figure>> {
             .fold(figure, |figure, bound| figure.with_target(Target::AtMost(bound))))
     });
     figures.collect()
+}
+
+fn repricing_study(bench: &Bench, workload: &Workload, fork: &str) -> Result<Figure> {
+    let [ratio] = Measurements::gather(bench.options.rounds, || {
+        let study = workload.seconds(bench, "fork", &["--to", fork])?;
+        Ok([study / workload.seconds(bench, "replay", &[])?])
+    })?;
+    let name = format!("{}: `fork --to {fork}` / cold replay", workload.name);
+    Ok(Figure::new(name, Unit::Ratio, ratio).with_target(Target::AtMost(4.0)))
 }
 
 /// Dead code on one transaction that spends 30 million gas on the cheapest instructions.

@@ -1,31 +1,31 @@
-//! Where a newly failing transaction leaves its old path, and whether more gas would help.
+//! Where a transaction newly fails, and why.
 
-use super::{Attempt, Pair, attempt};
+use super::{
+    Impact,
+    tree::{Frame, Tree, Twins},
+    trial::Trial,
+};
 use crate::opcode_name;
-use alloy_primitives::{Address, B256, Selector, U256};
+use alloy_primitives::{Address, Selector};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use substate_evm::{Call, Execution, Executor, Exit, Instruction, Observer, State, StateError};
-use substate_model::{BlockEnv, Message, STIPEND, Status, schema};
-use substate_replayer::StateAt;
-
-/// A retry has this many times the gas, or a whole block's, up to the fork's cap.
-const RETRY_FACTOR: u64 = 10;
+use substate_evm::StateError;
+use substate_model::{STIPEND, schema};
 
 /// Where and why a transaction newly fails.
 #[derive(
     Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
 pub struct Site {
-    /// Why.
+    /// The reason for the failure.
     pub cause: Cause,
-    /// Whose code is the first to do something else.
+    /// The contract whose code runs in the innermost call that newly fails.
     #[schemars(with = "schema::AddressText")]
     pub contract: Address,
     /// The function called there.
     #[schemars(with = "Option<schema::HexData>")]
     pub selector: Option<Selector>,
-    /// The instruction that faults or branches the other way; absent in a precompile.
+    /// The instruction at which that call ends; absent where no code runs.
     pub pc: Option<u32>,
     /// The instruction's opcode.
     pub opcode: Option<String>,
@@ -33,19 +33,7 @@ pub struct Site {
     pub fixed_gas: Option<u64>,
 }
 
-/// A [`Site`], with what is particular to one transaction.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Diagnosis {
-    /// What it may share with others.
-    #[serde(flatten)]
-    pub site: Site,
-    /// How deep that frame is; zero for the outermost.
-    pub depth: usize,
-    /// The least gas limit with which it succeeds.
-    pub least_gas_limit: Option<u64>,
-}
-
-/// Why a transaction newly fails.
+/// Why a transaction newly fails. Those that no gas limit cures come first.
 #[derive(
     Clone,
     Copy,
@@ -63,262 +51,95 @@ pub struct Diagnosis {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Cause {
-    /// A higher gas limit cures it.
-    GasLimit,
     /// A call with only the 2,300-gas stipend runs out of it.
     Stipend,
-    /// A call with another fixed amount runs out of it.
+    /// A call runs out of another fixed amount, or a contract measures its gas and reverts.
     FixedGas,
-    /// The transaction runs out of gas even with the highest limit tried.
+    /// Gas runs out even with the highest limit tried.
     GasCap,
-    /// The transaction fails for another reason than gas, whatever its limit.
+    /// A call fails with gas left, even at the highest limit tried.
     Behaviour,
-    /// With more gas, it reads state that is not known.
+    /// No block could include the transaction, whatever its limit.
+    Invalid,
+    /// A higher gas limit cures it.
+    GasLimit,
+    /// Only a limit above 2^24 cures it, whose excess pays for new state in any call (EIP-8037).
+    Reservoir,
+    /// The transaction's limit is over the cap, and a lower one cures it.
+    OverCap,
+    /// With more gas, the transaction reads state that is not known.
     Unknown,
 }
 
+impl Cause {
+    /// The impact of the transactions that have it.
+    pub const fn impact(self) -> Impact {
+        match self {
+            Self::Stipend | Self::FixedGas | Self::GasCap | Self::Behaviour | Self::Invalid => {
+                Impact::Broken
+            }
+            Self::GasLimit | Self::Reservoir | Self::OverCap => Impact::Fixable,
+            Self::Unknown => Impact::Inconclusive,
+        }
+    }
+}
+
+/// A [`Site`], with what is particular to one transaction.
+#[derive(Clone, Debug)]
+pub(super) struct Diagnosis {
+    pub(super) site: Site,
+    /// How deep the call is; zero for the outermost.
+    pub(super) depth: usize,
+}
+
+/// Finds where the run at `gas_limit`, which gave the tree `new`, fails and `old` did not.
+///
+/// `cause` is given where it is known from elsewhere than the failure itself.
 pub(super) fn diagnose(
-    pair: &Pair<'_>,
-    state: &mut StateAt<'_>,
-    executor: &mut Executor,
+    trial: &mut Trial<'_, '_>,
+    old: &Tree,
+    new: &Tree,
+    gas_limit: u64,
+    cause: Option<Cause>,
 ) -> Result<Diagnosis, StateError> {
-    let mut found = find_cause(pair, state, executor)?;
-    // From Amsterdam, gas can run out before the first frame begins.
-    if found.site.contract.is_zero() {
-        found.site.contract = pair.after.message.to.unwrap_or_default();
+    let mut in_full = Tree::in_full();
+    let mut calls = new.new_failure(old);
+    if calls.first().is_some_and(|call| call.new.has_code && call.new.end.is_none()) {
+        trial.run(gas_limit, Some(&mut in_full))?;
+        calls = in_full.new_failure(old);
     }
-    Ok(found)
-}
-
-fn find_cause(
-    pair: &Pair<'_>,
-    state: &mut StateAt<'_>,
-    executor: &mut Executor,
-) -> Result<Diagnosis, StateError> {
-    let mut path = Path::default();
-    executor.observe(pair.before, state, &mut path)?;
-    let state = &mut pair.overrides.over(state);
-    let Execution { env, message, .. } = pair.after;
-    let ceiling = message
-        .gas_limit
-        .saturating_mul(RETRY_FACTOR)
-        .max(env.gas_limit)
-        .min(executor.gas_cap(pair.after)?);
-
-    let balance = state.account(message.from)?.unwrap_or_default().balance;
-    let mut retry = |gas_limit: u64, follower: Option<&mut Follower<'_>>| {
-        let extra_fee =
-            U256::from(gas_limit - message.gas_limit) * U256::from(message.max_fee_per_gas);
-        state.set_balance(message.from, balance.saturating_add(extra_fee));
-        let env = BlockEnv { gas_limit: env.gas_limit.max(gas_limit), ..*env };
-        let execution = Execution {
-            env: &env,
-            message: &Message { gas_limit, ..message.clone() },
-            ..pair.after
-        };
-        attempt(match follower {
-            Some(follower) => executor.observe(execution, state, follower),
-            None => executor.transact(execution, state),
-        })
+    let fixed_gas = if cause.is_none() { starving_amount(&calls) } else { None };
+    let failing = calls.first().map(|call| call.new);
+    let is_same_code = !trial.pair.overrides.has_changes();
+    let cause = cause.unwrap_or(match fixed_gas {
+        Some(STIPEND) => Cause::Stipend,
+        Some(_) => Cause::FixedGas,
+        // From Amsterdam, gas can run out before the first call begins.
+        None if failing.is_none_or(|frame| frame.is_out_of_gas) => Cause::GasCap,
+        None if is_same_code && failing.is_some_and(Frame::refuses_its_gas) => Cause::FixedGas,
+        None => Cause::Behaviour,
+    });
+    let end = failing.and_then(|frame| frame.end);
+    let recipient = trial.pair.after.message.to.unwrap_or_default();
+    let site = Site {
+        cause,
+        contract: failing.map_or(recipient, |frame| frame.contract),
+        selector: failing.and_then(|frame| frame.selector),
+        pc: end.map(|place| place.pc),
+        opcode: end.map(|place| opcode_name(place.opcode)),
+        fixed_gas,
     };
-    let succeeds = |run: &Attempt| matches!(run, Attempt::Ran(effects) if effects.output.status == Status::Success);
-    let mut own = Follower::new(&path);
-    let mut generous = Follower::new(&path);
-    let with_ceiling = retry(ceiling, Some(&mut generous))?;
+    Ok(Diagnosis { site, depth: calls.len().saturating_sub(1) })
+}
 
-    if succeeds(&with_ceiling) {
-        retry(message.gas_limit, Some(&mut own))?;
-        let mut highest_failure = message.gas_limit;
-        let mut lowest_success = ceiling;
-        while lowest_success - highest_failure > 1 {
-            let middle =
-                highest_failure.midpoint(lowest_success).min(highest_failure.saturating_mul(2));
-            if succeeds(&retry(middle, None)?) {
-                lowest_success = middle;
-            } else {
-                highest_failure = middle;
-            }
-        }
-        return Ok(own.diagnosis(Cause::GasLimit, None, Some(lowest_success)));
+/// If the first call runs out of gas: the gas of the innermost one that asked for the same in both runs.
+pub(super) fn starving_amount(calls: &[Twins<'_>]) -> Option<u64> {
+    if !calls.first()?.new.is_out_of_gas {
+        return None;
     }
-    // What still goes wrong with gas to spare is what has to be fixed.
-    let fixed_gas = generous.starved.filter(|_| ceiling > message.gas_limit);
-    let (cause, follower) = match (with_ceiling, fixed_gas) {
-        (Attempt::Unknown(_), _) => {
-            retry(message.gas_limit, Some(&mut own))?;
-            (Cause::Unknown, own)
-        }
-        (_, Some(STIPEND)) => (Cause::Stipend, generous),
-        (_, Some(_)) => (Cause::FixedGas, generous),
-        _ if generous.starved == Some(STIPEND) => (Cause::Stipend, generous),
-        _ if generous.is_out_of_gas => (Cause::GasCap, generous),
-        _ => (Cause::Behaviour, generous),
+    let is_fixed = |Twins { old, new }: &&Twins<'_>| {
+        // The old run may have had less to give than the call asked for.
+        !new.is_capped && (new.gas_limit == old.gas_limit || old.is_capped)
     };
-    let fixed_gas = follower.starved.filter(|_| matches!(cause, Cause::Stipend | Cause::FixedGas));
-    Ok(follower.diagnosis(cause, fixed_gas, None))
-}
-
-/// What a run did, in order.
-#[derive(Default)]
-struct Path {
-    /// Positions in the code, and between them [`ENTER`], [`SUCCESS`] and [`FAILURE`].
-    events: Vec<u32>,
-    calls: Vec<Call>,
-}
-
-const ENTER: u32 = u32::MAX;
-const SUCCESS: u32 = u32::MAX - 1;
-const FAILURE: u32 = u32::MAX - 2;
-
-const fn event_of(exit: &Exit) -> u32 {
-    if exit.result.is_ok() { SUCCESS } else { FAILURE }
-}
-
-impl Observer for Path {
-    fn enter(&mut self, call: &Call) {
-        self.events.push(ENTER);
-        self.calls.push(call.clone());
-    }
-
-    #[inline]
-    fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
-        self.events.push(instruction.pc() as u32);
-        instruction.execute();
-    }
-
-    fn exit(&mut self, exit: &Exit) {
-        self.events.push(event_of(exit));
-    }
-}
-
-/// Follows a [`Path`] for as long as another run does the same.
-struct Follower<'a> {
-    events: std::iter::Peekable<std::slice::Iter<'a, u32>>,
-    calls: std::slice::Iter<'a, Call>,
-    /// The open frames, as they were when the two runs parted.
-    frames: Vec<Frame>,
-    has_parted: bool,
-    is_out_of_gas: bool,
-    /// The gas of the innermost open call that has the same amount in both runs, if gas ran out.
-    starved: Option<u64>,
-}
-
-struct Frame {
-    call: Call,
-    old_gas_limit: u64,
-    /// Replaced code has other positions, so only its calls and its end are compared.
-    old_code_hash: B256,
-    last: Option<(u32, u8)>,
-}
-
-impl<'a> Follower<'a> {
-    fn new(path: &'a Path) -> Self {
-        let events = path.events.iter().peekable();
-        let calls = path.calls.iter();
-        Self {
-            events,
-            calls,
-            frames: Vec::new(),
-            has_parted: false,
-            is_out_of_gas: false,
-            starved: None,
-        }
-    }
-
-    fn is_in_replaced_code(&self) -> bool {
-        self.frames.last().is_some_and(|frame| frame.old_code_hash != frame.call.code_hash)
-    }
-
-    fn expect(&mut self, event: u32) -> bool {
-        while self.is_in_replaced_code() && self.events.next_if(|event| **event < FAILURE).is_some()
-        {
-        }
-        self.has_parted |= self.events.next() != Some(&event);
-        !self.has_parted
-    }
-
-    fn diagnosis(
-        &self,
-        cause: Cause,
-        fixed_gas: Option<u64>,
-        least_gas_limit: Option<u64>,
-    ) -> Diagnosis {
-        let (call, last) = self
-            .frames
-            .last()
-            .map_or_else(Default::default, |frame| (frame.call.clone(), frame.last));
-        let (pc, opcode) = last.map(|(pc, opcode)| (pc, opcode_name(opcode))).unzip();
-        let site = Site {
-            cause,
-            contract: call.code_address,
-            selector: call.selector,
-            pc,
-            opcode,
-            fixed_gas,
-        };
-        Diagnosis { site, depth: self.frames.len().saturating_sub(1), least_gas_limit }
-    }
-}
-
-impl Observer for Follower<'_> {
-    fn enter(&mut self, call: &Call) {
-        if !self.has_parted && self.expect(ENTER) {
-            match self.calls.next().filter(|old| old.code_address == call.code_address) {
-                Some(old) => self.frames.push(Frame {
-                    call: call.clone(),
-                    old_gas_limit: old.gas_limit,
-                    old_code_hash: old.code_hash,
-                    last: None,
-                }),
-                None => self.has_parted = true,
-            }
-        }
-    }
-
-    #[inline]
-    fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
-        let pc = instruction.pc() as u32;
-        if !self.has_parted
-            && (self.is_in_replaced_code() || self.expect(pc))
-            && let Some(frame) = self.frames.last_mut()
-        {
-            frame.last = Some((pc, instruction.opcode()));
-        }
-        instruction.execute();
-    }
-
-    fn exit(&mut self, exit: &Exit) {
-        if self.has_parted {
-            return;
-        }
-        // A call that failed before, and now fails sooner, is not where things go wrong.
-        if !exit.result.is_ok() && self.frames.len() > 1 {
-            let mut rest = self.events.clone();
-            let mut depth = 1;
-            let mut calls = 0;
-            let end = rest.find(|event| {
-                (depth, calls) = match **event {
-                    ENTER => (depth + 1, calls + 1),
-                    SUCCESS | FAILURE => (depth - 1, calls),
-                    _ => (depth, calls),
-                };
-                depth == 0
-            });
-            if end == Some(&FAILURE) {
-                self.events = rest;
-                self.calls.by_ref().take(calls).for_each(drop);
-                self.frames.pop();
-                return;
-            }
-        }
-        if self.expect(event_of(exit)) {
-            self.frames.pop();
-        } else if exit.is_out_of_gas() {
-            let mut inner = self.frames.iter().skip(1).rev();
-            self.starved = inner
-                .find(|frame| frame.call.gas_limit == frame.old_gas_limit)
-                .map(|frame| frame.call.gas_limit);
-            self.is_out_of_gas = true;
-        }
-    }
+    calls.iter().find(is_fixed).map(|call| call.new.gas_limit)
 }

@@ -1,13 +1,12 @@
 //! How two runs of a transaction differ, by the names that layouts and ABIs give.
 
-use super::{ForkRow, Pair};
+use super::{ForkRow, trial::Trial};
 use itertools::{EitherOrBoth, Itertools};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use substate_evm::{Executor, State, StateError};
+use substate_evm::{State, StateError};
 use substate_model::{Difference, TxPosition};
-use substate_replayer::StateAt;
 use substate_symbols::{Explanation, Subject, Symbols, Watch};
 
 /// A transaction whose effects change.
@@ -22,19 +21,19 @@ pub struct Divergence {
 }
 
 pub(super) fn divergence(
-    pair: &Pair<'_>,
+    Trial { pair, state, executor, .. }: &mut Trial<'_, '_>,
     row: &ForkRow,
     symbols: &Symbols,
-    state: &mut StateAt<'_>,
-    executor: &mut Executor,
 ) -> Result<Divergence, StateError> {
     let watch = Watch::default();
     let mut explain = |execution, state: &mut dyn State| {
         let effects = executor.observe(execution, state, &mut watch.ready())?;
         Ok::<_, StateError>(symbols.explain(&watch, &effects.output, state))
     };
-    let runs =
-        [explain(pair.before, state)?, explain(pair.after, &mut pair.overrides.over(state))?];
+    let runs = [
+        explain(pair.before, *state)?,
+        explain(pair.after, &mut pair.overrides.over(&mut **state))?,
+    ];
     let mut differences = Vec::new();
     let [old, new] = runs.each_ref().map(ending);
     if old != new {
@@ -65,11 +64,7 @@ pub(super) fn divergence(
     );
 
     let call = runs[0].calls.first().map(|call| call.call.clone()).unwrap_or_default();
-    Ok(Divergence {
-        position: TxPosition { block: row.block, index: row.index },
-        call,
-        differences,
-    })
+    Ok(Divergence { position: row.position(), call, differences })
 }
 
 fn ending(run: &Explanation) -> String {

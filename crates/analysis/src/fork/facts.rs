@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 use substate_evm::{Effects, Execution, State, StateError, revm::context::result::HaltReason};
 use substate_model::{Output, Slot, Status, is_ether_transfer};
 
-/// The one thing that a change does to a transaction.
+/// What a change does to a transaction at its own gas limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -46,6 +46,13 @@ pub struct Changes {
     pub return_data_differs: bool,
     /// Balances, net of fees.
     pub transfers_differ: bool,
+}
+
+impl Changes {
+    /// Whether any of them shows on the chain, which keeps no return data.
+    pub(super) const fn are_lasting(self) -> bool {
+        self.writes_differ || self.logs_differ || self.transfers_differ
+    }
 }
 
 impl Outcome {

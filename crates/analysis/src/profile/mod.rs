@@ -7,21 +7,25 @@ pub use report::{
     CodeSizes, Cost, FunctionCost, NamedCost, ProfileFindings, ProfileSummary, SizeBand, Storage,
 };
 
-use crate::ledger::Ledger;
+use crate::{ledger::Ledger, what_if::WhatIf};
 use alloy_primitives::{Address, B256, Selector};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use substate_evm::{Call, Executor, Exit, Instruction, Observer, Start, StateError};
-use substate_model::Precompile;
+use substate_model::{Precompile, Status};
 use substate_replayer::{Analysis, Merge, Step, Subject};
 
 /// Deeper calls count towards their ancestor at this depth in the flame graph.
 const FLAME_DEPTH: usize = 24;
 
 /// The profile as an [`Analysis`].
-#[derive(Clone, Copy, Debug)]
-pub struct Profile;
+#[derive(Default)]
+#[expect(missing_debug_implementations, reason = "it may hold a node")]
+pub struct Profile {
+    /// What is profiled in the place of history.
+    pub what_if: Option<WhatIf>,
+}
 
 /// The size of one transaction's work.
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -33,7 +37,7 @@ pub struct ProfileRow {
     /// Hash of the transaction.
     #[schemars(with = "substate_model::schema::HashText")]
     pub hash: B256,
-    /// The gas that it used on chain.
+    /// The gas that it used.
     pub gas: u64,
     /// The instructions that it ran.
     pub instructions: u64,
@@ -51,6 +55,8 @@ pub struct ProfileRow {
     pub slots_read: u64,
     /// The slots that the transaction changed.
     pub slots_written: u64,
+    /// Why a what-if does not run. The row then counts nothing.
+    pub error: Option<String>,
 }
 
 /// What a frame runs.
@@ -159,6 +165,34 @@ impl Analysis for Profile {
 
     fn analyze(
         &self,
+        subject: Subject<'_>,
+        executor: &mut Executor,
+        summary: &mut ProfileSummary,
+    ) -> Result<Step<ProfileRow>, StateError> {
+        let Some(what_if) = &self.what_if else { return Self::measure(subject, executor, summary) };
+        match what_if.imagine(subject, executor)? {
+            Ok(imagined) => {
+                let imagined = imagined.subject(subject);
+                let succeeds = |run: Subject<'_>| run.substate.output.status == Status::Success;
+                summary.newly_failing += u64::from(succeeds(subject) && !succeeds(imagined));
+                Self::measure(imagined, executor, summary)
+            }
+            Err(reason) => {
+                summary.not_run += 1;
+                Ok(Step::from(ProfileRow {
+                    block: subject.env.number,
+                    index: subject.index,
+                    hash: subject.substate.hash,
+                    error: Some(reason),
+                    ..ProfileRow::default()
+                }))
+            }
+        }
+    }
+}
+
+impl Profile {
+    fn measure(
         subject: Subject<'_>,
         executor: &mut Executor,
         summary: &mut ProfileSummary,

@@ -90,6 +90,8 @@ pub struct ProfileSummary {
     pub(super) storage: Storage,
     pub(super) code: CodeSizes,
     pub(super) stacks: Table<Vec<Callee>, u64>,
+    pub(super) not_run: u64,
+    pub(super) newly_failing: u64,
     contracts: Table<Address, Calls>,
     functions: Table<(Address, Option<Selector>), Calls>,
 }
@@ -99,11 +101,17 @@ merge_fields!(Calls: own, total_gas, state_gas_charged, state_gas_returned);
 merge_fields!(Storage: accounts_read, accounts_created, accounts_deleted, slots_read, slots_written, slots_created, slots_cleared, most_slots_read);
 merge_fields!(CodeSizes: bands, deployed_bytes, largest);
 merge_fields!(SizeBand: up_to, calls, deployments);
-merge_fields!(ProfileSummary: opcodes, precompiles, other_gas, storage, code, stacks, contracts, functions);
+merge_fields!(ProfileSummary: opcodes, precompiles, other_gas, storage, code, stacks, not_run, newly_failing, contracts, functions);
 
 /// What a profile found.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ProfileFindings {
+    /// Transactions that a what-if leaves out, as they would be invalid or read unknown state.
+    #[serde(default)]
+    pub not_run: u64,
+    /// Transactions that succeeded and fail in a what-if. They count as far as they get.
+    #[serde(default)]
+    pub newly_failing: u64,
     /// All instructions.
     pub instructions: Cost,
     /// The gas outside them.
@@ -268,6 +276,8 @@ impl ProfileSummary {
                 .map(|(stack, gas)| format!("{} {gas}", stack.iter().join(";")))
                 .collect(),
             flame_graph: flame::svg(stacks),
+            not_run: self.not_run,
+            newly_failing: self.newly_failing,
             is_pruned: self.stacks.is_pruned
                 || self.contracts.is_pruned
                 || self.functions.is_pruned,

@@ -15,7 +15,6 @@ use substate_evm::{
         interpreter::InstructionResult,
     },
 };
-use substate_model::Fork;
 use substate_replayer::Subject;
 
 /// About what a call takes in JSON besides its data.
@@ -88,6 +87,7 @@ struct Open {
 
 struct CallTracer<'a> {
     subject: Subject<'a>,
+    has_state_gas: bool,
     config: Config,
     room: Room,
     /// Whether to look at each instruction before it runs, which the wording of a fault takes.
@@ -122,6 +122,7 @@ impl<'a> CallTracer<'a> {
     fn new(subject: Subject<'a>, config: Config, room: Room) -> Self {
         Self {
             subject,
+            has_state_gas: subject.execution().has_state_gas(),
             config,
             room,
             explains_faults: false,
@@ -142,7 +143,7 @@ impl<'a> CallTracer<'a> {
         let mut outermost = self.outermost.take().unwrap_or_else(|| self.never_entered());
         outermost.gas = U64::from(self.subject.substate.message.gas_limit);
         outermost.gas_used = U64::from(effects.output.gas_used);
-        if self.has_state_gas() {
+        if self.has_state_gas {
             outermost.regular_gas_used = Some(U64::from(effects.gas.block_regular_gas_used()));
             outermost.state_gas_used = Some(effects.gas.block_state_gas_used().cast_signed());
             outermost.gas_refund = Some(U64::from(effects.gas.inner_refunded()));
@@ -153,10 +154,6 @@ impl<'a> CallTracer<'a> {
             add_logs(&mut outermost, &effects.output.logs, earlier_logs);
         }
         outermost
-    }
-
-    fn has_state_gas(&self) -> bool {
-        self.subject.env.fork >= Fork::Amsterdam
     }
 
     /// The one frame of a transaction whose gas ran out before its first call.
@@ -203,7 +200,7 @@ impl<'a> CallTracer<'a> {
         let heir = Address::from_word(instruction.peek(0).into());
         let balance = instruction.balance();
         let gas = instruction.execute()?;
-        let zero = self.has_state_gas().then_some(U64::ZERO);
+        let zero = self.has_state_gas.then_some(U64::ZERO);
         let open = self.open.last_mut()?;
         open.claim_logs(instruction.log_count());
         let payment = CallFrame {
@@ -270,7 +267,7 @@ impl Observer for CallTracer<'_> {
             to: Some(call.code_address),
             gas: U64::from(call.gas_limit),
             value,
-            state_gas_reservoir: self.has_state_gas().then(|| U64::from(call.reservoir)),
+            state_gas_reservoir: self.has_state_gas.then(|| U64::from(call.reservoir)),
             ..CallFrame::default()
         };
         self.open.push(Open { frame, call: call.clone(), next_log: call.log_count });
@@ -304,7 +301,7 @@ impl Observer for CallTracer<'_> {
         open.claim_logs(exit.log_count);
         let Open { mut frame, call, .. } = open;
         frame.gas_used = U64::from(call.gas_limit.saturating_sub(exit.gas_left));
-        if self.has_state_gas() {
+        if self.has_state_gas {
             frame.regular_gas_used = Some(U64::from(exit.gas_used));
             frame.state_gas_used = Some(exit.state_gas);
         }

@@ -4,6 +4,7 @@
 //! their errors, logs and state gas. The other tracers are that library's.
 
 mod calls;
+mod diff;
 mod ending;
 mod fault;
 mod lookups;
@@ -12,23 +13,24 @@ mod opcodes;
 mod room;
 mod state;
 mod steps;
+mod tracing;
 
 pub use calls::{CallFrame, CallLog};
+pub use diff::{CallDiff, CallPair};
 pub use named::Named;
 pub use room::MAX_TRACE_BYTES;
 pub use state::StateTrace;
 pub use steps::StructLogs;
+pub use tracing::{TraceRow, Tracing};
 
-use alloy_primitives::B256;
 pub use alloy_rpc_types_trace::geth::GethDebugTracingOptions as TraceOptions;
 use alloy_rpc_types_trace::geth::{GethDefaultTracingOptions, GethTrace};
 use room::{ROOM_SIZES, Reservation, Room};
-use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use substate_evm::{Executor, StateError};
-use substate_replayer::{Analysis, Step, Subject};
+use substate_replayer::Subject;
 
 /// A trace, with the memory that is set aside for it. Drop it before making another.
 #[derive(Debug, Serialize)]
@@ -122,77 +124,6 @@ impl Tracer {
             Self::StructLogs => config.into(),
         };
         serde_json::from_value(options).map_err(|error| TraceError::Options(error.to_string()))
-    }
-}
-
-/// Tracing as an [`Analysis`].
-#[derive(Debug)]
-pub struct Tracing {
-    /// As geth takes them.
-    pub options: TraceOptions,
-    /// With these, each row also has its transaction by name.
-    pub symbols: Option<substate_symbols::Symbols>,
-}
-
-/// One transaction's trace, or why it has none.
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct TraceRow {
-    /// Number of the block that holds the transaction.
-    pub block: u64,
-    /// Position of the transaction in its block.
-    pub index: u32,
-    /// Hash of the transaction.
-    #[schemars(with = "substate_model::schema::HashText")]
-    pub hash: B256,
-    /// As geth gives it.
-    #[schemars(with = "Option<Value>")]
-    pub result: Option<HeldTrace>,
-    /// Set if it would be too large.
-    pub error: Option<String>,
-    /// Where names were given.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub named: Option<Named>,
-}
-
-impl Analysis for Tracing {
-    /// How many transactions have no trace.
-    type Summary = u64;
-    type Row = TraceRow;
-
-    /// Struct logs are what geth gives where no tracer is named.
-    fn has_large_rows(&self) -> bool {
-        self.options.tracer.is_none()
-    }
-
-    fn analyze(
-        &self,
-        subject: Subject<'_>,
-        executor: &mut Executor,
-        untraced: &mut u64,
-    ) -> Result<Step<TraceRow>, StateError> {
-        let (result, error) = match trace(subject, executor, &self.options) {
-            Ok(trace) => (Some(trace), None),
-            Err(TraceError::State(error)) => return Err(error),
-            Err(refusal) => (None, Some(refusal.to_string())),
-        };
-        *untraced += u64::from(result.is_none());
-        Ok(TraceRow {
-            block: subject.env.number,
-            index: subject.index,
-            hash: subject.substate.hash,
-            result,
-            error,
-            named: self
-                .symbols
-                .as_ref()
-                .map(|symbols| Named::of(subject, symbols, executor))
-                .transpose()?,
-        }
-        .into())
-    }
-
-    fn findings(untraced: &u64) -> u64 {
-        *untraced
     }
 }
 

@@ -7,19 +7,7 @@ use substate_model::Fork;
 
 /// `None` if the fork does not have it.
 pub(super) fn defined(opcode: u8, fork: Fork) -> Option<OpCode> {
-    let since = match opcode {
-        op::DELEGATECALL => Fork::Homestead,
-        op::RETURNDATASIZE | op::RETURNDATACOPY | op::STATICCALL | op::REVERT => Fork::Byzantium,
-        op::SHL..=op::SAR | op::EXTCODEHASH | op::CREATE2 => Fork::Petersburg,
-        op::CHAINID | op::SELFBALANCE => Fork::Istanbul,
-        op::BASEFEE => Fork::London,
-        op::PUSH0 => Fork::Shanghai,
-        op::BLOBHASH | op::BLOBBASEFEE | op::TLOAD..=op::MCOPY => Fork::Cancun,
-        op::CLZ => Fork::Osaka,
-        op::SLOTNUM | op::DUPN..=op::EXCHANGE => Fork::Amsterdam,
-        _ => Fork::Frontier,
-    };
-    if fork >= since { OpCode::new(opcode) } else { None }
+    if fork >= substate_evm::first_fork_with(opcode) { OpCode::new(opcode) } else { None }
 }
 
 /// The opcode's name in a step of the struct logs.

@@ -97,7 +97,7 @@ pub(super) fn trace(
     let effects = (executor.observe(subject.execution(), &mut subject.state(), &mut tracer))
         .map_err(StateError::from)?;
     let status = effects.output.status;
-    let two_budgets = (subject.env.fork >= Fork::Amsterdam).then_some(effects.gas);
+    let two_budgets = subject.execution().has_state_gas().then_some(effects.gas);
     Ok(StructLogs {
         gas: effects.output.gas_used,
         failed: status != Status::Success,

@@ -18,12 +18,12 @@ Examples:
   substate fuzz --blocks 19M- --top 50
   substate fuzz --reproduce substate-findings/reentrancy-1f0c93aa.json")]
 pub(crate) struct Args {
-    /// The contracts, each fuzzed by itself [default: all that the selection calls]
+    /// The contracts, each fuzzed by itself; --address adds to them [default: all that the selection calls]
     #[arg(value_name = "ADDRESS", value_parser = parse_address, value_delimiter = ',')]
     contracts: Vec<Address>,
-    /// Where each finding's files go
-    #[arg(long, value_name = "DIR", default_value = "substate-findings")]
-    findings: PathBuf,
+    /// Where each finding's files go [default: substate-findings; with --reproduce, none]
+    #[arg(long, value_name = "DIR", conflicts_with = "overrides")]
+    findings: Option<PathBuf>,
     #[command(flatten)]
     spec: FuzzSpec,
     /// Save what this run has learnt
@@ -51,7 +51,8 @@ impl Args {
         spec.names = self.names.resolve(subject)?.map(Document::from);
 
         let mut report = documents.blame(console.run_job(&workspace, &spec, "Fuzzing"))?;
-        let folder = spec.reproduce.is_none().then_some(&*self.findings);
+        let usual_folder = spec.reproduce.is_none().then_some(Path::new("substate-findings"));
+        let folder = self.findings.as_deref().or(usual_folder);
         let written = write(&mut report.findings, self.save_knowledge.as_deref(), folder);
         super::print_after(console, &report, &report.sections(), written)
     }

@@ -32,7 +32,7 @@ pub(crate) enum Command {
     /// Record blocks into the archive
     Record(record::Args),
     /// Trace one transaction, as geth would
-    Trace(trace::Args),
+    Trace(Box<trace::Args>),
     /// Fuzz contracts in their recorded state, with no node, source or ABI
     Fuzz(Box<fuzz::Args>),
     /// Infer from recorded calls how contracts are called: constraints and state machines

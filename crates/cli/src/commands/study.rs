@@ -12,7 +12,7 @@ use clap::{ArgMatches, Args, FromArgMatches, Subcommand};
 use serde_json::json;
 use std::path::PathBuf;
 use substate_jobs::{
-    JobType, JobTypes, Json, Report, Study, StudyCommand, Verdict, Workspace,
+    JobType, JobTypes, Json, Report, RuleOptions, Study, StudyCommand, Verdict, Workspace,
     studies::{fork::ForkStudy, replay::Replay},
 };
 use substate_model::Selection;
@@ -23,7 +23,7 @@ const DISPLAY_ORDER: usize = 2;
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Output")]
 struct JunitArgs {
-    /// Also write the result as JUnit XML
+    /// Also write the result as JUnit XML. For `fork`, the default of --fail-on is then `broken`
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
 }
@@ -39,6 +39,9 @@ pub(crate) fn add_commands(mut program: clap::Command, job_types: &JobTypes) -> 
         let own = (study.define)(clap::Command::new(kind.name));
         let about = own.get_about().cloned().unwrap_or_default();
         let mut command = own.display_order(DISPLAY_ORDER);
+        if study.takes_rules {
+            command = RuleOptions::augment_args(command);
+        }
         if study.reads_history {
             command = NodeArgs::augment_args(command);
         }
@@ -48,7 +51,7 @@ pub(crate) fn add_commands(mut program: clap::Command, job_types: &JobTypes) -> 
         }
         command = match kind.name {
             Replay::NAME => JunitArgs::augment_args(command),
-            ForkStudy::NAME => command.alias("replay-fork"),
+            ForkStudy::NAME => JunitArgs::augment_args(command).alias("replay-fork"),
             _ => command,
         };
         program = program.subcommand(command.about(about));
@@ -67,7 +70,10 @@ pub(crate) fn run(name: &str, matches: &ArgMatches, console: &Console) -> eyre::
     });
     let mut written = Ok(());
     if let Ok(Some(path)) = matches.try_get_one::<PathBuf>("junit") {
-        written = junit::write_replay(path, &report);
+        written = match name {
+            Replay::NAME => junit::write_replay(path, &report),
+            _ => junit::write_fork(path, &report),
+        };
     }
     let report = report?;
     let written = written.and_then(|()| {
@@ -86,6 +92,15 @@ fn run_job(
     console: &Console,
 ) -> eyre::Result<Report<Json>> {
     let mut request = (study.fields)(matches)?;
+    if study.takes_rules {
+        request.extend(serde_json::from_value::<Json>(json!(RuleOptions::from_arg_matches(
+            matches
+        )?))?);
+    }
+    // A file in which nothing can fail would pass for a gate.
+    if kind.name == ForkStudy::NAME && matches.contains_id("junit") {
+        request.entry("fail_on").or_insert("broken".into());
+    }
     let documents = files::Documents::read_into(&mut request)?;
     request.insert("type".into(), kind.name.into());
     request.extend(serde_json::from_value::<Json>(json!(selection))?);

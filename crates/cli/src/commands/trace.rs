@@ -1,8 +1,17 @@
-use crate::{console::Console, names::NamesArgs};
-use substate_analysis::trace::{CallFrame, Trace, Tracer};
-use substate_jobs::{Study, Verdict, layout, studies::trace::TraceStudy};
+use crate::{
+    call_tree::call_tree,
+    console::{Console, INTERRUPTED},
+    files::Documents,
+    names::NamesArgs,
+    selection::NodeArgs,
+};
+use serde_json::json;
+use substate_analysis::trace::{Trace, TraceRow, Tracer};
+use substate_jobs::{
+    JobType, Json, RuleOptions, Study, StudyJob, Verdict, layout, studies::trace::TraceStudy,
+};
 use substate_model::TxRef;
-use substate_report::{format::gas, print};
+use substate_report::print;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = TraceStudy::EXAMPLES)]
@@ -12,74 +21,58 @@ pub(crate) struct Args {
     #[command(flatten)]
     study: TraceStudy,
     #[command(flatten)]
+    rules: RuleOptions,
+    #[command(flatten)]
+    node: NodeArgs,
+    #[command(flatten)]
     names: NamesArgs,
 }
 
 impl Args {
-    pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
-        let workspace = console.workspace();
-        let trace = workspace.trace(self.tx, &self.study.options()?)?.trace;
-        let printed = match self.names.resolve(&[])? {
-            None => console.print(&trace, || describe(&trace)),
-            Some(given) => {
-                let named = workspace.name(self.tx, &given)?;
-                let both = serde_json::json!({ "result": trace, "named": named });
-                console.print(&both, || match self.study.tracer.unwrap_or_default() {
-                    Tracer::Call => print(&layout::explanation(&named.explanation)),
-                    Tracer::Prestate => print(&[layout::changes(&named.variables)]),
-                    Tracer::Diff => print(&[layout::changes(&named.explanation.changes)]),
-                    _ => describe(&trace),
-                })
-            }
+    pub(super) fn run(mut self, console: &Console) -> eyre::Result<Verdict> {
+        let mut workspace = console.workspace();
+        let tracer = self.study.tracer.unwrap_or_default();
+        // geth leaves logs out unless it is asked, and a reader expects them.
+        if tracer == Tracer::Call && self.study.config.is_none() && !console.is_json() {
+            self.study.config = Some(Json::from_iter([("withLog".into(), true.into())]).into());
+        }
+        let mut request: Json = serde_json::from_value(json!(self.rules))?;
+        let documents = Documents::read_into(&mut request)?;
+        let job = StudyJob {
+            options: self.study,
+            source: self.node.add_to(&mut workspace),
+            names: self.names.resolve(&[])?.map(Into::into),
+            ..documents.blame(JobType::read::<StudyJob<TraceStudy>>(&request))?
         };
-        printed.map(|()| Verdict::Pass)
+        let row = documents.blame(job.row_of(self.tx, &workspace, &INTERRUPTED))?;
+        let Some(held) = &row.result else { eyre::bail!(row.error.unwrap_or_default()) };
+        for guess in &row.assumed {
+            tracing::warn!(
+                "{guess} is not known, and is taken for a new one with just enough ether"
+            );
+        }
+
+        let text = || describe(&row, &held.trace, tracer);
+        if row.named.is_none() && row.diff.is_none() {
+            console.print(held, text)?;
+        } else {
+            let mut parts = json!({ "result": held, "named": row.named, "diff": row.diff });
+            parts.as_object_mut().expect("it is one").retain(|_, part| !part.is_null());
+            console.print(&parts, text)?;
+        }
+        Ok(Verdict::Pass)
     }
 }
 
-fn describe(trace: &Trace) -> String {
-    match trace {
-        Trace::Calls(outermost) => tree(outermost),
+fn describe(row: &TraceRow, trace: &Trace, tracer: Tracer) -> String {
+    if let Some(diff) = &row.diff {
+        return print(&layout::call_diff(diff));
+    }
+    match (&row.named, tracer, trace) {
+        (Some(named), Tracer::Call, _) => print(&layout::explanation(&named.explanation)),
+        (Some(named), Tracer::Prestate, _) => print(&[layout::changes(&named.variables)]),
+        (Some(named), Tracer::Diff, _) => print(&[layout::changes(&named.explanation.changes)]),
+        (_, _, Trace::Calls(outermost)) => call_tree(outermost),
         _ => serde_json::to_string_pretty(trace).expect("a trace has only text keys"),
     }
-}
-
-fn tree(outermost: &CallFrame) -> String {
-    let mut lines = Vec::new();
-    let mut open = vec![(outermost, 0)];
-    while let Some((frame, depth)) = open.pop() {
-        let indent = "  ".repeat(depth);
-        lines.push(format!("{indent}{}", call(frame)));
-        lines.extend(frame.logs.iter().map(|log| {
-            format!(
-                "{indent}  LOG {}",
-                log.topics.first().map(ToString::to_string).unwrap_or_default()
-            )
-        }));
-        open.extend(frame.calls.iter().rev().map(|callee| (callee, depth + 1)));
-    }
-    lines.join("\n")
-}
-
-fn call(frame: &CallFrame) -> String {
-    let mut parts = vec![frame.kind.to_owned()];
-    parts.extend(frame.to.map(|address| format!("{address:#x}")));
-    parts.extend(
-        frame
-            .input
-            .get(..4)
-            .filter(|_| !frame.kind.starts_with("CREATE"))
-            .map(alloy_primitives::hex::encode_prefixed),
-    );
-    parts.extend(
-        frame
-            .value
-            .filter(|value| !value.is_zero() && frame.kind != "DELEGATECALL")
-            .map(|value| format!("with {value} wei")),
-    );
-    let execution_gas = frame.regular_gas_used.unwrap_or(frame.gas_used);
-    parts.push(gas(execution_gas.to(), frame.state_gas_used.unwrap_or(0)));
-    parts.extend(frame.error.clone());
-    // The reason is the contract's own text, and must not drive the terminal.
-    parts.extend(frame.revert_reason.as_ref().map(|reason| format!("{reason:?}")));
-    parts.join(" ")
 }

@@ -28,12 +28,14 @@ static MASKS: [U256; 33] = {
     masks
 };
 
-/// Runs a frame until it ends or calls, as `Interpreter::run_plain` does.
+/// Runs a frame until it ends or calls, as `Interpreter::run_plain` does. Each instruction that is
+/// not pure goes to `step`.
 pub(crate) fn run<'a>(
     interpreter: &mut Interpreter,
     context: &mut EvmContext<'a>,
     instructions: &Instructions<'a>,
     hashes: &mut Hashes,
+    step: impl FnMut(&mut Interpreter, &mut EvmContext<'a>) -> Result<(), InstructionResult>,
 ) -> InterpreterAction {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2")
@@ -46,13 +48,14 @@ pub(crate) fn run<'a>(
             context: &mut EvmContext<'a>,
             instructions: &Instructions<'a>,
             hashes: &mut Hashes,
+            step: impl FnMut(&mut Interpreter, &mut EvmContext<'a>) -> Result<(), InstructionResult>,
         ) -> InterpreterAction {
-            run_frame(interpreter, context, instructions, hashes)
+            run_frame(interpreter, context, instructions, hashes, step)
         }
         // SAFETY: the processor has just been found to have those features.
-        return unsafe { with_wide_moves(interpreter, context, instructions, hashes) };
+        return unsafe { with_wide_moves(interpreter, context, instructions, hashes, step) };
     }
-    run_frame(interpreter, context, instructions, hashes)
+    run_frame(interpreter, context, instructions, hashes, step)
 }
 
 #[inline(always)]
@@ -61,6 +64,7 @@ fn run_frame<'a>(
     context: &mut EvmContext<'a>,
     instructions: &Instructions<'a>,
     hashes: &mut Hashes,
+    mut step: impl FnMut(&mut Interpreter, &mut EvmContext<'a>) -> Result<(), InstructionResult>,
 ) -> InterpreterAction {
     let spec = context.cfg.spec;
     let pair_gas = context.cfg.gas_params.keccak256_cost(64);
@@ -74,7 +78,7 @@ fn run_frame<'a>(
         if !run_pure(interpreter, &rules, hashes) {
             break InstructionResult::OutOfGas;
         }
-        if let Err(stop) = interpreter.step(instructions.table, instructions.gas, context) {
+        if let Err(stop) = step(interpreter, context) {
             break stop;
         }
     };

@@ -113,7 +113,7 @@ impl Campaigns<'_> {
         let Self { spec, plan, history, saved, counted_at } = self;
         let others = spec.with.iter().copied().filter(|other| *other != contract);
         let boundary = [contract].into_iter().chain(others).collect();
-        let recording = match Recording::of(boundary, spec.at, plan, history) {
+        let mut recording = match Recording::of(boundary, spec.at, plan, history) {
             // Among all that a selection calls, some have destroyed themselves.
             Err(FuzzError::NoCode(gone) | FuzzError::NoHistory(gone))
                 if gone == contract && spec.selection.address.is_empty() =>
@@ -124,6 +124,7 @@ impl Campaigns<'_> {
             recording => recording?,
         };
         let options = spec.options();
+        recording.settle(&options.invariants, history)?;
         let standing = saved.standing.take();
         let is_new = standing.is_none();
         let mut campaign =

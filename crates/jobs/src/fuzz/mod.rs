@@ -6,8 +6,8 @@ mod report;
 pub use report::FuzzReport;
 
 use crate::{
-    Document, Job, JobError, Json, Report, Run, Workspace, parse_address, source::ChainNode,
-    studies::fork::check_overrides,
+    Document, Job, JobError, Json, Report, Run, Workspace, parse_address, rules::check_overrides,
+    source::ChainNode,
 };
 use alloy_primitives::Address;
 use itertools::Itertools;
@@ -109,12 +109,15 @@ fn one_or_many<'de, D: serde::Deserializer<'de>>(field: D) -> Result<Vec<Invaria
 
 impl Job for FuzzSpec {
     const TYPE: &'static str = "fuzz";
-    const READS_HISTORY: bool = true;
 
     type Findings = FuzzReport;
 
     fn selection(&self) -> Option<&Selection> {
         self.reproduce.is_none().then_some(&self.selection)
+    }
+
+    fn reads_history(&self) -> bool {
+        true
     }
 
     fn check(&self, workspace: &Workspace, _: &BlockRanges) -> Result<(), JobError> {
@@ -236,14 +239,12 @@ impl FuzzSpec {
             Reproduction::Found(finding) => vec![*finding],
             Reproduction::Gone => Vec::new(),
             Reproduction::Inconclusive(keys) => {
-                return Err(JobError::invalid(
-                    "override",
-                    format!(
-                        "inconclusive: the fault does not show, but the new code reads what is not known \
-                     ({}); give those values in the override, or use the archive and --rpc URL",
-                        keys.iter().take(NAMED_KEYS).join(", ")
-                    ),
-                ));
+                let keys = keys.iter().take(NAMED_KEYS).join(", ");
+                let problem = format!(
+                    "inconclusive: the fault does not show, but the run reads what is not known \
+                     ({keys}); give those values in the override, or use the archive and --rpc URL"
+                );
+                return Err(JobError::invalid("override", problem));
             }
         };
         let mut report =
@@ -267,9 +268,14 @@ impl FuzzSpec {
     fn export(&self, finding: &mut Finding, names: &Names) -> Result<(), JobError> {
         let reproducer = &finding.reproducer;
         let oracle = reproducer.oracle;
-        let title =
-            format!("No {} in {:#x}", substate_report::format::words(oracle), finding.contract);
-        let export = Export::new(title, reproducer.trial(), &reproducer.known_state()?, names);
+        let title = match oracle {
+            Oracle::Invariant => format!("The invariant holds in {:#x}", finding.contract),
+            _ => {
+                format!("No {} in {:#x}", substate_report::format::words(oracle), finding.contract)
+            }
+        };
+        let export = Export::new(title, reproducer.trial(), &reproducer.whole_state()?, names)
+            .with_guesses(reproducer.uncertain.clone());
         // A file that users have edited may hold what no scenario can, and its finding still counts.
         match export.without_fault(oracle, reproducer.invariant.clone()) {
             Err(error) => tracing::warn!("a finding has no scenario: {error}"),

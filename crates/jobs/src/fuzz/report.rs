@@ -6,7 +6,7 @@ use substate_fuzz::{ContractReport, Knowledge};
 use substate_model::schema;
 use substate_report::{
     Cell, Column, Figures, File, Part, Section, Table, Tone,
-    format::{counted, number, words},
+    format::{counted, words},
     line,
 };
 use substate_sequence::Finding;
@@ -102,19 +102,25 @@ impl Render for FuzzReport {
             .into(),
             Table::new(
                 "Coverage",
-                [
-                    "contract",
-                    "recorded calls",
-                    "functions",
-                    "recorded edges",
-                    "edges",
-                    "calls that succeed",
-                ],
+                ["contract", "seeds", "functions", "recorded edges", "edges", "calls that succeed"],
                 coverage,
             )
             .into(),
         ]);
         sections.extend(self.contracts.iter().take(SHOWN_TIMELINES).map(timeline));
+        if self.contracts.is_empty() && self.findings.is_empty() {
+            sections.push(Section::note("The fault no longer shows."));
+        } else if !self.contracts.is_empty() {
+            sections.push(Section::note(
+                "The search takes the values of nearby transactions, and zero for all others. Only \
+                 findings are checked against certain ones.",
+            ));
+        }
+        if let Some(first) = self.contracts.iter().find_map(|one| one.assumed.first()) {
+            sections.push(Section::note(format!(
+                "An invariant starts from guesses, such as {first}. --rpc URL settles them."
+            )));
+        }
         if let Some(first) = self.skipped.first() {
             let contracts = counted(self.skipped.len() as u64, "contract");
             let lead = format!(
@@ -191,7 +197,7 @@ fn timeline(contract: &ContractReport) -> Section {
             Part::new("edges of the recorded calls", contract.recorded_edges, Tone::Neutral),
             Part::new("added by fuzzing", added, Tone::Info),
         ];
-        Column { label: format!("{} calls", number(calls)), parts }
+        Column { label: counted(calls, "call"), parts }
     };
     Section::Histogram {
         title: line!["Coverage of ", contract.address],

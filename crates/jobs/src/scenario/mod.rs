@@ -108,9 +108,12 @@ impl ScenarioSpec {
 
 impl Job for ScenarioSpec {
     const TYPE: &'static str = "scenario";
-    const READS_HISTORY: bool = true;
 
     type Findings = ScenarioReport;
+
+    fn reads_history(&self) -> bool {
+        true
+    }
 
     fn check(&self, workspace: &Workspace, _: &BlockRanges) -> Result<(), JobError> {
         ChainNode::check(self.source.as_deref(), workspace)?;

@@ -60,7 +60,10 @@ pub fn scenario_section(outcome: &Outcome) -> Section {
         )));
     }
     if !outcome.assumed.is_empty() {
-        sections.push(Section::note(format!("Taken for zero: {}", outcome.assumed.join(", "))));
+        sections.push(Section::note(format!(
+            "Not known, and guessed where the file does not say: {}",
+            outcome.assumed.join(", ")
+        )));
     }
     let verdict = match outcome.passed {
         true => Cell::badge("PASS", Tone::Good),

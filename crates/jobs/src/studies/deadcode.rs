@@ -167,7 +167,8 @@ fn by_range(ranges: &[RangeWaste]) -> Vec<Section> {
             bounds(range.wasted_gas_per_transaction, gas),
         ]
     };
-    let headings = ["blocks", "transactions", "instructions wasted", "gas wasted by each"];
+    let headings =
+        ["blocks", "transactions that run code", "instructions wasted", "gas wasted by each"];
     let mut sections = vec![Table::new("By range", headings, ranges.iter().map(row)).into()];
     if ranges.len() > 1 {
         sections.extend([

@@ -7,12 +7,20 @@ use std::path::PathBuf;
 use substate_analysis::profile::{
     FunctionCost, NamedCost, Profile, ProfileFindings, ProfileSummary, Storage,
 };
+use substate_analysis::what_if::{GasLimit, MessageChange};
 use substate_model::Selection;
-use substate_report::{Cell, Section, Table, format::bytes};
+use substate_report::{
+    Cell, Section, Table,
+    format::{bytes, counted},
+};
 
 /// Say where gas goes: by opcode, precompile, contract and function.
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
 pub struct ProfileStudy {
+    /// Give each transaction this gas limit: a multiple of its own, such as 10x, or an amount.
+    #[arg(long, value_name = "LIMIT")]
+    #[schemars(with = "Option<String>", example = &"10x")]
+    pub gas_limit: Option<GasLimit>,
     /// Also draw gas by call stack, as SVG.
     #[arg(long, value_name = "FILE")]
     #[serde(skip)]
@@ -24,13 +32,21 @@ impl Study for ProfileStudy {
     const EXAMPLES: &'static str = "\
 Examples:
   substate profile --blocks 19M-
-  substate profile --flame-graph gas.svg";
+  substate profile --flame-graph gas.svg
+  substate profile --to amsterdam --gas-limit 10x";
+    const READS_HISTORY: bool = true;
+    const TAKES_RULES: bool = true;
 
     type Analysis = Profile;
     type Findings = ProfileFindings;
 
-    fn analysis(&self, _: &Context<'_>) -> Result<Profile, JobError> {
-        Ok(Profile)
+    fn analysis(&self, context: &Context<'_>) -> Result<Profile, JobError> {
+        let message = MessageChange { gas_limit: self.gas_limit, ..MessageChange::default() };
+        Ok(Profile { what_if: context.what_if(message)? })
+    }
+
+    fn needs_history(&self) -> bool {
+        self.gas_limit.is_some()
     }
 
     fn conclude(&self, _: &Profile, summary: ProfileSummary) -> ProfileFindings {
@@ -113,9 +129,26 @@ impl Render for ProfileFindings {
                 bands,
             )
             .into(),
+            gaps(self),
             layout::pruning_note(self.is_pruned),
         ]
     }
+}
+
+/// What a what-if does not count, or not in full.
+fn gaps(findings: &ProfileFindings) -> Section {
+    let mut lines = Vec::new();
+    if findings.newly_failing > 0 {
+        let transactions = counted(findings.newly_failing, "transaction");
+        lines.push(format!("Newly failing, and counted as far as they get: {transactions}. --gas-limit 10x may help.").into());
+    }
+    if findings.not_run > 0 {
+        let transactions = counted(findings.not_run, "transaction");
+        lines.push(
+            format!("Left out, as not valid or for state that is not known: {transactions}").into(),
+        );
+    }
+    Section::Note { lines }
 }
 
 fn function(row: &FunctionCost) -> [Cell; 6] {

@@ -22,6 +22,14 @@ impl Target {
             Self::Fork(fork) => fork,
         }
     }
+
+    pub(crate) fn in_words(self) -> String {
+        match self {
+            Self::Own => "each transaction's own fork".into(),
+            Self::Next => "each transaction's next fork".into(),
+            Self::Fork(fork) => fork.to_string(),
+        }
+    }
 }
 
 impl FromStr for Target {
