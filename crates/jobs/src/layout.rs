@@ -5,6 +5,8 @@ use substate_model::{BlockRange, Difference, abridge};
 use substate_report::{Cell, Section, Table, format, line};
 use substate_symbols::{CallLine, Change, Explanation};
 
+const SHOWN_EFFECTS: usize = 10;
+
 /// Findings that can be laid out. The terminal and the web page both draw the result.
 pub trait Render {
     /// What was found.
@@ -134,7 +136,8 @@ pub fn call_diff(diff: &CallDiff) -> Vec<Section> {
 
     let mut lines = vec![Cell::from(match diff.first_difference {
         Some(_) => "> is the first call to differ in more than its gas, and * marks the others.",
-        None => "No call differs in more than its gas.",
+        None if diff.effects.is_empty() => "Nothing differs but gas.",
+        None => "The calls differ only in their gas, but the effects differ.",
     })];
     if passed_over > 0 {
         lines.push(
@@ -148,7 +151,13 @@ pub fn call_diff(diff: &CallDiff) -> Vec<Section> {
     if diff.is_cut {
         lines.push("Only the first 2,000 calls of each run are compared.".into());
     }
-    vec![Table::new("", ["", "before", "after"], rows).into(), Section::Note { lines }]
+    let shown = diff.effects.len().min(SHOWN_EFFECTS);
+    vec![
+        Table::new("", ["", "before", "after"], rows).into(),
+        Section::Note { lines },
+        differences(&diff.effects[..shown], "before", "after"),
+        cut_note(shown, diff.effects.len() as u64, "--json has them all"),
+    ]
 }
 
 /// A call in half a line.
@@ -156,7 +165,10 @@ fn brief_call(line: &CallLine) -> Cell {
     let indent = "  ".repeat(line.depth);
     let call = format::shortened(&line.call, 56);
     let gas = format::gas(line.gas_used, line.state_gas);
-    let mut text = format!("{indent}{call} {gas}");
+    let mut text = match line.value.as_str() {
+        "0" => format!("{indent}{call} {gas}"),
+        value => format!("{indent}{call} with {value} wei {gas}"),
+    };
     if !line.result.is_empty() {
         let result = format::shortened(&line.result, 40);
         text += &format!(" {} {result}", if line.succeeded { "->" } else { "fails:" });

@@ -127,7 +127,7 @@ impl RuleOptions {
         Ok(Some(target))
     }
 
-    /// The schedule must fit every fork that it is laid over, and each key must matter under one.
+    /// Each key must matter under one of the forks. A fault under only some shows when a run gets there.
     fn check_fit(
         &self,
         schedule: &Schedule,
@@ -143,19 +143,22 @@ impl RuleOptions {
         if let Target::Fork(fork) = target {
             targets = vec![fork];
         }
-        let mut idle: Option<Vec<String>> = None;
-        for &fork in &targets {
-            let keys = check_schedule(schedule, fork).and_then(|()| idle_keys(schedule, fork));
-            let keys = keys.map_err(|error| JobError::invalid(field, error.to_string()))?;
-            idle.get_or_insert_with(|| keys.clone()).retain(|key| keys.contains(key));
-        }
-        match (idle.as_deref(), targets.last()) {
-            (Some([key, ..]), Some(latest)) => Err(JobError::invalid(
-                field,
-                format!("{key} has no effect under {latest}; name a later fork with --to"),
-            )),
-            _ => Ok(()),
-        }
+        let Some(&latest) = targets.last() else { return Ok(()) };
+        let idle_under =
+            |fork| check_schedule(schedule, fork).and_then(|()| idle_keys(schedule, fork));
+        let fitting = targets.iter().filter_map(|fork| idle_under(*fork).ok());
+        let idle = fitting.reduce(|mut idle, also_idle| {
+            idle.retain(|key| also_idle.contains(key));
+            idle
+        });
+        let problem = match idle.map_or_else(|| idle_under(latest), Ok) {
+            Err(error) => error.to_string(),
+            Ok(idle) if let Some(key) = idle.first() => {
+                format!("{key} has no effect under {latest}; name a later fork with --to")
+            }
+            Ok(_) => return Ok(()),
+        };
+        Err(JobError::invalid(field, problem))
     }
 }
 

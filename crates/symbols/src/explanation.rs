@@ -12,8 +12,11 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use substate_evm::{Exit, State, revm::interpreter::InstructionResult};
-use substate_model::{Account, AccountWrite, Input, Output, Precompile, is_ether_transfer};
+use substate_model::{
+    Account, AccountWrite, Difference, Input, Output, Precompile, is_ether_transfer,
+};
 
 /// What one or more runs did.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -107,6 +110,51 @@ impl Explanation {
         self.changes =
             changes.into_values().filter(|change| change.before != change.after).collect();
         self
+    }
+
+    /// How the result, the values and the events of a `new` run differ from this one's.
+    ///
+    /// Fees alone make balances differ, so those are compared only on request.
+    pub fn differences(&self, new: &Self, with_balances: bool) -> Vec<Difference> {
+        let mut differences = Vec::new();
+        if self.ending() != new.ending() {
+            differences.push(Difference::new("result", self.ending(), new.ending()));
+        }
+
+        let mut values = BTreeMap::<String, [&str; 2]>::new();
+        for (side, run) in [self, new].into_iter().enumerate() {
+            for change in &run.changes {
+                if with_balances || change.subject != Subject::Balance {
+                    values.entry(change.title()).or_insert([&change.before; 2])[side] =
+                        &change.after;
+                }
+            }
+        }
+        let values = values.into_iter().filter(|(_, [old, new])| old != new);
+        differences.extend(values.map(|(name, [old, new])| Difference::new(name, old, new)));
+
+        for (index, pair) in self.contract_events().zip_longest(new.contract_events()).enumerate() {
+            let (old, new) = pair.or("none", "none");
+            if old != new {
+                differences.push(Difference::new(format_args!("event {index}"), old, new));
+            }
+        }
+        differences
+    }
+
+    /// The logs of payments (EIP-7708) would set a run under Amsterdam apart from any earlier one.
+    fn contract_events(&self) -> impl Iterator<Item = &str> {
+        let is_payment = |event: &str| event.split(['.', ' ']).next() == Some(ETHER);
+        self.events.iter().map(String::as_str).filter(move |event| !is_payment(event))
+    }
+
+    fn ending(&self) -> String {
+        match self.calls.first() {
+            None => "fails: out of gas before its first call".into(),
+            Some(call) if !call.succeeded => format!("fails: {}", call.result),
+            Some(call) if call.result.is_empty() => "succeeds".into(),
+            Some(call) => format!("returns {}", call.result),
+        }
     }
 }
 

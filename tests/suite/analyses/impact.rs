@@ -1,8 +1,10 @@
 //! What a change means once a wallet may choose another gas limit.
 
+use crate::server::untimed;
 use crate::support::{
     Scratch,
     lab::{ETHER, Lab, Source},
+    nodes::wait_for,
     tx::{GAS_PRICE, SENDER, Tx, call, create},
 };
 use alloy_primitives::Address;
@@ -122,6 +124,41 @@ fn the_highest_limit_decides_between_fixable_and_broken() {
 }
 
 #[test]
+fn a_limit_is_found_below_one_at_which_a_contract_does_too_much() {
+    let mut lab = Lab::at(Fork::Osaka);
+    // It sets slot 1, and then slot 2 if it has more than 150,000 gas left.
+    lab.code(STORER, "600180555a620249f010600e57005b6001600255");
+    lab.block([Tx { gas: 50_000, ..call(STORER) }]).record(Source::File);
+    let row = &lab.scratch.rows(&["fork", "--to", "amsterdam"]).1[0];
+    assert_eq!(
+        json!([row["impact"], row["least_gas_limit"]]),
+        json!(["fixable", 15_000 + 6 + 12_100 + SLOT_STATE_GAS + 21])
+    );
+}
+
+#[test]
+fn changed_effects_do_not_hide_the_need_of_a_higher_limit() {
+    let mut lab = Lab::at(Fork::Osaka);
+    // It logs what setting a slot has cost.
+    lab.code(STORER, "5a600180555a90035f5fa1");
+    lab.block([Tx { gas: 50_000, ..call(STORER) }]).record(Source::File);
+    let (report, rows) = lab.scratch.rows(&["fork", "--to", "amsterdam"]);
+    assert_eq!(
+        json!([rows[0]["impact"], rows[0]["cause"], rows[0]["least_gas_limit"]]),
+        json!([
+            "effects_changed",
+            "other_effects",
+            15_000 + 8 + 12_100 + SLOT_STATE_GAS + 12 + 750
+        ])
+    );
+    assert_eq!(report["cause_totals"][0]["impact"], "effects_changed");
+
+    let diff =
+        lab.scratch.text(&["trace", "1:0", "--to", "amsterdam", "--gas", "10x", "--diff"], 0);
+    assert!(diff.contains("the effects differ") && diff.contains("event 0"), "{diff}");
+}
+
+#[test]
 fn a_gate_fails_on_the_impacts_that_it_names() {
     let lab = lab_of_impacts();
     let fork = |flags: &[&str], status| {
@@ -162,6 +199,8 @@ fn what_fails_under_the_fork_itself_is_already_failing() {
     };
     assert_eq!(impact(&[]), "already_failing");
     assert_eq!(impact(&["--from", "own"]), "broken");
+    let text = lab.scratch.text(&["fork", "--to", "amsterdam", "--schedule", "dear.toml"], 0);
+    assert!(text.contains("1 succeeded in history"), "{text}");
 }
 
 #[test]
@@ -299,4 +338,21 @@ fn amsterdam_on_mainnet() {
     let docs = fs::read_to_string(crate::support::repository("docs/fork.md")).unwrap();
     let start = &text[..text.find("\nBroken\n").unwrap()];
     assert!(docs.contains(start), "{start}");
+}
+
+#[test]
+fn a_study_survives_a_kill_with_all_that_it_has_counted() {
+    let scratch = Scratch::with_sample(6000);
+    let flags = ["fork", "--to", "istanbul", "--carry", "--fail-on", "broken,gas_only"];
+    let expected = untimed(scratch.report(&flags, 1));
+    let server = scratch.serve("checkpoint_every = '1ms'\nworkers = 1");
+    let request = json!({ "type": "fork", "to": "istanbul", "carry": true, "fail_on": ["broken", "gas_only"] });
+    let id = server.submit(&request);
+    wait_for("progress", || {
+        (server.job(id)["progress"]["transactions"].as_u64() > Some(500)).then_some(())
+    });
+    drop(server);
+    let mut job = scratch.serve("").finished(id);
+    assert_eq!(job["restarts"], 0);
+    assert_eq!(untimed(job["result"].take()), expected);
 }

@@ -67,6 +67,8 @@ pub enum Cause {
     Reservoir,
     /// The transaction's limit is over the cap, and a lower one cures it.
     OverCap,
+    /// Another limit lets every call succeed again, but not with the old effects.
+    OtherEffects,
     /// With more gas, the transaction reads state that is not known.
     Unknown,
 }
@@ -79,6 +81,7 @@ impl Cause {
                 Impact::Broken
             }
             Self::GasLimit | Self::Reservoir | Self::OverCap => Impact::Fixable,
+            Self::OtherEffects => Impact::EffectsChanged,
             Self::Unknown => Impact::Inconclusive,
         }
     }
@@ -120,7 +123,8 @@ pub(super) fn diagnose(
         None => Cause::Behaviour,
     });
     let end = failing.and_then(|frame| frame.end);
-    let recipient = trial.pair.after.message.to.unwrap_or_default();
+    let message = trial.pair.after.message;
+    let recipient = message.to.unwrap_or_else(|| message.from.create(message.nonce));
     let site = Site {
         cause,
         contract: failing.map_or(recipient, |frame| frame.contract),

@@ -19,6 +19,9 @@ pub struct ForkFindings {
     /// All transactions by impact. The counts sum to `transactions`.
     #[serde(default)]
     pub impact: Impacts,
+    /// The already failing transactions that succeeded in history, so that the baseline fails them.
+    #[serde(default)]
+    pub failing_under_baseline: u64,
     /// The fixable transactions, by the multiple of their own gas limit that they need.
     #[serde(default)]
     pub multipliers: Vec<Multiplier>,

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_with::DeserializeFromStr;
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::VariantArray;
 use substate_replayer::merge_fields;
 
@@ -13,14 +13,13 @@ use substate_replayer::merge_fields;
     Debug,
     PartialEq,
     Eq,
-    Serialize,
+    SerializeDisplay,
     DeserializeFromStr,
     JsonSchema,
     VariantArray,
     strum::Display,
 )]
 #[schemars(rename_all = "snake_case")]
-#[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[expect(missing_docs, reason = "`Impacts` explains each")]
 pub enum Impact {

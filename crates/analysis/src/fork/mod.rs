@@ -105,7 +105,7 @@ impl Assessment {
             row.filled = trial.state.filled();
             if row.impact == Impact::Broken {
                 let own_tree = self.diagnoses.then_some(tree);
-                row.add(remedy::find(&mut trial, &run, own_tree, self.gas_limit)?);
+                row.add(remedy::find(&mut trial, run, own_tree, self.gas_limit)?);
             }
             if self.spells_out && row.diverges() {
                 row.divergence = Some(divergence::divergence(&mut trial, &row, &self.symbols)?);

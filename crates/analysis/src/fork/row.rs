@@ -60,7 +60,8 @@ pub struct ForkRow {
     pub gas_limit: u64,
     /// What the change means for it, once its sender may choose another limit.
     pub impact: Impact,
-    /// The least limit that gives it its old effects, if it is fixable.
+    /// The least limit that gives it its old effects, if it is fixable. With the cause
+    /// `other_effects`, the least at which no call newly fails.
     pub least_gas_limit: Option<u64>,
     /// The gas that it uses at that limit.
     pub gas_at_least_limit: Option<u64>,
@@ -94,6 +95,9 @@ pub struct ForkRow {
     /// The limit of the run that the totals count.
     #[serde(skip)]
     pub(super) counted_limit: u64,
+    /// Whether it succeeded on the chain, which the baseline need not be.
+    #[serde(skip)]
+    pub(super) succeeded_in_history: bool,
 }
 
 impl ForkRow {
@@ -144,6 +148,7 @@ impl ForkRow {
             carried: None,
             divergence: None,
             counted_limit: message.gas_limit,
+            succeeded_in_history: subject.substate.output.status == Status::Success,
         };
         if kind == TxKind::Call {
             row.selector = message.data.first_chunk().map(Selector::from);
@@ -162,7 +167,7 @@ impl ForkRow {
         // Nobody pays more for a transaction that stays broken.
         let needs_other_limit = match impact {
             Impact::Fixable => true,
-            Impact::EffectsChanged => self.status_after != Some(Status::Success),
+            Impact::EffectsChanged => is_least || self.status_after != Some(Status::Success),
             _ => false,
         };
         if needs_other_limit {

@@ -26,6 +26,7 @@ const CARRIED: &str = "Impacts are those of each transaction alone, on its recor
 pub struct ForkSummary {
     all: Affected,
     filled: u64,
+    failing_under_baseline: u64,
     multipliers: BTreeMap<u64, u64>,
     cause_totals: BTreeMap<Cause, u64>,
     contracts: Table<Entry, Affected>,
@@ -39,7 +40,7 @@ pub struct ForkSummary {
     pub(super) carry: CarrySummary,
 }
 
-merge_fields!(ForkSummary: all, filled, multipliers, cause_totals, contracts, broken, causes, reasons, table, divergences, violations, violation_count, carry);
+merge_fields!(ForkSummary: all, filled, failing_under_baseline, multipliers, cause_totals, contracts, broken, causes, reasons, table, divergences, violations, violation_count, carry);
 
 /// What a transaction calls. A creation has no contract.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -141,11 +142,14 @@ impl ForkSummary {
     pub(super) fn add(&mut self, row: &ForkRow, is_violation: bool) {
         self.all.add(row);
         self.filled += u64::from(row.filled > 0);
+        if row.impact == Impact::AlreadyFailing && row.succeeded_in_history {
+            self.failing_under_baseline += 1;
+        }
         let entry = Entry { contract: row.to, selector: row.selector };
         if row.kind == TxKind::Call {
             self.contracts.row(entry).add(row);
         }
-        if let Some(least) = row.least_gas_limit {
+        if let (Impact::Fixable, Some(least)) = (row.impact, row.least_gas_limit) {
             let fits = |band: &u64| least.saturating_mul(100) <= band.saturating_mul(row.gas_limit);
             let band = MULTIPLIERS.into_iter().find(fits).expect("the last has no bound");
             *self.multipliers.entry(band).or_default() += 1;
@@ -215,6 +219,7 @@ impl ForkSummary {
             broken: self.top_broken(symbols),
             inconclusive_share: impact.inconclusive as f64 / impact.total().max(1) as f64,
             filled: self.filled,
+            failing_under_baseline: self.failing_under_baseline,
             contracts: self.top_contracts(symbols),
             causes: self.top_causes(symbols),
             reasons: self.reasons.top().map(reason).collect(),

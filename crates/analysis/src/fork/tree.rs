@@ -15,6 +15,8 @@ pub(super) struct Tree {
     /// Whether it is to know where gas runs out even among pure instructions.
     sees_every_instruction: bool,
     pub(super) headroom: Headroom,
+    /// How many calls, stores and logs it has begun, whether or not they last.
+    pub(super) work: u64,
 }
 
 pub(super) struct Frame {
@@ -120,6 +122,7 @@ impl Observer for Tree {
 
     fn enter(&mut self, call: &Call) {
         let has_code = call.code_bytes > 0;
+        self.work += 1;
         self.open.push(self.frames.len());
         self.frames.push(Frame {
             contract: call.code_address,
@@ -145,6 +148,7 @@ impl Observer for Tree {
             frame.measures_gas |=
                 !matches!(next, op::CALL | op::CALLCODE | op::DELEGATECALL | op::STATICCALL);
         }
+        self.work += u64::from(matches!(place.opcode, op::SSTORE | op::LOG0..=op::LOG4));
         self.headroom.execute(instruction);
         if instruction.stop().is_some() && instruction.gas_handed_on().is_none() {
             frame.end = Some(place);

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
+use substate_model::Difference;
 use substate_symbols::{CallLine, Explanation};
 
 /// The calls of a transaction without a change and with it, paired.
@@ -14,6 +15,8 @@ pub struct CallDiff {
     pub first_difference: Option<usize>,
     /// Whether a run made more calls than are compared.
     pub is_cut: bool,
+    /// How the result, storage and events differ. `recorded` is the run without the change.
+    pub effects: Vec<Difference>,
 }
 
 /// One call in two runs. One of the two may lack it.
@@ -57,8 +60,9 @@ impl CallDiff {
                 calls.extend(after.map(|after| CallPair { before: None, after }));
             }
         }
+        let effects = old.differences(new, false);
         let is_cut = old.unlisted_calls + new.unlisted_calls > 0;
-        Self { first_difference: first_difference(&calls), calls, is_cut }
+        Self { first_difference: first_difference(&calls), calls, is_cut, effects }
     }
 
     /// The calls that are under way when the one at `position` begins, the outermost first.

@@ -46,7 +46,7 @@ pub struct ForkStudy {
     #[arg(long)]
     pub no_diagnosis: bool,
     /// Also draw the main results as SVG, into this folder.
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", conflicts_with = "no_diagnosis")]
     #[serde(skip)]
     pub figures: Option<PathBuf>,
 }

@@ -63,6 +63,7 @@ fn headline(findings: &ForkFindings) -> Vec<Section> {
         ["entry point", "failing call", "cause", "transactions", "silent", "first"];
     vec![
         Section::Shares { title, parts: parts.into() },
+        baseline_note(findings.failing_under_baseline),
         Table::new(
             "Gas limit that the fixable need",
             ["of their own", "transactions", "share"],
@@ -75,7 +76,31 @@ fn headline(findings: &ForkFindings) -> Vec<Section> {
         Table::new("Broken", broken_headings, findings.broken.iter().map(broken))
             .ranking(findings.cut_tables.rows_of("broken"))
             .into(),
+        silence_note(&findings.broken),
     ]
+}
+
+fn baseline_note(failing: u64) -> Section {
+    let mut lines = Vec::new();
+    if failing > 0 {
+        let line = format!(
+            "Of the already failing, {} succeeded in history, and fail under the rules that are \
+             compared with. --from own studies those too.",
+            number(failing)
+        );
+        lines.push(line.into());
+    }
+    Section::Note { lines }
+}
+
+fn silence_note(broken: &[BrokenRow]) -> Section {
+    let mut lines = Vec::new();
+    if broken.iter().any(|row| row.silent > 0) {
+        let line = "A silent one succeeds while a call in it fails. If a fixed amount starves that \
+                    call, limits above 2^24 are not tried: nothing would tell a wallet to ask for one.";
+        lines.push(line.into());
+    }
+    Section::Note { lines }
 }
 
 /// The label and the count of each band, from the first that is in use to the last.
@@ -116,7 +141,8 @@ fn gas(&Tally { gas_before, gas_after, state_gas, gas_compared, .. }: &Tally) ->
     let compared = counted(gas_compared, "transaction");
     lines.push(
         format!(
-            "It covers {compared}: the fixable at their raised limits, and none that is broken."
+            "It covers {compared}, at raised limits where they need them. The broken, the \
+             invalid and the inconclusive are left out."
         )
         .into(),
     );
@@ -177,7 +203,15 @@ fn detail(findings: &ForkFindings) -> Vec<Section> {
         .into(),
         Table::new(
             "Most affected",
-            ["entry point", "broken", "effects changed", "fixable", "gas only", "of"],
+            [
+                "entry point",
+                "broken",
+                "effects changed",
+                "fixable",
+                "newly succeeding",
+                "gas only",
+                "of",
+            ],
             contracts,
         )
         .ranking(cut("contracts"))
@@ -255,6 +289,7 @@ const fn describe_cause(cause: Cause) -> &'static str {
         Cause::GasLimit => "a higher limit cures it",
         Cause::Reservoir => "only the reservoir above 2^24 cures it",
         Cause::OverCap => "a limit within the cap cures it",
+        Cause::OtherEffects => "another limit lets it succeed, with other effects",
         Cause::Unknown => "with more gas, it reads unknown state",
     }
 }
@@ -292,12 +327,13 @@ fn cause(CauseRow { site, name, transactions, example, .. }: &CauseRow) -> [Cell
     ]
 }
 
-fn affected(ContractRow { contract, selector, name, impact, .. }: &ContractRow) -> [Cell; 6] {
+fn affected(ContractRow { contract, selector, name, impact, .. }: &ContractRow) -> [Cell; 7] {
     [
         function(*contract, *selector, name.as_ref()),
         impact.broken.into(),
         impact.effects_changed.into(),
         impact.fixable.into(),
+        impact.newly_succeeding.into(),
         impact.gas_only.into(),
         impact.total().into(),
     ]
