@@ -153,10 +153,10 @@ impl RuleOptions {
         });
         let problem = match idle.map_or_else(|| idle_under(latest), Ok) {
             Err(error) => error.to_string(),
-            Ok(idle) if let Some(key) = idle.first() => {
+            Ok(idle) => {
+                let Some(key) = idle.first() else { return Ok(()) };
                 format!("{key} has no effect under {latest}; name a later fork with --to")
             }
-            Ok(_) => return Ok(()),
         };
         Err(JobError::invalid(field, problem))
     }
