@@ -57,9 +57,17 @@ impl LocalNode {
         finish(geth().arg("init").arg(genesis))?;
         // With `--nocompaction`, geth would exit with success after an invalid block.
         finish(geth().arg("import").arg(blocks))?;
-        Self::start(geth().args(GETH_SERVER_FLAGS.split_whitespace()), folder, |line| {
-            line.split_once("endpoint=").filter(|_| line.contains("auth=false")).map(|(_, at)| at)
-        })
+        Self::start(geth().args(GETH_SERVER_FLAGS.split_whitespace()), folder, geth_endpoint)
+    }
+
+    /// `geth --dev`, with the genesis that it makes itself. Its log goes in `folder`.
+    pub fn geth_dev(program: &Path, folder: &Path) -> io::Result<Self> {
+        let config = folder.join("geth.toml");
+        fs::write(&config, GETH_CONFIG)?;
+        let mut geth = Command::new(program);
+        geth.env("HOME", folder).arg("--config").arg(&config).arg("--dev");
+        geth.args(GETH_FLAGS.split_whitespace()).args(GETH_SERVER_FLAGS.split_whitespace());
+        Self::start(&mut geth, folder, geth_endpoint)
     }
 
     /// Starts a new development chain. Its log goes in `folder`.
@@ -111,6 +119,10 @@ impl Drop for LocalNode {
         // It may have ended by itself.
         let _ = self.process.kill().and_then(|()| self.process.wait());
     }
+}
+
+fn geth_endpoint(line: &str) -> Option<&str> {
+    line.split_once("endpoint=").filter(|_| line.contains("auth=false")).map(|(_, at)| at)
 }
 
 fn finish(command: &mut Command) -> io::Result<()> {

@@ -258,3 +258,24 @@ fn a_genesis_file_is_read_as_geth_reads_it() {
         scratch.refuses(IMPORT, &[expected]);
     }
 }
+
+#[test]
+#[cfg_attr(not(shared_data), ignore = "needs ../shared")]
+fn an_ere_file_is_its_chain_unless_it_is_cut() {
+    let scratch = Scratch::with_shared_chain("chains/hive-rpc");
+    let ere = fs::read(shared("chains/hive-rpc/unknown-00000-d226371d-noproofs.ere")).unwrap();
+    let import = ["record", "--genesis", "genesis.json", "history"];
+    for length in
+        [ere.len(), 8 + 8 + usize::from(u16::from_le_bytes([ere[10], ere[11]])), ere.len() - 1]
+    {
+        let client = scratch.with_same_genesis();
+        fs::create_dir(client.path("history")).unwrap();
+        client.write("history/0.ere", &ere[..length]);
+        if length < ere.len() {
+            client.refuses(&import, &["0.ere", "cut short"]);
+        } else {
+            client.json(&import);
+            assert_eq!(client.records(), scratch.records());
+        }
+    }
+}

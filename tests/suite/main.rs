@@ -18,6 +18,7 @@ mod exchange;
 mod faults;
 mod frozen;
 mod fuzz;
+mod genesis;
 mod history;
 mod layers;
 mod maintenance;

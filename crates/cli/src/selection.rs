@@ -5,19 +5,22 @@ use alloy_primitives::Address;
 use std::path::PathBuf;
 use substate_jobs::{Source, Workspace, parse_address};
 use substate_model::{BlockRanges, Selection, TxKind, TxRef, parse_tx_list};
-use substate_recorder::NodeUrl;
+use substate_recorder::{NodeHeader, NodeUrl};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct NodeArgs {
     /// An archive node, to ask for state that the archive does not settle
     #[arg(long, value_name = "URL")]
     rpc: Option<NodeUrl>,
+    /// A header for that node, such as 'Authorization: Bearer KEY'
+    #[arg(long, value_name = "NAME: VALUE", requires = "rpc")]
+    header: Vec<NodeHeader>,
 }
 
 impl NodeArgs {
     /// Makes the node a source, and returns the name by which a job picks that.
     pub(crate) fn add_to(self, workspace: &mut Workspace) -> Option<String> {
-        let source = Source { rpc: Some(self.rpc?), ..Source::default() };
+        let source = Source { rpc: Some(self.rpc?), header: self.header, ..Source::default() };
         workspace.sources.insert(String::new(), source);
         Some(String::new())
     }

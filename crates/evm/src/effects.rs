@@ -43,7 +43,7 @@ impl Effects {
             let Some(write) = write_of(*address, account, fork) else { continue };
             if let Some(hash) = write.account.and_then(|after| after.code())
                 && let Some(code) = &account.info.code
-                && (account.is_created() || code.is_eip7702())
+                && (account.is_created_locally() || code.is_eip7702())
             {
                 new_code.push((hash, Code(code.clone())));
             }

@@ -230,13 +230,14 @@ impl Executor {
         Execution { env, schedule, .. }: Execution<'_>,
     ) -> Result<&Rules, ScheduleError> {
         let fits = |rules: &Rules| {
-            (rules.fork, rules.cfg.chain_id) == (env.fork, env.chain_id)
+            (rules.fork, rules.cfg.chain_id, rules.waivers) == (env.fork, env.chain_id, env.waivers)
                 && rules.schedule.as_ref().map(Arc::as_ptr) == schedule.map(Arc::as_ptr)
         };
         if self.buffers.is_none() || !self.rules.get(self.selected).is_some_and(fits) {
             if !self.rules.iter().any(fits) {
                 self.rules.drain(..self.rules.len().saturating_sub(CACHED_RULES));
-                self.rules.push(Rules::new(env.fork, env.chain_id, self.engine, schedule)?);
+                let rules = Rules::new(env.fork, env.chain_id, self.engine, schedule)?;
+                self.rules.push(rules.waiving(env.waivers));
             }
             // Other rules may price the same call otherwise.
             if let Some(results) = &mut self.results {
@@ -289,7 +290,9 @@ impl Executor {
         };
         let observer = observer.map(|observer| observer as &mut dyn Watch);
         let hashes = self.engine.is_fast.then_some(&mut self.hashes);
-        let mut machine = Machine { evm, observer, hashes, authorization_refund: 0 };
+        let creates_over_storage = rules.waivers.storage_collisions;
+        let mut machine =
+            Machine { evm, observer, hashes, authorization_refund: 0, creates_over_storage };
         let result = start(PricedHandler::new(rules), &mut machine);
 
         let Evm { ctx, frame_stack: frames, .. } = machine.evm;

@@ -21,6 +21,7 @@ use revm::{
         interpreter::EthInterpreter,
         interpreter_action::FrameInit,
     },
+    state::AccountStatus,
 };
 
 /// One dynamic state type keeps revm's interpreter from being compiled once for each caller.
@@ -66,6 +67,8 @@ pub(crate) struct Machine<'a, I> {
     pub(crate) hashes: Option<&'a mut Hashes>,
     /// What the transaction's authorizations have earned back (EIP-7702).
     pub(crate) authorization_refund: u64,
+    /// Whether EIP-7610 is waived.
+    pub(crate) creates_over_storage: bool,
 }
 
 impl<'a, I> Machine<'a, I> {
@@ -75,6 +78,12 @@ impl<'a, I> Machine<'a, I> {
         let frame = frame_stack.get();
         let Some(address) = frame.data.created_address() else { return Ok(None) };
         if !ctx.journaled_state.database.state.has_storage(address)? {
+            return Ok(None);
+        }
+        if self.creates_over_storage {
+            // With this mark, revm would take all of the account's slots for zero.
+            let accounts = &mut ctx.journaled_state.inner.state;
+            accounts.entry(address).and_modify(|new| new.status.remove(AccountStatus::Created));
             return Ok(None);
         }
         let halt =

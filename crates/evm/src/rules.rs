@@ -14,7 +14,7 @@ use revm::{
     interpreter::instructions::{GasTable, gas_table_spec},
 };
 use std::sync::Arc;
-use substate_model::{Fork, Limit, Schedule};
+use substate_model::{Fork, Limit, Schedule, Waivers};
 
 /// From Amsterdam, gas above EIP-7825's cap is kept for the growth of state, up to this (EIP-8037).
 pub(crate) const MAX_TOTAL_GAS: u64 = u32::MAX as u64;
@@ -22,6 +22,7 @@ pub(crate) const MAX_TOTAL_GAS: u64 = u32::MAX as u64;
 #[derive(Debug)]
 pub(crate) struct Rules {
     pub(crate) fork: Fork,
+    pub(crate) waivers: Waivers,
     pub(crate) schedule: Option<Arc<Schedule>>,
     pub(crate) cfg: CfgEnv,
     pub(crate) gas: GasTable,
@@ -116,6 +117,7 @@ impl Rules {
     ) -> Result<Self, ScheduleError> {
         let mut rules = Self {
             fork,
+            waivers: Waivers::default(),
             schedule: schedule.cloned(),
             cfg: CfgEnv::new_with_spec(spec_id(fork)).with_chain_id(chain_id),
             gas: gas_table_spec(spec_id(fork)),
@@ -129,6 +131,23 @@ impl Rules {
             rules.lay_over(schedule)?;
         }
         Ok(rules)
+    }
+
+    /// A limit that a schedule has set stays.
+    pub(crate) fn waiving(mut self, waivers: Waivers) -> Self {
+        self.waivers = waivers;
+        let cfg = &mut self.cfg;
+        cfg.disable_eip3607 = waivers.contract_senders;
+        cfg.disable_block_gas_limit = waivers.gas_limits;
+        // Under EIP-8037 the cap refuses nothing: it is where the reservoir begins.
+        if waivers.gas_limits && !cfg.enable_amsterdam_eip8037 {
+            cfg.tx_gas_limit_cap.get_or_insert(u64::MAX);
+        }
+        if waivers.code_size {
+            cfg.limit_contract_code_size.get_or_insert(usize::MAX);
+            cfg.limit_contract_initcode_size.get_or_insert(usize::MAX);
+        }
+        self
     }
 
     fn lay_over(&mut self, schedule: &Schedule) -> Result<(), ScheduleError> {

@@ -52,6 +52,38 @@ pub fn parse_long_json<'a, T: Deserialize<'a>>(
     })
 }
 
+/// Parses `part`, a value within a `document` whose size has been checked. An error names the `path`
+/// to it, and the line and the column in the whole document.
+pub fn parse_part<'a, T: Deserialize<'a>>(
+    document: &str,
+    path: &dyn std::fmt::Display,
+    part: &'a str,
+) -> Result<T, InputError> {
+    let mut json = serde_json::Deserializer::from_str(part);
+    if let Ok(value) = T::deserialize(&mut json) {
+        return Ok(value);
+    }
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(part)).map_err(
+        |traced| {
+            let error = traced.inner();
+            let before = &document[..part.as_ptr().addr() - document.as_ptr().addr()];
+            let line = before.matches('\n').count() + error.line().max(1);
+            let mut column = error.column();
+            if error.line() <= 1 {
+                column += before.rsplit('\n').next().map_or(0, str::len);
+            }
+            let message = error.to_string();
+            let problem =
+                message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem);
+            let inner = traced.path().to_string();
+            let inner = if inner == "." { String::new() } else { format!(".{inner}") };
+            InputError::Invalid(abridged(format!(
+                "{path}{inner}: {problem} at line {line} column {column}"
+            )))
+        },
+    )
+}
+
 /// A parser's message may quote a value of any length, between the path and the line number.
 fn abridged(message: String) -> String {
     const KEPT_AT_EACH_END: usize = 300;

@@ -5,7 +5,7 @@ mod json;
 mod text;
 
 pub use document::{parse_document, parse_toml};
-pub use json::{MAX_VALUES, limit_values, parse_json, parse_long_json};
+pub use json::{MAX_VALUES, limit_values, parse_json, parse_long_json, parse_part};
 pub use text::{MAX_TEXT_BYTES, open, read_text, text_of};
 
 use std::io;

@@ -6,7 +6,9 @@ use std::{
 };
 use substate_evm::State;
 use substate_model::{BlockRanges, BlockRecord, Chain, Fork};
-use substate_recorder::{ExpectedChain, Means, Network, Node, NodeLimits, NodeUrl};
+use substate_recorder::{
+    ExpectedChain, Means, Network, Node, NodeHeader, NodeLimits, NodeUrl, RecordError,
+};
 use substate_replayer::{ArchiveNode, History};
 
 /// Few enough for the usual hosted endpoints' limits.
@@ -18,10 +20,12 @@ const DEFAULT_RETRIES: u8 = 8;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Source {
-    /// Block bundles, `geth export` files or era1 files; or folders of them.
+    /// Block bundles, `geth export`, era1 or ere files; or folders of them.
     pub paths: Vec<PathBuf>,
     /// A node's JSON-RPC endpoint, in place of paths.
     pub rpc: Option<NodeUrl>,
+    /// Headers for the node, each as `Name: value`.
+    pub header: Vec<NodeHeader>,
     /// The chain's geth genesis file.
     pub genesis: Option<PathBuf>,
     /// The public network, where there is no genesis file. Bundles default to mainnet.
@@ -49,7 +53,7 @@ impl Source {
             connections: self.connections.unwrap_or(DEFAULT_CONNECTIONS).into(),
             retries: self.retries.unwrap_or(DEFAULT_RETRIES).into(),
         };
-        Ok(Node::new(self.url()?, limits, Arc::clone(cancel))?)
+        Ok(Node::new(self.url()?, &self.header, limits, Arc::clone(cancel))?)
     }
 }
 
@@ -73,7 +77,11 @@ impl ChainNode {
         let mut history = History::new(workspace.replayer()?, held);
         if let Some((name, cancel)) = source {
             let node = workspace.source(name)?.connect(cancel)?;
-            let chain = node.chain(ExpectedChain::Known(history.archive().chain()?))?;
+            let chain = match history.archive().chain()? {
+                Some(chain) => node.require_state_of(&chain).map(|()| chain),
+                None => node.chain(ExpectedChain::Known(None)),
+            };
+            let chain = chain.map_err(RecordError::from)?;
             history.node = Some(Box::new(Self { node, chain }));
         }
         Ok(history)

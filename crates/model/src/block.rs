@@ -1,6 +1,6 @@
-use crate::{AccountWrite, Fork, Input, Substate, schema, substate::contracts};
+use crate::{AccountWrite, Fork, Input, Substate, Waivers, schema, substate::contracts};
 use alloy_eips::{eip2935, eip4788, eip7002, eip7251, eip8282};
-use alloy_primitives::{Address, B256, U128, U256};
+use alloy_primitives::{Address, B256, U128, U256, address};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +35,9 @@ pub struct BlockEnv {
     pub blob_base_fee: Option<U128>,
     /// The beacon chain's slot, which `SLOTNUM` answers, from Amsterdam on.
     pub slot_number: Option<u64>,
+    /// The rules that the block does without, as its chain allows.
+    #[serde(default, skip_serializing_if = "Waivers::is_empty")]
+    pub waivers: Waivers,
 }
 
 impl BlockEnv {
@@ -222,6 +225,10 @@ pub enum SystemKind {
     BuilderDepositRequests = 7,
     /// Builders' exit requests are dequeued (EIP-8282).
     BuilderExitRequests = 8,
+    /// Validators' post-quantum keys are dequeued (EIP-8483).
+    ValidatorKeyRequests = 9,
+    /// Builders' post-quantum keys are dequeued (EIP-8483).
+    BuilderKeyRequests = 10,
 }
 
 impl SystemKind {
@@ -234,6 +241,10 @@ impl SystemKind {
             Self::ConsolidationRequests => Some(eip7251::CONSOLIDATION_REQUEST_PREDEPLOY_ADDRESS),
             Self::BuilderDepositRequests => Some(eip8282::BUILDER_DEPOSIT_CONTRACT_ADDRESS),
             Self::BuilderExitRequests => Some(eip8282::BUILDER_EXIT_CONTRACT_ADDRESS),
+            Self::ValidatorKeyRequests => {
+                Some(address!("0000a087e18201adfab5f03b33cb571f7e158344"))
+            }
+            Self::BuilderKeyRequests => Some(address!("00001d225e8c1148b8f9c412a514727f9808ee20")),
             Self::DaoTransfer | Self::Rewards | Self::Withdrawals => None,
         }
     }

@@ -19,6 +19,7 @@ mod selection;
 mod state;
 mod substate;
 mod tx_list;
+mod waivers;
 
 pub use block::{
     BlockEnv, BlockRecord, SystemEffect, SystemKind, SystemStep, Verification, hashes_agree,
@@ -31,9 +32,12 @@ pub use list::list;
 pub use message::{Authorization, Message, STIPEND};
 pub use overrides::{AccountOverride, Overrides};
 pub use ranges::{BlockRange, BlockRanges, RangeError, abridge, parse_number};
-pub use rules::{Activation, BlobLimits, BombDelay, Chain, ChainRules, MAINNET_MERGE_BLOCK};
+pub use rules::{
+    Activation, BlobLimits, BombDelay, Chain, ChainRules, ForeignRule, MAINNET_MERGE_BLOCK,
+};
 pub use schedule::{Limit, Precompile, PrecompilePrice, Price, Schedule};
 pub use selection::{Selection, TxKind, TxPosition, TxRef, TxRefError};
 pub use state::{Account, AccountRead, AccountWrite, AncestorHash, Input, Slot, StateKey};
 pub use substate::{Output, Status, Substate, is_ether_transfer};
-pub use tx_list::{TxListEntry, TxListError, parse_tx_list};
+pub use tx_list::{TxListEntry, TxListError, deserialize as deserialize_tx_list, parse_tx_list};
+pub use waivers::Waivers;

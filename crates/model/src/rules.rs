@@ -1,4 +1,4 @@
-use crate::{Fork, schema};
+use crate::{Fork, Waivers, schema};
 use alloy_eips::eip7840::BlobParams;
 use alloy_primitives::{Address, B256, U256};
 use schemars::JsonSchema;
@@ -13,7 +13,8 @@ pub const MAINNET_MERGE_BLOCK: u64 = 15_537_394;
 pub struct Chain {
     /// The name of a public network.
     pub name: Option<String>,
-    /// The hash of its first block. Test chains share chain ids, so the id is not enough.
+    /// The hash of its first block, or of the one at which a development node has forked another
+    /// chain. Test chains share chain ids, so the id is not enough.
     #[schemars(with = "schema::HashText")]
     pub genesis_hash: B256,
     /// The chain's fork schedule.
@@ -26,21 +27,27 @@ impl Chain {
         (self.genesis_hash, self.rules.chain_id)
     }
 
-    /// Whether it is the same chain as `earlier`, with the same rules but for forks scheduled since.
+    /// Whether it is the same chain as `earlier`, with the same rules but for those added since.
     pub fn is_extension_of(&self, earlier: &Self) -> bool {
         let mut rules = self.rules.clone();
         rules.forks.truncate(earlier.rules.forks.len());
         rules.blob_schedule.truncate(earlier.rules.blob_schedule.len());
         rules.bogota_time = earlier.rules.bogota_time.and(rules.bogota_time);
+        rules.foreign.retain(|rule| earlier.rules.foreign.contains(rule));
+        rules.waivers = rules.waivers.shared_with(earlier.rules.waivers);
+        rules.has_optional_requests &= earlier.rules.has_optional_requests;
+        rules.has_unsigned_senders &= earlier.rules.has_unsigned_senders;
         self.genesis_hash == earlier.genesis_hash && rules == earlier.rules
     }
 }
 
 impl fmt::Display for Chain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.name {
-            Some(name) => f.write_str(name),
-            None => write!(f, "chain {} with genesis {}", self.rules.chain_id, self.genesis_hash),
+        let ChainRules { chain_id, forked_at, .. } = self.rules;
+        match (&self.name, forked_at) {
+            (Some(name), _) => f.write_str(name),
+            (None, Some(block)) => write!(f, "a local fork of chain {chain_id} at block {block}"),
+            (None, None) => write!(f, "chain {chain_id} with genesis {}", self.genesis_hash),
         }
     }
 }
@@ -69,20 +76,50 @@ pub struct ChainRules {
     /// Whether a block is valid without the contracts of EIP-7002 and EIP-7251, as on anvil.
     #[serde(default)]
     pub has_optional_requests: bool,
-    /// When the fork after Amsterdam begins, whose blocks cannot be recorded.
+    /// When Bogota, the fork after Amsterdam, begins. Of its rules only the system calls are known.
     #[serde(default)]
     pub bogota_time: Option<u64>,
+    /// The rules that a block may do without.
+    #[serde(default)]
+    pub waivers: Waivers,
+    /// Whether a transaction's sender is whom the node names, as anvil can impersonate anyone.
+    #[serde(default)]
+    pub has_unsigned_senders: bool,
+    /// The last block of the other chain, if a development node has forked one.
+    #[serde(default)]
+    pub forked_at: Option<u64>,
+    /// The chain's forks and engines that are not implemented here.
+    #[serde(default)]
+    pub foreign: Vec<ForeignRule>,
+}
+
+/// A fork or an engine that is not implemented here.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ForeignRule {
+    /// Its key in a genesis file.
+    pub name: String,
+    /// When it starts.
+    pub from: Activation,
+    /// When it ends, if it does.
+    pub until: Option<Activation>,
+    /// Whether it rules out every block. If not, those that it makes no difference to are recorded.
+    pub is_pervasive: bool,
 }
 
 impl ChainRules {
     /// The fork of a block. A block is proof of stake when its difficulty is zero.
     pub fn fork_at(&self, number: u64, timestamp: u64, is_proof_of_stake: bool) -> Fork {
-        let active = self.forks.iter().take_while(|(_, activation)| match *activation {
-            Activation::Block(first) => number >= first,
-            Activation::Merge => is_proof_of_stake,
-            Activation::Timestamp(first) => timestamp >= first,
+        let active = self.forks.iter().take_while(|(_, activation)| {
+            activation.is_reached(number, timestamp, is_proof_of_stake)
         });
         active.last().map_or(Fork::Frontier, |(fork, _)| *fork)
+    }
+
+    /// The foreign rules that hold in a block.
+    pub fn foreign_at(&self, number: u64, timestamp: u64) -> impl Iterator<Item = &ForeignRule> {
+        let is_reached = move |at: Activation| at.is_reached(number, timestamp, true);
+        (self.foreign.iter())
+            .filter(move |rule| is_reached(rule.from) && !rule.until.is_some_and(is_reached))
     }
 
     /// How many blocks the difficulty bomb is set back at `number`.
@@ -122,6 +159,16 @@ pub enum Activation {
     Merge,
     /// Reaching this time.
     Timestamp(u64),
+}
+
+impl Activation {
+    const fn is_reached(self, number: u64, timestamp: u64, is_proof_of_stake: bool) -> bool {
+        match self {
+            Self::Block(first) => number >= first,
+            Self::Merge => is_proof_of_stake,
+            Self::Timestamp(first) => timestamp >= first,
+        }
+    }
 }
 
 /// From `block` on, the difficulty bomb acts as if the chain were `delay` blocks shorter.

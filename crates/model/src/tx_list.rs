@@ -55,7 +55,7 @@ pub fn parse_tx_list(text: &str) -> Result<Vec<TxListEntry>, TxListError> {
 }
 
 /// Reads such a list from inside a document: its text, or its lines.
-pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
+pub fn deserialize<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Vec<TxListEntry>, D::Error> {
     let text = match TextOrItems::deserialize(deserializer)? {

@@ -87,7 +87,7 @@ fn process(
     let number = block.header.number;
     let hash = block.header.hash_slow();
     let level = match state {
-        BundleState::Flat(_) => Verification::GasAndBloom,
+        BundleState::Flat(_) | BundleState::Traces(_) => Verification::GasAndBloom,
         BundleState::Witness(_) => Verification::StateRoot,
     };
     if blocks.is_some_and(|blocks| !blocks.contains(number)) {
@@ -97,7 +97,7 @@ fn process(
     if is_held && !lacks_header(archive, number)? {
         return Ok(Outcome::Held(number, hash));
     }
-    let block = block.prepare(rules, ommers).map_err(BlockFault::in_block(number))?;
+    let block = block.prepare(rules, ommers, &[]).map_err(BlockFault::in_block(number))?;
     if is_held {
         return Ok(Outcome::HeldWithoutHeader(block.into()));
     }
@@ -106,6 +106,10 @@ fn process(
     let executed = match state {
         BundleState::Flat(listings) => {
             let mut world = Prestate::into_world(&block.env, listings, block_hashes);
+            execute(rules, &block, &mut world).and_then(|executed| executed.check(&block.header))
+        }
+        BundleState::Traces(traces) => {
+            let mut world = Prestate::of_traces(&block.env, traces, block_hashes);
             execute(rules, &block, &mut world).and_then(|executed| executed.check(&block.header))
         }
         BundleState::Witness(witness) => execute_on_witness(rules, &block, witness, block_hashes),

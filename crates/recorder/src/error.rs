@@ -73,6 +73,8 @@ pub enum BlockFault {
     System { kind: SystemKind, source: Box<ExecutionError> },
     #[error(transparent)]
     State(#[from] StateError),
+    #[error("its chain has {0} here, which is not implemented, and without that it fails a check")]
+    Foreign(String, #[source] Box<Self>),
     #[error("transaction {index} does not replay from its record: {} was {} and is now {}", difference.field, difference.recorded, difference.replayed)]
     Replay { index: u32, difference: Box<Difference> },
 }
@@ -88,6 +90,24 @@ impl BlockFault {
             return Ok(());
         }
         Err(Self::Mismatch { field, stated: stated.to_string(), computed: computed.to_string() })
+    }
+
+    /// Whether the source has fallen short, which says nothing about the block.
+    pub(crate) fn is_lack_of_state(&self) -> bool {
+        match self {
+            Self::Transaction { source, .. } | Self::System { source, .. } => {
+                matches!(**source, ExecutionError::State(_))
+            }
+            fault => matches!(fault, Self::State(_)),
+        }
+    }
+
+    /// Names the `foreign` rules of the block, which are likelier at fault than the block itself.
+    pub(crate) fn blaming(self, foreign: &[String]) -> Self {
+        match foreign.is_empty() || self.is_lack_of_state() {
+            true => self,
+            false => Self::Foreign(foreign.join(", "), self.into()),
+        }
     }
 
     pub(crate) const fn in_block(number: u64) -> impl Fn(Self) -> RecordError {

@@ -23,8 +23,10 @@ pub use canonical::{HeadProof, HeadReport};
 pub use chain::{GenesisFile, Network, mainnet_fork_at, read_genesis};
 pub use conformance::{ConformanceFailure, ConformanceSummary, run_conformance};
 pub use error::{BlockFault, RecordError};
-pub use recorder::{RecordSummary, Recorder, record_own_block};
-pub use rpc::{ExpectedChain, Means, Node, NodeError, NodeLimits, NodeRequest, NodeUrl};
+pub use recorder::{LogSearch, RecordSummary, Recorder, record_own_block};
+pub use rpc::{
+    ExpectedChain, Means, Node, NodeError, NodeHeader, NodeLimits, NodeRequest, NodeUrl,
+};
 pub use source::{Files, decode_blocks};
 pub use substate_files::InputError;
 

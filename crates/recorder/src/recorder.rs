@@ -17,7 +17,8 @@ use std::{
 use substate_archive::{Archive, ArchiveError, EncodedBlock, Write, Writer};
 use substate_evm::{Code, Executor, State};
 use substate_model::{
-    BlockRange, BlockRanges, BlockRecord, Chain, HeaderRecord, Verification, hashes_agree, schema,
+    BlockEnv, BlockRange, BlockRanges, BlockRecord, Chain, HeaderRecord, Verification, Waivers,
+    hashes_agree, schema,
 };
 use substate_replayer::{Subject, check};
 
@@ -64,9 +65,23 @@ pub struct RecordSummary {
     pub unknown_system_steps: u64,
     /// The part of the time that went into state roots.
     pub state_root_seconds: f64,
+    /// How the blocks were chosen, if that was by the logs of an address.
+    #[serde(default)]
+    pub log_search: Option<LogSearch>,
     /// How far along the source it is, from 0 to 1, where that can be told.
     #[serde(skip)]
     pub fraction: Option<f64>,
+}
+
+/// A search of a node's logs for the blocks to record.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LogSearch {
+    /// The blocks that were searched.
+    pub blocks_searched: u64,
+    /// The blocks that have a log of the address.
+    pub blocks_found: u64,
+    /// Which calls such a search cannot find.
+    pub note: String,
 }
 
 impl RecordSummary {
@@ -118,7 +133,7 @@ impl Checked {
     /// The record of a chain's first block, which executes nothing.
     pub(crate) fn genesis(chain: &Chain, header: &Header) -> Result<Self, RecordError> {
         let record = BlockRecord {
-            env: block_env(&chain.rules, header),
+            env: BlockEnv { waivers: Waivers::default(), ..block_env(&chain.rules, header) },
             hash: chain.genesis_hash,
             parent_hash: header.parent_hash,
             verification: Verification::StateRoot,

@@ -109,6 +109,7 @@ fn record(case: &Value) -> (Scratch, String) {
         excess_blob_gas: excess_blob_gas.map(|(excess, _)| excess),
         blob_base_fee: excess_blob_gas.map(|(_, fee)| fee),
         slot_number: None,
+        waivers: Default::default(),
     };
 
     let mut database = InMemoryDB::default();

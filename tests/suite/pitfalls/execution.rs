@@ -87,14 +87,20 @@ fn init_code_may_be_longer_than_sixteen_bits_reach(source: Source) {
     assert_eq!(first_slot(&tx, SENDER.address().create(0)), [Some(0), Some(70_001)]);
 }
 
-/// geth is no witness here: it knows such accounts only from a list of mainnet's.
+/// The conformance suite has the opposite case, that of EIP-7610.
 #[test]
-fn storage_alone_makes_a_creation_collide() {
+#[cfg_attr(not(geth), ignore = "needs geth")]
+fn on_a_chain_of_geths_a_creation_takes_over_storage() {
     let mut lab = Lab::at(Fork::Cancun);
     let target = SENDER.address().create(0);
-    let [tx] = lab.slot(target, 0, 1).block([create("00")]).substates(Source::File);
-    assert_eq!((tx.output.status, tx.output.gas_used), (Status::Halt, 1_000_000));
-    assert!(tx.input.get(target).unwrap().has_storage);
+    // It adds one to slot 0.
+    let [tx] =
+        lab.slot(target, 0, 7).block([create("5f546001015f5560015ff3")]).substates(Source::File);
+    assert_eq!(first_slot(&tx, target), [Some(7), Some(8)]);
+    let geth = lab.scratch.geth(substate_tests::GethHistory::Archive);
+    let client = lab.scratch.with_same_genesis();
+    client.json(&crate::support::nodes::record_from(&geth.url, "--blocks 1"));
+    assert_eq!(client.records()[0].transactions, [tx]);
 }
 
 #[test]

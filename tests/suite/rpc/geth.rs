@@ -130,3 +130,45 @@ fn what_a_node_cannot_give_gets_a_plain_message() {
     // Fewer accounts make another genesis, under the same chain id.
     Scratch::with_sample(10).refuses(&unnamed, &["and not on chain 1337 with genesis"]);
 }
+
+#[test]
+#[cfg_attr(not(geth), ignore = "needs geth")]
+fn a_bundle_takes_answers_as_they_were_saved() {
+    let served = Served::archive_node();
+    let saved = |method: &str, params| json!({ "jsonrpc": "2.0", "id": 1, "result": served.geth.call(method, params) });
+    let hashes = IMPORTED.iter().map(|block| (block.env.number.to_string(), json!(block.hash)));
+    let hashes = serde_json::Value::from_iter(hashes);
+    let record = ["record", "--genesis", "genesis.json", "bundles"];
+    let [with_witness, with_traces] = [served.client(), served.client()];
+    for client in [&with_witness, &with_traces] {
+        std::fs::create_dir(client.path("bundles")).unwrap();
+    }
+    for number in 1..IMPORTED.len() {
+        let at = format!("{number:#x}");
+        let name = format!("bundles/{number}.json");
+        let witness = saved("debug_executionWitness", json!([at]));
+        let bundle =
+            json!({ "block": saved("debug_getRawBlock", json!([at])), "witness": witness });
+        with_witness.write(&name, bundle.to_string());
+        let traces = saved("debug_traceBlockByNumber", json!([at, { "tracer": "prestateTracer" }]));
+        let block = saved("eth_getBlockByNumber", json!([at, true]));
+        with_traces.write(
+            &name,
+            json!({ "block": block, "prestate": traces, "blockHashes": hashes }).to_string(),
+        );
+    }
+    with_witness.json(&record);
+    assert_as_imported(&with_witness, &IMPORTED);
+    with_traces.json(&record);
+    for block in with_traces.records() {
+        let twin = &IMPORTED[block.env.number as usize];
+        assert_eq!(block.transactions, twin.transactions);
+        assert!(
+            block.system.iter().all(|step| step.effect.is_none() || twin.system.contains(step))
+        );
+    }
+
+    let error = json!({ "id": 1, "error": { "code": -32000, "message": "header not found" } });
+    with_traces.write("bundles/1.json", json!({ "block": "0x", "witness": error }).to_string());
+    with_traces.refuses(&record, &["1.json: witness: the node gave no result", "header not found"]);
+}

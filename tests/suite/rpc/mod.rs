@@ -1,8 +1,11 @@
 //! Recording over JSON-RPC, from real nodes on loopback.
 
 mod anvil;
+mod clients;
+mod development;
 mod geth;
 mod lies;
+mod search;
 mod secrecy;
 mod weather;
 

@@ -67,6 +67,37 @@ fn a_key_reaches_no_log_error_or_file_even_if_the_node_repeats_it() {
 }
 
 #[test]
+#[cfg_attr(not(geth), ignore = "needs geth")]
+fn a_header_goes_to_the_node_and_nowhere_else() {
+    let served = Served::archive_node();
+    let gateway = served.proxy(|request| match request.headers.get("authorization") {
+        Some(given) if *given == format!("Bearer {KEY}") => request.forward(),
+        Some(given) => request.rewrite(|_, answer| set_error(answer, 7, given)),
+        None => Reply::Status(401, String::new()),
+    });
+    let url = gateway.url();
+    let client = served.client();
+    let with = |header: &str, status| {
+        let args =
+            [&record_from(&url, "--blocks 1-3 --retries 0")[..], &["--header", header]].concat();
+        keeps_the_key(&client, &args, status)
+    };
+    let right = format!("Authorization: Bearer {KEY}");
+    with(&right, 0);
+    assert!(with(&format!("Authorization: Token {KEY}"), 2).contains("Token [hidden]"));
+    assert!(with(&format!("Bearer {KEY}"), 2).contains("'Name: value'"));
+    keeps_the_key(&client, &["fork", "--rpc", &url, "--header", &right], 0);
+
+    let succeeds = |args: &[&str]| {
+        let mut command = client.command(args);
+        command.env("ETH_RPC_URL", &url).env("ETH_RPC_HEADERS", format!("X-Other: 1,{right}"));
+        command.output().unwrap().status.success()
+    };
+    assert!(succeeds(&["record", "--blocks", "4"]));
+    assert!(!succeeds(&["record", "--blocks", "5", "--rpc", &url]));
+}
+
+#[test]
 fn a_url_that_cannot_be_used_is_not_repeated() {
     // The listener is gone at once, which leaves a port of our own that refuses connections.
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();

@@ -50,9 +50,17 @@ pub(crate) fn send(anvil: &LocalNode, mut transaction: Value) -> Value {
     transaction["from"] = anvil.call("eth_accounts", json!([]))[0].take();
     // This makes it a legacy transaction, which every fork accepts.
     transaction["gasPrice"] = json!("0x77359400");
-    let hash = anvil.call("eth_sendTransaction", json!([transaction]));
+    mine(anvil, &transaction)
+}
+
+/// Has a development node send a transaction as it is, and returns its receipt.
+pub(crate) fn mine(node: &LocalNode, transaction: &Value) -> Value {
+    let hash = node.call("eth_sendTransaction", json!([transaction]));
+    // geth answers with an error while it builds its index.
+    let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "eth_getTransactionReceipt", "params": [hash] });
     wait_for("a receipt", || {
-        Some(anvil.call("eth_getTransactionReceipt", json!([hash]))).filter(Value::is_object)
+        let receipt = substate_tests::post(&node.url, &call).unwrap()["result"].take();
+        receipt.is_object().then_some(receipt)
     })
 }
 

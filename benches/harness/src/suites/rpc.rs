@@ -1,14 +1,20 @@
 use crate::{
-    bench::Bench,
+    bench::{Bench, Missing, unless_missing},
     figure::{Figure, Unit, figure_table},
+    mainnet_node::MainnetNode,
     measurements::Measurements,
     process::Run,
     reports::Record,
 };
 use comfy_table::Table;
-use eyre::Result;
+use eyre::{Result, ensure};
+use itertools::Itertools;
 use std::{
     process::Command,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 use substate_sample::Sample;
@@ -27,6 +33,48 @@ const FLAGS: [&str; 5] = [
 ];
 
 pub(super) fn run(bench: &Bench) -> Result<Table> {
+    let mut figures = unless_missing(mainnet_reads(bench))?.unwrap_or_default();
+    figures.extend(unless_missing(each_means(bench))?.unwrap_or_default());
+    Ok(figure_table(figures))
+}
+
+fn mainnet_reads(bench: &Bench) -> Result<Vec<Figure>> {
+    let bundles = &bench.options.mainnet;
+    ensure!(bundles.is_dir(), Missing(bundles.display().to_string()));
+    let node = MainnetNode::load(bundles)?;
+    let blocks = node.numbers().join(", ");
+    let requests = Arc::new(AtomicU64::new(0));
+    let calls = Arc::new(AtomicU64::new(0));
+    let counts = [requests.clone(), calls.clone()];
+    let distant = Proxy::start("", move |request| {
+        let [requests, calls] = &counts;
+        requests.fetch_add(1, Relaxed);
+        calls.fetch_add(request.calls().len() as u64, Relaxed);
+        std::thread::sleep(LATENCY);
+        node.reply(request)
+    })?;
+
+    let [speed, requests, calls] = Measurements::gather(bench.long_rounds(), || {
+        let archive = bench.scratch()?;
+        let mut record = bench.substate("record", archive.path());
+        record.env("NO_PROXY", "*").args(["--rpc", &distant.url(), "--blocks", &blocks]);
+        let start = Instant::now();
+        let blocks = record.report::<Record>()?.blocks as f64;
+        let speed = blocks / start.elapsed().as_secs_f64();
+        Ok([
+            speed,
+            requests.swap(0, Relaxed) as f64 / blocks,
+            calls.swap(0, Relaxed) as f64 / blocks,
+        ])
+    })?;
+    Ok(vec![
+        Figure::new("Mainnet blocks by plain reads", Unit::BlocksPerSecond, speed),
+        Figure::new("Requests for each of them", Unit::Count, requests),
+        Figure::new("Calls in those requests", Unit::Count, calls),
+    ])
+}
+
+fn each_means(bench: &Bench) -> Result<Vec<Figure>> {
     // Finds out that geth is missing before a chain is generated for it.
     Command::new(bench.geth()).arg("version").run()?;
     let chain = bench.chain(Sample::new(bench.options.transactions.min(MAX_TRANSACTIONS)))?;
@@ -51,5 +99,5 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
         let [speed] = Measurements::gather(bench.long_rounds(), || blocks_per_second(flags))?;
         Ok(Figure::new(*flags, Unit::BlocksPerSecond, speed))
     });
-    Ok(figure_table(figures.collect::<Result<Vec<_>>>()?))
+    figures.collect()
 }

@@ -1,13 +1,13 @@
 use super::{
-    DecodeError, HAS_SLOT_NUMBER, Payments, account_flags::*, message_flags::*, reader::Reader,
-    streams::unpack,
+    DecodeError, HAS_SLOT_NUMBER, HAS_WAIVERS, Payments, account_flags::*, message_flags::*,
+    reader::Reader, streams::unpack, waiver_flags::*,
 };
 use alloy_eips::eip2930::AccessListItem;
 use alloy_primitives::{Address, B256, Bytes, Log, U256};
 use substate_model::{
     Account, AccountRead, AccountWrite, AncestorHash, Authorization, BlockEnv, BlockRecord, Fork,
     Input, Message, Output, Slot, Status, Substate, SystemEffect, SystemKind, SystemStep,
-    Verification,
+    Verification, Waivers,
 };
 
 type Result<T> = std::result::Result<T, DecodeError>;
@@ -86,7 +86,8 @@ impl Decoder<'_> {
         let fork = self.src.control.byte()?;
         Ok(BlockEnv {
             chain_id,
-            fork: Fork::from_repr(fork & !HAS_SLOT_NUMBER).ok_or(DecodeError::Invalid("fork"))?,
+            fork: Fork::from_repr(fork & !(HAS_SLOT_NUMBER | HAS_WAIVERS))
+                .ok_or(DecodeError::Invalid("fork"))?,
             number: self.src.control.varint()?,
             timestamp: self.src.control.varint()?,
             coinbase: self.address().map(|known| self.accounts[known].0)?,
@@ -97,6 +98,17 @@ impl Decoder<'_> {
             excess_blob_gas: self.src.optional(|src| src.control.varint())?,
             blob_base_fee: self.src.optional(Reader::fee)?,
             slot_number: self.field_if(fork & HAS_SLOT_NUMBER, |this| this.src.control.varint())?,
+            waivers: self.field_if(fork & HAS_WAIVERS, Self::waivers)?.unwrap_or_default(),
+        })
+    }
+
+    fn waivers(&mut self) -> Result<Waivers> {
+        let flags = self.src.control.byte()?;
+        Ok(Waivers {
+            gas_limits: flags & WAIVES_GAS_LIMITS != 0,
+            contract_senders: flags & WAIVES_CONTRACT_SENDERS != 0,
+            code_size: flags & WAIVES_CODE_SIZE != 0,
+            storage_collisions: flags & WAIVES_STORAGE_COLLISIONS != 0,
         })
     }
 

@@ -1,4 +1,7 @@
-use super::{HAS_SLOT_NUMBER, Payments, account_flags::*, message_flags::*, streams::Streams};
+use super::{
+    HAS_SLOT_NUMBER, HAS_WAIVERS, Payments, account_flags::*, message_flags::*, streams::Streams,
+    waiver_flags::*,
+};
 use alloy_primitives::{
     Address, Log, U256,
     map::{AddressMap, Entry, HashMap},
@@ -49,7 +52,11 @@ impl Encoder {
 
     fn env(&mut self, env: &BlockEnv) {
         self.out.number(env.chain_id);
-        self.out.byte(env.fork as u8 | flag(HAS_SLOT_NUMBER, env.slot_number.is_some()));
+        self.out.byte(
+            env.fork as u8
+                | flag(HAS_SLOT_NUMBER, env.slot_number.is_some())
+                | flag(HAS_WAIVERS, !env.waivers.is_empty()),
+        );
         self.out.number(env.number);
         self.out.number(env.timestamp);
         self.address(env.coinbase);
@@ -61,6 +68,14 @@ impl Encoder {
         self.out.optional(env.blob_base_fee.map(U256::from), Streams::word);
         if let Some(slot_number) = env.slot_number {
             self.out.number(slot_number);
+        }
+        if !env.waivers.is_empty() {
+            self.out.byte(
+                flag(WAIVES_GAS_LIMITS, env.waivers.gas_limits)
+                    | flag(WAIVES_CONTRACT_SENDERS, env.waivers.contract_senders)
+                    | flag(WAIVES_CODE_SIZE, env.waivers.code_size)
+                    | flag(WAIVES_STORAGE_COLLISIONS, env.waivers.storage_collisions),
+            );
         }
     }
 

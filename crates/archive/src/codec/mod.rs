@@ -73,6 +73,15 @@ pub enum DecodeError {
 
 /// Set in the byte of a block's fork if a slot number follows its other values.
 const HAS_SLOT_NUMBER: u8 = 0x80;
+/// Set there if a byte of waivers follows that.
+const HAS_WAIVERS: u8 = 0x40;
+
+mod waiver_flags {
+    pub(super) const WAIVES_GAS_LIMITS: u8 = 1;
+    pub(super) const WAIVES_CONTRACT_SENDERS: u8 = 2;
+    pub(super) const WAIVES_CODE_SIZE: u8 = 4;
+    pub(super) const WAIVES_STORAGE_COLLISIONS: u8 = 8;
+}
 
 /// Bits of the flags in front of an account.
 mod account_flags {

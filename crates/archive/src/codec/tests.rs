@@ -112,6 +112,10 @@ prop_compose! {
             chain_id, fork, number, coinbase, difficulty, prev_randao, base_fee, blob_base_fee,
             timestamp: !number, gas_limit: number / 3, excess_blob_gas: base_fee.map(|fee| !fee),
             slot_number: base_fee.map(|fee| fee / 5),
+            waivers: substate_model::Waivers {
+                gas_limits: number & 1 != 0, contract_senders: number & 2 != 0,
+                code_size: number & 4 != 0, storage_collisions: number & 8 != 0,
+            },
         };
         let system = effects.into_iter().map(|effect| SystemStep { kind: SystemKind::Rewards, effect });
         BlockRecord {

@@ -1,20 +1,21 @@
-use crate::console::Console;
-use std::path::PathBuf;
+use crate::{console::Console, files};
+use std::{env, path::PathBuf};
 use substate_jobs::{RecordSpec, Report, Source, Verdict, Workspace};
-use substate_model::Fork;
-use substate_recorder::{Means, Network, NodeUrl, RecordSummary};
+use substate_model::{Fork, parse_tx_list};
+use substate_recorder::{Means, Network, NodeHeader, NodeUrl, RecordSummary};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
   substate record --rpc http://localhost:8545 --blocks 19M-19_000_100
   substate record --rpc http://localhost:8545 --last 7days --follow
+  substate record --rpc http://localhost:8545 --last 30days --address 0xba12222222228d8ba445958a75a0704d566bf2c8
   substate record bundles/
   substate record --genesis genesis.json chain.rlp.gz
 
 Running it again skips what the archive has, and goes on where it stopped.")]
 pub(crate) struct Args {
-    /// Block bundles (.json, .json.zst), `geth export` files or era1 files; or folders of them
+    /// Block bundles (.json, .json.zst), `geth export`, era1 or ere files; or folders of them
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The chain's geth genesis file: its rules and, for chain files, its first state
@@ -35,7 +36,13 @@ struct NodeArgs {
     /// The node's JSON-RPC endpoint [default: ETH_RPC_URL, if no path is given]
     #[arg(long, value_name = "URL")]
     rpc: Option<NodeUrl>,
-    /// The one fork of a development node that has no genesis file [default: anvil's own]
+    /// A header for the node, such as 'Authorization: Bearer KEY' [default with ETH_RPC_URL: ETH_RPC_HEADERS]
+    #[arg(long, value_name = "NAME: VALUE")]
+    header: Vec<NodeHeader>,
+    /// The blocks that hold the transactions in this list or table
+    #[arg(long, value_name = "FILE")]
+    tx_list: Option<PathBuf>,
+    /// The one fork of a development node that has no genesis file [default: the one that it names]
     #[arg(long, value_name = "NAME", conflicts_with_all = ["genesis", "chain"])]
     fork: Option<Fork>,
     /// witness, block-trace, tx-trace or reads [default: the first that the node offers]
@@ -51,13 +58,24 @@ struct NodeArgs {
 
 impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
-        let Self { paths, genesis, chain, spec, node } = self;
-        let NodeArgs { rpc, fork, means, connections, retries } = node;
-        let usual_node = std::env::var("ETH_RPC_URL").ok().filter(|_| paths.is_empty());
-        let rpc = rpc.or_else(|| usual_node.map(NodeUrl::from));
+        let Self { paths, genesis, chain, mut spec, node } = self;
+        let NodeArgs { mut rpc, mut header, tx_list, fork, means, connections, retries } = node;
+        if let Some(path) = tx_list {
+            spec.tx_list = files::read(&path, |text| Ok(parse_tx_list(text)?))?;
+        }
+        if rpc.is_none() && paths.is_empty() {
+            rpc = env::var("ETH_RPC_URL").ok().map(NodeUrl::from);
+            // The keys for the usual node go to no other.
+            if header.is_empty()
+                && let Ok(usual) = env::var("ETH_RPC_HEADERS")
+            {
+                header = usual.split_terminator(',').map(|text| text.to_owned().into()).collect();
+            }
+        }
         let source = Source {
             paths,
             rpc,
+            header,
             genesis,
             chain,
             fork,

@@ -4,7 +4,7 @@ use crate::{
 };
 use std::path::{Path, PathBuf};
 use substate_jobs::{Source, Verdict};
-use substate_recorder::NodeUrl;
+use substate_recorder::{NodeHeader, NodeUrl};
 use substate_server::{Server, Settings, Token};
 
 /// The name of the source that `--rpc` makes.
@@ -34,6 +34,15 @@ pub(crate) struct Args {
     /// A node that record jobs may use, as the source "node"
     #[arg(long, env = "SUBSTATE_RPC", hide_env_values = true, value_name = "URL")]
     rpc: Option<NodeUrl>,
+    /// A header for that node, such as 'Authorization: Bearer KEY'
+    #[arg(
+        long,
+        env = "SUBSTATE_HEADER",
+        hide_env_values = true,
+        value_name = "NAME: VALUE",
+        requires = "rpc"
+    )]
+    header: Vec<NodeHeader>,
     /// Keep up with the tip of a source
     #[arg(long, env = "SUBSTATE_FOLLOW", value_name = "SOURCE", num_args = 0..=1, default_missing_value = NODE)]
     follow: Option<String>,
@@ -50,6 +59,8 @@ impl Args {
         if self.rpc.is_some() {
             let node: &mut Source = settings.sources.entry(NODE.into()).or_default();
             node.rpc = self.rpc;
+            // The keys in the file are for the node in the file.
+            node.header = self.header;
         }
 
         let mut workspace = console.workspace();

@@ -1,16 +1,20 @@
 //! The one block routine.
 
-use super::{Prepared, Receipts, access_list_hash, gas::BlockGas, system};
+use super::{
+    Prepared, Receipts, access_list_hash, gas::BlockGas, header_rules::foreign_rules, system,
+};
 use crate::{BlockFault, error::require, world::World};
 use alloy_consensus::Header;
-use alloy_eips::{eip6110::DEPOSIT_REQUEST_TYPE, eip7685::Requests};
+use alloy_eips::{
+    eip6110::DEPOSIT_REQUEST_TYPE, eip7685::Requests, eip7825::MAX_TX_GAS_LIMIT_OSAKA,
+};
 use alloy_evm::eth::eip6110::accumulate_deposits_from_logs;
 use alloy_primitives::{B256, Bloom, map::B256Map};
 use std::time::{Duration, Instant};
 use substate_evm::{Capture, Code, Effects, Execution, Executor, State, StateError};
 use substate_model::{
     BlockRecord, ChainRules, Fork, Input, Status, Substate, SystemEffect, SystemKind, SystemStep,
-    Verification,
+    Verification, Waivers,
 };
 
 /// A block's record, and what its header should say. `None` stands where the world cannot tell.
@@ -27,6 +31,8 @@ pub(crate) struct Executed {
     pub(crate) state_root: Option<B256>,
     /// The time that state roots took.
     pub(crate) state_root_time: Duration,
+    /// The rules of its chain that are not implemented.
+    foreign: Vec<String>,
 }
 
 /// Executes a block on `world`, which it leaves at the end of the block, or anywhere on an error.
@@ -54,7 +60,7 @@ pub(crate) fn execute(
             requests: None,
             state_root_time: Duration::ZERO,
         };
-        run.run()
+        run.run().map_err(|fault| fault.blaming(&foreign_rules(rules, &block.header)))
     })
 }
 
@@ -84,7 +90,9 @@ impl Run<'_> {
 
         let state_root = self.state_root()?;
         let code = self.gather_code()?;
+        self.record.env.waivers = waivers_in_use(&self.record);
         Ok(Executed {
+            foreign: foreign_rules(self.rules, &self.block.header),
             state_root,
             access_list_hash: access_list_hash(&self.record, &code)?,
             code,
@@ -102,7 +110,7 @@ impl Run<'_> {
         let wanted = message.gas_limit;
         let left = self.gas.available();
         require!(
-            wanted <= left,
+            wanted <= left || env.waivers.gas_limits,
             "transaction {index} ({hash}) wants {wanted} gas, and {left} is left"
         );
 
@@ -195,9 +203,38 @@ impl Run<'_> {
     }
 }
 
+/// A block that could do without a waiver is recorded as that of any other chain would be.
+fn waivers_in_use(BlockRecord { env, transactions, .. }: &BlockRecord) -> Waivers {
+    let cap = if env.fork == Fork::Osaka { MAX_TX_GAS_LIMIT_OSAKA } else { u64::MAX };
+    let has_coded_sender = |tx: &Substate| {
+        tx.input.get(tx.message.from).and_then(|read| read.account?.code()).is_some()
+    };
+    let meets_storage = |tx: &Substate| tx.input.accounts.iter().any(|read| read.has_storage);
+    let allowed = env.waivers;
+    Waivers {
+        gas_limits: allowed.gas_limits
+            && transactions.iter().any(|tx| tx.message.gas_limit > env.gas_limit.min(cap)),
+        contract_senders: allowed.contract_senders && transactions.iter().any(has_coded_sender),
+        code_size: allowed.code_size,
+        storage_collisions: allowed.storage_collisions && transactions.iter().any(meets_storage),
+    }
+}
+
 impl Executed {
     /// Compares all that is known with the header, and notes in the record how much that was.
     pub(crate) fn check(mut self, header: &Header) -> Result<Self, BlockFault> {
+        self.compare(header).map_err(|fault| fault.blaming(&self.foreign))?;
+        self.record.verification = match (self.state_root, self.receipts_root) {
+            (Some(_), _) => Verification::StateRoot,
+            (None, Some(_)) if self.record.env.fork >= Fork::Byzantium => {
+                Verification::ReceiptsRoot
+            }
+            _ => Verification::GasAndBloom,
+        };
+        Ok(self)
+    }
+
+    fn compare(&self, header: &Header) -> Result<(), BlockFault> {
         BlockFault::compare("gasUsed", header.gas_used, self.gas_used)?;
         BlockFault::compare("logsBloom", header.logs_bloom, self.bloom)?;
         for (field, stated, computed) in [
@@ -208,13 +245,6 @@ impl Executed {
         ] {
             stated.zip(computed).map_or(Ok(()), |(a, b)| BlockFault::compare(field, a, b))?;
         }
-        self.record.verification = match (self.state_root, self.receipts_root) {
-            (Some(_), _) => Verification::StateRoot,
-            (None, Some(_)) if self.record.env.fork >= Fork::Byzantium => {
-                Verification::ReceiptsRoot
-            }
-            _ => Verification::GasAndBloom,
-        };
-        Ok(self)
+        Ok(())
     }
 }

@@ -21,11 +21,12 @@ pub(crate) fn dao_mark(rules: &ChainRules, number: u64) -> Option<&'static [u8]>
     rules.dao_block.filter(|dao| number.wrapping_sub(*dao) < 10).map(|_| DAO_EXTRA_DATA)
 }
 
+/// The names of the rules that hold in a block, and that are not implemented.
+pub(super) fn foreign_rules(rules: &ChainRules, header: &Header) -> Vec<String> {
+    rules.foreign_at(header.number, header.timestamp).map(|rule| rule.name.clone()).collect()
+}
+
 pub(super) fn check_alone(rules: &ChainRules, header: &Header) -> Result<(), BlockFault> {
-    require!(
-        rules.bogota_time.is_none_or(|time| header.timestamp < time),
-        "it is a block of bogota, which cannot be recorded"
-    );
     let fork = fork_of(rules, header);
     for (field, is_present, since) in [
         ("baseFeePerGas", header.base_fee_per_gas.is_some(), Fork::London),
@@ -51,7 +52,10 @@ pub(super) fn check_alone(rules: &ChainRules, header: &Header) -> Result<(), Blo
         "extraData has {} bytes, over 32",
         extra_data.len()
     );
-    require!(gas_used <= gas_limit, "gasUsed {gas_used} is over the gas limit {gas_limit}");
+    require!(
+        gas_used <= gas_limit || rules.waivers.gas_limits,
+        "gasUsed {gas_used} is over the gas limit {gas_limit}"
+    );
     if fork >= Fork::Paris {
         require!(
             header.nonce.is_zero(),

@@ -1,7 +1,7 @@
 //! The checks and the sender recovery that need no state, and so run ahead on other cores.
 
 use super::{
-    header_rules::{check_alone, fork_of},
+    header_rules::{check_alone, foreign_rules, fork_of},
     system,
 };
 use crate::{Block, BlockFault, SealedHeader, Transaction, error::require};
@@ -10,7 +10,7 @@ use alloy_eips::{eip4844::DATA_GAS_PER_BLOB, eip4895::Withdrawal};
 use alloy_evm::FromRecoveredTx;
 use alloy_primitives::{Address, B256, Signature, U128};
 use substate_evm::{message_of, revm::context::TxEnv};
-use substate_model::{BlockEnv, ChainRules, Fork, HeaderRecord, Message, SystemKind};
+use substate_model::{BlockEnv, ChainRules, Fork, HeaderRecord, Message, SystemKind, Waivers};
 
 /// From Osaka on (EIP-7934).
 const MAX_BLOCK_BYTES: usize = 8 << 20;
@@ -34,6 +34,32 @@ impl Prepared {
         rules: &ChainRules,
         block: Block,
         has_ommer_headers: bool,
+    ) -> Result<Self, BlockFault> {
+        Self::with_senders(rules, block, has_ommer_headers, &[])
+    }
+
+    /// The same, but the `senders` that are given are believed.
+    pub(crate) fn with_senders(
+        rules: &ChainRules,
+        block: Block,
+        has_ommer_headers: bool,
+        senders: &[Address],
+    ) -> Result<Self, BlockFault> {
+        let Header { number, timestamp, .. } = block.header;
+        if let Some(rule) = rules.foreign_at(number, timestamp).find(|rule| rule.is_pervasive) {
+            let problem = format!("its chain has {} here, which is not supported", rule.name);
+            return Err(BlockFault::Rule(problem));
+        }
+        let foreign = foreign_rules(rules, &block.header);
+        Self::checked(rules, block, has_ommer_headers, senders)
+            .map_err(|fault| fault.blaming(&foreign))
+    }
+
+    fn checked(
+        rules: &ChainRules,
+        block: Block,
+        has_ommer_headers: bool,
+        senders: &[Address],
     ) -> Result<Self, BlockFault> {
         check_alone(rules, &block.header)?;
         let env = block_env(rules, &block.header);
@@ -59,9 +85,11 @@ impl Prepared {
         check_blobs(rules, &env, &header, &body.transactions)?;
 
         let transactions = body.transactions.iter().enumerate().map(|(index, tx)| {
-            let sender = recover_sender(rules, &env, tx).map_err(|fault| {
-                BlockFault::Rule(format!("transaction {index} ({}): {fault}", tx.hash()))
-            })?;
+            let sender = senders.get(index).copied();
+            let sender =
+                sender.map_or_else(|| recover_sender(rules, &env, tx), Ok).map_err(|fault| {
+                    BlockFault::Rule(format!("transaction {index} ({}): {fault}", tx.hash()))
+                })?;
             Ok((*tx.hash(), message(tx, sender)))
         });
         Ok(Self {
@@ -110,6 +138,8 @@ pub(crate) fn block_env(rules: &ChainRules, header: &Header) -> BlockEnv {
         excess_blob_gas: header.excess_blob_gas,
         blob_base_fee: blobs.and_then(|blobs| header.blob_fee(blobs)).map(U128::from),
         slot_number: header.slot_number,
+        // That waiver changes results, so a block gets it only if it fails without.
+        waivers: Waivers { code_size: false, ..rules.waivers },
     }
 }
 
@@ -125,6 +155,10 @@ fn recover_sender(
     env: &BlockEnv,
     tx: &Transaction,
 ) -> Result<Address, BlockFault> {
+    require!(
+        !tx.signature().r().is_zero(),
+        "it is unsigned, as those of an impersonated account are, so only anvil can vouch for its sender"
+    );
     if let Some(chain_id) = tx.chain_id() {
         require!(
             chain_id == rules.chain_id,

@@ -18,6 +18,7 @@ pub(super) fn steps(
     block: &Prepared,
 ) -> impl Iterator<Item = SystemKind> + use<> {
     let fork = block.env.fork;
+    let is_bogota = rules.bogota_time.is_some_and(|first| block.env.timestamp >= first);
     let steps = [
         (SystemKind::DaoTransfer, rules.dao_block == Some(block.env.number)),
         (SystemKind::BeaconRoot, fork >= Fork::Cancun),
@@ -28,6 +29,8 @@ pub(super) fn steps(
         (SystemKind::ConsolidationRequests, fork >= Fork::Prague),
         (SystemKind::BuilderDepositRequests, fork >= Fork::Amsterdam),
         (SystemKind::BuilderExitRequests, fork >= Fork::Amsterdam),
+        (SystemKind::ValidatorKeyRequests, is_bogota),
+        (SystemKind::BuilderKeyRequests, is_bogota),
     ];
     steps.into_iter().filter_map(|(kind, happens)| happens.then_some(kind))
 }
@@ -39,6 +42,8 @@ pub(super) const fn request_type(kind: SystemKind) -> Option<u8> {
         SystemKind::ConsolidationRequests => Some(eip7251::CONSOLIDATION_REQUEST_TYPE),
         SystemKind::BuilderDepositRequests => Some(eip8282::BUILDER_DEPOSIT_REQUEST_TYPE),
         SystemKind::BuilderExitRequests => Some(eip8282::BUILDER_EXIT_REQUEST_TYPE),
+        SystemKind::ValidatorKeyRequests => Some(5),
+        SystemKind::BuilderKeyRequests => Some(6),
         _ => None,
     }
 }

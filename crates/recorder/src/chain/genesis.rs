@@ -1,30 +1,17 @@
-use super::{Network, schedule::rules_of};
+use super::{Network, genesis_json::GethGenesis, schedule::rules_of};
 use crate::{InputError, RecordError};
 use alloy_consensus::{EMPTY_ROOT_HASH, Header};
 use alloy_eip7928::EMPTY_BLOCK_ACCESS_LIST_HASH;
 use alloy_eips::{eip1559::INITIAL_BASE_FEE, eip7685::EMPTY_REQUESTS_HASH};
 use alloy_genesis::{Genesis, GenesisAccount};
 use alloy_primitives::{Address, B256, KECCAK256_EMPTY, U256};
-use serde_json::value::RawValue;
 use std::{collections::BTreeMap, path::Path};
 use substate_evm::Code;
-use substate_files::{MAX_VALUES, limit_values, parse_long_json, read_text};
+use substate_files::read_text;
 use substate_model::{Account, AccountWrite, Chain, ChainRules, Fork, Slot};
 
 /// geth's gas limit for a genesis that gives none.
 const DEFAULT_GAS_LIMIT: u64 = 4_712_388;
-
-/// Room for two million funded accounts.
-const MAX_GENESIS_VALUES: usize = 4 * MAX_VALUES;
-
-/// The keys that reach the header or the rules. geth reads them in any letter case.
-const KEYS: &str = "alloc baseFeePerGas blobGasUsed coinbase config difficulty excessBlobGas extraData \
-    gasLimit mixHash nonce parentHash slotNumber timestamp \
-    chainId homesteadBlock daoForkBlock daoForkSupport eip150Block eip155Block eip158Block \
-    byzantiumBlock constantinopleBlock petersburgBlock istanbulBlock muirGlacierBlock berlinBlock \
-    londonBlock arrowGlacierBlock grayGlacierBlock terminalTotalDifficulty shanghaiTime cancunTime \
-    pragueTime osakaTime bpo1Time bpo2Time bpo3Time bpo4Time bpo5Time amsterdamTime blobSchedule \
-    depositContractAddress clique";
 
 /// The start of a chain: its first header and state, and its rules.
 #[derive(Clone, Debug)]
@@ -40,11 +27,20 @@ pub struct GenesisFile {
 impl GenesisFile {
     /// A public network gets its built-in schedule, which may go further than the file's own.
     pub fn new(genesis: Genesis) -> Result<Self, InputError> {
+        Self::of(GethGenesis { genesis, gas_used: 0, foreign: Vec::new() })
+    }
+
+    fn of(GethGenesis { genesis, gas_used, foreign }: GethGenesis) -> Result<Self, InputError> {
         if genesis.number.is_some_and(|number| number != 0) {
             return Err(InputError::Invalid("number: a genesis must be block 0".into()));
         }
-        let rules = rules_of(&genesis.config)?;
-        let header = genesis_header(&genesis, &rules)?;
+        let mut rules = rules_of(&genesis.config)?;
+        rules.foreign.extend(foreign);
+        // Such a rule may change the genesis hash too, so no later error could name it.
+        if let Some(rule) = rules.foreign_at(0, genesis.timestamp).find(|rule| rule.is_pervasive) {
+            return Err(InputError::Invalid(format!("config.{}: it is not supported", rule.name)));
+        }
+        let header = Header { gas_used, ..genesis_header(&genesis, &rules)? };
         let genesis_hash = header.hash_slow();
         let public = Network::public_chain(genesis_hash, rules.chain_id);
         let chain = public.unwrap_or(Chain { name: None, genesis_hash, rules });
@@ -54,33 +50,8 @@ impl GenesisFile {
 
 /// Reads a geth genesis file.
 pub fn read_genesis(path: &Path) -> Result<GenesisFile, RecordError> {
-    read_text(path).and_then(parse).map_err(RecordError::in_file(path))
-}
-
-fn parse(mut text: String) -> Result<GenesisFile, InputError> {
-    let parts: BTreeMap<String, &RawValue> = parse_long_json(&text, MAX_GENESIS_VALUES)?;
-    let mut keys = Vec::from_iter(parts.keys().cloned());
-    for (_, config) in parts.iter().filter(|(key, _)| key.eq_ignore_ascii_case("config")) {
-        // Unknown settings are kept as general JSON, which takes far more memory than accounts do.
-        limit_values(config.get(), MAX_VALUES)?;
-        // A config that is no object is reported below, with its place.
-        let settings: BTreeMap<String, &RawValue> =
-            serde_json::from_str(config.get()).unwrap_or_default();
-        keys.extend(settings.into_keys());
-    }
-    let has = |wanted: &str| keys.iter().any(|key| key.eq_ignore_ascii_case(wanted));
-    if let Some(missing) = ["config", "alloc"].into_iter().find(|key| !has(key)) {
-        return Err(InputError::Invalid(format!(
-            "it has no `{missing}`, so it is no geth genesis file"
-        )));
-    }
-    for usual in KEYS.split(' ') {
-        if let Some(key) = keys.iter().find(|key| key.eq_ignore_ascii_case(usual) && *key != usual)
-        {
-            text = text.replace(&format!("\"{key}\""), &format!("\"{usual}\""));
-        }
-    }
-    GenesisFile::new(parse_long_json(&text, MAX_GENESIS_VALUES)?)
+    let read = || GenesisFile::of(GethGenesis::parse(&read_text(path)?)?);
+    read().map_err(RecordError::in_file(path))
 }
 
 fn genesis_header(genesis: &Genesis, rules: &ChainRules) -> Result<Header, InputError> {

@@ -42,6 +42,14 @@ impl Network {
         Some(network.chain()).filter(|chain| chain.rules.chain_id == chain_id)
     }
 
+    /// The public network that has this chain id.
+    pub(crate) fn with_id(chain_id: u64) -> Option<Chain> {
+        Self::VARIANTS
+            .iter()
+            .map(|network| network.chain())
+            .find(|chain| chain.rules.chain_id == chain_id)
+    }
+
     const fn genesis_hash(self) -> B256 {
         match self {
             Self::Mainnet => {

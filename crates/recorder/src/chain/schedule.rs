@@ -4,7 +4,7 @@ use crate::InputError;
 use alloy_eips::eip7840::BlobParams;
 use alloy_genesis::ChainConfig;
 use alloy_hardforks::EthereumHardfork::{self, *};
-use substate_model::{Activation, BlobLimits, BombDelay, ChainRules, Fork};
+use substate_model::{Activation, BlobLimits, BombDelay, ChainRules, ForeignRule, Fork, Waivers};
 
 /// Adds a fork at a block or, from Shanghai on, a timestamp. Forks must come oldest first.
 pub(crate) fn activate(
@@ -93,6 +93,8 @@ pub(super) fn rules_of(config: &ChainConfig) -> Result<ChainRules, InputError> {
         terminal_total_difficulty: config.terminal_total_difficulty,
         deposit_contract: config.deposit_contract_address.unwrap_or_default(),
         bogota_time: config.bogota_time,
+        waivers: Waivers { storage_collisions: true, ..Waivers::default() },
+        foreign: foreign_rules(config),
         ..ChainRules::default()
     };
     let mut previous = (Frontier, 0);
@@ -112,4 +114,31 @@ pub(super) fn rules_of(config: &ChainConfig) -> Result<ChainRules, InputError> {
         activate(&mut rules, hardfork, at, blobs.copied().filter(|_| hardfork != Amsterdam));
     }
     Ok(rules)
+}
+
+fn foreign_rules(config: &ChainConfig) -> Vec<ForeignRule> {
+    let mut rules = Vec::new();
+    // Until Petersburg took it back, Constantinople had other prices for storage (EIP-1283).
+    if let (Some(first), Some(end)) = (config.constantinople_block, config.petersburg_block)
+        && first < end
+    {
+        rules.push(ForeignRule {
+            name: "constantinopleBlock".into(),
+            from: Activation::Block(first),
+            until: Some(Activation::Block(end)),
+            is_pervasive: false,
+        });
+    }
+    if let Some(time) = config.bogota_time {
+        // Without Amsterdam under it, geth mixes the prices of one fork with the rules of another.
+        let is_pervasive = config.amsterdam_time.is_none_or(|amsterdam| amsterdam > time);
+        rules.push(ForeignRule { is_pervasive, ..bogota(time) });
+    }
+    rules
+}
+
+/// Its blocks are Amsterdam's with two more system calls, unless they use ECRECOVER or EIP-7851.
+pub(crate) fn bogota(time: u64) -> ForeignRule {
+    let from = Activation::Timestamp(time);
+    ForeignRule { name: "bogotaTime".into(), from, until: None, is_pervasive: false }
 }

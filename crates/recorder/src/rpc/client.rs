@@ -1,8 +1,10 @@
 //! JSON-RPC in batches, over several connections, with retries.
 
 use super::{
-    NodeError, NodeLimits, NodeUrl,
+    NodeError, NodeHeader, NodeLimits, NodeUrl,
+    batch_size::{BatchSize, LARGEST_BATCH},
     endpoint::{Endpoint, Exchange},
+    refusal::Reason,
     response::{self, Outcome, Said},
 };
 use crate::RecordError;
@@ -20,15 +22,21 @@ use std::{
 };
 use substate_replayer::thread_pool;
 
-/// The largest batch that the usual hosted endpoints take.
-const BATCH_SIZE: usize = 50;
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(50))
     .with_max_delay(Duration::from_secs(10))
     .without_max_times()
     .with_jitter();
-/// An error that comes back more often than this is the node's answer, and another means may do.
-const STRIKES: u8 = 3;
+/// An error or a `null` that comes back more often than this is the node's answer.
+const STRIKES: usize = 3;
+/// Besu answers these with `null` once it has pruned the state.
+const STATE_READS: [&str; 5] = [
+    "eth_getBalance",
+    "eth_getTransactionCount",
+    "eth_getCode",
+    "eth_getStorageAt",
+    "eth_getProof",
+];
 const CANCEL_POLL: Duration = Duration::from_millis(50);
 
 /// A method and its parameters.
@@ -42,9 +50,13 @@ pub(super) struct Answer {
 }
 
 impl Answer {
-    pub(super) fn parse<T: DeserializeOwned>(self) -> Result<T, NodeError> {
-        let Self { method, result, endpoint } = self;
-        (serde_json::from_str(result?.get()))
+    pub(super) fn text(&self) -> Result<&str, NodeError> {
+        self.result.as_deref().map(RawValue::get).map_err(NodeError::clone)
+    }
+
+    pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, NodeError> {
+        let &Self { method, ref endpoint, .. } = self;
+        (serde_json::from_str(self.text()?))
             .map_err(|error| NodeError::Malformed { method, problem: endpoint.safe(&error) })
     }
 }
@@ -53,8 +65,7 @@ pub(super) struct Client {
     endpoint: Arc<Endpoint>,
     /// One thread for each connection. Callers only wait, so they can be interrupted at any time.
     connections: ThreadPool,
-    /// Shrinks once the node refuses a batch and takes its parts.
-    batch_size: AtomicUsize,
+    batch_size: BatchSize,
     /// How many results the node has given.
     answered: AtomicUsize,
     retries: usize,
@@ -66,20 +77,22 @@ struct Pending<'a> {
     calls: &'a [Call],
     results: Vec<Option<Result<Box<RawValue>, NodeError>>>,
     /// How often each call has met an error that may pass.
-    strikes: Vec<u8>,
+    strikes: Vec<usize>,
+    /// Below the size of any batch that was refused.
     batch_size: usize,
 }
 
 impl Client {
     pub(super) fn new(
         url: &NodeUrl,
+        headers: &[NodeHeader],
         limits: NodeLimits,
         cancel: Arc<AtomicBool>,
     ) -> Result<Self, RecordError> {
         Ok(Self {
-            endpoint: Endpoint::new(url, limits.connections)?.into(),
+            endpoint: Endpoint::new(url, headers, limits.connections)?.into(),
             connections: thread_pool("connection", limits.connections)?,
-            batch_size: BATCH_SIZE.into(),
+            batch_size: BatchSize::new(),
             answered: 0.into(),
             retries: limits.retries,
             cancel,
@@ -91,7 +104,11 @@ impl Client {
         method: &'static str,
         params: Value,
     ) -> Result<T, NodeError> {
-        self.call_all(&[(method, params)])?.pop().expect("each call has an answer").parse()
+        self.ask(method, params)?.parse()
+    }
+
+    pub(super) fn ask(&self, method: &'static str, params: Value) -> Result<Answer, NodeError> {
+        Ok(self.call_all(&[(method, params)])?.pop().expect("each call has an answer"))
     }
 
     /// Calls one method with each of the parameters.
@@ -101,7 +118,7 @@ impl Client {
         params: impl IntoIterator<Item = Value>,
     ) -> Result<Vec<T>, NodeError> {
         let calls: Vec<_> = params.into_iter().map(|params| (method, params)).collect();
-        self.call_all(&calls)?.into_iter().map(Answer::parse).collect()
+        self.call_all(&calls)?.iter().map(Answer::parse).collect()
     }
 
     /// The answers in the order of the calls.
@@ -113,15 +130,15 @@ impl Client {
             calls,
             results: calls.iter().map(|_| None).collect(),
             strikes: vec![0; calls.len()],
-            batch_size: BATCH_SIZE,
+            batch_size: LARGEST_BATCH,
         };
         let mut open: Vec<_> = (0..calls.len()).collect();
         let mut backoff = BACKOFF.build();
         let mut attempts = 0;
         let mut answered = None;
         while !open.is_empty() {
-            pending.batch_size = pending.batch_size.min(self.batch_size.load(Relaxed));
-            let batches = open.chunks(pending.batch_size);
+            let size = pending.batch_size.min(self.batch_size.get()).min(open.len());
+            let batches = open.chunks(size);
             let sent: Vec<_> = batches.map(|ids| (ids, self.send(calls, ids))).collect();
             let mut retry = None;
             for (ids, exchange) in sent {
@@ -133,10 +150,11 @@ impl Client {
 
             let now_answered = Some(self.answered.load(Relaxed));
             let is_silent = std::mem::replace(&mut answered, now_answered) == now_answered;
-            attempts = if is_silent { attempts + 1 } else { 1 };
+            let has_shrunk = self.batch_size.get() < size;
+            attempts = if is_silent && !has_shrunk { attempts + 1 } else { 1 };
             if open.len() < before {
                 backoff = BACKOFF.build();
-            } else if attempts > self.retries {
+            } else if attempts > self.retries && !has_shrunk {
                 return Err(NodeError::Unreachable { attempts, cause });
             }
             tracing::debug!("asking the node again: {cause}");
@@ -178,11 +196,16 @@ impl Client {
                 return Err(NodeError::NoConnection(self.endpoint.safe(&cause)));
             }
             Exchange::NoConnection(cause) | Exchange::Transient(cause) => Outcome::Retry(cause),
+            Exchange::RateLimited => Outcome::RateLimited("HTTP status 429".into()),
             Exchange::TooLarge => Outcome::Refused(NodeError::TooLarge),
         };
         match (outcome, ids) {
             (Outcome::Answered(answers), _) => return Ok(self.accept(answers, ids, pending)),
             (Outcome::Retry(cause), _) => return Ok(Some(self.endpoint.safe(&cause))),
+            (Outcome::RateLimited(cause), _) => {
+                self.batch_size.after_rate_limit(ids.len());
+                return Ok(Some(self.endpoint.safe(&cause)));
+            }
             (Outcome::Refused(error), [only]) => pending.results[*only] = Some(Err(error)),
             (Outcome::Refused(_), _) => pending.batch_size = pending.batch_size.min(ids.len() / 2),
         }
@@ -197,27 +220,49 @@ impl Client {
     ) -> Option<String> {
         let mut cause = "the answer leaves out some calls".to_owned();
         for (id, said) in answers {
+            let method = pending.calls[id].0;
+            let has_strikes_left = pending.strikes[id] < STRIKES.min(self.retries);
             pending.results[id] = match said {
+                // Only an access list is often `null` at a node that has the block.
+                Said::Result(result)
+                    if result.get() == "null" && method != "eth_getBlockAccessList" =>
+                {
+                    if has_strikes_left {
+                        pending.strikes[id] += 1;
+                        cause = format!("{method} gave null");
+                        None
+                    } else if STATE_READS.contains(&method) {
+                        Some(Err(NodeError::Pruned { message: "null".into() }))
+                    } else {
+                        Some(Ok(result))
+                    }
+                }
                 Said::Result(result) => {
                     self.answered.fetch_add(1, Relaxed);
                     // Only now is it clear that size was the trouble with any refused batch.
-                    self.batch_size.fetch_min(pending.batch_size, Relaxed);
+                    self.batch_size.limit_to(pending.batch_size);
                     Some(Ok(result))
                 }
-                Said::Error(error)
-                    if error.is_rate_limit()
-                        || error.may_pass() && pending.strikes[id] < STRIKES =>
-                {
-                    pending.strikes[id] += u8::from(!error.is_rate_limit());
-                    cause = self.endpoint.safe(&error.message);
-                    None
-                }
-                Said::Error(error) => {
-                    Some(Err(error.into_error(pending.calls[id].0, &self.endpoint)))
-                }
+                Said::Error(error) => match error.reason(method) {
+                    Reason::RateLimit => {
+                        self.batch_size.after_rate_limit(ids.len());
+                        cause = self.endpoint.safe(&error.message);
+                        None
+                    }
+                    reason if reason.may_pass(method) && has_strikes_left => {
+                        pending.strikes[id] += 1;
+                        cause = self.endpoint.safe(&error.message);
+                        None
+                    }
+                    _ => Some(Err(error.into_error(method, &self.endpoint))),
+                },
             };
         }
-        ids.iter().any(|id| pending.results[*id].is_none()).then_some(cause)
+        if ids.iter().any(|id| pending.results[*id].is_none()) {
+            return Some(cause);
+        }
+        self.batch_size.after_answer(ids.len());
+        None
     }
 
     fn wait(&self, exchange: &Receiver<Exchange>) -> Result<Exchange, NodeError> {

@@ -1,4 +1,4 @@
-//! One HTTP exchange with a node. This is the only place that holds its URL.
+//! One HTTP exchange with a node. This is the only place that holds its URL and its headers.
 
 use super::NodeError;
 use crate::InputError;
@@ -9,7 +9,10 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 use substate_files::{MAX_VALUES, limit_values, text_of};
-use ureq::http::{HeaderValue, StatusCode, Uri, header::RETRY_AFTER};
+use ureq::{
+    http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri, header::RETRY_AFTER},
+    tls::{RootCerts, TlsConfig},
+};
 
 /// The longest `Retry-After` that is obeyed in full.
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
@@ -35,10 +38,38 @@ impl fmt::Debug for NodeUrl {
     }
 }
 
+/// A header for a node, as `Name: value`, which may hold a key. It cannot be printed or serialised.
+#[derive(Clone, PartialEq, Eq, Deserialize)]
+#[serde(transparent)]
+pub struct NodeHeader(String);
+
+/// It is checked only when it is used, since a parser's error would repeat it.
+impl From<String> for NodeHeader {
+    fn from(header: String) -> Self {
+        Self(header)
+    }
+}
+
+impl fmt::Debug for NodeHeader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("NodeHeader(..)")
+    }
+}
+
+impl NodeHeader {
+    fn parse(&self) -> Option<(HeaderName, HeaderValue)> {
+        let (name, value) = self.0.split_once(':')?;
+        let mut value: HeaderValue = value.trim().parse().ok()?;
+        value.set_sensitive(true);
+        Some((name.trim().parse().ok()?, value))
+    }
+}
+
 pub(super) struct Endpoint {
     agent: ureq::Agent,
     uri: Uri,
-    /// Every part of the URL that could be a key, longest first.
+    headers: HeaderMap,
+    /// Every part of the URL or of a header that could be a key, longest first.
     secrets: Vec<String>,
     /// A `Retry-After` speaks for the whole endpoint, so every connection waits for it.
     resume_at: Mutex<Instant>,
@@ -51,18 +82,32 @@ pub(super) enum Exchange {
     },
     /// Worth another try.
     Transient(String),
+    /// HTTP status 429.
+    RateLimited,
     /// The host is unknown, refuses connections, or is not who it should be.
     NoConnection(String),
     TooLarge,
 }
 
 impl Endpoint {
-    pub(super) fn new(url: &NodeUrl, connections: usize) -> Result<Self, NodeError> {
+    pub(super) fn new(
+        url: &NodeUrl,
+        headers: &[NodeHeader],
+        connections: usize,
+    ) -> Result<Self, NodeError> {
         let uri: Uri = url.0.trim().parse().map_err(|_| NodeError::BadUrl)?;
         if !matches!(uri.scheme_str(), Some("http" | "https")) {
             return Err(NodeError::BadUrl);
         }
         let parts = url.0.trim().split(['/', ':', '@', '?', '&', '=', '#']);
+        let values = headers.iter().filter_map(|header| header.0.split_once(':'));
+        let parts =
+            parts.chain(values.flat_map(|(_, value)| value.split([' ', '.', '=', ';', ','])));
+        let headers = headers
+            .iter()
+            .map(NodeHeader::parse)
+            .collect::<Option<_>>()
+            .ok_or(NodeError::BadHeader)?;
         let mut secrets: Vec<_> =
             parts.filter(|part| part.len() >= SHORTEST_KEY).map(String::from).collect();
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
@@ -70,12 +115,19 @@ impl Endpoint {
             .http_status_as_error(false)
             // A redirect could carry the key to another host.
             .max_redirects(0)
+            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
             .max_idle_connections(connections)
             .max_idle_connections_per_host(connections)
             .timeout_connect(Some(Duration::from_secs(10)))
             .timeout_global(Some(TIMEOUT))
             .user_agent(concat!("substate/", env!("CARGO_PKG_VERSION")));
-        Ok(Self { agent: config.build().into(), uri, secrets, resume_at: Instant::now().into() })
+        Ok(Self {
+            agent: config.build().into(),
+            uri,
+            headers,
+            secrets,
+            resume_at: Instant::now().into(),
+        })
     }
 
     /// Its texts are not yet [safe](Self::safe).
@@ -83,8 +135,11 @@ impl Endpoint {
         while let Some(left) = { *self.resume_at.lock() }.checked_duration_since(Instant::now()) {
             std::thread::sleep(left);
         }
-        let sent = self.agent.post(&self.uri).content_type("application/json").send(request);
-        let response = match sent {
+        let mut post = self.agent.post(&self.uri).content_type("application/json");
+        if let Some(headers) = post.headers_mut() {
+            headers.extend(self.headers.clone());
+        }
+        let response = match post.send(request) {
             Ok(response) => response,
             Err(error) if is_broken_off(&error) => return Exchange::Transient(error.to_string()),
             Err(error) => return Exchange::NoConnection(error.to_string()),
@@ -94,8 +149,12 @@ impl Endpoint {
             let mut resume_at = self.resume_at.lock();
             *resume_at = resume_at.max(Instant::now() + pause.min(LONGEST_PAUSE));
         }
-        if matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT) {
-            return Exchange::Transient(format!("HTTP status {status}"));
+        match status {
+            StatusCode::TOO_MANY_REQUESTS => return Exchange::RateLimited,
+            StatusCode::REQUEST_TIMEOUT => {
+                return Exchange::Transient(format!("HTTP status {status}"));
+            }
+            _ => {}
         }
         match text_of(response.into_body().into_reader()) {
             Ok(body) if limit_values(&body, MAX_VALUES).is_ok() => {

@@ -6,11 +6,15 @@ use alloy_primitives::B256;
 pub enum NodeError {
     #[error("the node's URL must be like http://host:port or https://host/path")]
     BadUrl,
+    #[error("a header must be like 'Name: value', on one line")]
+    BadHeader,
     #[error("cannot connect to the node; check its URL ({0})")]
     NoConnection(String),
     #[error("the node gave no usable answer in {attempts} attempts; the last: {cause}")]
     Unreachable { attempts: usize, cause: String },
-    #[error("the node refused the request with HTTP status {0}; check the URL and its key")]
+    #[error(
+        "the node refused the request with HTTP status {0}; check the URL and its key, or --header"
+    )]
     Refused(u16),
     #[error("the node does not offer {method} (it says: {message})")]
     MissingMethod { method: &'static str, message: String },
@@ -18,6 +22,14 @@ pub enum NodeError {
         "the node has pruned the state for this block; use an archive node or newer blocks (it says: {message})"
     )]
     Pruned { message: String },
+    #[error(
+        "the node no longer keeps blocks that old; use newer ones, a node with its whole history, or era files ({0})"
+    )]
+    Expired(String),
+    #[error(
+        "the node proves only its latest blocks; start reth with a larger --rpc.eth-proof-window (it says: {message})"
+    )]
+    ProofWindow { message: String },
     #[error("the node answered {method} with error {code}: {message}")]
     Failed { method: &'static str, code: i64, message: String },
     #[error("the node's answer to {method} is not as specified: {problem}")]
@@ -29,9 +41,19 @@ pub enum NodeError {
     #[error("the node is on chain {chain_id} with genesis {genesis_hash}, and not on {expected}")]
     WrongChain { chain_id: u64, genesis_hash: B256, expected: String },
     #[error(
-        "the rules of the node's chain {0} are not built in; give --genesis FILE, or --fork NAME for a development node"
+        "the rules of the node's chain {0} are not built in; give --genesis FILE, or --fork NAME for a development node. Layer 2s are not supported"
     )]
     UnknownChain(u64),
+    #[error("{0}")]
+    Unsupported(String),
+    #[error(
+        "the node is {found}, which is kept apart from {expected}; record it into an archive of its own, and name no chain"
+    )]
+    LocalFork { found: String, expected: String },
+    #[error(
+        "blocks up to {0} are those of the chain that anvil has forked; record them from that chain's node, and only later ones from anvil"
+    )]
+    BeforeFork(u64),
     #[error("the node's chain parts from the archive's more than {0} blocks back")]
     DeepReorganisation(usize),
     #[error("interrupted")]

@@ -1,7 +1,9 @@
 //! The ways of getting a block's state from a node. The node only supplies state: we execute the
 //! block ourselves, and check the result.
 
-use super::{Node, NodeError, access_list::AccessLists, parent::RemoteParent, proof::prove};
+use super::{
+    Node, NodeError, access_list::AccessLists, parent::RemoteParent, proof::prove, roster::Roster,
+};
 use crate::{
     BlockFault, RecordError,
     block::{Executed, Prepared, execute},
@@ -11,13 +13,10 @@ use crate::{
 };
 use alloy_consensus::Header;
 use alloy_primitives::{Bytes, U64, keccak256, map::AddressMap};
-use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use std::collections::BTreeSet;
-use strum::VariantArray;
-use substate_evm::{Code, ExecutionError};
+use substate_evm::Code;
 use substate_model::{BlockRecord, Chain, Fork, HeaderRecord, StateKey, Verification, describe};
 
 fn unknown_means(_: &str) -> String {
@@ -59,8 +58,7 @@ pub(super) struct Fetcher<'a> {
     node: &'a Node,
     chain: Chain,
     verify_state: bool,
-    /// The means that the node is not known to lack.
-    offered: Mutex<BTreeSet<Means>>,
+    roster: Roster,
     access_lists: AccessLists,
 }
 
@@ -71,13 +69,11 @@ impl<'a> Fetcher<'a> {
         only: Option<Means>,
         verify_state: bool,
     ) -> Self {
-        let offered =
-            Means::VARIANTS.iter().copied().filter(|means| only.is_none_or(|only| only == *means));
         Self {
             node,
             chain,
             verify_state,
-            offered: Mutex::new(offered.collect()),
+            roster: Roster::new(only),
             access_lists: AccessLists::default(),
         }
     }
@@ -97,7 +93,7 @@ impl<'a> Fetcher<'a> {
     }
 
     fn genesis_header(&self) -> Result<Header, RecordError> {
-        let header: Header = self.node.by_number([0], false)?.remove(0);
+        let header: Header = self.node.headers([0])?.remove(0);
         (BlockFault::compare("hash", self.chain.genesis_hash, header.hash_slow()))
             .map_err(BlockFault::in_block(0))?;
         Ok(header)
@@ -107,13 +103,26 @@ impl<'a> Fetcher<'a> {
         if number == 0 {
             return Ok((Checked::genesis(&self.chain, &self.genesis_header()?)?, None));
         }
-        let block = self.node.block(&self.chain.rules, number)?;
-        let mut offered = self.offered.lock().clone();
+        let mut block = self.node.block(&self.chain.rules, number)?;
+        let recorded = self.record(&block);
+        if self.chain.rules.waivers.code_size && matches!(recorded, Err(RecordError::Block { .. }))
+        {
+            block.env.waivers.code_size = true;
+            return self.record(&block).or(recorded);
+        }
+        recorded
+    }
+
+    fn record(&self, block: &Prepared) -> Result<(Checked, Option<Means>), RecordError> {
+        let mut chosen = self.roster.next().into_iter().peekable();
         loop {
-            let means = offered.pop_first().expect("the last means is never given up");
-            let error = match self.execute(&block, means) {
-                Ok(executed) => return Ok((Checked::new(&block, executed)?, Some(means))),
-                Err(error) if offered.is_empty() || !may_try_another(means, &error) => {
+            let means = chosen.next().expect("the last means is never given up");
+            let error = match self.execute(block, means) {
+                Ok(executed) => {
+                    self.roster.succeeded(means);
+                    return Ok((Checked::new(block, executed)?, Some(means)));
+                }
+                Err(error) if chosen.peek().is_none() || !may_try_another(means, &error) => {
                     return Err(error);
                 }
                 Err(error) => error,
@@ -122,13 +131,12 @@ impl<'a> Fetcher<'a> {
                 RecordError::Node(NodeError::MissingMethod { method, .. })
                     if method.starts_with("debug_") =>
                 {
-                    self.offered.lock().remove(&means);
+                    self.roster.give_up(means)
                 }
-                RecordError::Node(NodeError::Refused(_)) => {
-                    self.offered.lock().remove(&means);
-                }
-                RecordError::Node(error) if error.is_declined() => {
-                    tracing::debug!("block {number}: no {means}: {error}");
+                RecordError::Node(NodeError::Refused(_)) => self.roster.give_up(means),
+                RecordError::Node(error) => {
+                    self.roster.failed(means);
+                    tracing::debug!("block {}: no {means}: {error}", block.env.number);
                 }
                 _ => tracing::warn!("the node's {means} will not do: {}", describe(&error)),
             }
@@ -261,12 +269,7 @@ fn may_try_another(means: Means, error: &RecordError) -> bool {
     match error {
         // A gateway may give up on a costly call every time, and still serve cheaper ones.
         RecordError::Node(error) => !matches!(error, NodeError::Interrupted),
-        RecordError::Block { source, .. } if means == Means::Witness => match source {
-            BlockFault::Transaction { source, .. } | BlockFault::System { source, .. } => {
-                matches!(**source, ExecutionError::State(_))
-            }
-            fault => matches!(fault, BlockFault::State(_)),
-        },
+        RecordError::Block { source, .. } if means == Means::Witness => source.is_lack_of_state(),
         error => matches!(error, RecordError::Block { .. }),
     }
 }

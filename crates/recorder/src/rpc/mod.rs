@@ -1,20 +1,26 @@
 //! Recording from a node over JSON-RPC.
 
 mod access_list;
+mod batch_size;
 mod client;
 mod endpoint;
 mod error;
 mod follow;
+mod identity;
 mod means;
 mod node;
 mod parent;
 mod proof;
+mod refusal;
 mod response;
+mod roster;
+mod search;
 
-pub use endpoint::NodeUrl;
+pub use endpoint::{NodeHeader, NodeUrl};
 pub use error::NodeError;
+pub use identity::ExpectedChain;
 pub use means::Means;
-pub use node::{ExpectedChain, Node, NodeLimits};
+pub use node::{Node, NodeLimits};
 
 use crate::{RecordError, Recorder, recorder::Checked};
 use means::Fetcher;
@@ -51,6 +57,11 @@ impl Recorder<'_> {
         node: &Node,
         request: &NodeRequest,
     ) -> Result<(), RecordError> {
+        if let Some(last) = self.writer.chain().rules.forked_at
+            && request.blocks.numbers().next().is_some_and(|first| first <= last)
+        {
+            return Err(NodeError::BeforeFork(last).into());
+        }
         let fetcher =
             Fetcher::new(node, self.writer.chain().clone(), request.means, request.verify_state);
         let session =
@@ -60,18 +71,7 @@ impl Recorder<'_> {
         }
         let tip = node.tip()?;
         self.summary.tip = Some(tip);
-        let demanded = request
-            .blocks
-            .closed()
-            .last()
-            .max(request.blocks.as_slice().last().map(|range| range.first));
-        if let Some(number) = demanded.filter(|number| *number > tip) {
-            return Err(NodeError::Lacks(format!("block {number}: its latest is {tip}")).into());
-        }
-        self.record_range(
-            &session,
-            &request.blocks.intersection(&BlockRange { first: 0, last: tip }.into()),
-        )
+        self.record_range(&session, &up_to(tip, &request.blocks)?)
     }
 
     /// Records those of the blocks that the archive lacks, or has with too little proof.
@@ -156,5 +156,16 @@ impl Recorder<'_> {
         if let Some(means) = means {
             *self.summary.means.entry(means).or_default() += 1;
         }
+    }
+}
+
+/// An open range ends at the tip, and all that is named outright must be there.
+fn up_to(tip: u64, blocks: &BlockRanges) -> Result<BlockRanges, NodeError> {
+    let demanded = blocks.closed().last().max(blocks.as_slice().last().map(|range| range.first));
+    match demanded {
+        Some(number) if number > tip => {
+            Err(NodeError::Lacks(format!("block {number}: its latest is {tip}")))
+        }
+        _ => Ok(blocks.intersection(&BlockRange { first: 0, last: tip }.into())),
     }
 }

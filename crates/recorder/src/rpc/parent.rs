@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     chain::is_vacant_with_storage,
-    world::{Listing, Parent},
+    world::{Listing, Parent, Since},
 };
 use alloy_primitives::{
     Address, B256, U64, U256,
@@ -20,12 +20,6 @@ use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 use substate_evm::{Code, State, StateError};
 use substate_model::{Account, BlockEnv, BlockRecord, Chain, Fork, StateKey};
-
-/// A value, and the first transaction that may use it; `None` if it holds from the block's start.
-///
-/// A trace shows the state before its own transaction. That is the parent's too only if nothing
-/// earlier changed it, which is known once execution gets there and still asks the parent.
-type Since<T> = (Option<usize>, T);
 
 pub(super) struct RemoteParent {
     env: BlockEnv,
@@ -68,13 +62,15 @@ impl RemoteParent {
     pub(super) fn add_trace(&mut self, index: usize, trace: AddressMap<Listing>) {
         for (address, listing) in trace {
             for (key, value) in &listing.storage {
-                self.slots.entry((address, *key)).or_insert((Some(index), *value));
+                self.slots
+                    .entry((address, *key))
+                    .or_insert(Since { first: Some(index), value: *value });
             }
             // Tracers show an absent account as an empty one, or not at all.
             if !self.accounts.contains_key(&address) {
                 let account = self.keep_code(listing);
                 if account.is_some() || !self.has_empty_accounts {
-                    self.accounts.insert(address, (Some(index), account));
+                    self.accounts.insert(address, Since { first: Some(index), value: account });
                 }
             }
         }
@@ -151,10 +147,10 @@ impl RemoteParent {
                     let account =
                         self.keep_code(Listing { balance, nonce, code, ..Listing::default() });
                     empty.extend((account.is_none() && self.has_empty_accounts).then_some(address));
-                    self.accounts.insert(address, (None, account));
+                    self.accounts.insert(address, Since::start(account));
                 }
                 StateKey::Slot(address, key) => {
-                    self.slots.insert((address, key), (None, next().parse()?));
+                    self.slots.insert((address, key), Since::start(next().parse()?));
                 }
                 StateKey::BlockHash(number) => ancestors.push(number),
                 StateKey::Code(_) => {}
@@ -167,14 +163,14 @@ impl RemoteParent {
             None => existence(node, &empty, self.hash, self.env.fork)?,
         };
         for (address, exists) in empty.iter().zip(exist) {
-            self.accounts.insert(*address, (None, exists.then_some(Account::EMPTY)));
+            self.accounts.insert(*address, Since::start(exists.then_some(Account::EMPTY)));
         }
         (self.transaction, self.told_accounts, self.told_slots) = Default::default();
         Ok(())
     }
 
     fn usable<T: Copy>(&self, known: Option<&Since<T>>) -> Option<T> {
-        known.filter(|(since, _)| *since <= self.transaction).map(|(_, value)| *value)
+        known?.at(self.transaction)
     }
 
     fn guess<T: Default>(&mut self, key: StateKey) -> T {

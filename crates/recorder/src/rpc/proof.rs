@@ -124,7 +124,7 @@ pub(super) fn prove(
     let witness = trie_nodes(proofs)?.into_iter().chain(code).collect();
 
     let oldest = parent.block_hashes.keys().next().copied().unwrap_or(number - 1);
-    let ancestors = node.by_number((oldest..number).rev(), false)?;
+    let ancestors = node.headers((oldest..number).rev())?;
     check(witness, &ancestors, parent).map_err(BlockFault::in_block(number))
 }
 

@@ -1,6 +1,6 @@
 //! Files of consecutive blocks.
 
-use super::era1;
+use super::era;
 use crate::{Block, InputError, SealedHeader};
 
 use alloy_consensus::Header;
@@ -95,22 +95,22 @@ impl<R: BufRead> Tape<R> {
     }
 }
 
-/// The blocks of a `geth export` or era1 file. Nothing follows an error.
+/// The blocks of a `geth export` or era file. Nothing follows an error.
 pub(crate) fn read_blocks(
     mut bytes: impl BufRead,
 ) -> impl Iterator<Item = Result<RawBlock, InputError>> {
-    let mut era1 = bytes.fill_buf().is_ok_and(era1::is_start).then(era1::Reader::default);
+    let mut era = bytes.fill_buf().is_ok_and(era::is_start).then(era::Reader::default);
     let mut tape = Some(Tape { bytes, offset: 0 });
     std::iter::from_fn(move || {
-        let block = match &mut era1 {
-            Some(era1) => era1.next_block(tape.as_mut()?),
+        let block = match &mut era {
+            Some(era) => era.next_block(tape.as_mut()?),
             None => next_exported(tape.as_mut()?),
         };
         block.inspect_err(|_| tape = None).transpose()
     })
 }
 
-/// The decoded blocks of a `geth export` or era1 file. Nothing is checked but the encoding.
+/// The decoded blocks of a `geth export` or era file. Nothing is checked but the encoding.
 pub fn decode_blocks(bytes: impl BufRead) -> impl Iterator<Item = Result<Block, InputError>> {
     read_blocks(bytes).map(|raw| raw?.block())
 }

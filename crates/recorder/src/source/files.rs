@@ -3,14 +3,14 @@ use std::path::{Path, PathBuf};
 use substate_files::open;
 use walkdir::WalkDir;
 
-const CHAIN_ENDINGS: [&str; 4] = [".rlp", ".blocks", ".bin", ".era1"];
+const CHAIN_ENDINGS: [&str; 5] = [".rlp", ".blocks", ".bin", ".era1", ".ere"];
 
 /// The input files among some paths, by what they hold.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Files {
     /// Blocks with their pre-state or witness, in JSON.
     Bundles(Vec<PathBuf>),
-    /// Consecutive blocks, as `geth export` or era1 files.
+    /// Consecutive blocks, as `geth export`, era1 or ere files.
     Chain(Vec<PathBuf>),
 }
 
@@ -33,7 +33,8 @@ impl Files {
                 (false, _) => chain.extend(chain_files),
                 (true, false) => bundles.extend(json_files),
                 (true, true) => {
-                    let problem = "the folder has no .json, .rlp, .blocks, .bin or .era1 file";
+                    let problem =
+                        "the folder has no .json, .rlp, .blocks, .bin, .era1 or .ere file";
                     return Err(in_file(InputError::Invalid(problem.into())));
                 }
             }
@@ -70,7 +71,7 @@ pub(crate) fn files_in(folder: &Path, endings: &[&str]) -> Result<Vec<PathBuf>, 
     Ok(files)
 }
 
-/// JSON begins with a brace, white space or a byte order mark; no block and no era1 file does.
+/// JSON begins with a brace, white space or a byte order mark; no block and no era file does.
 fn is_text(path: &Path) -> Result<bool, InputError> {
     match open(path)?.fill_buf()?.first() {
         Some(first) => Ok(b"{ \t\r\n\xef\xfe\xff".contains(first)),

@@ -2,7 +2,7 @@
 
 mod bundle;
 mod chain_file;
-mod era1;
+mod era;
 mod files;
 mod json_block;
 
@@ -11,4 +11,4 @@ pub use chain_file::decode_blocks;
 pub(crate) use chain_file::{RawBlock, read_blocks};
 pub use files::Files;
 pub(crate) use files::files_in;
-pub(crate) use json_block::JsonBlock;
+pub(crate) use json_block::{JsonBlock, Outline};

@@ -1,24 +1,46 @@
 //! A partial world: bare values with no proof, and so with no state root.
 
 use super::{MerkleWorld, Witness, World};
-use crate::chain::is_vacant_with_storage;
 use alloy_primitives::{
     Address, B256, Bytes, KECCAK256_EMPTY, U256, keccak256,
-    map::{AddressMap, AddressSet, B256Map, U256Map},
+    map::{AddressSet, U256Map},
 };
 use serde::Deserialize;
-use std::collections::BTreeMap;
 use substate_evm::{Code, Overlay, State, StateError};
-use substate_model::{Account, AccountWrite, BlockEnv, StateKey};
+use substate_model::{Account, AccountWrite};
 
 /// The state that a [`FlatWorld`] starts from.
 pub(crate) trait Parent: State {
     /// As [`World::enter_transaction`].
     fn enter_transaction(&mut self, _index: usize) {}
+
+    /// Whether it may lack slots of this account that a system step reads.
+    fn has_only_part_of(&self, _address: Address) -> bool {
+        false
+    }
 }
 
-impl Parent for Prestate {}
 impl Parent for MerkleWorld<Witness> {}
+
+/// A value, and the first transaction that may use it; `None` if it holds from the block's start.
+///
+/// A trace shows the state before its own transaction. That is the parent's too only if nothing
+/// earlier changed it, which is known once execution gets there and still asks the parent.
+#[derive(Clone, Copy)]
+pub(crate) struct Since<T> {
+    pub(crate) first: Option<usize>,
+    pub(crate) value: T,
+}
+
+impl<T> Since<T> {
+    pub(crate) const fn start(value: T) -> Self {
+        Self { first: None, value }
+    }
+
+    pub(crate) fn at(self, transaction: Option<usize>) -> Option<T> {
+        (self.first <= transaction).then_some(self.value)
+    }
+}
 
 /// The changes of a block so far, over the state at its parent.
 pub(crate) struct FlatWorld<S> {
@@ -77,8 +99,8 @@ impl<S: Parent> World for FlatWorld<S> {
     }
 
     fn vouches_for(&self, address: Address) -> bool {
-        self.listed.as_ref().is_none_or(|listed| listed.contains(&address))
-            || self.state.has_changed(address)
+        let is_listed = self.listed.as_ref().is_none_or(|listed| listed.contains(&address));
+        (is_listed || self.state.has_changed(address)) && !self.state.base.has_only_part_of(address)
     }
 }
 
@@ -97,57 +119,5 @@ impl Listing {
     pub(crate) fn account(&self) -> Account {
         let code_hash = if self.code.is_empty() { KECCAK256_EMPTY } else { keccak256(&self.code) };
         Account { nonce: self.nonce, balance: self.balance, code_hash }
-    }
-}
-
-/// The state in a block bundle, where what is not listed does not exist, or is zero.
-pub(crate) struct Prestate {
-    env: BlockEnv,
-    accounts: AddressMap<(Account, U256Map<U256>)>,
-    code: B256Map<Code>,
-    block_hashes: BTreeMap<u64, B256>,
-}
-
-impl Prestate {
-    pub(crate) fn into_world(
-        env: &BlockEnv,
-        listings: AddressMap<Listing>,
-        block_hashes: BTreeMap<u64, B256>,
-    ) -> FlatWorld<Self> {
-        let listed = listings.keys().copied().collect();
-        let mut accounts = AddressMap::default();
-        let mut code = B256Map::default();
-        for (address, listing) in listings {
-            let account = listing.account();
-            code.entry(account.code_hash).or_insert_with(|| Code::new(listing.code));
-            accounts.insert(address, (account, listing.storage));
-        }
-        FlatWorld::new(Self { env: env.clone(), accounts, code, block_hashes }, Some(listed))
-    }
-}
-
-impl State for Prestate {
-    fn account(&mut self, address: Address) -> Result<Option<Account>, StateError> {
-        Ok(self.accounts.get(&address).map(|(account, _)| *account))
-    }
-
-    fn has_storage(&mut self, address: Address) -> Result<bool, StateError> {
-        let listed = self.accounts.get(&address).map(|(_, storage)| storage);
-        Ok(listed.is_some_and(|storage| storage.values().any(|value| !value.is_zero()))
-            || is_vacant_with_storage(self.env.chain_id, self.env.fork, address))
-    }
-
-    fn slot(&mut self, address: Address, key: U256) -> Result<U256, StateError> {
-        let listed = self.accounts.get(&address).and_then(|(_, storage)| storage.get(&key));
-        Ok(listed.copied().unwrap_or_default())
-    }
-
-    fn code(&mut self, hash: B256) -> Result<Code, StateError> {
-        self.code.get(&hash).cloned().ok_or_else(|| StateError::unknown(StateKey::Code(hash)))
-    }
-
-    fn block_hash(&mut self, number: u64) -> Result<B256, StateError> {
-        let listed = self.block_hashes.get(&number).copied();
-        listed.ok_or_else(|| StateError::unknown(StateKey::BlockHash(number)))
     }
 }

@@ -2,11 +2,13 @@
 
 mod flat;
 mod merkle;
+mod prestate;
 mod trie;
 mod witness;
 
-pub(crate) use flat::{FlatWorld, Listing, Parent, Prestate};
+pub(crate) use flat::{FlatWorld, Listing, Parent, Since};
 pub(crate) use merkle::{MerkleSource, MerkleWorld, NodeKey};
+pub(crate) use prestate::Prestate;
 pub(crate) use witness::Witness;
 
 use alloy_primitives::{Address, B256};

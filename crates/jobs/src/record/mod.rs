@@ -1,24 +1,21 @@
+mod from_node;
+mod report;
+
 use crate::{
-    Job, JobError, Progress, Render, Report, Run, Source, Workspace, duration::parse_duration,
+    Job, JobError, Progress, Report, Run, Source, Workspace, duration::parse_duration,
+    parse_address,
 };
-use alloy_primitives::B256;
-use itertools::Itertools;
+use alloy_primitives::{Address, B256};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{
     path::PathBuf,
     time::{Duration, Instant},
 };
-use substate_archive::{Archive, ArchiveError, Writer};
-use substate_model::{BlockRange, BlockRanges, Chain, schema};
+use substate_archive::Writer;
+use substate_model::{BlockRanges, Chain, TxListEntry, TxRef, schema};
 use substate_recorder::{
-    ExpectedChain, Files, GenesisFile, Network, NodeRequest, RecordError, RecordSummary, Recorder,
-    read_genesis,
-};
-use substate_report::{
-    Cell, Figures, Section,
-    format::{counted, levels},
-    line,
+    Files, GenesisFile, Network, RecordError, RecordSummary, Recorder, read_genesis,
 };
 
 /// Records blocks. It is safe to run twice: what the archive has is skipped.
@@ -45,6 +42,24 @@ pub struct RecordSpec {
     )]
     #[schemars(with = "schema::List<schema::HashText>")]
     pub tx: Vec<B256>,
+    /// From a node: the blocks that hold the transactions in the text of a list.
+    #[arg(skip)]
+    #[serde(
+        default,
+        deserialize_with = "substate_model::deserialize_tx_list",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    #[schemars(with = "schema::List<TxRef>")]
+    pub tx_list: Vec<TxListEntry>,
+    /// From a node: of the blocks asked for, only those in which one of these contracts emits a log.
+    #[arg(long, value_name = "ADDRESS", value_delimiter = ',', value_parser = parse_address)]
+    #[serde(
+        default,
+        deserialize_with = "substate_model::list",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    #[schemars(with = "schema::List<schema::AddressText>")]
+    pub address: Vec<Address>,
     /// From a node: keep up with its tip until stopped. It starts at the archive's last block,
     /// unless blocks are given.
     #[arg(long)]
@@ -79,48 +94,6 @@ impl Job for RecordSpec {
     }
 }
 
-impl Render for RecordSummary {
-    fn sections(&self) -> Vec<Section> {
-        let mut lines: Vec<Cell> = Vec::new();
-        if self.blocks > 0 {
-            lines.push(format!("Checked against: {}", levels(&self.verification, "block")).into());
-        }
-        if !self.means.is_empty() {
-            let used =
-                |(means, blocks): (_, &u64)| format!("{means} ({})", counted(*blocks, "block"));
-            lines.push(format!("State from: {}", self.means.iter().map(used).join(", ")).into());
-        }
-        for (label, blocks) in [
-            ("Already there", self.skipped),
-            ("Given their header", self.headers_added),
-            ("Reorganised away", self.replaced),
-        ] {
-            if blocks > 0 {
-                lines.push(format!("{label}: {}", counted(blocks, "block")).into());
-            }
-        }
-        if self.unknown_system_steps > 0 {
-            let steps = counted(self.unknown_system_steps, "change");
-            let reason = "outside transactions, for which the source lacks the state";
-            lines.push(format!("Left out: {steps} {reason}").into());
-        }
-        if let Some((number, hash)) = self.head_number.zip(self.head) {
-            lines.push(line!["Head: block ", Cell::Block(number), ", ", Cell::code(hash)]);
-        }
-        vec![Section::Note { lines }]
-    }
-
-    fn timing(&self, seconds: f64) -> Vec<Section> {
-        let figures = Figures::default()
-            .words("Recorded ")
-            .count(self.blocks, "block")
-            .count(self.transactions, "transaction")
-            .words(" in ")
-            .speed(self.transactions, self.gas, seconds);
-        vec![figures.into()]
-    }
-}
-
 impl RecordSpec {
     fn span(&self) -> Result<Option<Duration>, JobError> {
         self.last
@@ -134,7 +107,9 @@ impl RecordSpec {
     fn source<'a>(&self, workspace: &'a Workspace) -> Result<&'a Source, JobError> {
         let source = workspace.source(&self.source)?;
         let is_node = source.rpc.is_some();
-        let has_tx = !self.tx.is_empty();
+        let has_tx = !self.tx.is_empty() || !self.tx_list.is_empty();
+        let has_address = !self.address.is_empty();
+        let has_range = self.blocks.is_some() || self.last.is_some();
         let is_url = |path: &PathBuf| path.to_string_lossy().contains("://");
         let faults = [
             // The error for a missing file would repeat the URL, and any key in it.
@@ -145,6 +120,18 @@ impl RecordSpec {
                 "give either files or a node (--rpc URL)",
             ),
             (!is_node && has_tx, "tx", "only a node can be asked for a transaction"),
+            (!is_node && has_address, "address", "only a node can be searched for an address"),
+            (!is_node && !source.header.is_empty(), "source", "only a node takes --header"),
+            (
+                has_address && !has_range,
+                "address",
+                "say where to search: --blocks RANGE or --last TIME",
+            ),
+            (
+                has_address && self.follow,
+                "address",
+                "a node is followed whole, so give either --address or --follow",
+            ),
             (!is_node && self.last.is_some(), "last", "only a node has latest blocks"),
             (
                 self.last.is_some() && self.blocks.is_some(),
@@ -160,9 +147,9 @@ impl RecordSpec {
             ),
             (is_node && self.head.is_some(), "head", "only chain files can be pinned to a head"),
             (
-                is_node && !has_tx && !self.follow && self.blocks.is_none() && self.last.is_none(),
+                is_node && !has_tx && !self.follow && !has_range,
                 "blocks",
-                "say what to record from the node: --blocks RANGE, --last TIME, --tx HASH or --follow",
+                "say what to record from the node: --blocks RANGE, --last TIME, --tx HASH, --tx-list FILE or --follow",
             ),
         ];
         let fault = faults.into_iter().find(|(applies, ..)| *applies);
@@ -181,8 +168,10 @@ impl RecordSpec {
             Some(_) => self.record_from_node(run, source, named)?,
             None => self.record_files(run, Files::find(&source.paths)?, genesis, named)?,
         };
-        let missing =
-            self.blocks.as_ref().map(|wanted| wanted.closed().without(&held)).unwrap_or_default();
+        let missing = match &self.blocks {
+            Some(wanted) if self.address.is_empty() => wanted.closed().without(&held),
+            _ => BlockRanges::default(),
+        };
         Ok(run.report::<Self>(summary, true, start.elapsed().as_secs_f64(), &missing))
     }
 
@@ -222,55 +211,6 @@ impl RecordSpec {
             Some(_) => Ok((summary, held)),
             None => Err(JobError::invalid("blocks", "the files have none of the blocks asked for")),
         }
-    }
-
-    fn record_from_node(
-        &self,
-        run: &mut Run<'_>,
-        source: &Source,
-        named: Option<Chain>,
-    ) -> Result<(RecordSummary, BlockRanges), JobError> {
-        let node = source.connect(run.cancel)?;
-        let (stored, last_held) = match Archive::open(&run.workspace.path) {
-            Ok(archive) => (archive.chain()?, archive.ranges()?.last()),
-            Err(ArchiveError::NotFound(_)) => (None, None),
-            Err(error) => return Err(error.into()),
-        };
-        let expected =
-            named.map(ExpectedChain::Exactly).or(source.fork.map(ExpectedChain::AlwaysAt));
-        let chain = node.chain(expected.unwrap_or(ExpectedChain::Known(stored)))?;
-
-        let with_tx = node.blocks_of(&self.tx).map_err(RecordError::from)?;
-        let mut ranges: Vec<_> = with_tx.into_iter().map(BlockRange::single).collect();
-        match (&self.blocks, last_held) {
-            _ if let Some(span) = self.span()? => {
-                let latest = node.latest_blocks(span).map_err(RecordError::from)?;
-                tracing::info!("that time has blocks {latest}");
-                ranges.push(if self.follow {
-                    BlockRange::starting_at(latest.first)
-                } else {
-                    latest
-                });
-            }
-            (Some(blocks), _) => ranges.extend(blocks.as_slice()),
-            (None, Some(last)) if self.follow => ranges.push(BlockRange::starting_at(last)),
-            (None, None) if self.follow => {
-                ranges.push(BlockRange::starting_at(node.tip().map_err(RecordError::from)?));
-            }
-            (None, _) => {}
-        }
-        let Self { follow, verify_state, .. } = *self;
-        let request = NodeRequest {
-            blocks: ranges.into_iter().collect(),
-            follow,
-            verify_state,
-            means: source.means,
-        };
-        let is_endless = follow && request.blocks.as_slice().iter().any(BlockRange::is_open);
-        record(run, chain, |recorder| match recorder.record_from_node(&node, &request) {
-            Err(RecordError::Interrupted) if is_endless && source.cancel_ends_following => Ok(()),
-            ending => ending,
-        })
     }
 }
 

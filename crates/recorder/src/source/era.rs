@@ -1,18 +1,25 @@
-//! era1 files: e2store records of snappy-framed headers, bodies and receipts, then an index.
+//! era1 and ere files: e2store records of snappy-framed headers and bodies, and an index at the end.
+//! In era1 each body follows its header, and in ere all headers come first.
 //!
-//! Receipts and total difficulties are passed over, since the import works out its own.
+//! Receipts, proofs and total difficulties are passed over, since the import works out its own.
 
 use super::chain_file::{MAX_BLOCK_BYTES, RawBlock, Tape};
 use crate::InputError;
-use std::io::{BufRead, Read};
+use std::{
+    collections::VecDeque,
+    io::{BufRead, Read},
+};
 
 const VERSION: [u8; 2] = *b"e2";
 const HEADER: [u8; 2] = [0x03, 0x00];
 const BODY: [u8; 2] = [0x04, 0x00];
-const BLOCK_INDEX: [u8; 2] = *b"f2";
+const ERA1_INDEX: [u8; 2] = *b"f2";
+const ERE_INDEX: [u8; 2] = *b"g2";
 
-/// A real file has at most five records in a row that are no part of a block.
-const MAX_OTHER_RECORDS: usize = 16;
+/// The most blocks in one era.
+const MAX_BLOCKS: usize = 8192;
+/// Each block has at most three records besides its header and body, and each era a few more.
+const MAX_OTHER_RECORDS: usize = 4 * MAX_BLOCKS;
 
 pub(super) fn is_start(bytes: &[u8]) -> bool {
     bytes.starts_with(&VERSION)
@@ -20,8 +27,16 @@ pub(super) fn is_start(bytes: &[u8]) -> bool {
 
 #[derive(Default)]
 pub(super) struct Reader {
+    /// The headers whose bodies are yet to come.
+    headers: VecDeque<RawHeader>,
+    header_bytes: u64,
     /// The index comes last, so a file that ends on any other record has been cut.
     is_complete: bool,
+}
+
+struct RawHeader {
+    offset: u64,
+    rlp: Vec<u8>,
 }
 
 impl Reader {
@@ -29,24 +44,31 @@ impl Reader {
         &mut self,
         tape: &mut Tape<impl BufRead>,
     ) -> Result<Option<RawBlock>, InputError> {
-        let mut header = None;
         let mut others = 0;
         while !(self.is_complete && tape.is_at_end()?) {
             let offset = tape.offset;
             let malformed = |problem: String| InputError::Malformed { offset, problem };
             let (kind, data) = record(tape)?;
-            self.is_complete = kind == BLOCK_INDEX;
-            match (kind, header.take()) {
-                (HEADER, None) => header = Some((offset, unpack(&data).map_err(malformed)?)),
-                (BODY, Some((offset, header))) => {
-                    let rlp = join(&header, &unpack(&data).map_err(malformed)?);
-                    return Ok(Some(RawBlock {
-                        offset,
-                        rlp: rlp.map_err(|e| malformed(e.to_string()))?,
-                    }));
+            self.is_complete = matches!(kind, ERA1_INDEX | ERE_INDEX);
+            match kind {
+                HEADER => {
+                    let rlp = unpack(&data).map_err(malformed)?;
+                    self.header_bytes += rlp.len() as u64;
+                    self.headers.push_back(RawHeader { offset, rlp });
+                    if self.headers.len() > MAX_BLOCKS || self.header_bytes > MAX_BLOCK_BYTES {
+                        return Err(malformed("it has more headers in a row than an era".into()));
+                    }
                 }
-                (BODY, None) | (_, Some(_)) => {
-                    return Err(malformed("headers and bodies are not in pairs".into()));
+                BODY => {
+                    let header = self.headers.pop_front();
+                    let header = header.ok_or_else(|| malformed("a body has no header".into()))?;
+                    self.header_bytes -= header.rlp.len() as u64;
+                    let rlp = join(&header.rlp, &unpack(&data).map_err(malformed)?);
+                    let rlp = rlp.map_err(|error| malformed(error.to_string()))?;
+                    return Ok(Some(RawBlock { offset: header.offset, rlp }));
+                }
+                _ if !self.headers.is_empty() => {
+                    return Err(malformed("a header has no body".into()));
                 }
                 _ if others == MAX_OTHER_RECORDS => {
                     return Err(malformed("record after record holds no block".into()));
