@@ -95,6 +95,34 @@ fn a_list_is_read_as_a_spreadsheet_saves_it() {
 }
 
 #[test]
+fn a_tables_header_picks_the_transactions() {
+    let scratch = Scratch::with_sample(300);
+    let records = scratch.records();
+    let hash = records[10].transactions[1].hash;
+    let (_, expected) = scratch.rows(&["profile", "--tx", "10:1"]);
+    for table in [
+        "transaction_index,block_number\n1,10\n".into(),
+        "note,time,block,index\n\"#4, again\",2:01,10,1\n".into(),
+        // A transaction has a row for each of its transfers.
+        format!(
+            "note,block_hash,hash\n#4,{0},{hash}\n#5,{0},{hash}\n",
+            records[2].transactions[0].hash
+        ),
+    ] {
+        scratch.write("table.csv", &table);
+        assert_eq!(scratch.rows(&["profile", "--tx-list", "table.csv"]).1, expected, "{table}");
+    }
+    scratch.write("table.csv", "10,1,2:01\n");
+    scratch.refuses(
+        &["replay", "--tx-list", "table.csv"],
+        &["table.csv: line 1 can mean 2:1 or 10:1"],
+    );
+
+    scratch.json(&["profile", "--tx", "10:1", "--rows", "own.csv"]);
+    assert_eq!(scratch.rows(&["profile", "--tx-list", "own.csv"]).1, expected);
+}
+
+#[test]
 fn a_gap_in_a_closed_range_is_refused_or_listed() {
     let scratch = Scratch::with_sample(300);
     scratch.json(&["delete", "--blocks", "7-8"]);

@@ -15,7 +15,7 @@ pub struct Selection {
     #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "schema::List<TxRef>")]
     pub tx: Vec<TxRef>,
-    /// More transactions to choose from, as the text of a list with one on each line.
+    /// More transactions to choose from, as the text of a list or of a table with a header.
     #[serde(deserialize_with = "tx_list::deserialize", skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "schema::List<TxRef>")]
     pub tx_list: Vec<TxListEntry>,
@@ -126,7 +126,7 @@ impl FromStr for TxRef {
                 .map(|(block, index)| Self::Position(TxPosition { block, index })),
             None => text.to_ascii_lowercase().parse().ok().map(Self::Hash),
         };
-        parsed.ok_or_else(|| TxRefError(text.chars().take(100).collect()))
+        parsed.ok_or_else(|| TxRefError::of(text))
     }
 }
 
@@ -134,3 +134,9 @@ impl FromStr for TxRef {
 #[derive(Debug, thiserror::Error)]
 #[error("`{}` is neither a transaction hash (0x and 64 hex digits) nor BLOCK:INDEX", .0.escape_debug())]
 pub struct TxRefError(String);
+
+impl TxRefError {
+    pub(crate) fn of(text: &str) -> Self {
+        Self(text.chars().take(100).collect())
+    }
+}

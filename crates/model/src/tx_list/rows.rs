@@ -1,0 +1,60 @@
+//! From text to rows of cells, with quotes honoured.
+
+use super::{TxListError, cell};
+
+pub(super) const DELIMITERS: [char; 4] = ['|', ';', '\t', ','];
+
+pub(super) struct Row<'a> {
+    /// Where it starts, counted from one.
+    pub(super) line: usize,
+    /// As it is written.
+    pub(super) text: &'a str,
+    pub(super) cells: Vec<String>,
+}
+
+impl Row<'_> {
+    pub(super) fn filled(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().map(String::as_str).filter(|cell| !cell.is_empty())
+    }
+
+    /// Whether it starts as a comment does. So may a row whose first column is a note.
+    pub(super) fn is_comment(&self) -> bool {
+        cell::is_comment(self.text.trim_start_matches(' '))
+    }
+
+    /// Blank, or a rule such as the one under a header in Markdown.
+    fn is_decoration(&self) -> bool {
+        self.filled().all(|cell| cell.chars().all(|letter| "-+=:|,; \t".contains(letter)))
+    }
+}
+
+/// The rows that have any content, of a text whose lines end in `\n`.
+pub(super) fn rows(
+    text: &str,
+    delimiter: char,
+) -> impl Iterator<Item = Result<Row<'_>, TxListError>> {
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(delimiter as u8)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes());
+    let mut record = csv::StringRecord::new();
+    let all = std::iter::from_fn(move || {
+        let start = reader.position().clone();
+        if !reader.read_record(&mut record).expect("text in memory, cut at ASCII, can be read") {
+            return None;
+        }
+        let with_blank_lines = &text[start.byte() as usize..reader.position().byte() as usize];
+        let written = with_blank_lines.trim_start_matches('\n');
+        let line = start.line() as usize + (with_blank_lines.len() - written.len());
+        // The reader lets an open quote swallow the rows below it.
+        let is_closed =
+            |cell: &str| written.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
+        if record.iter().any(|cell| cell.contains('\n') && !is_closed(cell)) {
+            return Some(Err(TxListError::OpenQuote { line }));
+        }
+        let cells = record.iter().map(|own| cell::bare(own).to_owned()).collect();
+        Some(Ok(Row { line, text: written.trim_end_matches('\n'), cells }))
+    });
+    all.filter(|row| !row.as_ref().is_ok_and(Row::is_decoration))
+}
