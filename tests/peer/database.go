@@ -1,16 +1,15 @@
 package main
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
-	"time"
 
 	"github.com/ethereum/go-ethereum/common"
-	"github.com/ethereum/go-ethereum/params"
+	"github.com/ethereum/go-ethereum/common/hexutil"
 	"github.com/syndtr/goleveldb/leveldb"
 	"github.com/syndtr/goleveldb/leveldb/filter"
 	"github.com/syndtr/goleveldb/leveldb/opt"
@@ -38,11 +37,9 @@ func writeDatabase(args []string) error {
 		if err != nil {
 			return err
 		}
-		done, world, err := executor.execute(s, config)
-		if err != nil {
+		if s, err = executor.record(s, config); err != nil {
 			return err
 		}
-		s.result, s.output = done, world.after(s.input)
 		key := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte("1s"), s.env.number), c.Index)
 		codePrefix, code := "1c", new(leveldb.Batch)
 		if layout == "0.1" {
@@ -87,47 +84,23 @@ func writeDatabase(args []string) error {
 	return json.NewEncoder(os.Stdout).Encode(map[string]int64{"substates": sizes[0], "code": sizes[1]})
 }
 
-// replayDatabase replays mainnet substates in protobuf on one goroutine, and compares their output.
-// Like substate, it keeps code and its analysis from one pass to the next, and nothing else.
-func replayDatabase(args []string) error {
+// dumpDatabase prints each row of a database in protobuf, so that equal messages are equal lines.
+func dumpDatabase(args []string) error {
 	database, err := leveldb.OpenFile(args[0], &opt.Options{ReadOnly: true, ErrorIfMissing: true})
 	if err != nil {
 		return err
 	}
 	defer database.Close()
-	passes, err := strconv.Atoi(args[1])
-	if err != nil {
-		return err
-	}
-	executor, cache := newExecutor(), map[common.Hash][]byte{}
-	code := func(hash common.Hash) []byte {
-		if _, isKnown := cache[hash]; !isKnown {
-			cache[hash], _ = database.Get(append([]byte("1c"), hash[:]...), nil)
+	rows, lines := database.NewIterator(nil, nil), json.NewEncoder(os.Stdout)
+	defer rows.Release()
+	for rows.Next() {
+		value := proto(rows.Value())
+		if bytes.HasPrefix(rows.Key(), []byte("1s")) {
+			value = value.canonical()
 		}
-		return cache[hash]
-	}
-	var report struct {
-		Transactions uint64    `json:"transactions"`
-		Gas          uint64    `json:"gas"`
-		Mismatches   []string  `json:"mismatches"`
-		Passes       []float64 `json:"passes"`
-	}
-	for range passes {
-		start, rows := time.Now(), database.NewIterator(util.BytesPrefix([]byte("1s")), nil)
-		report.Transactions, report.Gas, report.Mismatches = 0, 0, []string{}
-		for rows.Next() {
-			s := decodeProtobuf(rows.Value(), code)
-			done, world, err := executor.execute(s, params.MainnetChainConfig)
-			if err != nil || !done.equal(&s.result) || !world.after(s.input).equal(s.output) {
-				report.Mismatches = append(report.Mismatches, fmt.Sprint(s.env.number, ":", binary.BigEndian.Uint64(rows.Key()[10:]), " ", err))
-			}
-			report.Transactions++
-			report.Gas += done.gasUsed
+		if err := lines.Encode(map[string]hexutil.Bytes{"key": rows.Key(), "value": hexutil.Bytes(value)}); err != nil {
+			return err
 		}
-		if rows.Release(); rows.Error() != nil {
-			return rows.Error()
-		}
-		report.Passes = append(report.Passes, time.Since(start).Seconds())
 	}
-	return json.NewEncoder(os.Stdout).Encode(report)
+	return rows.Error()
 }

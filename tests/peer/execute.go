@@ -8,6 +8,7 @@ import (
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/core"
 	"github.com/ethereum/go-ethereum/core/state"
+	"github.com/ethereum/go-ethereum/core/tracing"
 	"github.com/ethereum/go-ethereum/core/types"
 	"github.com/ethereum/go-ethereum/core/vm"
 	"github.com/ethereum/go-ethereum/params"
@@ -56,12 +57,33 @@ func newExecutor() *executor {
 
 // execute returns an error for a transaction that is not valid.
 func (e *executor) execute(s *substate, config *params.ChainConfig) (result, *watched, error) {
-	touched := map[common.Address]map[common.Hash]bool{}
-	plain, err := state.NewWithReader(types.EmptyRootHash, e.database, watchedAlloc{s.input, touched})
+	world, err := e.watch(s.input)
 	if err != nil {
 		return result{}, nil, err
 	}
-	world := &watched{plain, touched}
+	done, err := e.apply(s, config, world, nil)
+	if err != nil {
+		return result{}, nil, err
+	}
+	return done, world, world.Error()
+}
+
+func (e *executor) watch(input alloc) (*watched, error) {
+	touched := map[common.Address]map[common.Hash]bool{}
+	plain, err := state.NewWithReader(types.EmptyRootHash, e.database, watchedAlloc{input, touched})
+	return &watched{plain, touched}, err
+}
+
+type loggingState interface {
+	vm.StateDB
+	Logs() []*types.Log
+}
+
+func (env *environment) rules(config *params.ChainConfig) params.Rules {
+	return config.Rules(new(big.Int).SetUint64(env.number), env.random != nil, env.timestamp)
+}
+
+func (e *executor) apply(s *substate, config *params.ChainConfig, world loggingState, hooks *tracing.Hooks) (result, error) {
 	block := vm.BlockContext{
 		CanTransfer: core.CanTransfer,
 		Transfer:    core.Transfer,
@@ -77,15 +99,15 @@ func (e *executor) execute(s *substate, config *params.ChainConfig) (result, *wa
 
 		CostPerStateByte: params.CostPerStateByte,
 	}
-	evm := vm.NewEVM(block, world, config, vm.Config{ExtraEips: e.eips})
+	evm := vm.NewEVM(block, world, config, vm.Config{ExtraEips: e.eips, Tracer: hooks})
 	defer evm.Release()
 	evm.SetJumpDestCache(e.jumpDests)
 	done, err := core.ApplyMessage(evm, &s.message, core.NewGasPool(s.env.gasLimit))
 	if err != nil {
-		return result{}, nil, err
+		return result{}, err
 	}
-	world.Finalise(config.Rules(block.BlockNumber, block.Random != nil, block.Time))
-	return result{!done.Failed(), world.Logs(), done.UsedGas}, world, world.Error()
+	world.Finalise(evm.GetRules())
+	return result{!done.Failed(), world.Logs(), done.UsedGas}, nil
 }
 
 // jumpDests keeps each code's analysis from one transaction to the next.

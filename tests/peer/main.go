@@ -12,11 +12,12 @@ var commands = map[string]func(args []string) error{
 	"run":    runCases,
 	"write":  writeDatabase,
 	"replay": replayDatabase,
+	"dump":   dumpDatabase,
 }
 
 func main() {
 	if len(os.Args) < 2 || commands[os.Args[1]] == nil {
-		fmt.Fprintln(os.Stderr, "usage: peer run | write LAYOUT DIR | replay DIR PASSES")
+		fmt.Fprintln(os.Stderr, "usage: peer run | write LAYOUT DIR | replay DIR PASSES [FORK CHAIN_ID] | dump DIR")
 		os.Exit(2)
 	}
 	if err := commands[os.Args[1]](os.Args[2:]); err != nil {

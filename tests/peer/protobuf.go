@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"iter"
+	"maps"
 	"math/big"
+	"slices"
 
 	"github.com/ethereum/go-ethereum/common"
 	"github.com/ethereum/go-ethereum/core/types"
@@ -21,8 +24,11 @@ func (p proto) number(field protowire.Number, value uint64) proto {
 	return protowire.AppendVarint(protowire.AppendTag(p, field, protowire.VarintType), value)
 }
 
-// wrapped adds a BytesValue.
+// wrapped adds a BytesValue, which leaves out an empty value.
 func (p proto) wrapped(field protowire.Number, value []byte) proto {
+	if len(value) == 0 {
+		return p.bytes(field, nil)
+	}
 	return p.bytes(field, proto{}.bytes(1, value))
 }
 
@@ -77,10 +83,38 @@ func (p proto) withHashes(field protowire.Number, all []common.Hash) proto {
 
 func (p proto) int() *uint256.Int { return new(uint256.Int).SetBytes(p) }
 
+// canonical is the same for equal substates. Go's protobuf writes the member of a oneof last, which
+// moves a field only in the transaction's message.
+func (p proto) canonical() (whole proto) {
+	for field, v := range p.fields() {
+		if field == 4 {
+			v.proto = v.sorted()
+		}
+		whole = whole.bytes(field, v.proto)
+	}
+	return whole
+}
+
+// sorted has the fields in the order of their numbers.
+func (p proto) sorted() proto {
+	var fields []proto
+	for len(p) > 0 {
+		_, _, length := protowire.ConsumeField(p)
+		fields, p = append(fields, p[:length]), p[length:]
+	}
+	number := func(field proto) protowire.Number {
+		found, _, _ := protowire.ConsumeTag(field)
+		return found
+	}
+	slices.SortStableFunc(fields, func(a, b proto) int { return cmp.Compare(number(a), number(b)) })
+	return slices.Concat(fields...)
+}
+
 func encodeProtobuf(s *substate) []byte {
 	e := &s.env
 	env := proto{}.bytes(1, e.coinbase[:]).bytes(2, e.difficulty.Bytes()).number(3, e.gasLimit).number(4, e.number).number(5, e.timestamp)
-	for number, hash := range e.blockHashes {
+	for _, number := range slices.Sorted(maps.Keys(e.blockHashes)) {
+		hash := e.blockHashes[number]
 		env = env.bytes(6, proto{}.number(1, number).bytes(2, hash[:]))
 	}
 	if e.baseFee != nil {
@@ -227,6 +261,8 @@ func decodeMessage(p proto, s *substate, code func(common.Hash) []byte) {
 			m.Data = v.proto
 		case 8:
 			m.Data = code(common.Hash(v.proto))
+		case 9:
+			s.txType = uint8(v.number)
 		case 10:
 			m.AccessList = append(m.AccessList, types.AccessTuple{Address: common.Address(v.field(1).proto), StorageKeys: v.hashes(2)})
 		case 11:

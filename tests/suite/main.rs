@@ -23,6 +23,7 @@ mod history;
 mod layers;
 mod maintenance;
 mod pitfalls;
+mod record_replay;
 mod regression;
 mod released;
 mod reports;

@@ -118,7 +118,7 @@ impl Executor {
         let finish = |result, state: &mut EvmState| {
             effects::equal(&result, state, execution.env.fork, expected)
         };
-        self.run(execution, state, ((), None), |mut handler, machine| handler.run(machine), finish)
+        self.run(execution, state, None, |mut handler, machine| handler.run(machine), finish)
     }
 
     /// The engine that it runs.
@@ -151,13 +151,7 @@ impl Executor {
         observer: Option<&mut dyn Watch>,
     ) -> Result<Effects, ExecutionError> {
         let finish = |result, state: &mut EvmState| Effects::new(result, state, execution.env.fork);
-        self.run(
-            execution,
-            state,
-            ((), observer),
-            |mut handler, machine| handler.run(machine),
-            finish,
-        )
+        self.run(execution, state, observer, |mut handler, machine| handler.run(machine), finish)
     }
 
     /// Runs a message as an inner call would be run: with no validation, intrinsic gas or fees.
@@ -168,11 +162,11 @@ impl Executor {
         observer: &mut impl Observer,
     ) -> Result<Effects, ExecutionError> {
         let finish = |result, state: &mut EvmState| Effects::new(result, state, execution.env.fork);
-        let inspectors = ((), Some(observer as &mut dyn Watch));
+        let observer = Some(observer as &mut dyn Watch);
         self.run(
             execution,
             state,
-            inspectors,
+            observer,
             |mut handler, machine| {
                 machine.evm.ctx.journaled_state.load_account(execution.message.from)?;
                 handler.run_system_call(machine)
@@ -202,7 +196,7 @@ impl Executor {
         self.run(
             Execution::new(env, &call),
             state,
-            ((), None),
+            None,
             |mut handler, machine| {
                 handler.system_reservoir = reservoir;
                 handler.run_system_call(machine)
@@ -255,12 +249,12 @@ impl Executor {
 
     /// Builds the machine around the buffers, has `start` run it, and `finish` read what it left.
     #[inline]
-    pub(crate) fn run<I, T>(
+    fn run<T>(
         &mut self,
         execution: Execution<'_>,
         state: &mut dyn State,
-        (inspector, observer): (I, Option<&mut dyn Watch>),
-        start: impl for<'a> FnOnce(PricedHandler<'a, I>, &mut Machine<'a, I>) -> RevmResult,
+        observer: Option<&mut dyn Watch>,
+        start: impl for<'a> FnOnce(PricedHandler<'a>, &mut Machine<'a>) -> RevmResult,
         finish: impl FnOnce(ExecutionResult, &mut EvmState) -> T,
     ) -> Result<T, ExecutionError> {
         self.select_rules(execution)?;
@@ -279,7 +273,7 @@ impl Executor {
                 local: memory,
                 error: Ok(()),
             },
-            inspector,
+            inspector: (),
             instruction: Instructions::new(&rules.gas),
             precompiles: Provider {
                 precompiles: &rules.precompiles,

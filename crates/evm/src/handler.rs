@@ -3,33 +3,29 @@
 
 use crate::{
     Start, StateError,
-    machine::{EvmContext, Machine},
+    machine::Machine,
     rules::{MAX_TOTAL_GAS, Rules},
 };
 use revm::{
-    Inspector,
     context::result::{EVMError, HaltReason, InvalidTransaction},
     context_interface::cfg::gas::GasTracker,
     handler::{EthFrame, FrameResult, Handler, MainnetHandler, pre_execution::PreExecutionOutput},
-    inspector::InspectorHandler,
-    interpreter::{InitialAndFloorGas, interpreter::EthInterpreter, interpreter_action::FrameInit},
+    interpreter::{InitialAndFloorGas, interpreter_action::FrameInit},
 };
-use std::marker::PhantomData;
 
-pub(crate) struct PricedHandler<'a, I> {
+pub(crate) struct PricedHandler<'a> {
     rules: &'a Rules,
     /// The part of a system call's gas that only the growth of state may use.
     pub(crate) system_reservoir: u64,
-    machine: PhantomData<Machine<'a, I>>,
 }
 
-impl<'a, I> PricedHandler<'a, I> {
+impl<'a> PricedHandler<'a> {
     pub(crate) const fn new(rules: &'a Rules) -> Self {
-        Self { rules, system_reservoir: 0, machine: PhantomData }
+        Self { rules, system_reservoir: 0 }
     }
 
     /// revm's own steps.
-    fn stock() -> MainnetHandler<Machine<'a, I>, EVMError<StateError>, EthFrame> {
+    fn stock() -> MainnetHandler<Machine<'a>, EVMError<StateError>, EthFrame> {
         MainnetHandler::default()
     }
 
@@ -37,8 +33,8 @@ impl<'a, I> PricedHandler<'a, I> {
     #[inline]
     fn adding_state<T>(
         &self,
-        machine: &mut Machine<'a, I>,
-        step: impl FnOnce(&mut Machine<'a, I>) -> T,
+        machine: &mut Machine<'a>,
+        step: impl FnOnce(&mut Machine<'a>) -> T,
     ) -> T {
         machine.evm.ctx.cfg = self.rules.cfg_for_new_state.as_ref().unwrap_or(&self.rules.cfg);
         let result = step(machine);
@@ -47,8 +43,8 @@ impl<'a, I> PricedHandler<'a, I> {
     }
 }
 
-impl<'a, I> Handler for PricedHandler<'a, I> {
-    type Evm = Machine<'a, I>;
+impl<'a> Handler for PricedHandler<'a> {
+    type Evm = Machine<'a>;
     type Error = EVMError<StateError>;
     type HaltReason = HaltReason;
 
@@ -121,7 +117,7 @@ impl<'a, I> Handler for PricedHandler<'a, I> {
 }
 
 #[inline]
-fn report_start<I>(machine: &mut Machine<'_, I>, gas: &GasTracker) {
+fn report_start(machine: &mut Machine<'_>, gas: &GasTracker) {
     if let Some(observer) = &mut machine.observer {
         let spent = gas.limit() - gas.remaining() - gas.reservoir();
         observer.start(&Start {
@@ -130,8 +126,4 @@ fn report_start<I>(machine: &mut Machine<'_, I>, gas: &GasTracker) {
             refund: machine.authorization_refund,
         });
     }
-}
-
-impl<'a, I: Inspector<EvmContext<'a>>> InspectorHandler for PricedHandler<'a, I> {
-    type IT = EthInterpreter;
 }

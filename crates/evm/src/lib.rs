@@ -25,7 +25,6 @@ mod precompiles;
 mod prices;
 mod rules;
 mod state;
-mod trace;
 
 pub use capture::Capture;
 pub use code::Code;
@@ -41,7 +40,6 @@ pub use overlay::Overlay;
 pub use revm;
 pub use rules::{GasCaps, ScheduleError, check_schedule, first_fork_with, idle_keys};
 pub use state::{EmptyState, State, StateError};
-pub use trace::{TraceError, check_trace_options};
 
 /// The version of revm that executes transactions.
 pub const REVM_VERSION: &str = "43.0.3";

@@ -7,14 +7,13 @@ use crate::{
     precompiles::Provider,
 };
 use revm::{
-    Context, Inspector, Journal,
+    Context, Journal,
     context::{BlockEnv, CfgEnv, Evm, FrameStack, TxEnv},
     handler::{
         EthFrame, EvmTr, FrameInitOrResult, FrameResult, ItemOrResult,
         evm::{ContextDbError, FrameInitResult},
         instructions::InstructionProvider,
     },
-    inspector::InspectorEvmTr,
     interpreter::{
         FrameInput, InstructionResult, InterpreterAction,
         instructions::{GasTable, InstructionTable, instruction_table},
@@ -59,9 +58,9 @@ impl<'a> InstructionProvider for Instructions<'a> {
     }
 }
 
-/// The EVM for one run. `I` is one of revm's inspectors, or nothing.
-pub(crate) struct Machine<'a, I> {
-    pub(crate) evm: Evm<EvmContext<'a>, I, Instructions<'a>, Provider<'a>, EthFrame>,
+/// The EVM for one run.
+pub(crate) struct Machine<'a> {
+    pub(crate) evm: Evm<EvmContext<'a>, (), Instructions<'a>, Provider<'a>, EthFrame>,
     pub(crate) observer: Option<&'a mut dyn Watch>,
     /// Present under the fast engine.
     pub(crate) hashes: Option<&'a mut Hashes>,
@@ -71,7 +70,7 @@ pub(crate) struct Machine<'a, I> {
     pub(crate) creates_over_storage: bool,
 }
 
-impl<'a, I> Machine<'a, I> {
+impl<'a> Machine<'a> {
     /// Ends a new creation frame whose address already has storage (EIP-7610).
     fn refuse_collision(&mut self) -> Result<Option<FrameResult>, Fault<'a>> {
         let Evm { ctx, frame_stack, .. } = &mut self.evm;
@@ -104,7 +103,7 @@ impl<'a, I> Machine<'a, I> {
     }
 }
 
-impl<'a, I> EvmTr for Machine<'a, I> {
+impl<'a> EvmTr for Machine<'a> {
     type Context = EvmContext<'a>;
     type Instructions = Instructions<'a>;
     type Precompiles = Provider<'a>;
@@ -176,27 +175,5 @@ impl<'a, I> EvmTr for Machine<'a, I> {
         result: FrameResult,
     ) -> Result<Option<FrameResult>, Fault<'a>> {
         self.evm.frame_return_result(result)
-    }
-}
-
-impl<'a, I: Inspector<EvmContext<'a>>> InspectorEvmTr for Machine<'a, I> {
-    type Inspector = I;
-
-    fn all_inspector(
-        &self,
-    ) -> (&EvmContext<'a>, &Instructions<'a>, &Provider<'a>, &FrameStack<EthFrame>, &I) {
-        self.evm.all_inspector()
-    }
-
-    fn all_mut_inspector(
-        &mut self,
-    ) -> (
-        &mut EvmContext<'a>,
-        &mut Instructions<'a>,
-        &mut Provider<'a>,
-        &mut FrameStack<EthFrame>,
-        &mut I,
-    ) {
-        self.evm.all_mut_inspector()
     }
 }

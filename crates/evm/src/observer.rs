@@ -98,6 +98,11 @@ impl Instruction<'_, '_> {
             || journal.warm_addresses.is_warm(&address)
     }
 
+    /// An account as the transaction has it now, with the slots that it has used, if it is loaded.
+    pub fn loaded(&self, address: Address) -> Option<&revm::state::Account> {
+        self.context.journaled_state.inner.state.get(&address)
+    }
+
     /// What the frame's last call returned.
     pub fn return_data(&self) -> &Bytes {
         self.interpreter.return_data.buffer()

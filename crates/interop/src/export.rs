@@ -4,11 +4,12 @@ use crate::{
     InteropError, Refusal, StagedFolder, at,
     import::LISTED_REFUSALS,
     leveldb::{self, CODE_PREFIX},
-    peer::{Inlining, describe},
+    peer::{Inlining, LAST_FORK, describe},
     state_test::state_test,
     tables,
 };
 use alloy_primitives::{B256, hex, keccak256, map::B256Set};
+use itertools::Itertools;
 use prost::Message;
 use serde::Serialize;
 use std::{
@@ -18,9 +19,10 @@ use std::{
     sync::atomic::AtomicBool,
 };
 use substate_evm::{Execution, Executor, StateError};
-use substate_model::{BlockEnv, BlockRange, TxPosition};
+use substate_model::{BlockEnv, BlockRange, StateKey, TxPosition};
 use substate_replayer::{
-    Analysis, Checkpoint, CodeSource, Coverage, Plan, Replayer, Step, Subject,
+    Analysis, Checkpoint, CodeSource, Coverage, History, OnUnknown, Plan, Replayer, StateAt, Step,
+    Subject,
 };
 use substate_rows::{RowEncoder, RowFormat};
 
@@ -59,18 +61,58 @@ pub struct ExportSummary {
     pub refusals: Vec<Refusal>,
     /// Blocks of closed ranges that the archive lacks.
     pub missing_ranges: Vec<BlockRange>,
+    /// Transactions that are written in record-replay's format, under a fork that it does not have.
+    pub past_cancun: u64,
+    /// The block of the first of those.
+    pub first_block_past_cancun: Option<u64>,
+    /// Values that record-replay lists and the archive lacks.
+    pub caveat_count: u64,
+    /// The first 10,000 of those, with what is written in their place.
+    pub caveats: Vec<Refusal>,
+}
+
+impl ExportSummary {
+    /// Counts a transaction, whether it is written or refused.
+    fn add(&mut self, converted: &Converted) {
+        let position = converted.position;
+        if let Some(problem) = converted.refusal {
+            self.refused += 1;
+            if self.refusals.len() < LISTED_REFUSALS {
+                self.refusals.push(Refusal { position, problem: problem.into() });
+            }
+            return;
+        }
+        self.transactions += 1;
+        if converted.is_past_cancun {
+            self.past_cancun += 1;
+            self.first_block_past_cancun.get_or_insert(position.block);
+        }
+        for problem in &converted.caveats {
+            self.caveat_count += 1;
+            if self.caveats.len() < LISTED_REFUSALS {
+                self.caveats.push(Refusal { position, problem: problem.clone() });
+            }
+        }
+    }
 }
 
 #[derive(Serialize)]
 struct Converted {
     position: TxPosition,
+    /// Why the format cannot express it.
+    refusal: Option<&'static str>,
     /// One for each table; or the one file or value.
-    parts: Result<Vec<Vec<u8>>, &'static str>,
+    parts: Vec<Vec<u8>>,
     code: Vec<B256>,
     init_code: Option<Vec<u8>>,
+    is_past_cancun: bool,
+    caveats: Vec<String>,
 }
 
-struct Converter(Format);
+struct Converter {
+    format: Format,
+    history: History,
+}
 
 impl Analysis for Converter {
     type Summary = u64;
@@ -82,34 +124,77 @@ impl Analysis for Converter {
         executor: &mut Executor,
         _: &mut u64,
     ) -> Result<Step<Converted>, StateError> {
-        let Self(format) = *self;
-        let without_slot = BlockEnv { slot_number: None, ..*subject.env };
-        let parts = match format {
-            Format::Leveldb | Format::Protobuf | Format::Json
-                if !holds_in(&without_slot, subject, executor) =>
-            {
-                Err("it depends on the slot number, which this format does not have")
-            }
-            Format::Leveldb => Ok(vec![describe(subject, Inlining::Hashed)?.encode_to_vec()]),
-            Format::Protobuf => Ok(vec![describe(subject, Inlining::Inline)?.encode_to_vec()]),
-            Format::Json => Ok(vec![
-                serde_json::to_vec(&describe(subject, Inlining::Inline)?)
-                    .map_err(StateError::failed)?,
-            ]),
-            Format::Statetest => {
-                state_test(subject, executor)?.map(|test| vec![format!("{test:#}\n").into()])
-            }
-            Format::Parquet => Ok(tables::rows(subject).into()),
-            Format::Code => Ok(Vec::new()),
+        let mut converted = Converted {
+            position: subject.position(),
+            refusal: None,
+            parts: Vec::new(),
+            code: Vec::new(),
+            init_code: None,
+            is_past_cancun: false,
+            caveats: Vec::new(),
         };
+        match self.format {
+            Format::Leveldb | Format::Protobuf | Format::Json => {
+                self.convert_for_peers(subject, executor, &mut converted)?;
+            }
+            Format::Statetest => match state_test(subject, executor)? {
+                Ok(test) => converted.parts.push(format!("{test:#}\n").into()),
+                Err(problem) => converted.refusal = Some(problem),
+            },
+            Format::Parquet => converted.parts = tables::rows(subject).into(),
+            Format::Code => {
+                converted.code.extend(subject.substate.contracts().map(|(_, hash)| hash))
+            }
+        }
+        Ok(converted.into())
+    }
+}
+
+impl Converter {
+    fn convert_for_peers(
+        &self,
+        subject: Subject<'_>,
+        executor: &mut Executor,
+        converted: &mut Converted,
+    ) -> Result<(), StateError> {
+        let without_slot = BlockEnv { slot_number: None, ..*subject.env };
+        if !holds_in(&without_slot, subject, executor) {
+            converted.refusal =
+                Some("it depends on the slot number, which this format does not have");
+            return Ok(());
+        }
+        let is_database = self.format == Format::Leveldb;
+        let inlining = if is_database { Inlining::Hashed } else { Inlining::Inline };
+        // Only an instruction that fails anyway looks beyond the record, so any value replays.
+        let mut before = StateAt::before(subject, &self.history).with(OnUnknown::guess_zero());
+        let substate = describe(subject, &mut before, executor, inlining)?;
+        converted.parts.push(match self.format {
+            Format::Json => serde_json::to_vec(&substate).map_err(StateError::failed)?,
+            _ => substate.encode_to_vec(),
+        });
+        converted.is_past_cancun = subject.env.fork > LAST_FORK;
+
+        for key in before.guesses() {
+            let guess =
+                if matches!(key, StateKey::Slot(..)) { "written as zero" } else { "left out" };
+            let caveat =
+                format!("{key} is not known, and is {guess}; only a failing instruction names it");
+            converted.caveats.push(caveat);
+        }
+        for hash in substate.contracts().unique() {
+            match subject.code.code(hash) {
+                Ok(_) => converted.code.push(hash),
+                Err(StateError::Unknown(key)) => converted
+                    .caveats
+                    .push(format!("{key} was not recorded, and record-replay stops without it")),
+                Err(error) => return Err(error),
+            }
+        }
         let message = &subject.substate.message;
-        let keeps_code = matches!(format, Format::Leveldb | Format::Code);
-        let code =
-            subject.substate.contracts().map(|(_, hash)| hash).filter(|_| keeps_code).collect();
-        let init_code =
-            (format == Format::Leveldb && message.to.is_none() && !message.data.is_empty())
-                .then(|| message.data.to_vec());
-        Ok(Converted { position: subject.position(), parts, code, init_code }.into())
+        if is_database && message.to.is_none() && !message.data.is_empty() {
+            converted.init_code = Some(message.data.to_vec());
+        }
+        Ok(())
     }
 }
 
@@ -222,26 +307,18 @@ pub fn export(
     let missing_ranges = plan.missing.as_slice().to_vec();
     let mut summary = ExportSummary { missing_ranges, ..ExportSummary::default() };
     let mut written = B256Set::default();
+    let history = History::new(replayer, replayer.archive().ranges()?);
     replayer.run(
-        &Converter(format),
+        &Converter { format, history },
         plan,
         &mut Checkpoint::default(),
         cancel,
         substate_replayer::keep_all,
         |so_far, rows| {
-            for Converted { position, parts, code, init_code } in rows {
-                match parts {
-                    Ok(parts) => {
-                        summary.transactions +=
-                            sink.put(position, parts).map(|()| 1).map_err(at(path))?;
-                    }
-                    Err(problem) => {
-                        summary.refused += 1;
-                        if summary.refusals.len() < LISTED_REFUSALS {
-                            summary.refusals.push(Refusal { position, problem: problem.into() });
-                        }
-                    }
-                }
+            for converted in rows {
+                summary.add(&converted);
+                let Converted { position, parts, code, init_code, .. } = converted;
+                sink.put(position, parts).map_err(at(path))?;
                 init_code
                     .map_or(Ok(()), |code| sink.put_code(keccak256(&code), &code))
                     .map_err(at(path))?;

@@ -10,6 +10,7 @@ mod profile;
 mod rules;
 mod soundness;
 mod trace;
+mod trace_geth;
 mod what_if;
 
 use crate::{

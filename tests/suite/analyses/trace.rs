@@ -1,16 +1,17 @@
-//! Traces against geth's: its test cases, its recorded answers, and a running one.
+//! Traces against geth's test cases and its recorded answers, and the ways to ask for one.
 
 use crate::support::{
     Scratch, json_lines,
     lab::{Lab, Source},
     nodes::tool,
     shared,
+    tx::{Key, Tx, call},
 };
 use alloy_consensus::transaction::SignerRecoverable;
 use alloy_eips::Decodable2718;
 use alloy_evm::FromRecoveredTx;
 
-use alloy_primitives::{B256, Bytes, U128, U256};
+use alloy_primitives::{Address, Bytes, U128, U256};
 use serde_json::{Value, json};
 use std::{fs, path::PathBuf, process::Command};
 use substate_archive::Writer;
@@ -24,7 +25,6 @@ use substate_evm::{
 };
 use substate_model::{BlockEnv, BlockRecord, Fork, Substate};
 use substate_recorder::{GenesisFile, Transaction, read_genesis, record_own_block};
-use substate_tests::{GethHistory, post};
 
 fn cases(folder: &str) -> Vec<(PathBuf, Value)> {
     let paths = walkdir::WalkDir::new(shared(folder))
@@ -38,19 +38,16 @@ fn cases(folder: &str) -> Vec<(PathBuf, Value)> {
 }
 
 /// Where two traces first differ.
-fn difference(ours: &Value, theirs: &Value) -> Option<String> {
+pub(super) fn difference(ours: &Value, theirs: &Value) -> Option<String> {
     let within = |key: &dyn std::fmt::Display, ours, theirs| {
         difference(ours, theirs).map(|rest| format!("/{key}{rest}"))
     };
     match (ours, theirs) {
         _ if ours == theirs => None,
         (Value::Object(a), Value::Object(b)) => {
-            // One case is from before geth numbered its logs.
-            let is_compared = |key: &&String| *key != "index" || b.contains_key("index");
-            a.keys()
-                .chain(b.keys())
-                .filter(is_compared)
-                .find_map(|key| within(key, &ours[key], &theirs[key]))
+            let mut keys = a.keys().chain(b.keys());
+            let found = keys.find_map(|key| within(key, &ours[key], &theirs[key]));
+            found.or_else(|| Some(": a key is null in one, and missing from the other".into()))
         }
         (Value::Array(a), Value::Array(b)) => {
             (0..a.len().max(b.len())).find_map(|index| within(&index, &ours[index], &theirs[index]))
@@ -59,12 +56,15 @@ fn difference(ours: &Value, theirs: &Value) -> Option<String> {
     }
 }
 
-/// Takes out of geth's prestate the two kinds of account that the manual says ours lacks.
-fn forget_unread_accounts(theirs: &mut Value, substate: &Substate) {
-    let is_read = |key: &str| key.parse().map_or(true, |key| substate.input.get(key).is_some());
-    theirs.as_object_mut().unwrap().retain(|key, _| is_read(key));
-    if let Some(Value::Object(changed)) = theirs.get_mut("post") {
-        changed.retain(|_, account| *account != json!({ "codeHash": B256::ZERO }));
+/// One case is from before geth numbered its logs.
+fn forget_log_numbers(trace: &mut Value) {
+    match trace {
+        Value::Object(fields) => {
+            fields.remove("index");
+            fields.values_mut().for_each(forget_log_numbers);
+        }
+        Value::Array(items) => items.iter_mut().for_each(forget_log_numbers),
+        _ => {}
     }
 }
 
@@ -169,10 +169,8 @@ fn geths_own_cases() {
         };
         let config = case.get("tracerConfig").map_or_else(|| "{}".into(), Value::to_string);
         let mut trace = scratch.json(&["trace", &hash, "--tracer", tracer, "--config", &config]);
-        if path.ends_with("frontier_create_outofstorage.json") {
-            // geth shows the code that could not be paid for, and that was never deployed.
-            assert!(trace["output"].is_null());
-            trace["output"] = case["result"]["output"].clone();
+        if !case["result"].to_string().contains(r#""index":"#) {
+            forget_log_numbers(&mut trace);
         }
         difference(&trace, &case["result"]).map(|found| format!("{}: {found}", path.display()))
     }));
@@ -196,79 +194,45 @@ fn geths_recorded_answers_for_every_block() {
     assert!(differences.is_empty(), "{differences:#?}");
 }
 
-/// Where our traces of these blocks differ from those of a running geth.
-fn differences_from_geth(scratch: &Scratch, blocks: &[u64], tracers: &[Value]) -> Vec<String> {
-    let server = scratch.serve("");
-    let geth = scratch.geth(GethHistory::Archive);
-    let records = scratch.records();
-    let mut differences = Vec::new();
-    for options in tracers {
-        for number in blocks {
-            let params = json!([format!("{number:#x}"), options]);
-            let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "debug_traceBlockByNumber", "params": params });
-            let mut theirs = post(&geth.url, &request).unwrap()["result"].take();
-            let ours = post(&format!("{}/rpc", server.0.url), &request).unwrap()["result"].take();
-            let ours = ours.as_array().unwrap();
-            let theirs = theirs.as_array_mut().unwrap();
-            assert_eq!(ours.len(), theirs.len());
-            for (index, (ours, theirs)) in ours.iter().zip(theirs).enumerate() {
-                let substate = &records[*number as usize].transactions[index];
-                forget_unread_accounts(&mut theirs["result"], substate);
-                let found = difference(ours, theirs);
-                differences
-                    .extend(found.map(|found| format!("{number}:{index} {options} {found}")));
-            }
-        }
-    }
-    differences
-}
-
-fn usual_tracers() -> Vec<Value> {
-    vec![
-        json!({ "tracer": "callTracer", "tracerConfig": { "withLog": true } }),
-        json!({ "tracer": "callTracer", "tracerConfig": { "withLog": true, "onlyTopCall": true } }),
-        json!({ "tracer": "prestateTracer" }),
-        json!({ "tracer": "prestateTracer", "tracerConfig": { "diffMode": true } }),
-        json!({}),
-    ]
-}
-
-fn every_tracer() -> Vec<Value> {
-    let others = [
-        json!({ "tracer": "4byteTracer" }),
-        json!({ "enableMemory": true, "enableReturnData": true, "disableStack": true }),
-    ];
-    usual_tracers().into_iter().chain(others).collect()
+#[test]
+#[cfg_attr(not(shared_data), ignore = "needs ../shared")]
+fn a_reverted_transaction_on_mainnet_shows_no_logs() {
+    let scratch = Scratch::new();
+    scratch.json(&["record", &shared("mainnet/19917570.json.zst")]);
+    let trace = scratch.json(&["trace", "19917570:77", "--config", r#"{"withLog": true}"#]);
+    assert_eq!(trace["error"], "execution reverted");
+    assert!(!trace.to_string().contains("logs"), "{trace}");
+    let steps = scratch.json(&["trace", "19917570:77", "--tracer", "struct-logs"]);
+    assert!(steps.to_string().contains(r#""op":"LOG"#));
 }
 
 #[test]
-#[cfg_attr(not(geth), ignore = "needs geth: make tools")]
-fn a_running_geth_with_every_tracer() {
-    let blocks = [1, 3, 7, 13, 15, 17, 19, 20, 21];
-    let differences = differences_from_geth(&Scratch::with_sample(600), &blocks, &every_tracer());
-    assert!(differences.is_empty(), "{differences:#?}");
-}
+fn state_that_only_a_tracer_reads_comes_from_history_and_is_never_guessed_in_silence() {
+    let [old_delegate, new_delegate, creator] = [0xd0, 0xd1, 0xd2].map(Address::repeat_byte);
+    let authority = Key(7);
+    let delegate_to = |nonce, code| Tx {
+        delegation: Some((authority, nonce, code)),
+        ..call(authority.address())
+    };
+    let mut lab = Lab::at(Fork::Prague);
+    // The creator lacks the one wei that it would give its contract.
+    lab.code(old_delegate, "5b").code(new_delegate, "00").code(creator, "5f5f6001f0");
+    lab.block([delegate_to(0, old_delegate)]).block([delegate_to(1, new_delegate), call(creator)]);
+    let records = lab.record(Source::File);
+    let scratch = &lab.scratch;
+    let prestate = ["trace", "2:0", "--tracer", "prestate"];
+    assert_eq!(scratch.json(&prestate)[format!("{old_delegate:#x}")]["code"], "0x5b");
+    scratch.json(&["delete", "--blocks", "1"]);
+    scratch.refuses(&prestate, &[&format!("account {old_delegate:#x}"), "--rpc"]);
 
-#[test]
-#[cfg_attr(not(all(geth, shared_data)), ignore = "needs geth and ../shared")]
-fn a_running_geth_on_its_own_amsterdam_chain() {
-    let scratch = Scratch::with_shared_chain("amsterdam/chain");
-    let differences = differences_from_geth(&scratch, &Vec::from_iter(30..120), &every_tracer());
-    assert!(differences.is_empty(), "{differences:#?}");
-}
-
-#[test]
-#[cfg_attr(not(geth), ignore = "needs geth: make tools")]
-fn a_running_geth_on_random_programs() {
-    use Fork::*;
-    let mut differences = Vec::new();
-    for (seed, fork) in (0..).zip([Homestead, Petersburg, London, Prague, Amsterdam, Amsterdam]) {
-        let lab = Lab::with_random_programs(fork, seed);
-        let blocks = Vec::from_iter(lab.record(Source::File).iter().map(|block| block.env.number));
-        let found = differences_from_geth(&lab.scratch, &blocks, &usual_tracers());
-        differences.extend(found.into_iter().map(|found| format!("{fork}, seed {seed}: {found}")));
-    }
-    assert!(differences.is_empty(), "{differences:#?}");
+    let never_created = format!("{:#x}", creator.create(0));
+    let warning = scratch.run(&["trace", "2:1", "--tracer", "prestate"], 0).stderr;
+    assert!(String::from_utf8(warning).unwrap().contains(&never_created));
+    let params = json!([records[1].transactions[1].hash, { "tracer": "prestateTracer" }]);
+    let request = json!({ "id": 1, "method": "debug_traceTransaction", "params": params });
+    let headers = [("Content-Type", "application/json")];
+    let answer = scratch.serve("").send("POST /rpc", &headers, &request.to_string());
+    assert_eq!(answer.headers()["substate-assumed-absent"], never_created.as_str());
 }
 
 #[test]

@@ -79,7 +79,7 @@ fn a_trace_does_not_depend_on_what_else_is_selected() {
     lab.code(LOOP, "5f617fe0525b600556").block([(); 4].map(|()| Tx { gas: 30_000, ..call(LOOP) }));
     lab.record(Source::File);
     let server = lab.scratch.serve("");
-    let config = json!({ "enableMemory": true, "limit": 1000 });
+    let config = json!({ "enableMemory": true, "limit": 70_000_000 });
     let job = server.finished(
         server.submit(&json!({ "type": "trace", "tracer": "struct-logs", "config": config })),
     );

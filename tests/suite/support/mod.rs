@@ -1,8 +1,10 @@
 //! Running the program in a scratch folder, and the inputs that tests share.
 
+pub(crate) mod corners;
 pub(crate) mod lab;
 pub(crate) mod nodes;
 pub(crate) mod peer;
+pub(crate) mod precompile_inputs;
 pub(crate) mod programs;
 pub(crate) mod tx;
 

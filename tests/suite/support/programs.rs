@@ -53,7 +53,7 @@ impl Program<'_> {
 
     fn push_account(&mut self) -> &mut Self {
         let account = match self.rng.random_range(0..12) {
-            0 => Address::with_last_byte(*[2, 3, 4].choose(self.rng).unwrap()),
+            0 => Address::with_last_byte(*[2, 3, 4, 4, 6, 9, 0x11].choose(self.rng).unwrap()),
             1 => Address::repeat_byte(self.rng.random()),
             2 => AUTHORITY.address(),
             3 => return self.one_of(&[ADDRESS]),
@@ -69,8 +69,15 @@ impl Program<'_> {
         if matches!(opcode, CALL | CALLCODE) {
             self.push_one_of(&[0, 0, 1, 5, 1 << 60]);
         }
-        self.push_account()
-            .push_one_of(&[0, 50, 2400, 2700, 5000, 12_000, 40_000, 150_000, 400_000]);
+        self.push_account();
+        match self.rng.random_range(0..12) {
+            0 => _ = self.one_of(&[GAS]),
+            1..4 => {
+                let gas = self.rng.random_range(0..1_u64 << 16) >> self.rng.random_range(0..8);
+                self.push(U256::from(gas));
+            }
+            _ => _ = self.push_one_of(&[0, 50, 2400, 2700, 5000, 12_000, 40_000, 150_000, 400_000]),
+        }
         self.one_of(&[opcode]).one_of(&[POP]);
     }
 
@@ -80,6 +87,7 @@ impl Program<'_> {
             "60ef60005360016000f3",
             "600054503360005533ff",
             "60006000a060206000fd",
+            "600160025560006000fd",
             "6161016000f3",
             "620100016000f3",
             "30ff",
@@ -99,7 +107,7 @@ impl Program<'_> {
     }
 
     fn statement(&mut self) {
-        match self.rng.random_range(0..40) {
+        match self.rng.random_range(0..43) {
             0..10 => self.call(),
             10..13 => self.create(),
             13..21 => _ = self.push_one_of(&[0, 0, 1, 2]).push_one_of(&[0, 1, 2]).one_of(&[SSTORE]),
@@ -130,6 +138,12 @@ impl Program<'_> {
                 self.push_one_of(&[4]).one_of(&[SSTORE]);
             }
             36 => self.code.push(self.rng.random()),
+            37 => {
+                _ = self.push_size().push_size().push_size().push_account().one_of(&[EXTCODECOPY])
+            }
+            38 => _ = self.push_account().one_of(&[EXTCODESIZE]).one_of(&[ISZERO, GAS]),
+            // No block that it names is in reach, as a state test could not give its hash.
+            39 => _ = self.push_one_of(&[1000, u64::MAX]).one_of(&[BLOCKHASH]),
             _ => _ = self.push_size().push_size().one_of(&[MSTORE]),
         }
     }
@@ -182,6 +196,8 @@ impl Lab {
         let mut lab = Self::at(fork);
         lab.genesis["gasLimit"] = serde_json::json!(U256::from(200_000_000));
         lab.fund(SENDER.address(), 1000 * ETHER);
+        // The identity precompile has an account, as it has on mainnet.
+        lab.fund(Address::with_last_byte(4), 1);
         for index in 0..CONTRACTS {
             lab.code(contract(index), &hex::encode(program(&mut rng)));
             lab.fund(contract(index), 100).slot(contract(index), 1, 1);

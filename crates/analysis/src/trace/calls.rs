@@ -1,13 +1,14 @@
 //! geth's `callTracer`: the tree of calls.
 
 use super::{
-    Room, TraceError,
-    ending::{LastStep, error_of, revert_reason},
+    Room, Run, TraceError,
+    ending::{LastStep, error_of, revert_reason, unpaid_code},
+    erc7562::Accesses,
     fault::{Attempt, OUT_OF_GAS},
+    options::Settings,
 };
 use alloy_primitives::{Address, B256, Bytes, Log, U64, U256};
-use serde::{Deserialize, Serialize, Serializer};
-use serde_json::Value;
+use serde::{Serialize, Serializer};
 use substate_evm::{
     Call, Effects, Executor, Exit, Instruction, Observer, Start, StateError,
     revm::{
@@ -46,6 +47,12 @@ pub struct CallFrame {
     pub state_gas_reservoir: Option<U64>,
     #[serde(rename = "type")]
     pub kind: &'static str,
+    /// What `erc7562Tracer` adds.
+    #[serde(flatten)]
+    pub(super) accesses: Option<Box<Accesses>>,
+    /// Whether it is a Frontier creation that could not pay for its code, and so kept none.
+    #[serde(skip)]
+    pub(super) has_unpaid_code: bool,
     /// For each log that it made: its place in the transaction, and the calls made before it.
     #[serde(skip)]
     log_places: Vec<(usize, usize)>,
@@ -70,11 +77,17 @@ fn signed_quantity<S: Serializer>(number: &Option<i64>, out: S) -> Result<S::Ok,
     out.collect_str(&format_args!("{sign}{:#x}", number.unsigned_abs()))
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Config {
-    only_top_call: bool,
-    with_log: bool,
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Config {
+    pub(super) only_top_call: bool,
+    pub(super) with_log: bool,
+}
+
+impl Config {
+    pub(super) fn read(settings: Settings<'_>) -> Result<Self, TraceError> {
+        let only_top_call = settings.flag("onlyTopCall")?;
+        Ok(Self { only_top_call, with_log: settings.flag("withLog")? })
+    }
 }
 
 /// A call that has not ended.
@@ -93,28 +106,23 @@ struct CallTracer<'a> {
     /// Whether to look at each instruction before it runs, which the wording of a fault takes.
     explains_faults: bool,
     has_faults: bool,
+    /// Whether an instruction has run since the latest call began.
+    has_stepped: bool,
     start: Start,
     open: Vec<Open>,
     last_step: LastStep,
     outermost: Option<CallFrame>,
 }
 
-pub(super) fn trace(
-    subject: Subject<'_>,
-    executor: &mut Executor,
-    config: &Value,
-    room: &mut Room,
-) -> Result<CallFrame, TraceError> {
-    let config = Option::<Config>::deserialize(config)
-        .map_err(|error| TraceError::Options(error.to_string()))?;
-    let mut tracer = CallTracer::new(subject, config.unwrap_or_default(), *room);
-    let mut effects = tracer.run(executor)?;
+pub(super) fn trace(run: &mut Run<'_>, config: Config) -> Result<CallFrame, TraceError> {
+    let mut tracer = CallTracer::new(run.subject, config, run.room);
+    let mut effects = tracer.run(run.executor)?;
     if tracer.has_faults {
         tracer =
-            CallTracer { explains_faults: true, ..CallTracer::new(subject, tracer.config, *room) };
-        effects = tracer.run(executor)?;
+            CallTracer { explains_faults: true, ..CallTracer::new(run.subject, config, run.room) };
+        effects = tracer.run(run.executor)?;
     }
-    *room = tracer.room;
+    run.room = tracer.room;
     Ok(tracer.finish(&effects))
 }
 
@@ -127,6 +135,7 @@ impl<'a> CallTracer<'a> {
             room,
             explains_faults: false,
             has_faults: false,
+            has_stepped: false,
             start: Start::default(),
             open: Vec::new(),
             last_step: LastStep::None,
@@ -225,6 +234,40 @@ impl<'a> CallTracer<'a> {
         }
     }
 
+    #[inline]
+    fn step(&mut self, instruction: &mut Instruction<'_, '_>) {
+        if self.explains_faults {
+            self.execute_and_explain(instruction);
+        } else {
+            self.has_faults |= self.execute(instruction).is_none();
+        }
+    }
+
+    #[inline(never)]
+    fn execute_return(&mut self, instruction: &mut Instruction<'_, '_>) {
+        let offset = instruction.peek(0);
+        let length = instruction.peek(1);
+        self.step(instruction);
+        if instruction.stop() != Some(InstructionResult::Return) {
+            return;
+        }
+        let gas_left = instruction.gas().remaining();
+        self.last_step = LastStep::Return { gas_left };
+
+        // geth shows that code as the output, and revm drops it.
+        let is_shown = self.is_shown();
+        if let Some(open) = self.open.last_mut()
+            && open.call.is_creation
+            && unpaid_code(self.subject.env.fork, length, gas_left)
+        {
+            let code = instruction.memory(offset, length);
+            open.frame.has_unpaid_code = true;
+            if is_shown && self.room.take(2 * code.len()) {
+                open.frame.output = Some(Bytes::copy_from_slice(&code));
+            }
+        }
+    }
+
     #[inline(never)]
     fn execute_and_explain(&mut self, instruction: &mut Instruction<'_, '_>) {
         let attempt = Attempt::of(instruction);
@@ -272,6 +315,7 @@ impl Observer for CallTracer<'_> {
         };
         self.open.push(Open { frame, call: call.clone(), next_log: call.log_count });
         self.last_step = LastStep::None;
+        self.has_stepped = false;
     }
 
     fn call_data(&mut self, data: &[u8]) {
@@ -284,13 +328,11 @@ impl Observer for CallTracer<'_> {
 
     #[inline]
     fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
-        if self.explains_faults {
-            self.execute_and_explain(instruction);
+        self.has_stepped = true;
+        if instruction.opcode() == op::RETURN {
+            self.execute_return(instruction);
         } else {
-            self.has_faults |= self.execute(instruction).is_none();
-        }
-        if instruction.stop() == Some(InstructionResult::Return) {
-            self.last_step = LastStep::Return { gas_left: instruction.gas().remaining() };
+            self.step(instruction);
         }
     }
 
@@ -311,6 +353,10 @@ impl Observer for CallTracer<'_> {
         }
         let last_step = std::mem::take(&mut self.last_step);
         frame.error = error_of(&call, &frame.input, exit, last_step, self.subject.env.fork);
+        // revm lets a creation by an account at the highest nonce succeed, and does nothing for it.
+        if call.is_creation && frame.error.is_none() && !self.has_stepped {
+            frame.error = Some("nonce uint64 overflow".into());
+        }
         if frame.error.is_some() && call.is_creation {
             frame.to = None;
         }

@@ -1,16 +1,17 @@
 //! How a call ended, in geth's words.
 
-use super::fault::{OUT_OF_GAS, max_code_bytes};
+use super::{
+    fault::{OUT_OF_GAS, max_code_bytes},
+    precompiles,
+};
 use alloy_primitives::U256;
 use alloy_sol_types::{Panic, Revert, SolError};
 use substate_evm::{
     Call, Exit,
-    revm::{
-        context_interface::cfg::GasParams, interpreter::InstructionResult, precompile::Precompiles,
-    },
+    revm::{context_interface::cfg::GasParams, interpreter::InstructionResult},
     spec_id,
 };
-use substate_model::{Fork, Precompile};
+use substate_model::Fork;
 
 const NO_GAS_FOR_CODE: &str = "contract creation code storage out of gas";
 
@@ -43,7 +44,7 @@ pub(super) fn error_of(
         (CallTooDeep, _) => "max call depth exceeded",
         (OutOfFunds, _) => "insufficient balance for transfer",
         (CreateCollision, _) => "contract address collision",
-        (PrecompileError, _) if let Some(message) = precompile_error(call, input, fork) => {
+        (PrecompileError, _) if let Some(message) = precompiles::error(call, input, fork) => {
             return Some(message);
         }
         _ if exit.is_out_of_gas() => OUT_OF_GAS,
@@ -68,28 +69,43 @@ fn deposit_error(exit: &Exit, gas_left: u64, fork: Fork) -> String {
     }
 }
 
-fn precompile_error(call: &Call, input: &[u8], fork: Fork) -> Option<String> {
-    let precompile = Precompiles::new(spec_id(fork).into()).get(&call.code_address)?;
-    let output = precompile.execute(input, call.gas_limit, 0).ok()?;
-    let reason = output.status.halt_reason()?.to_string();
-    Some(match Precompile::at(call.code_address)? {
-        _ if !reason.contains("length") => reason,
-        Precompile::Ecpairing => "bad elliptic curve pairing size".into(),
-        _ => "invalid input length".into(),
-    })
+/// Whether a creation that returns `length` bytes goes on without code, as only Frontier allows.
+pub(super) fn unpaid_code(fork: Fork, length: U256, gas_left: u64) -> bool {
+    fork == Fork::Frontier
+        && gas_left < GasParams::new_spec(spec_id(fork)).code_deposit_cost(length.saturating_to())
 }
 
 /// The text of Solidity's `Error(string)`, or the meaning of its `Panic(uint256)`.
+///
+/// Unlike an ABI library, geth asks for no padding, and takes any bytes for text.
 pub(super) fn revert_reason(exit: &Exit) -> Option<String> {
     if exit.result != InstructionResult::Revert {
         return None;
     }
-    match Panic::abi_decode(&exit.output) {
-        Ok(Panic { code }) => Some(panic_reason(code)),
-        Err(_) => {
-            Some(Revert::abi_decode(&exit.output).ok()?.reason).filter(|text| !text.is_empty())
+    let (selector, arguments) = exit.output.split_first_chunk()?;
+    let word_at = |offset: usize| {
+        arguments.get(offset..)?.first_chunk::<32>().map(|word| U256::from_be_bytes(*word))
+    };
+    match *selector {
+        Panic::SELECTOR => word_at(0).map(panic_reason),
+        Revert::SELECTOR => {
+            let offset = word_at(0)?.saturating_to();
+            let length = word_at(offset)?.saturating_to();
+            let text = arguments[offset + 32..].get(..length)?;
+            (!text.is_empty()).then(|| go_text(text))
         }
+        _ => None,
     }
+}
+
+/// Go's JSON replaces each byte that is not UTF-8, where Rust replaces a broken sequence once.
+fn go_text(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|_| char::REPLACEMENT_CHARACTER));
+    }
+    text
 }
 
 fn panic_reason(code: U256) -> String {

@@ -75,6 +75,21 @@ impl Attempt {
             .unwrap_or_else(|| self.execution_fault(result, &prices))
     }
 
+    /// Whether a creation gets as far as its own work, where it may still lack state gas.
+    pub(super) fn pays_for_creation(&self, fork: Fork) -> bool {
+        let prices = GasParams::new_spec(spec_id(fork));
+        if self.stack_fault(fork).or_else(|| self.pricing_fault(fork, &prices)).is_some() {
+            return false;
+        }
+        let bytes = self.operands[2].saturating_to();
+        let own_gas = match self.opcode {
+            op::CREATE2 => prices.create2_cost(bytes),
+            _ => prices.create_cost(),
+        };
+        let code_gas = if fork >= Fork::Shanghai { prices.initcode_cost(bytes) } else { 0 };
+        self.gas >= own_gas + code_gas + self.memory_gas()
+    }
+
     fn stack_fault(&self, fork: Fork) -> Option<String> {
         let known = match defined(self.opcode, fork) {
             Some(known) if self.opcode != op::INVALID => known,

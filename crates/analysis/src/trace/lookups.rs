@@ -1,6 +1,7 @@
 //! The accounts and slots that geth's prestate tracer looks up. They are not quite those that the
 //! transaction reads: an instruction that fails looks up nothing, for one.
 
+use super::{fault::Attempt, opcodes::padded_memory};
 use alloy_primitives::{Address, U256, map::AddressSet};
 use std::collections::{BTreeMap, BTreeSet};
 use substate_evm::{
@@ -15,32 +16,34 @@ pub(super) struct Lookups {
     pub(super) accounts: BTreeMap<Address, BTreeSet<U256>>,
     /// geth counts an account as destroyed even if the call that did it is undone.
     pub(super) destroyed: AddressSet,
-    created: AddressSet,
+    /// Also the contracts whose creation fails, or never begins.
+    pub(super) created: AddressSet,
     callees: AddressSet,
     frames: Vec<Address>,
-    /// From Cancun on, only a contract of the same transaction can be destroyed (EIP-6780).
-    spares_old_contracts: bool,
+    fork: Fork,
 }
 
 impl Lookups {
     pub(super) fn of(subject: Subject<'_>, executor: &mut Executor) -> Result<Self, StateError> {
         let Subject { env, substate, .. } = subject;
-        let mut lookups =
-            Self { spares_old_contracts: env.fork >= Fork::Cancun, ..Self::default() };
+        let mut lookups = Self { fork: env.fork, ..Self::default() };
         executor.observe(subject.execution(), &mut subject.state(), &mut lookups)?;
 
         let message = &substate.message;
         let recipient = message.to.unwrap_or_else(|| message.from.create(message.nonce));
+        if message.to.is_none() {
+            lookups.created.insert(recipient);
+        }
         let authorities = message.authorizations.iter().filter_map(|entry| entry.authority);
         let mut others = vec![message.from, recipient, env.coinbase];
         others.extend(authorities);
 
         // The recipient's delegate is looked up before the transaction's own delegations are set.
-        let before = |address| substate.input.get(address).and_then(|read| read.account);
-        others.extend(delegate(subject, before(recipient)));
+        let account_before = |address| substate.input.get(address).and_then(|read| read.account);
+        others.extend(delegate(subject, account_before(recipient)));
         for &callee in &lookups.callees {
             let after = substate.output.write(callee).and_then(|write| write.account);
-            others.extend(delegate(subject, after.or_else(|| before(callee))));
+            others.extend(delegate(subject, after.or_else(|| account_before(callee))));
         }
         for address in others {
             lookups.add(address);
@@ -50,6 +53,22 @@ impl Lookups {
 
     fn add(&mut self, address: Address) -> &mut BTreeSet<U256> {
         self.accounts.entry(address).or_default()
+    }
+
+    /// From Amsterdam on, a creation can fail with no call to show for it.
+    fn create(&mut self, creator: Address, instruction: &mut Instruction<'_, '_>) {
+        let attempt = Attempt::of(instruction);
+        let address = match instruction.opcode() {
+            op::CREATE => instruction.loaded(creator).map(|own| creator.create(own.info.nonce)),
+            _ => padded_memory(instruction, instruction.peek(1), instruction.peek(2))
+                .map(|code| creator.create2_from_code(instruction.peek(3).to_be_bytes(), code)),
+        };
+        let is_priced = instruction.execute().is_some()
+            || self.fork >= Fork::Amsterdam && attempt.pays_for_creation(self.fork);
+        if is_priced && let Some(address) = address {
+            self.created.insert(address);
+            self.add(address);
+        }
     }
 }
 
@@ -65,17 +84,18 @@ fn delegate(subject: Subject<'_>, account: Option<Account>) -> Option<Address> {
 
 impl Observer for Lookups {
     fn enter(&mut self, call: &Call) {
-        if call.is_creation {
-            self.created.insert(call.address);
-        } else if !self.frames.is_empty() {
+        if !call.is_creation && !self.frames.is_empty() {
             self.callees.insert(call.code_address);
+            self.add(call.code_address);
         }
-        self.add(call.code_address);
         self.frames.push(call.address);
     }
 
     fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
         let opcode = instruction.opcode();
+        if let (op::CREATE | op::CREATE2, Some(&creator)) = (opcode, self.frames.last()) {
+            return self.create(creator, instruction);
+        }
         let operand = instruction.peek(0);
         let Some((_, &current)) = instruction.execute().zip(self.frames.last()) else { return };
         match opcode {
@@ -87,7 +107,8 @@ impl Observer for Lookups {
             }
             op::SELFDESTRUCT => {
                 self.add(Address::from_word(operand.into()));
-                if !self.spares_old_contracts || self.created.contains(&current) {
+                // From Cancun on, only a contract of the same transaction is destroyed (EIP-6780).
+                if self.fork < Fork::Cancun || self.created.contains(&current) {
                     self.destroyed.insert(current);
                 }
             }

@@ -1,15 +1,18 @@
-//! Traces in geth's shapes, within a bound on their size.
-//!
-//! Call trees, struct logs and prestates are made here, as revm-inspectors' differ from geth's in
-//! their errors, logs and state gas. The other tracers are that library's.
+//! Traces that equal geth's, within a bound on their size.
 
 mod calls;
+mod curves;
 mod diff;
 mod ending;
+mod erc7562;
 mod fault;
+mod flat;
+mod four_byte;
 mod lookups;
 mod named;
 mod opcodes;
+mod options;
+mod precompiles;
 mod room;
 mod state;
 mod steps;
@@ -17,19 +20,21 @@ mod tracing;
 
 pub use calls::{CallFrame, CallLog};
 pub use diff::{CallDiff, CallPair};
+pub use flat::FlatCall;
 pub use named::Named;
+pub use options::{TraceOptions, Tracer};
 pub use room::MAX_TRACE_BYTES;
 pub use state::StateTrace;
 pub use steps::StructLogs;
 pub use tracing::{TraceRow, Tracing};
 
-pub use alloy_rpc_types_trace::geth::GethDebugTracingOptions as TraceOptions;
-use alloy_rpc_types_trace::geth::{GethDefaultTracingOptions, GethTrace};
+use alloy_primitives::{Address, map::AddressSet};
+use options::Choice;
 use room::{ROOM_SIZES, Reservation, Room};
 use serde::Serialize;
-use serde_json::{Map, Value, json};
-use serde_with::{DeserializeFromStr, SerializeDisplay};
-use substate_evm::{Executor, StateError};
+use std::collections::BTreeMap;
+use substate_evm::{Executor, State, StateError};
+use substate_model::StateKey;
 use substate_replayer::Subject;
 
 /// A trace, with the memory that is set aside for it. Drop it before making another.
@@ -38,6 +43,10 @@ use substate_replayer::Subject;
 pub struct HeldTrace {
     /// The trace.
     pub trace: Trace,
+    /// Where a creation that never began would have put its contract. Nothing settles these
+    /// accounts, and the trace takes them to be absent.
+    #[serde(skip)]
+    pub assumed_absent: Vec<Address>,
     #[serde(skip)]
     _reservation: Option<Reservation>,
 }
@@ -46,14 +55,18 @@ pub struct HeldTrace {
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
 pub enum Trace {
-    /// From the prestate tracer.
+    /// From `prestateTracer`.
     State(StateTrace),
-    /// From the call tracer.
+    /// From `callTracer` and `erc7562Tracer`.
     Calls(Box<CallFrame>),
+    /// From `flatCallTracer`.
+    FlatCalls(Vec<FlatCall>),
     /// From the default tracer.
     Steps(StructLogs),
-    /// From any other.
-    Execution(Box<GethTrace>),
+    /// From `4byteTracer`.
+    Selectors(BTreeMap<String, u64>),
+    /// From `muxTracer`, by the name of each tracer. `noopTracer` answers with none.
+    Several(BTreeMap<String, Self>),
 }
 
 /// A trace that cannot be made.
@@ -67,137 +80,75 @@ pub enum TraceError {
         "the trace would be over 256 MiB; for struct logs set `limit`, `disableStack` or `disableStorage`, and for calls `onlyTopCall`"
     )]
     TooLarge,
+    /// geth's answer has a value that is neither in the record nor certain from history.
+    #[error(
+        "this tracer shows {0}, which the transaction does not read and the archive does not settle; `substate trace --rpc URL` asks a node"
+    )]
+    Unsettled(Box<StateKey>),
     /// The record lacks something.
     #[error(transparent)]
     State(#[from] StateError),
 }
 
-/// geth's built-in tracers, by short names and by geth's own.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    SerializeDisplay,
-    DeserializeFromStr,
-    strum::Display,
-    strum::EnumString,
-)]
-#[strum(ascii_case_insensitive, parse_err_ty = String, parse_err_fn = unknown_tracer)]
-pub enum Tracer {
-    /// The tree of calls.
-    #[default]
-    #[strum(to_string = "call", serialize = "callTracer")]
-    Call,
-    /// The state that was read.
-    #[strum(to_string = "prestate", serialize = "prestateTracer")]
-    Prestate,
-    /// The state that changed, before and after.
-    #[strum(to_string = "diff")]
-    Diff,
-    /// How often each selector was called, with each length of data.
-    #[strum(to_string = "four-byte", serialize = "4byte", serialize = "4byteTracer")]
-    FourByte,
-    /// Every instruction.
-    #[strum(to_string = "struct-logs", serialize = "struct", serialize = "structLogs")]
-    StructLogs,
-}
-
-fn unknown_tracer(_: &str) -> String {
-    "the tracers are call, prestate, diff, four-byte and struct-logs".into()
-}
-
-impl Tracer {
-    /// With its settings, as geth takes them.
-    pub fn options(self, mut config: Map<String, Value>) -> Result<TraceOptions, TraceError> {
-        if self == Self::Diff {
-            config.insert("diffMode".into(), true.into());
+impl TraceError {
+    /// A failure to read a value that only the tracer wants.
+    fn beyond_the_record(error: StateError) -> Self {
+        match error {
+            StateError::Unknown(key) => Self::Unsettled(key),
+            other => Self::State(other),
         }
-        let options = match self {
-            Self::Call => json!({ "tracer": "callTracer", "tracerConfig": config }),
-            Self::Prestate | Self::Diff => {
-                json!({ "tracer": "prestateTracer", "tracerConfig": config })
-            }
-            Self::FourByte => json!({ "tracer": "4byteTracer" }),
-            Self::StructLogs => config.into(),
-        };
-        serde_json::from_value(options).map_err(|error| TraceError::Options(error.to_string()))
     }
 }
 
-/// Finds what is wrong with options, without a transaction.
-pub fn check_options(options: &TraceOptions) -> Result<(), TraceError> {
-    Ok(substate_evm::check_trace_options(options)?)
-}
-
 /// Traces a transaction. A large trace waits until other large ones have been dropped.
+///
+/// geth's tracers show some state that the transaction does not read. That comes from `before`.
 pub fn trace(
     subject: Subject<'_>,
+    before: &mut dyn State,
     executor: &mut Executor,
     options: &TraceOptions,
 ) -> Result<HeldTrace, TraceError> {
     for bytes in ROOM_SIZES {
         let reservation = Reservation::wait_for(bytes);
-        if let Some(trace) = trace_within(subject, executor, options, Room::new(bytes))? {
-            return Ok(HeldTrace { trace, _reservation: reservation });
+        let room = Room::new(bytes);
+        let mut run = Run { subject, before, executor, room, assumed: AddressSet::default() };
+        let trace = run.trace(&options.0)?;
+        if !run.room.is_exceeded {
+            let mut assumed_absent = Vec::from_iter(run.assumed);
+            assumed_absent.sort_unstable();
+            return Ok(HeldTrace { trace, assumed_absent, _reservation: reservation });
         }
     }
     Err(TraceError::TooLarge)
 }
 
-/// `None` if it does not fit.
-fn trace_within(
-    subject: Subject<'_>,
-    executor: &mut Executor,
-    options: &TraceOptions,
-    mut room: Room,
-) -> Result<Option<Trace>, TraceError> {
-    let config = &options.tracer_config.0;
-    let trace = match options.tracer.as_ref().map_or("", |tracer| tracer.as_str()) {
-        "" => Trace::Steps(steps::trace(subject, executor, &options.config, &mut room)?),
-        "callTracer" => Trace::Calls(calls::trace(subject, executor, config, &mut room)?.into()),
-        "prestateTracer" => Trace::State(state::trace(subject, executor, config)?),
-        name => {
-            measure_for_library(subject, executor, name, config, &mut room)?;
-            if room.is_exceeded {
-                return Ok(None);
+/// One attempt to make a trace within some room.
+struct Run<'a> {
+    subject: Subject<'a>,
+    before: &'a mut dyn State,
+    executor: &'a mut Executor,
+    room: Room,
+    assumed: AddressSet,
+}
+
+impl Run<'_> {
+    fn trace(&mut self, choice: &Choice) -> Result<Trace, TraceError> {
+        Ok(match choice {
+            Choice::Steps(config) => Trace::Steps(steps::trace(self, *config)?),
+            Choice::Calls(config) => Trace::Calls(calls::trace(self, *config)?.into()),
+            Choice::FlatCalls(config) => Trace::FlatCalls(flat::trace(self, *config)?),
+            Choice::State(config) => Trace::State(state::trace(self, *config)?),
+            Choice::Erc7562(config) => Trace::Calls(erc7562::trace(self, config)?.into()),
+            Choice::FourByte => Trace::Selectors(four_byte::trace(self)?),
+            Choice::Nothing => Trace::Several(BTreeMap::new()),
+            Choice::Several(choices) => {
+                let mut traces = BTreeMap::new();
+                for (name, choice) in choices {
+                    traces.insert(name.clone(), self.trace(choice)?);
+                }
+                Trace::Several(traces)
             }
-            let place = (subject.block.hash, subject.index as usize, subject.substate.hash);
-            let state = &mut subject.state();
-            Trace::Execution(
-                executor.trace(subject.execution(), state, options.clone(), place)?.into(),
-            )
-        }
-    };
-    Ok((!room.is_exceeded).then_some(trace))
-}
-
-/// The library's tracers know no bound, so ours first take the room of what those would keep.
-fn measure_for_library(
-    subject: Subject<'_>,
-    executor: &mut Executor,
-    name: &str,
-    config: &Value,
-    room: &mut Room,
-) -> Result<(), TraceError> {
-    const KEEPS_STEPS: &str = "erc7562Tracer";
-    if !matches!(name, "4byteTracer" | "noopTracer") {
-        calls::trace(subject, executor, &Value::Null, room)?;
-    }
-    if name == KEEPS_STEPS || config.get(KEEPS_STEPS).is_some() {
-        let with_memory = GethDefaultTracingOptions::default().enable_memory();
-        steps::trace(subject, executor, &with_memory, room)?;
-    }
-    Ok(())
-}
-
-impl From<substate_evm::TraceError> for TraceError {
-    fn from(error: substate_evm::TraceError) -> Self {
-        match error {
-            substate_evm::TraceError::Options(problem) => Self::Options(problem),
-            substate_evm::TraceError::Execution(error) => Self::State(error.into()),
-        }
+        })
     }
 }

@@ -1,8 +1,11 @@
 //! What geth knows about each opcode: its name, its fork, and the memory that it uses.
 
-use alloy_primitives::U256;
+use alloy_primitives::{Bytes, U256};
 use std::borrow::Cow;
-use substate_evm::revm::bytecode::opcode::{self as op, OpCode};
+use substate_evm::{
+    Instruction,
+    revm::bytecode::opcode::{self as op, OpCode},
+};
 use substate_model::Fork;
 
 /// `None` if the fork does not have it.
@@ -61,4 +64,23 @@ pub(super) fn memory_end(opcode: u8, operands: &[U256; 7]) -> U256 {
         op::DELEGATECALL | op::STATICCALL => end(2, 3).max(end(4, 5)),
         _ => U256::ZERO,
     }
+}
+
+/// The memory that an instruction is about to read, as geth's tracers copy it: they take the low 64
+/// bits of the operands as signed numbers, and give up on what lies far beyond the memory's end.
+pub(super) fn padded_memory(
+    instruction: &Instruction<'_, '_>,
+    offset: U256,
+    length: U256,
+) -> Option<Bytes> {
+    const MAX_PADDING_BYTES: i64 = 1 << 20;
+    let start = offset.wrapping_to::<u64>().cast_signed();
+    let bytes = length.wrapping_to::<u64>().cast_signed();
+    let furthest = instruction.memory_bytes() as i64 + MAX_PADDING_BYTES;
+    if start < 0 || bytes < 0 || start.checked_add(bytes)? > furthest {
+        return None;
+    }
+    let mut copy = instruction.memory(U256::from(start), U256::from(bytes)).to_vec();
+    copy.resize(bytes as usize, 0);
+    Some(copy.into())
 }

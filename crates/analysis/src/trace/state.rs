@@ -1,13 +1,11 @@
 //! geth's `prestateTracer`: what it looks up, with the values that the substate has.
 
-use super::{TraceError, lookups::Lookups};
+use super::{Run, TraceError, lookups::Lookups, options::Settings};
 use alloy_primitives::{Address, B256, Bytes, U256};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use std::collections::BTreeMap;
-use substate_evm::{Executor, StateError};
-use substate_model::{Account, AccountRead, AccountWrite, Slot};
-use substate_replayer::Subject;
+use serde::Serialize;
+use std::collections::{BTreeMap, BTreeSet};
+use substate_evm::StateError;
+use substate_model::{Account, Slot};
 
 /// What the prestate tracer answers.
 #[derive(Debug, Serialize)]
@@ -32,97 +30,130 @@ pub struct AccountState {
     storage: BTreeMap<B256, B256>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Config {
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Config {
     diff_mode: bool,
     disable_code: bool,
     disable_storage: bool,
     include_empty: bool,
 }
 
-struct Tracer<'a> {
-    subject: Subject<'a>,
-    config: Config,
+impl Config {
+    pub(super) fn read(settings: Settings<'_>) -> Result<Self, TraceError> {
+        let config = Self {
+            diff_mode: settings.flag("diffMode")?,
+            disable_code: settings.flag("disableCode")?,
+            disable_storage: settings.flag("disableStorage")?,
+            include_empty: settings.flag("includeEmpty")?,
+        };
+        if config.diff_mode && config.include_empty {
+            return Err(TraceError::Options("cannot use diffMode with includeEmpty".into()));
+        }
+        Ok(config)
+    }
 }
 
-pub(super) fn trace(
-    subject: Subject<'_>,
-    executor: &mut Executor,
-    config: &Value,
-) -> Result<StateTrace, TraceError> {
-    let config = Option::<Config>::deserialize(config)
-        .map_err(|error| TraceError::Options(error.to_string()))?;
-    let tracer = Tracer { subject, config: config.unwrap_or_default() };
-    let Config { diff_mode, include_empty, .. } = tracer.config;
-    if diff_mode && include_empty {
-        return Err(TraceError::Options("cannot use diffMode with includeEmpty".into()));
-    }
-    let lookups = Lookups::of(subject, executor)?;
-    let mut pre = Accounts::new();
-    let mut post = Accounts::new();
+struct Tracer<'a, 'run> {
+    run: &'a mut Run<'run>,
+    config: Config,
+    lookups: &'a Lookups,
+    pre: Accounts,
+    post: Accounts,
+}
+
+pub(super) fn trace(run: &mut Run<'_>, config: Config) -> Result<StateTrace, TraceError> {
+    let lookups = &Lookups::of(run.subject, run.executor)?;
+    let mut tracer = Tracer { run, config, lookups, pre: Accounts::new(), post: Accounts::new() };
     for (&address, keys) in &lookups.accounts {
-        let Some(read) = subject.substate.input.get(address) else { continue };
-        let account = read.account.unwrap_or_default();
+        tracer.add(address, keys).map_err(TraceError::beyond_the_record)?;
+    }
+    let Tracer { pre, post, .. } = tracer;
+    Ok(if config.diff_mode { StateTrace::Diff { post, pre } } else { StateTrace::Prestate(pre) })
+}
+
+impl Tracer<'_, '_> {
+    fn add(&mut self, address: Address, keys: &BTreeSet<U256>) -> Result<(), StateError> {
+        let substate = self.run.subject.substate;
+        let read = substate.input.get(address);
+        let before = match read {
+            Some(read) => read.account,
+            None => self.unread_account(address)?,
+        };
+        let old = before.unwrap_or_default();
         // A new contract's slots are zero without being read, so the record does not list them.
-        let slot = |&key: &U256| Slot { key, value: read.slot(key).unwrap_or_default() };
-        let mut slots: Vec<Slot> = keys.iter().map(slot).collect();
-        if diff_mode && !lookups.destroyed.contains(&address) {
-            let write = subject.substate.output.write(address);
-            let Some(changes) = tracer.changes(read, write)? else { continue };
-            post.insert(address, changes);
+        let value = |key| read.and_then(|read| read.slot(key)).unwrap_or_default();
+        let mut slots = Vec::from_iter(keys.iter().map(|&key| Slot { key, value: value(key) }));
+
+        if self.config.diff_mode && !self.lookups.destroyed.contains(&address) {
+            let write = substate.output.write(address);
+            let after = write.map_or(before, |write| write.account);
+            let written = write.map_or(&[][..], |write| &write.storage);
+            let Some(changes) = self.changes(old, after, written)? else { return Ok(()) };
+            self.post.insert(address, changes);
             let is_changed = |key| write.is_some_and(|write| write.slot(key).is_some());
             slots.retain(|slot| !slot.value.is_zero() && is_changed(slot.key));
         }
-        if include_empty || account != Account::EMPTY {
-            pre.insert(address, tracer.before(account, &slots)?);
+        if self.config.include_empty || old != Account::EMPTY {
+            let state = self.whole(old, &slots)?;
+            self.pre.insert(address, state);
+        }
+        Ok(())
+    }
+
+    /// Such as the old delegate of a recipient that the transaction gives a new one.
+    fn unread_account(&mut self, address: Address) -> Result<Option<Account>, StateError> {
+        match self.run.before.account(address) {
+            // History rarely has the address of a contract that never came to be.
+            Err(StateError::Unknown(_)) if self.lookups.created.contains(&address) => {
+                self.run.assumed.insert(address);
+                Ok(None)
+            }
+            account => account,
         }
     }
-    Ok(if diff_mode { StateTrace::Diff { post, pre } } else { StateTrace::Prestate(pre) })
-}
 
-impl Tracer<'_> {
-    fn before(&self, account: Account, slots: &[Slot]) -> Result<AccountState, StateError> {
+    fn whole(&mut self, account: Account, slots: &[Slot]) -> Result<AccountState, StateError> {
         Ok(AccountState {
             balance: Some(account.balance),
-            code: account.code().map_or(Ok(None), |_| self.code(account))?,
+            code: if account.code().is_some() { self.code(account)? } else { None },
             code_hash: account.code(),
-            nonce: Some(account.nonce).filter(|nonce| *nonce > 0),
+            nonce: (account.nonce > 0).then_some(account.nonce),
             storage: self.storage(slots.iter()),
         })
     }
 
     fn changes(
-        &self,
-        read: &AccountRead,
-        write: Option<&AccountWrite>,
+        &mut self,
+        old: Account,
+        after: Option<Account>,
+        written: &[Slot],
     ) -> Result<Option<AccountState>, StateError> {
-        let old = read.account.unwrap_or_default();
-        let written = write.map_or(&[][..], |write| &write.storage);
-        let new = write.map_or(old, |write| write.account.unwrap_or_default());
-        if old == new && (written.is_empty() || self.config.disable_storage) {
+        let new = after.unwrap_or_default();
+        // To geth, an absent account has a code hash of zero afterwards, even if it never existed.
+        let code_hash = after.map_or(B256::ZERO, |account| account.code_hash);
+        if after == Some(old) && (written.is_empty() || self.config.disable_storage) {
             return Ok(None);
         }
-        let code_hash = Some(new.code_hash).filter(|hash| *hash != old.code_hash);
         Ok(Some(AccountState {
-            balance: Some(new.balance).filter(|balance| *balance != old.balance),
-            code: code_hash.map_or(Ok(None), |_| self.code(new))?,
-            code_hash,
-            nonce: Some(new.nonce).filter(|nonce| *nonce != old.nonce),
+            balance: (new.balance != old.balance).then_some(new.balance),
+            code: if new.code_hash == old.code_hash { None } else { self.code(new)? },
+            code_hash: (code_hash != old.code_hash).then_some(code_hash),
+            nonce: (new.nonce != old.nonce && new.nonce > 0).then_some(new.nonce),
             storage: self.storage(written.iter().filter(|slot| !slot.value.is_zero())),
         }))
     }
 
-    /// Code that never ran may not have been recorded. Its hash is still given.
-    fn code(&self, account: Account) -> Result<Option<Bytes>, StateError> {
-        match account.code() {
-            _ if self.config.disable_code => Ok(None),
-            None => Ok(Some(Bytes::new())),
-            Some(hash) => match self.subject.code.code(hash) {
-                Err(StateError::Unknown(_)) => Ok(None),
-                code => Ok(Some(Bytes::copy_from_slice(code?.bytes()))),
-            },
+    fn code(&mut self, account: Account) -> Result<Option<Bytes>, StateError> {
+        if self.config.disable_code {
+            return Ok(None);
         }
+        let Some(hash) = account.code() else { return Ok(Some(Bytes::new())) };
+        let code = match self.run.subject.code.code(hash) {
+            // Code that never ran may not have been recorded.
+            Err(StateError::Unknown(_)) => self.run.before.code(hash)?,
+            code => code?,
+        };
+        Ok(Some(Bytes::copy_from_slice(code.bytes())))
     }
 
     fn storage<'a>(&self, slots: impl Iterator<Item = &'a Slot>) -> BTreeMap<B256, B256> {

@@ -1,13 +1,14 @@
 //! Tracing as an [`Analysis`], of history or of a what-if.
 
-use super::{CallDiff, HeldTrace, Named, TraceError, TraceOptions, trace};
+use super::{CallDiff, HeldTrace, Named, TraceError, TraceOptions, options::Choice, trace};
 use crate::what_if::{Change, MessageChange, Target, WhatIf};
 use alloy_primitives::B256;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 use substate_evm::{Executor, StateError};
-use substate_replayer::{Analysis, Step, Subject};
+use substate_model::StateKey;
+use substate_replayer::{Analysis, History, StateAt, Step, Subject};
 use substate_symbols::Symbols;
 
 /// Tracing as an [`Analysis`].
@@ -15,6 +16,8 @@ use substate_symbols::Symbols;
 pub struct Tracing {
     /// As geth takes them.
     pub options: TraceOptions,
+    /// Where the state comes from that a tracer shows and the transaction does not read.
+    pub history: History,
     /// The names of calls, events and errors.
     pub symbols: Symbols,
     /// Whether each row also has its transaction by those names.
@@ -38,7 +41,7 @@ pub struct TraceRow {
     /// The trace, as geth gives it.
     #[schemars(with = "Option<Value>")]
     pub result: Option<HeldTrace>,
-    /// Why there is no trace: it would be too large, or the what-if does not run.
+    /// Why there is no trace: it would be too large or show unknown state, or the what-if does not run.
     pub error: Option<String>,
     /// The transaction by name, where names were given.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -90,15 +93,22 @@ impl Tracing {
             let new = Named::of(subject, &self.symbols, executor)?;
             row.diff = Some(CallDiff::of(&old.explanation, &new.explanation));
         }
-        match trace(subject, executor, &self.options) {
-            Ok(trace) => row.result = Some(trace),
+        let change = self.what_if.as_ref().map(|what_if| &what_if.change);
+        let overrides = change.map_or_default(|change| change.overrides_for([recorded.substate]));
+        let before = &mut overrides.over(StateAt::before(recorded, &self.history));
+        match trace(subject, before, executor, &self.options) {
+            Ok(trace) => {
+                let guesses = trace.assumed_absent.iter().copied().map(StateKey::Account);
+                row.assumed.extend(guesses.map(|key| key.to_string()));
+                row.result = Some(trace);
+            }
             Err(TraceError::State(error)) => return Err(error),
             Err(refusal) => row.error = Some(refusal.to_string()),
         }
         if self.explains {
             row.named = Some(Named::of(subject, &self.symbols, executor)?);
         }
-        row.assumed = imagined.map_or_default(|imagined| imagined.assumed);
+        row.assumed.extend(imagined.map_or_default(|imagined| imagined.assumed));
         Ok(row)
     }
 }
@@ -108,9 +118,8 @@ impl Analysis for Tracing {
     type Summary = u64;
     type Row = TraceRow;
 
-    /// Struct logs are what geth gives where no tracer is named.
     fn has_large_rows(&self) -> bool {
-        self.options.tracer.is_none()
+        matches!(self.options.0, Choice::Steps(_))
     }
 
     fn analyze(

@@ -9,7 +9,7 @@ use crate::{
 };
 use std::{path::PathBuf, time::Instant};
 use substate_archive::{Archive, ArchiveError, Writer};
-use substate_interop::{Format, PeerSource, Refusal, export, import};
+use substate_interop::{ExportSummary, Format, PeerSource, Refusal, export, import};
 use substate_jobs::{
     Monitor, Progress, Verdict,
     layout::{cut_note, missing_note},
@@ -129,6 +129,7 @@ impl ExportArgs {
                 });
             })?;
         drop(bar);
+        warn_of_limits(&done);
         console.print_outcome(&done, done.refused == 0, start, || {
             let written = format!(
                 "{} and {}",
@@ -143,6 +144,23 @@ impl ExportArgs {
                 print(&[missing_note(&done.missing_ranges)])
             )
         })
+    }
+}
+
+/// Says what is written, and yet is not as record-replay would have it.
+fn warn_of_limits(done: &ExportSummary) {
+    if let Some(first) = done.first_block_past_cancun {
+        tracing::warn!(
+            "record-replay ends at Cancun, and cannot replay the {} from block {first} on; select the blocks before it",
+            counted(done.past_cancun, "transaction")
+        );
+    }
+    for Refusal { position, problem } in done.caveats.iter().take(SHOWN_REFUSALS) {
+        tracing::warn!("{position}: {problem}");
+    }
+    if done.caveat_count > SHOWN_REFUSALS as u64 {
+        let count = number(done.caveat_count);
+        tracing::warn!("there are {count} such caveats; --json lists up to 10,000");
     }
 }
 

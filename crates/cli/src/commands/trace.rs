@@ -47,9 +47,7 @@ impl Args {
         let row = documents.blame(job.row_of(self.tx, &workspace, &INTERRUPTED))?;
         let Some(held) = &row.result else { eyre::bail!(row.error.unwrap_or_default()) };
         for guess in &row.assumed {
-            tracing::warn!(
-                "{guess} is not known, and is taken for a new one with just enough ether"
-            );
+            tracing::warn!("{guess} is not known, and is taken for a new one");
         }
 
         let text = || describe(&row, &held.trace, tracer);

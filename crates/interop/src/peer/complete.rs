@@ -126,6 +126,7 @@ pub(crate) fn complete(
         executor.transact(Execution::new(&env, &message), &mut state)
     })
     .map_err(|error| error.to_string())?;
+    read_the_rest(&mut state).map_err(|error| error.to_string())?;
     let input = state.take_input();
     let output = effects.output;
 
@@ -176,6 +177,20 @@ pub(crate) fn complete(
     }
     code.extend(effects.new_code);
     Ok((env, model::Substate { hash, message, input, output }))
+}
+
+/// The peers list some state that revm does not read. It is kept, so that an export has it again.
+fn read_the_rest(state: &mut Capture<Accounts<'_>>) -> std::result::Result<(), StateError> {
+    for (address, (account, slots)) in state.state.accounts.clone() {
+        state.account(address)?;
+        // The slots of a contract that is yet to be created are zero without being recorded.
+        if !account.is_vacant() {
+            for key in slots.into_keys() {
+                state.slot(address, key)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn environment(peer: &BlockEnv, chain: &Chain) -> Result<model::BlockEnv> {

@@ -1,9 +1,9 @@
 //! One of our substates in the peers' terms.
 
-use super::*;
-use alloy_primitives::{B256, Bloom, Uint, keccak256};
-use std::collections::BTreeMap;
-use substate_evm::{Executor, Instruction, Observer, StateError, revm::bytecode::opcode};
+use super::{lookups::Lookups, *};
+use alloy_primitives::{Address, B256, Bloom, U256, Uint, keccak256};
+use std::collections::{BTreeMap, BTreeSet};
+use substate_evm::{Executor, State, StateError};
 use substate_model::{self as model, Status};
 use substate_replayer::Subject;
 
@@ -20,76 +20,65 @@ fn int<const BITS: usize, const LIMBS: usize>(number: Uint<BITS, LIMBS>) -> Vec<
     number.to_be_bytes_trimmed_vec()
 }
 
-pub(crate) fn describe(subject: Subject<'_>, inlining: Inlining) -> Result<Substate, StateError> {
-    let (env, model::Substate { message, input, output, .. }) = (subject.env, subject.substate);
-    let mut before = Vec::new();
-    let mut after = Vec::new();
-    for read in &input.accounts {
-        let entry =
-            |account: model::Account, slots: &BTreeMap<B256, B256>| -> Result<_, StateError> {
-                let code = match account
-                    .code()
-                    .filter(|_| inlining == Inlining::Inline)
-                    .map(|hash| subject.code.code(hash))
-                {
-                    None => (inlining == Inlining::Inline).then(Vec::new),
-                    Some(Err(StateError::Unknown(_))) => None,
-                    Some(code) => Some(code?.bytes().to_vec()),
-                };
-                let storage = slots
-                    .iter()
-                    .map(|(key, value)| StorageEntry { key: key.to_vec(), value: value.to_vec() })
-                    .collect();
-                let code_hash = code.is_none().then(|| account.code_hash.to_vec());
-                Ok(AllocEntry {
-                    address: read.address.to_vec(),
-                    account: Account {
-                        nonce: account.nonce,
-                        balance: int(account.balance),
-                        storage,
-                        code,
-                        code_hash,
-                    },
-                })
-            };
-        let pair = |slot: &model::Slot| (slot.key.into(), slot.value.into());
-        let write = output.write(read.address);
-        let mut slots = read.storage.iter().map(pair).collect();
-        before.extend(read.account.map(|account| entry(account, &slots)).transpose()?);
-        slots.extend(write.iter().flat_map(|write| &write.storage).map(pair));
-        after.extend(
-            write
-                .map_or(read.account, |write| write.account)
-                .map(|account| entry(account, &slots))
-                .transpose()?,
-        );
+/// `before` is the state before the transaction. The peers list a little more of it than we record.
+pub(crate) fn describe(
+    subject: Subject<'_>,
+    before: &mut dyn State,
+    executor: &mut Executor,
+    inlining: Inlining,
+) -> Result<Substate, StateError> {
+    let env = subject.env;
+    let model::Substate { message, input, output, .. } = subject.substate;
+    let lookups = Lookups::of(subject, executor)?;
+
+    let mut input_alloc = Alloc::default();
+    let mut output_alloc = Alloc::default();
+    for (&address, keys) in &lookups.accounts {
+        let account = match input.get(address) {
+            Some(read) => read.account,
+            None => before.account(address)?,
+        };
+        let mut slots = old_slots(address, account, keys, before)?;
+        if let Some(account) = account {
+            input_alloc.alloc.push(entry(subject, address, account, &slots, inlining)?);
+        }
+        let write = output.write(address);
+        for slot in write.iter().flat_map(|write| &write.storage) {
+            slots.insert(slot.key, slot.value);
+        }
+        if let Some(account) = write.map_or(account, |write| write.account) {
+            output_alloc.alloc.push(entry(subject, address, account, &slots, inlining)?);
+        }
     }
+
+    // A block that is out of reach has a hash of zero.
+    let block_hashes = lookups.block_numbers.iter().map(|&number| BlockHashEntry {
+        key: number,
+        value: input.block_hash(number).unwrap_or_default().to_vec(),
+    });
+    let is_success = output.status == Status::Success && !has_unpaid_code(subject, &lookups);
     let logs = output.logs.iter().map(|log| Log {
         address: log.address.to_vec(),
         topics: log.topics().iter().map(|topic| topic.to_vec()).collect(),
         data: log.data.data.to_vec(),
     });
     Ok(Substate {
-        input_alloc: Alloc { alloc: before },
-        output_alloc: Alloc { alloc: after },
+        input_alloc,
+        output_alloc,
         block_env: BlockEnv {
             coinbase: env.coinbase.to_vec(),
             difficulty: int(env.difficulty),
             gas_limit: env.gas_limit,
             number: env.number,
             timestamp: env.timestamp,
-            block_hashes: input
-                .block_hashes
-                .iter()
-                .map(|known| BlockHashEntry { key: known.number, value: known.hash.to_vec() })
-                .collect(),
+            block_hashes: block_hashes.collect(),
             base_fee: env.base_fee.map(|fee| int(alloy_primitives::U64::from(fee))),
             random: env.prev_randao.map(|value| value.to_vec()),
             blob_base_fee: env.blob_base_fee.map(int),
         },
         tx_message: describe_message(message, env.base_fee.unwrap_or(0), inlining),
         result: Outcome {
-            status: (output.status == Status::Success && !has_unpaid_code(subject)?).into(),
+            status: is_success.into(),
             bloom: Bloom::from_iter(&output.logs).to_vec(),
             logs: logs.collect(),
             gas_used: output.gas_used,
@@ -97,31 +86,59 @@ pub(crate) fn describe(subject: Subject<'_>, inlining: Inlining) -> Result<Subst
     })
 }
 
-/// A Frontier creation that cannot pay for its code keeps its effects, and geth calls it a failure.
-fn has_unpaid_code(subject: Subject<'_>) -> Result<bool, StateError> {
-    /// Whether the last instruction returned any bytes.
-    struct Returns(bool);
-
-    impl Observer for Returns {
-        fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
-            self.0 = instruction.opcode() == opcode::RETURN && !instruction.peek(1).is_zero();
-            instruction.execute();
-        }
+fn old_slots(
+    address: Address,
+    account: Option<model::Account>,
+    keys: &BTreeSet<U256>,
+    before: &mut dyn State,
+) -> Result<BTreeMap<U256, U256>, StateError> {
+    // An account without code has slots to list only if it becomes a contract, which starts empty.
+    let is_new = account.is_none_or(|account| account.is_vacant());
+    let mut slots = BTreeMap::new();
+    for &key in keys {
+        slots.insert(key, if is_new { U256::ZERO } else { before.slot(address, key)? });
     }
+    Ok(slots)
+}
 
-    let (model::Substate { message, output, .. }, mut returns) = (subject.substate, Returns(false));
-    let has_code = || {
-        output
-            .write(message.from.create(message.nonce))
-            .and_then(|write| write.account?.code())
-            .is_some()
+fn entry(
+    subject: Subject<'_>,
+    address: Address,
+    account: model::Account,
+    slots: &BTreeMap<U256, U256>,
+    inlining: Inlining,
+) -> Result<AllocEntry, StateError> {
+    let code = match (inlining, account.code()) {
+        (Inlining::Hashed, _) => None,
+        (Inlining::Inline, None) => Some(Vec::new()),
+        (Inlining::Inline, Some(hash)) => match subject.code.code(hash) {
+            Err(StateError::Unknown(_)) => None,
+            code => Some(code?.bytes().to_vec()),
+        },
     };
-    if subject.env.fork == model::Fork::Frontier && message.to.is_none() && !has_code() {
-        Executor::with_local(|executor| {
-            executor.observe(subject.execution(), &mut subject.state(), &mut returns)
-        })?;
+    let word = |number: &U256| B256::from(*number).to_vec();
+    let storage =
+        slots.iter().map(|(key, value)| StorageEntry { key: word(key), value: word(value) });
+    Ok(AllocEntry {
+        address: address.to_vec(),
+        account: Account {
+            nonce: account.nonce,
+            balance: int(account.balance),
+            storage: storage.collect(),
+            code_hash: code.is_none().then(|| account.code_hash.to_vec()),
+            code,
+        },
+    })
+}
+
+/// A Frontier creation that cannot pay for its code keeps its effects, and geth calls it a failure.
+fn has_unpaid_code(subject: Subject<'_>, lookups: &Lookups) -> bool {
+    let model::Substate { message, output, .. } = subject.substate;
+    if subject.env.fork != model::Fork::Frontier || message.to.is_some() {
+        return false;
     }
-    Ok(returns.0)
+    let contract = output.write(message.from.create(message.nonce));
+    lookups.returns_bytes && contract.and_then(|write| write.account?.code()).is_none()
 }
 
 fn describe_message(message: &model::Message, base_fee: u64, inlining: Inlining) -> TxMessage {

@@ -2,11 +2,14 @@
 
 mod complete;
 mod describe;
+mod lookups;
 mod rlp;
 
 pub(crate) use complete::complete;
 pub(crate) use describe::{Inlining, describe};
+pub(crate) use lookups::LAST_FORK;
 
+use alloy_primitives::{B256, KECCAK256_EMPTY};
 use prost::Message;
 use serde::{Deserialize, Serialize};
 use serde_with::{
@@ -136,10 +139,18 @@ impl Substate {
         }
     }
 
-    /// The hashes that it names in place of code.
+    /// The hashes that it names in place of the code that it starts from.
     pub(crate) fn code_hashes(&self) -> impl Iterator<Item = &[u8]> {
         let accounts =
             self.input_alloc.alloc.iter().filter_map(|entry| entry.account.code_hash.as_deref());
         accounts.chain(self.tx_message.init_code_hash.as_deref())
+    }
+
+    /// The hashes that it names in place of its accounts' code, before and after.
+    pub(crate) fn contracts(&self) -> impl Iterator<Item = B256> {
+        let entries = self.input_alloc.alloc.iter().chain(&self.output_alloc.alloc);
+        entries
+            .filter_map(|entry| B256::try_from(entry.account.code_hash.as_deref()?).ok())
+            .filter(|hash| *hash != KECCAK256_EMPTY)
     }
 }

@@ -6,14 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::sync::{Arc, atomic::AtomicBool};
 use substate_analysis::{
-    trace::{
-        HeldTrace, Named, TraceError, TraceOptions, TraceRow, Tracer, Tracing, check_options, trace,
-    },
+    trace::{HeldTrace, Named, TraceError, TraceOptions, TraceRow, Tracer, Tracing, trace},
     what_if::{GasLimit, MessageChange, Target},
 };
 use substate_evm::Executor;
 use substate_model::{BlockRange, Fork, Selection, TxRef, schema};
-use substate_replayer::Subject;
+use substate_replayer::{History, StateAt, Subject};
 use substate_report::{Section, format::counted};
 use substate_symbols::{Names, amount};
 
@@ -90,9 +88,7 @@ impl TraceStudy {
     fn options(&self) -> Result<TraceOptions, JobError> {
         let config = self.config.as_deref().cloned().unwrap_or_default();
         let options = self.tracer.unwrap_or_default().options(config);
-        options
-            .and_then(|options| check_options(&options).map(|()| options))
-            .map_err(|error| JobError::invalid("config", error.to_string()))
+        options.map_err(|error| JobError::invalid("config", error.to_string()))
     }
 }
 
@@ -125,6 +121,7 @@ impl Study for TraceStudy {
         let usual = context.proposal()?.map_or(Target::Own, |proposal| proposal.baseline);
         Ok(Tracing {
             options: self.options()?,
+            history: context.history()?,
             symbols: context.symbols(),
             explains: context.has_names(),
             what_if,
@@ -134,6 +131,7 @@ impl Study for TraceStudy {
 
     fn needs_history(&self) -> bool {
         self.message().is_ok_and(|message| message != MessageChange::default())
+            || self.options().is_ok_and(|options| options.looks_beyond_the_record())
     }
 
     fn conclude(&self, _: &Tracing, untraced: u64) -> Traced {
@@ -184,13 +182,23 @@ impl Workspace {
 
     /// What geth's `debug_traceTransaction` answers.
     pub fn trace(&self, tx: TxRef, options: &TraceOptions) -> Result<HeldTrace, JobError> {
-        self.with_transaction(tx, |subject| trace_subject(subject, options))
+        self.with_transaction(tx, |subject| trace_subject(subject, &self.history()?, options))
+    }
+
+    /// All the blocks of the archive, and no node.
+    pub fn history(&self) -> Result<History, JobError> {
+        Ok(History::new(self.replayer()?, self.archive()?.ranges()?))
     }
 }
 
 /// Traces a transaction on the calling thread.
-pub fn trace_subject(subject: Subject<'_>, options: &TraceOptions) -> Result<HeldTrace, JobError> {
-    let traced = Executor::with_local(|executor| trace(subject, executor, options));
+pub fn trace_subject(
+    subject: Subject<'_>,
+    history: &History,
+    options: &TraceOptions,
+) -> Result<HeldTrace, JobError> {
+    let before = &mut StateAt::before(subject, history);
+    let traced = Executor::with_local(|executor| trace(subject, before, executor, options));
     traced.map_err(|error| match error {
         TraceError::State(source) => subject.failure(source).into(),
         refusal => JobError::invalid("config", refusal.to_string()),
