@@ -11,7 +11,7 @@ use alloy_consensus::transaction::SignerRecoverable;
 use alloy_eips::Decodable2718;
 use alloy_evm::FromRecoveredTx;
 
-use alloy_primitives::{Address, Bytes, U128, U256};
+use alloy_primitives::{Address, B256, Bytes, U128, U256};
 use serde_json::{Value, json};
 use std::{fs, path::PathBuf, process::Command};
 use substate_archive::Writer;
@@ -65,6 +65,16 @@ fn forget_log_numbers(trace: &mut Value) {
         }
         Value::Array(items) => items.iter_mut().for_each(forget_log_numbers),
         _ => {}
+    }
+}
+
+/// These answers are from before geth's diffs gave an absent account a code hash of zero.
+fn forget_absent_accounts(answer: &mut Value) {
+    let traces = answer.get_mut("result").and_then(Value::as_array_mut);
+    for trace in traces.into_iter().flatten() {
+        if let Some(Value::Object(changed)) = trace.pointer_mut("/result/post") {
+            changed.retain(|_, account| *account != json!({ "codeHash": B256::ZERO }));
+        }
     }
 }
 
@@ -188,7 +198,8 @@ fn geths_recorded_answers_for_every_block() {
     let server = scratch.serve("");
     assert_eq!(cases.len(), 3 * 35);
     let differences = Vec::from_iter(cases.iter().filter_map(|(path, case)| {
-        let (_, answer) = server.ask("POST /rpc", Some(&case["request"]));
+        let (_, mut answer) = server.ask("POST /rpc", Some(&case["request"]));
+        forget_absent_accounts(&mut answer);
         difference(&answer, &case["response"]).map(|found| format!("{}: {found}", path.display()))
     }));
     assert!(differences.is_empty(), "{differences:#?}");

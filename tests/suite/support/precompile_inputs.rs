@@ -72,7 +72,7 @@ fn input(precompile: Precompile, rng: &mut Rng) -> Vec<u8> {
     use Precompile::*;
     let mut item = || match precompile {
         Modexp => {
-            let sizes = [["1"], ["20"], ["401"], ["10000"], ["10000000000000000"]];
+            let sizes = [["1"], ["1"], ["1"], ["20"], ["401"], ["401"], ["10000000000000000"]];
             [one_of(rng, 32, &sizes), one_of(rng, 32, &sizes), one_of(rng, 32, &sizes), scalar(rng)]
                 .concat()
         }

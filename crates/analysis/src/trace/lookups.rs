@@ -1,7 +1,10 @@
 //! The accounts and slots that geth's prestate tracer looks up. They are not quite those that the
 //! transaction reads: an instruction that fails looks up nothing, for one.
 
-use super::{fault::Attempt, opcodes::padded_memory};
+use super::{
+    fault::Attempt,
+    opcodes::{defined, padded_memory},
+};
 use alloy_primitives::{Address, U256, map::AddressSet};
 use std::collections::{BTreeMap, BTreeSet};
 use substate_evm::{
@@ -26,14 +29,14 @@ pub(super) struct Lookups {
 impl Lookups {
     pub(super) fn of(subject: Subject<'_>, executor: &mut Executor) -> Result<Self, StateError> {
         let Subject { env, substate, .. } = subject;
-        let mut lookups = Self { fork: env.fork, ..Self::default() };
-        executor.observe(subject.execution(), &mut subject.state(), &mut lookups)?;
-
         let message = &substate.message;
         let recipient = message.to.unwrap_or_else(|| message.from.create(message.nonce));
+        let mut lookups = Self { fork: env.fork, ..Self::default() };
         if message.to.is_none() {
             lookups.created.insert(recipient);
         }
+        executor.observe(subject.execution(), &mut subject.state(), &mut lookups)?;
+
         let authorities = message.authorizations.iter().filter_map(|entry| entry.authority);
         let mut others = vec![message.from, recipient, env.coinbase];
         others.extend(authorities);
@@ -55,7 +58,7 @@ impl Lookups {
         self.accounts.entry(address).or_default()
     }
 
-    /// From Amsterdam on, a creation can fail with no call to show for it.
+    /// A creation can fail with no call to show for it: from Amsterdam on, or as an unknown opcode.
     fn create(&mut self, creator: Address, instruction: &mut Instruction<'_, '_>) {
         let attempt = Attempt::of(instruction);
         let address = match instruction.opcode() {
@@ -63,7 +66,10 @@ impl Lookups {
             _ => padded_memory(instruction, instruction.peek(1), instruction.peek(2))
                 .map(|code| creator.create2_from_code(instruction.peek(3).to_be_bytes(), code)),
         };
+        let is_too_new = defined(instruction.opcode(), self.fork).is_none();
+        let has_operands = instruction.stack().len() >= 4;
         let is_priced = instruction.execute().is_some()
+            || is_too_new && has_operands
             || self.fork >= Fork::Amsterdam && attempt.pays_for_creation(self.fork);
         if is_priced && let Some(address) = address {
             self.created.insert(address);
@@ -95,6 +101,17 @@ impl Observer for Lookups {
         let opcode = instruction.opcode();
         if let (op::CREATE | op::CREATE2, Some(&creator)) = (opcode, self.frames.last()) {
             return self.create(creator, instruction);
+        }
+        // geth finds out that the fork lacks an opcode only after the tracer has seen it.
+        let depth = match opcode {
+            op::EXTCODEHASH if !instruction.stack().is_empty() => Some(0),
+            op::DELEGATECALL | op::STATICCALL if instruction.stack().len() >= 5 => Some(1),
+            _ => None,
+        };
+        if let Some(depth) = depth
+            && defined(opcode, self.fork).is_none()
+        {
+            self.add(Address::from_word(instruction.peek(depth).into()));
         }
         let operand = instruction.peek(0);
         let Some((_, &current)) = instruction.execute().zip(self.frames.last()) else { return };
