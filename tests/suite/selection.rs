@@ -102,7 +102,7 @@ fn a_tables_header_picks_the_transactions() {
     let (_, expected) = scratch.rows(&["profile", "--tx", "10:1"]);
     for table in [
         "transaction_index,block_number\n1,10\n".into(),
-        "note,time,block,index\n\"#4, again\",2:01,10,1\n".into(),
+        "note,time,block,index\n\"#4, again\",2:11,10,1\n".into(),
         // A transaction has a row for each of its transfers.
         format!(
             "note,block_hash,hash\n#4,{0},{hash}\n#5,{0},{hash}\n",
@@ -112,10 +112,10 @@ fn a_tables_header_picks_the_transactions() {
         scratch.write("table.csv", &table);
         assert_eq!(scratch.rows(&["profile", "--tx-list", "table.csv"]).1, expected, "{table}");
     }
-    scratch.write("table.csv", "10,1,2:01\n");
+    scratch.write("table.csv", "10,1,2:11\n");
     scratch.refuses(
         &["replay", "--tx-list", "table.csv"],
-        &["table.csv: line 1 can mean 2:1 or 10:1"],
+        &["table.csv: line 1 can mean 2:11 or 10:1"],
     );
 
     scratch.json(&["profile", "--tx", "10:1", "--rows", "own.csv"]);

@@ -35,10 +35,13 @@ pub(super) fn is_value(cell: &str) -> bool {
 
 /// A hash, `BLOCK:INDEX` or `BLOCK_INDEX`. PostgreSQL starts a hash with `\x`.
 pub(super) fn transaction(cell: &str) -> Option<TxRef> {
-    let Some((block, index)) = cell.split_once('_').filter(|_| !cell.contains(':')) else {
-        return cell.trim_start_matches("\\x").parse().ok();
-    };
-    position(block, index)
+    let is_padded = |part: &str| matches!(part.as_bytes(), [b'0', b'0'..=b'9', ..]);
+    match (cell.split_once(':'), cell.split_once('_')) {
+        // Only a time of day is written as `09:05`.
+        (Some((block, index)), _) if is_padded(block) || is_padded(index) => None,
+        (None, Some((block, index))) => position(block, index),
+        _ => cell.trim_start_matches("\\x").parse().ok(),
+    }
 }
 
 /// No index starts with a zero, so `1_000` and `1,000` are no positions.

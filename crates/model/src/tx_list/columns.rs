@@ -25,8 +25,12 @@ const LOOSE_INDEXES: &[&str] = &["index", "idx"];
 const EITHER: &[&str] = &["tx", "txn", "transaction", "position"];
 /// Only a table of blocks has these. Its `hash` is not a transaction's.
 const OF_BLOCKS: &[&str] = &["parenthash", "extradata", "miner", "transactioncount"];
+const OF_TRACES: &[&str] = &["traceaddress", "tracetype"];
 /// The kinds of trace that belong to no transaction.
 const OUTSIDE_TRANSACTIONS: &[&str] = &["reward", "genesis", "daofork"];
+
+/// Keeps the work for a row small, whatever the header.
+const MAX_COLUMNS_OF_A_KIND: usize = 16;
 
 /// Where a table's rows have what.
 pub(super) struct Columns {
@@ -37,6 +41,7 @@ pub(super) struct Columns {
     index: Option<usize>,
     either: Option<usize>,
     is_of_blocks: bool,
+    is_of_traces: bool,
 }
 
 /// `Block No.`, `block_no` and `blockNo` are one name.
@@ -49,7 +54,8 @@ impl Columns {
     pub(super) fn named(names: &[String]) -> Option<Self> {
         let plain = Vec::from_iter(names.iter().map(|name| normalised(name)));
         let matching = |is_wanted: &dyn Fn(&str) -> bool| {
-            Vec::from_iter((0..plain.len()).filter(|column| is_wanted(&plain[*column])))
+            let columns = (0..plain.len()).filter(|column| is_wanted(&plain[*column]));
+            Vec::from_iter(columns.take(MAX_COLUMNS_OF_A_KIND))
         };
         let among = |known: &[&str]| matching(&|name| known.contains(&name));
         let best = |known: &[&str], loose: &[&str]| {
@@ -85,6 +91,7 @@ impl Columns {
             index: sole(indexes),
             either: sole(either),
             is_of_blocks,
+            is_of_traces: !among(OF_TRACES).is_empty(),
         })
     }
 
@@ -99,9 +106,12 @@ impl Columns {
                 return Ok(None);
             }
         }
-        if entry.is_err() && row.filled().any(|cell| OUTSIDE_TRANSACTIONS.contains(&cell)) {
+        if entry.is_err()
+            && self.is_of_traces
+            && row.filled().any(|cell| OUTSIDE_TRANSACTIONS.contains(&cell))
+        {
             let mut keys = self.transactions.iter().chain(&self.index);
-            if keys.all(|column| is_null(value(row, *column))) && self.has_traces() {
+            if keys.all(|column| is_null(value(row, *column))) {
                 return Ok(None);
             }
         }
@@ -110,10 +120,6 @@ impl Columns {
 
     pub(super) fn has_only_index(&self) -> bool {
         self.index.is_some() && self.block.is_none()
-    }
-
-    fn has_traces(&self) -> bool {
-        self.names.iter().any(|name| ["traceaddress", "tracetype"].contains(&&*normalised(name)))
     }
 
     fn entry(&self, row: &Row<'_>) -> Result<TxListEntry, TxListError> {
@@ -125,8 +131,8 @@ impl Columns {
         match (self.block, index, first_named) {
             (Some(block), Some(index), _) => self.position(row, block, index),
             (_, _, Some(column)) => Err(self.misfit(row, column, "a hash or BLOCK:INDEX")),
-            // Any other number may be an index under a name that is not known.
-            (Some(block), None, None) if self.is_of_blocks || numbers_in(row) <= 1 => {
+            // Any other value may tell a block's transactions apart, under a name that is not known.
+            (Some(block), None, None) if self.is_of_blocks || values_in(row) <= 1 => {
                 Ok(TxListEntry::Block(self.number(row, block)?))
             }
             _ => Err(TxListError::UnknownColumns { line: row.line }),
@@ -197,4 +203,8 @@ fn is_null(value: &str) -> bool {
 
 fn numbers_in(row: &Row<'_>) -> usize {
     row.filled().filter_map(|own| cell::whole_number(cell::before_comment(own))).count()
+}
+
+fn values_in(row: &Row<'_>) -> usize {
+    row.filled().filter(|own| cell::is_value(own)).count()
 }

@@ -135,7 +135,8 @@ pub enum TxListError {
     Ambiguous { line: usize, readings: [String; 2] },
     #[error(
         "line {line}: the header does not say what names the transaction; call the column \
-         `tx_hash` or `tx`, or have `block_number` and `transaction_index`"
+         `tx_hash` or `tx`, or have `block_number` and `transaction_index`. For whole \
+         blocks, list their numbers alone"
     )]
     UnknownColumns { line: usize },
     #[error(

@@ -17,7 +17,7 @@ pub(super) fn read(text: &str) -> Result<Vec<TxListEntry>, TxListError> {
         if row.is_comment() {
             doubtful_comment = doubtful_comment.or_else(|| read_as_noted_row(&row));
         } else if list.is_empty() && is_title(&row) {
-            title = Some(row);
+            title = Some(Title::of(&row));
         } else {
             let entry = entry(&row, title.as_ref())?;
             if matches!(entry, TxListEntry::Block(_)) {
@@ -99,22 +99,28 @@ fn transactions<'a>(row: &'a Row<'_>) -> impl Iterator<Item = Named<'a>> {
     cells.filter_map(|(column, text)| Some(Named { column, text, tx: cell::transaction(text)? }))
 }
 
-fn entry(row: &Row<'_>, title: Option<&Row<'_>>) -> Result<TxListEntry, TxListError> {
+fn entry(row: &Row<'_>, title: Option<&Title>) -> Result<TxListEntry, TxListError> {
     let line = row.line;
     let cells = Vec::from_iter(uncommented(row).filter(|own| !own.is_empty()));
     let numbers = Vec::from_iter(cells.iter().copied().filter(|own| own.parse::<u64>().is_ok()));
     let named = Vec::from_iter(transactions(row));
     // A title as wide as the row is a header, in which no column is known.
-    let header = title.filter(|title| title.filled().count() >= cells.len());
+    let header = title.filter(|title| title.width >= cells.len());
     let ambiguous = |one: &Named<'_>, other: String| {
         Err(TxListError::Ambiguous { line, readings: [one.tx.to_string(), other] })
     };
 
     let Some(first) = named.first() else {
         return match cells[..] {
-            [_] if header.is_some_and(is_index_alone) => Err(TxListError::UnknownColumns { line }),
+            [_] if header.is_some_and(|own| own.has_only_index) => {
+                Err(TxListError::UnknownColumns { line })
+            }
             [_, _] if header.is_some() && numbers.len() == 2 => {
                 Err(TxListError::UnknownColumns { line })
+            }
+            // In `,1`, a block is missing.
+            [_] if numbers.len() == 1 && row.cells[0].is_empty() => {
+                Err(TxListError::Entry { line, source: TxRefError::of(row.text) })
             }
             [block] if let Ok(block) = block.parse() => Ok(TxListEntry::Block(block)),
             [block, index] if let Some(tx) = cell::position(block, index) => {
@@ -134,7 +140,7 @@ fn entry(row: &Row<'_>, title: Option<&Row<'_>>) -> Result<TxListEntry, TxListEr
         match numbers[..] {
             [block, index, ..] => return ambiguous(first, format!("{block}:{index}")),
             [block] if is_like_time => return ambiguous(first, format!("block {block}")),
-            _ if is_like_time && header.is_some_and(may_have_times) => {
+            _ if is_like_time && header.is_some_and(|own| own.may_have_times) => {
                 return ambiguous(first, "a time of day".into());
             }
             _ => {}
@@ -143,10 +149,20 @@ fn entry(row: &Row<'_>, title: Option<&Row<'_>>) -> Result<TxListEntry, TxListEr
     Ok(TxListEntry::Transaction(first.tx))
 }
 
-fn is_index_alone(header: &Row<'_>) -> bool {
-    Columns::named(&header.cells).is_some_and(|columns| columns.has_only_index())
+/// What the last title row says of the rows below it.
+struct Title {
+    width: usize,
+    has_only_index: bool,
+    may_have_times: bool,
 }
 
-fn may_have_times(header: &Row<'_>) -> bool {
-    header.filled().count() > 1 || header.filled().any(|name| normalised(name).contains("time"))
+impl Title {
+    fn of(row: &Row<'_>) -> Self {
+        let width = row.filled().count();
+        Self {
+            width,
+            has_only_index: Columns::named(&row.cells).is_some_and(|own| own.has_only_index()),
+            may_have_times: width > 1 || normalised(row.text).contains("time"),
+        }
+    }
 }

@@ -22,9 +22,9 @@ impl Row<'_> {
         cell::is_comment(self.text.trim_start_matches(' '))
     }
 
-    /// Blank, or a rule such as the one under a header in Markdown.
+    /// Blank, or a rule or a fence of Markdown.
     fn is_decoration(&self) -> bool {
-        self.filled().all(|cell| cell.chars().all(|letter| "-+=:|,; \t".contains(letter)))
+        self.filled().all(|cell| cell.chars().all(|letter| "-+=:|,;` \t".contains(letter)))
     }
 }
 
@@ -47,14 +47,22 @@ pub(super) fn rows(
         let with_blank_lines = &text[start.byte() as usize..reader.position().byte() as usize];
         let written = with_blank_lines.trim_start_matches('\n');
         let line = start.line() as usize + (with_blank_lines.len() - written.len());
-        // The reader lets an open quote swallow the rows below it.
-        let is_closed =
-            |cell: &str| written.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
-        if record.iter().any(|cell| cell.contains('\n') && !is_closed(cell)) {
+        if has_open_quote(&record, written) {
             return Some(Err(TxListError::OpenQuote { line }));
         }
         let cells = record.iter().map(|own| cell::bare(own).to_owned()).collect();
         Some(Ok(Row { line, text: written.trim_end_matches('\n'), cells }))
     });
     all.filter(|row| !row.as_ref().is_ok_and(Row::is_decoration))
+}
+
+/// The reader lets an open quote swallow the rows below it. So a cell of several lines must stand
+/// in the text just as it would be quoted.
+fn has_open_quote(record: &csv::StringRecord, written: &str) -> bool {
+    let mut long_cells = record.iter().filter(|cell| cell.contains('\n'));
+    let rest = long_cells.try_fold(written, |rest, cell| {
+        let quoted = format!("\"{}\"", cell.replace('"', "\"\""));
+        Some(rest.split_once(&quoted)?.1)
+    });
+    rest.is_none()
 }

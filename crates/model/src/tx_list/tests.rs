@@ -86,7 +86,7 @@ fn the_header_picks_the_columns() {
             "time\tblock\tindex\n12:30\t46147.0\t3.0\n12:31\t0xb444\t0x0",
             "note,block,index\n#1 bug,\"46,147\",3\n# a comment\n\"two\n5,6 \"\"lines\"\"\",46148,0",
             "block,index,note\n46147,3,a, b # c\n#5,1,left out\nblock,index,note\n46148,0 # d",
-            "| index | block |\n|---|---|\n| 3 | 46147 |\n| 0 | 46148 |",
+            "```\n| index | block |\n|---|---|\n| 3 | 46147 |\n| 0 | 46148 |\n```",
             "{\"transaction_index\":3,\"block_number\":46147}\n{\"block\":46148,\"index\":0}",
         ],
     );
@@ -101,6 +101,9 @@ fn refuses_what_it_would_have_to_guess() {
         ("#N/A\n$H", "line 1: `#N/A` is neither"),
         ("1_000", "line 1: `1_000` is neither"),
         ("1,000", "line 1: `1,000` is neither"),
+        ("5,1\n,2", "line 2: `,2` is neither"),
+        ("09:05,lunch", "line 1: `09:05,lunch` is neither"),
+        ("Blockno,From\n5,0x00aa", "line 2: the header does not say"),
         ("$H\n1", "line 2 is a bare number"),
         ("$H,$B", "line 1 can mean $H or 0x4e3a"),
         ("$H,12:30", "line 1 can mean $H or 12:30"),
