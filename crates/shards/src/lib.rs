@@ -2,6 +2,7 @@
 //!
 //! Every call blocks, so async code makes it from a thread that may.
 
+mod credentials;
 mod error;
 mod manifest;
 mod publish;

@@ -1,8 +1,8 @@
-use crate::ShardError;
+use crate::{ShardError, credentials};
 use alloy_primitives::Bytes;
 use object_store::{
     Error, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, RetryConfig, UpdateVersion,
-    aws::AmazonS3Builder, local::LocalFileSystem, path::Path,
+    local::LocalFileSystem, path::Path,
 };
 use std::{
     collections::HashMap,
@@ -15,15 +15,6 @@ use std::{
 use tokio::runtime::{Builder, Runtime};
 use url::Url;
 
-/// With none of these set, requests go unsigned, and no metadata service is asked for keys.
-const CREDENTIAL_SOURCES: [&str; 6] = [
-    "AWS_ACCESS_KEY_ID",
-    "AWS_SECRET_ACCESS_KEY",
-    "AWS_WEB_IDENTITY_TOKEN_FILE",
-    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-    "AWS_METADATA_ENDPOINT",
-];
 /// S3 repeats parts of a request in its refusal.
 const SECRETS: [&str; 3] = ["AWS_SESSION_TOKEN", "AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY_ID"];
 /// The library's 30 seconds cover a whole transfer, which is too little for a shard.
@@ -90,16 +81,14 @@ impl Store {
 
     fn bucket(url: &Url) -> Result<Self, ShardError> {
         let address = url.to_string();
-        let mut builder = AmazonS3Builder::from_env()
+        let mut builder = credentials::builder(env::vars_os())
+            .map_err(|problem| failure(address.clone(), &problem))?
             .with_bucket_name(url.host_str().ok_or(ShardError::Address)?)
             .with_retry(RetryConfig { retry_timeout: RETRY_TIMEOUT, ..RetryConfig::default() });
         if env::var_os("AWS_TIMEOUT").is_none() {
             let key = object_store::ClientConfigKey::Timeout;
             let key = object_store::aws::AmazonS3ConfigKey::Client(key);
             builder = builder.with_config(key, TRANSFER_TIMEOUT);
-        }
-        if CREDENTIAL_SOURCES.iter().all(|name| env::var_os(name).is_none()) {
-            builder = builder.with_skip_signature(true);
         }
         let objects = Arc::new(builder.build().map_err(|error| failure(address.clone(), &error))?);
         let prefix = Path::from_url_path(url.path()).map_err(|_| ShardError::Address)?;
