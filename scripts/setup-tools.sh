@@ -89,6 +89,7 @@ install_from_pypi() {
 }
 
 install_schemathesis() { install_from_pypi schemathesis schemathesis==4.32.5; }
+install_vyper() { install_from_pypi vyper vyper==0.4.3; }
 install_duckdb() { install_from_pypi duckdb duckdb-cli==2.0.1; }
 
 install_from_conda() {
@@ -119,7 +120,7 @@ install_time() {
   [ -x /usr/bin/time ] || install_packages time
 }
 
-[ $# -gt 0 ] || set -- geth evm peer duckdb anvil cast forge solc libraries prometheus chromedriver schemathesis temporal weed time jq
+[ $# -gt 0 ] || set -- geth evm peer duckdb anvil cast forge solc vyper libraries prometheus chromedriver schemathesis temporal weed time jq
 for tool in "$@"; do
   "install_$tool"
 done

@@ -11,6 +11,7 @@ const TOOLS: &[&str] = &[
     "cast",
     "forge",
     "solc",
+    "vyper",
     "libraries",
     "prometheus",
     "chromedriver",

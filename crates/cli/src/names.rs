@@ -7,9 +7,10 @@ use substate_symbols::{Artifact, Names};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct SolcArgs {
-    /// The Solidity compiler, for a .sol file
-    #[arg(long, env = "SUBSTATE_SOLC", value_name = "PROGRAM", default_value = "solc")]
-    solc: PathBuf,
+    /// The Solidity compiler, for a .sol file. By default, the one that forge picks in a Foundry
+    /// project, or else solc on the PATH
+    #[arg(long, env = "SUBSTATE_SOLC", value_name = "PROGRAM")]
+    solc: Option<PathBuf>,
 }
 
 impl SolcArgs {

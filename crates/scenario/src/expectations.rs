@@ -151,7 +151,9 @@ impl Session<'_> {
     }
 
     fn find_event(&self, text: &str, logs: &[&Log]) -> Result<Option<usize>, String> {
-        let as_shown = logs.iter().position(|log| self.symbols.describe_event(log) == text);
+        let as_shown = logs.iter().position(|log| {
+            self.symbols.describe_event(log) == text || self.symbols.describe_log(log) == text
+        });
         // Reports show an event that has no ABI with its topics in brackets.
         if as_shown.is_some() || text.contains(" [0x") || text.contains(" [] ") {
             return Ok(as_shown);
@@ -166,10 +168,11 @@ impl Session<'_> {
         let own = logs.iter().enumerate().filter(|(_, log)| {
             is_ether_transfer(log) == is_payment && owner.is_none_or(|owner| owner == log.address)
         });
-        let results = own.map(|(position, log)| {
-            Ok(self
-                .is_like(self.symbols.event(log).as_ref(), Invocation::parse(text)?)?
-                .then_some(position))
+        let readings = own.flat_map(|(position, log)| {
+            self.symbols.possible_events(log).into_iter().map(move |event| (position, event))
+        });
+        let results = readings.map(|(position, event)| {
+            Ok(self.is_like(Some(&event), Invocation::parse(text)?)?.then_some(position))
         });
         // Two events may share a name, so values that do not fit one are a mistake only if none is met.
         let (met, problems): (Vec<_>, Vec<String>) = results.partition_result();

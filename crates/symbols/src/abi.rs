@@ -4,7 +4,7 @@ use crate::{
     Artifact, Book, Invocation, Symbols, text_of, unknown,
     value::{meets, parse_single, show},
 };
-use alloy_dyn_abi::{DynSolType, DynSolValue, EventExt, FunctionExt, JsonAbiExt};
+use alloy_dyn_abi::{DecodedEvent, DynSolType, DynSolValue, EventExt, FunctionExt, JsonAbiExt};
 use alloy_json_abi::{Error, Function, Param};
 use alloy_primitives::{Address, Bytes, Log, keccak256};
 use itertools::Itertools;
@@ -137,6 +137,22 @@ fn members<'a>(artifact: Option<&'a Artifact>, param: &Param) -> &'a [String] {
     known.map_or(&[], |(artifact, kind)| artifact.definitions().members(&kind.to_string()))
 }
 
+/// Whether a log has just the bytes that these values give, and so every value fits its type.
+fn is_exactly(event: &DecodedEvent, log: &Log) -> bool {
+    // Each topic has become a value, so there are no more of them than a log can have.
+    event.encode_log_data() == log.data && event.indexed.iter().chain(&event.body).all(fits)
+}
+
+/// The decoder keeps a whole word, whatever the type's size.
+fn fits(value: &DynSolValue) -> bool {
+    match value {
+        DynSolValue::Uint(number, bits) => number.bit_len() <= *bits,
+        DynSolValue::Int(number, bits) => number.bits() as usize <= *bits,
+        DynSolValue::FixedBytes(word, size) => word[*size..].iter().all(|byte| *byte == 0),
+        _ => value.as_fixed_seq().or(value.as_array()).unwrap_or_default().iter().all(fits),
+    }
+}
+
 fn resolve(param: &Param) -> Result<DynSolType, String> {
     DynSolType::parse(&param.selector_type()).map_err(|error| error.to_string())
 }
@@ -196,6 +212,7 @@ impl Symbols {
                 .then(|| unknown("function", function, known().map(|(_, own)| &own.name))),
         );
         match fitting.len() {
+            0 if let Some(excuse) = self.excuse(to, "abi", function) => Err(excuse),
             0 if known().next().is_none() => {
                 Err("this contract has no ABI: write the signature, and give the values as `args`"
                     .into())
@@ -259,6 +276,9 @@ impl Decoded {
         log: &Log,
     ) -> Option<Self> {
         let decoded = event.decode_log(&log.data).ok()?;
+        if event.anonymous && !is_exactly(&decoded, log) {
+            return None;
+        }
         let mut indexed = decoded.indexed.into_iter();
         let mut body = decoded.body.into_iter();
         let pairs = event.inputs.iter().map(|own| {

@@ -352,12 +352,19 @@ impl Symbols {
 
     /// An event, or else its topics and data.
     pub fn describe_event(&self, log: &Log) -> String {
-        let owner = if is_ether_transfer(log) { ETHER.into() } else { self.book.name(log.address) };
         match self.event(log) {
-            Some(event) => format!("{owner}.{}", event.show(&self.book)),
-            None => {
-                format!("{owner} [{}] {}", log.topics().iter().join(", "), abridged(&log.data.data))
-            }
+            Some(event) => format!("{}.{}", self.emitter(log), event.show(&self.book)),
+            None => self.describe_log(log),
         }
+    }
+
+    /// A log's topics and data.
+    pub fn describe_log(&self, log: &Log) -> String {
+        let topics = log.topics().iter().join(", ");
+        format!("{} [{topics}] {}", self.emitter(log), abridged(&log.data.data))
+    }
+
+    fn emitter(&self, log: &Log) -> String {
+        if is_ether_transfer(log) { ETHER.into() } else { self.book.name(log.address) }
     }
 }

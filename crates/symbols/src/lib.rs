@@ -1,4 +1,4 @@
-//! Names for slots, calls, events and reverts, from solc's storage layouts and ABIs.
+//! Names for slots, calls, events and reverts, from ABIs and the layouts of solc and Vyper.
 //!
 //! [`Symbols`] goes both ways: from a path such as `pool.reserves[token].amount` to a [`Variable`],
 //! and from a run that a [`Watch`] has seen to an [`Explanation`]. Whatever users write for a value

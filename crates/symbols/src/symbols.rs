@@ -37,7 +37,7 @@ impl Symbols {
                     .or_default()
                     .push((artifact.clone(), function.clone()));
             }
-            for event in artifact.abi().events() {
+            for event in artifact.abi().events().filter(|event| !event.anonymous) {
                 self.events
                     .entry(event.selector())
                     .or_default()
@@ -91,6 +91,9 @@ impl Symbols {
             [Access::Member(name), rest @ ..] => {
                 match layouts().find_map(|layout| layout.variable(name)) {
                     Some(place) => (place, rest),
+                    None if let Some(excuse) = self.excuse(address, "storageLayout", name) => {
+                        return Err(excuse);
+                    }
                     None if own.is_empty() => {
                         return Err(format!(
                             "{owner} has no storage layout: have the compiler put `storageLayout` into its artifact, or write {owner}.slot[N]"
@@ -116,6 +119,11 @@ impl Symbols {
         place.spread(literal, &self.book, preimages, &mut singles)?;
         singles.iter().for_each(|(place, _)| _ = preimages.derive(&[], place.slot));
         Ok(singles.into_iter().map(|(place, text)| (Variable { address, place }, text)).collect())
+    }
+
+    /// Why a contract lacks a name, if its artifact has left that out, or the whole `part`.
+    pub(crate) fn excuse(&self, address: Address, part: &str, name: &str) -> Option<String> {
+        self.artifacts(address).iter().find_map(|artifact| artifact.excuse(part, name))
     }
 
     /// Entries of an index, those of the contract itself first.
@@ -149,8 +157,26 @@ impl Symbols {
             .then(|| self.book.name(contract) + &function.unwrap_or_default())
     }
 
-    /// An event.
+    /// An event. An anonymous one is known only by its shape, so it must be the only one of its
+    /// contract that fits.
     pub fn event(&self, log: &Log) -> Option<Decoded> {
+        self.event_by_topic(log).or_else(|| {
+            let readings = anonymous_events(self.artifacts(log.address), log);
+            readings.unique_by(|own| own.show(&self.book)).exactly_one().ok()
+        })
+    }
+
+    /// Each event that a log can be. Any anonymous event may be that of a contract with no artifact.
+    pub fn possible_events(&self, log: &Log) -> Vec<Decoded> {
+        let own = self.artifacts(log.address);
+        match self.event_by_topic(log) {
+            Some(event) => vec![event],
+            None if own.is_empty() => anonymous_events(&self.everywhere, log).collect(),
+            None => anonymous_events(own, log).collect(),
+        }
+    }
+
+    fn event_by_topic(&self, log: &Log) -> Option<Decoded> {
         if substate_model::is_ether_transfer(log) {
             return Decoded::ether_transfer(log);
         }
@@ -176,4 +202,11 @@ impl Symbols {
         let custom = self.everywhere.iter().flat_map(|artifact| artifact.abi().errors.keys());
         custom.map(String::as_str).chain(["Error", "Panic"])
     }
+}
+
+fn anonymous_events(artifacts: &[Artifact], log: &Log) -> impl Iterator<Item = Decoded> {
+    artifacts.iter().flat_map(move |artifact| {
+        let events = artifact.abi().events().filter(|event| event.anonymous);
+        events.filter_map(move |event| Decoded::event(Some(artifact), event, log))
+    })
 }

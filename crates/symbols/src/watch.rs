@@ -1,6 +1,6 @@
 //! What naming takes from a run: its calls, and the inputs of its hashes.
 
-use crate::storage::Preimages;
+use crate::storage::{Language, Preimages};
 use alloy_primitives::{Address, Bytes, U256};
 use std::cell::{Ref, RefCell, RefMut};
 use substate_evm::{Call, Exit, Instruction, Observer, revm::bytecode::opcode as op};
@@ -51,7 +51,9 @@ impl Watch {
     /// Whether one of the mapping keys that lead to a slot is an address that `is_wanted`.
     pub fn is_keyed_by(&self, slot: U256, is_wanted: impl Fn(Address) -> bool) -> bool {
         let preimages = &self.seen().preimages;
-        let mut keys = preimages.origins(slot).filter_map(|(_, key, _)| key.strip_prefix(&[0; 12]));
+        let languages = [Language::Solidity, Language::Vyper].into_iter();
+        let origins = languages.flat_map(|language| preimages.origins(slot, language));
+        let mut keys = origins.filter_map(|(_, key, _)| key.strip_prefix(&[0; 12]));
         keys.any(|key| key.try_into().is_ok_and(&is_wanted))
     }
 

@@ -1,14 +1,19 @@
 //! Scenario files, and names for slots, calls and events.
 
+mod anonymous_events;
 mod artifacts;
+mod compile_cache;
+mod foundry;
 mod front_ends;
 mod history;
 mod language;
 mod layouts;
+mod shapes;
+mod vyper;
 
 use crate::support::{Scratch, nodes::tool, repository};
 use serde_json::Value;
-use std::{fs, process::Command};
+use std::{env, fs, os::unix::fs::PermissionsExt, process::Command};
 
 impl Scratch {
     /// With the example's artifact as `Shop.json`.
@@ -19,10 +24,46 @@ impl Scratch {
         scratch
     }
 
-    /// The program, where it finds solc and the browser.
+    /// Writes files, with the folders above them.
+    fn write_all(&self, files: &[(&str, &str)]) {
+        for (name, content) in files {
+            fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+            self.write(name, content);
+        }
+    }
+
+    fn write_script(&self, name: &str, lines: &str) {
+        self.write_all(&[(name, &format!("#!/bin/sh\n{lines}\n"))]);
+        fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    /// Puts the tools on a command's `PATH`, and gives it a home, and so a cache, of its own.
+    fn equip<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        let inherited = env::var_os("PATH").unwrap();
+        let folders = [tool("")].into_iter().chain(env::split_paths(&inherited));
+        command.env_clear().current_dir(self.path("")).env("HOME", self.path("home"));
+        command.env("PATH", env::join_paths(folders).unwrap())
+    }
+
+    /// What one of the tools prints.
+    #[track_caller]
+    fn tool_output(&self, name: &str, args: &[&str]) -> String {
+        let output = self.equip(&mut Command::new(tool(name))).args(args).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// The paths of the variables that a command lists.
+    #[track_caller]
+    fn variables(&self, args: &[&str]) -> Vec<String> {
+        let report = self.equipped_report(&[&["variables"], args].concat(), 0);
+        items(&report["variables"]).map(|own| own["path"].as_str().unwrap().into()).collect()
+    }
+
+    /// The program, where it finds the compilers and the browser.
     fn equipped(&self, args: &[&str]) -> Command {
         let mut command = self.command(args);
-        command.env("PATH", std::env::var_os("PATH").unwrap()).env("SUBSTATE_SOLC", tool("solc"));
+        self.equip(&mut command);
         command
     }
 

@@ -1,28 +1,41 @@
-//! The artifacts that Foundry and Hardhat have built.
+//! The files that compilers, frameworks and explorers have left.
 
-use super::read;
+use super::{pruned, read};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 use substate_symbols::Artifact;
 
 fn read_json(path: &Path) -> Result<Value, String> {
-    serde_json::from_str(&read(path)?).map_err(|error| format!("{}: {error}", path.display()))
+    pruned::parse(&read(path)?).map_err(|error| format!("{}: {error}", path.display()))
 }
 
-pub(super) fn read_artifact(path: &Path) -> Result<Artifact, String> {
-    let artifact = read_json(path)?;
-    let build = hardhat_build(path, &artifact)?
-        .map(|path| read_json(&path))
-        .transpose()?
-        .unwrap_or_default();
-    let source = artifact["inputSourceName"]
-        .as_str()
-        .or(artifact["sourceName"].as_str())
-        .unwrap_or_default();
-    let contract = &build["output"]["contracts"][source]
-        [artifact["contractName"].as_str().unwrap_or_default()];
-    Artifact::of(&[&artifact, contract, &build["output"]])
-        .map_err(|problem| format!("{}: {problem}", path.display()))
+/// `name` picks one of several contracts; `stem` is the file's name without its extension.
+pub(super) fn read_artifact(
+    path: &Path,
+    name: Option<&str>,
+    stem: &str,
+) -> Result<Artifact, String> {
+    let document = read_json(path)?;
+    let artifact = Artifact::chosen(&document, name, stem)
+        .map_err(|problem| format!("{}: {problem}", path.display()))?;
+    match with_hardhat_build(&artifact, path, &document) {
+        Ok(completed) => Ok(completed.unwrap_or(artifact)),
+        Err(problem) => {
+            tracing::warn!("{}: left out its build information: {problem}", path.display());
+            Ok(artifact)
+        }
+    }
+}
+
+fn with_hardhat_build(
+    artifact: &Artifact,
+    path: &Path,
+    document: &Value,
+) -> Result<Option<Artifact>, String> {
+    let Some(build) = hardhat_build(path, document)? else { return Ok(None) };
+    let source = document["inputSourceName"].as_str().or(document["sourceName"].as_str());
+    let name = format!("{}:{}", source.unwrap_or_default(), artifact.name().unwrap_or_default());
+    artifact.merged(&Artifact::chosen(&read_json(&build)?, Some(&name), "")?).map(Some)
 }
 
 /// Hardhat keeps layouts and syntax trees apart. Version 3 names that file by an id, and version 2

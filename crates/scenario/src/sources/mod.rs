@@ -1,27 +1,58 @@
-//! Artifacts from the user's files: compiled by solc, or left by Foundry or Hardhat.
+//! Artifacts from the user's files: compiled here, or left by a compiler, a framework or an explorer.
 
 mod built;
+mod cache;
+mod compiler;
+mod forge;
 mod namespaces;
 mod project;
+mod pruned;
 
-use itertools::Itertools;
-use project::Project;
+use cache::Cache;
+use compiler::{Compiler, Language, Problem, Request};
+use forge::Forge;
 use serde_json::{Map, Value, json};
 use std::{
     collections::HashMap,
-    io::{Seek, Write},
+    fs,
+    hash::Hash,
     path::{Path, PathBuf},
-    process::Command,
     sync::{Arc, Mutex},
 };
-use substate_symbols::{Artifact, unknown};
+use substate_symbols::Artifact;
 
-/// Finds artifacts, and compiles each source once.
+/// Finds artifacts, and compiles a source only if it has changed.
 #[derive(Debug)]
 pub struct Sources {
-    solc: PathBuf,
-    /// solc's output, by its folder and its input.
-    compiled: Mutex<HashMap<(PathBuf, String), Arc<Value>>>,
+    solc: Option<PathBuf>,
+    cache: Option<Cache>,
+    /// By the program and the folder that it runs in.
+    compilers: Memo<[PathBuf; 2], Compiler>,
+    /// What forge would ask of the compiler, by the project and the source.
+    forge_requests: Memo<[PathBuf; 2], Request>,
+    outputs: Memo<String, Arc<Value>>,
+}
+
+#[derive(Debug)]
+struct Memo<K, V>(Mutex<HashMap<K, V>>);
+
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    fn get(&self, key: K, make: impl FnOnce() -> Result<V, Problem>) -> Result<V, Problem> {
+        let mut known = self.0.lock().expect("it is not poisoned");
+        if let Some(value) = known.get(&key) {
+            return Ok(value.clone());
+        }
+        Ok(known.entry(key).or_insert(make()?).clone())
+    }
+}
+
+struct Compiled {
+    request: Request,
+    output: Arc<Value>,
 }
 
 fn read(path: &Path) -> Result<String, String> {
@@ -29,103 +60,183 @@ fn read(path: &Path) -> Result<String, String> {
         .map_err(|error| format!("{}: {}", path.display(), substate_model::describe(&error)))
 }
 
-fn is_solidity(file: &str) -> bool {
-    Path::new(file).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sol"))
-}
-
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
+fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    table.as_object().into_iter().flatten()
+}
+
+/// Splits `FILE:Name` or `FILE:PATH:Name` after the first file whose kind is known.
+fn split_reference(reference: &str) -> (&str, Option<&str>) {
+    let is_known = |file: &str| {
+        let file = file.to_ascii_lowercase();
+        Language::of(file.as_ref()).is_some()
+            || [".json", ".gz", ".zst"].iter().any(|end| file.ends_with(end))
+    };
+    let colon = reference.match_indices(':').find(|(at, _)| is_known(&reference[..*at]));
+    colon.map_or((reference, None), |(at, _)| (&reference[..at], Some(&reference[at + 1..])))
+}
+
 impl Sources {
-    /// `solc` is a path, or a name on the `PATH`.
-    pub fn new(solc: PathBuf) -> Self {
-        Self { solc, compiled: Mutex::default() }
+    /// `solc` is a path, or a name on the `PATH`. Without it, a Foundry project gets the compiler
+    /// that forge picks, and any other source the `solc` on the `PATH`.
+    pub fn new(solc: Option<PathBuf>) -> Self {
+        Self {
+            solc,
+            cache: Cache::of_user(),
+            compilers: Memo::new(),
+            forge_requests: Memo::new(),
+            outputs: Memo::new(),
+        }
     }
 
-    /// From `FILE.sol`, `FILE.sol:Name` or an artifact's file. `settings` are solc's.
+    /// From a source or an artifact's file, with `:Name` after it to pick one of several contracts.
+    /// `settings` are the compiler's, and go before the project's.
     pub fn load(
         &self,
         folder: &Path,
         reference: &str,
         settings: &Map<String, Value>,
     ) -> Result<Artifact, String> {
-        let (file, name) = reference.rsplit_once(':').filter(|(file, _)| is_solidity(file)).unzip();
-        let file = file.unwrap_or(reference);
+        let (file, name) = split_reference(reference);
         let path = folder.join(file.replace('\\', "/"));
-        if !is_solidity(file) {
-            return built::read_artifact(&path);
-        }
-        let content = read(&path)?;
-        let project = Project::around(&path)?;
-        let mut input = json!({ "language": "Solidity", "sources": { &project.unit: { "content": content } }, "settings": settings });
-        let remappings = project
-            .remappings
-            .iter()
-            .map(|line| json!(line))
-            .chain(items(&input["settings"]["remappings"]).cloned());
-        input["settings"]["remappings"] = remappings.collect();
-        let parts = ["abi", "evm.bytecode.object", "evm.bytecode.linkReferences", "storageLayout"];
-        input["settings"]["outputSelection"] =
-            json!({ "*": { "": ["ast"] }, &project.unit: { "*": parts } });
-
-        let output = self.compile(&project.root, &input)?;
-        let all =
-            output["contracts"][&project.unit].as_object().into_iter().flatten().collect_vec();
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        let deployable =
-            all.iter().filter(|(_, contract)| contract["evm"]["bytecode"]["object"] != "");
-        let chosen = all.iter().find(|(own, _)| *own == name.unwrap_or(&stem));
-        let mut names = all.iter().map(|(name, _)| name);
-        let (name, contract) = match (chosen, name, deployable.exactly_one()) {
-            (Some(chosen), ..) | (_, None, Ok(chosen)) => chosen,
-            (_, Some(name), _) => return Err(unknown("contract", name, names)),
-            _ => return Err(format!("write {file}:Name, with one of: {}", names.join(", "))),
+        let in_file = |problem| format!("{}: {problem}", path.display());
+        let artifact = match Language::of(&path) {
+            None => built::read_artifact(&path, name, &stem)?,
+            Some(language) => {
+                let source = fs::canonicalize(&path).map_err(|error| in_file(error.to_string()))?;
+                let Compiled { request, output } = self.compile(&source, language, settings)?;
+                if entries(&output["contracts"][&request.unit]).next().is_none() {
+                    return Err(in_file("it has no contract".into()));
+                }
+                let artifact = Artifact::chosen(&output, name, &stem).map_err(in_file)?;
+                self.with_namespaces(artifact, &request, &output)?
+            }
         };
-        let layout = namespaces::layout(&project.unit, name, input, &output, |input| {
-            self.compile(&project.root, input)
-        })?;
-        Artifact::of(&[
-            &json!({ "contractName": name, "storageLayout": layout }),
-            contract,
-            &output,
-        ])
+        if let Some(first) = artifact.unusable().first() {
+            let others = artifact.unusable().len() - 1;
+            let others = if others > 0 { format!(", and {others} more") } else { String::new() };
+            tracing::warn!("{}: left out {first}{others}", path.display());
+        }
+        Ok(artifact)
     }
 
-    fn compile(&self, folder: &Path, input: &Value) -> Result<Arc<Value>, String> {
-        let key = (folder.to_owned(), input.to_string());
-        let mut compiled = self.compiled.lock().expect("it is not poisoned");
-        if let Some(output) = compiled.get(&key) {
-            return Ok(Arc::clone(output));
-        }
-        let solc = which::which(&self.solc).map_err(|_| {
-            format!(
-                "{} is not installed: name the Solidity compiler with --solc, or use an `artifact`",
-                self.solc.display()
-            )
-        })?;
-        let run = || {
-            let mut stdin = tempfile::tempfile()?;
-            stdin.write_all(key.1.as_bytes()).and_then(|()| stdin.rewind())?;
-            // These are the user's own files, and an import may lead anywhere among them.
-            let arguments = ["--standard-json", "--allow-paths", "/"];
-            Command::new(std::path::absolute(&solc)?)
-                .args(arguments)
-                .current_dir(folder)
-                .stdin(stdin)
-                .output()
+    /// As forge would, in a Foundry project. If forge cannot, imports are looked for as elsewhere.
+    fn compile(
+        &self,
+        source: &Path,
+        language: Language,
+        settings: &Map<String, Value>,
+    ) -> Result<Compiled, String> {
+        let attempt = |request: Request| {
+            let request = request.with(settings, language);
+            Ok(Compiled { output: self.output_of(&request)?, request })
         };
-        let ran = run().map_err(|error| format!("{}: {error}", solc.display()))?;
-        let output: Value = serde_json::from_slice(&ran.stdout).map_err(|_| {
-            format!("{} failed: {}", solc.display(), String::from_utf8_lossy(&ran.stderr).trim())
-        })?;
-        let errors = items(&output["errors"]).filter(|error| error["severity"] == "error");
-        let errors = errors
-            .filter_map(|error| error["formattedMessage"].as_str().or(error["message"].as_str()))
-            .join("");
-        if !errors.is_empty() {
-            return Err(format!("it does not compile:\n{}", errors.trim_end()));
+        let mut obstacle = None;
+        for root in forge::roots(source) {
+            let key = [root.to_owned(), source.to_owned()];
+            let request = self.forge_requests.get(key, || self.ask_forge(root, source, language));
+            match request.and_then(attempt) {
+                Ok(compiled) => return Ok(compiled),
+                Err(Problem::Code(errors)) => return Err(errors),
+                Err(problem) => _ = obstacle.get_or_insert(problem),
+            }
         }
-        Ok(Arc::clone(compiled.entry(key).or_insert(Arc::new(output))))
+        match (self.infer(source, language).and_then(attempt), obstacle) {
+            (Ok(compiled), None) => Ok(compiled),
+            (Ok(compiled), Some(obstacle)) => {
+                let source = source.display();
+                tracing::warn!("{source} is compiled without its Foundry settings: {obstacle}");
+                Ok(compiled)
+            }
+            (Err(_), Some(Problem::Imports(errors))) => Err(errors),
+            (Err(problem), Some(obstacle)) if problem != obstacle => {
+                Err(format!("{problem}\nIts Foundry settings could not be used: {obstacle}"))
+            }
+            (Err(problem), _) => Err(problem.to_string()),
+        }
+    }
+
+    fn ask_forge(
+        &self,
+        root: &Path,
+        source: &Path,
+        language: Language,
+    ) -> Result<Request, Problem> {
+        let forge = Forge::at(root)?;
+        let program = match self.named_program(language) {
+            Some(program) => program.to_owned(),
+            None => forge.compiler_for(source, language)?.unwrap_or(language.program().into()),
+        };
+        forge.request(source, language, self.compiler(&program, root, language)?)
+    }
+
+    fn infer(&self, source: &Path, language: Language) -> Result<Request, Problem> {
+        let content = read(source).map_err(Problem::Code)?;
+        let project = project::Project::around(source).map_err(Problem::Code)?;
+        let program = self.named_program(language).unwrap_or(language.program().as_ref());
+        let mut input = json!({
+            "language": language,
+            "sources": { &project.unit: { "content": content } },
+            "settings": {},
+        });
+        if language == Language::Solidity {
+            input["settings"]["remappings"] = project.remappings.into();
+        }
+        Ok(Request {
+            compiler: self.compiler(program, &project.root, language)?,
+            folder: project.root,
+            include_paths: Vec::new(),
+            unit: project.unit,
+            input,
+        })
+    }
+
+    fn named_program(&self, language: Language) -> Option<&Path> {
+        self.solc.as_deref().filter(|_| language != Language::Vyper)
+    }
+
+    fn compiler(
+        &self,
+        program: &Path,
+        folder: &Path,
+        language: Language,
+    ) -> Result<Compiler, Problem> {
+        let key = [program.to_owned(), folder.to_owned()];
+        self.compilers.get(key, || Compiler::find(program, folder, language))
+    }
+
+    fn output_of(&self, request: &Request) -> Result<Arc<Value>, Problem> {
+        self.outputs.get(request.identity(), || {
+            let cache = self.cache.as_ref().filter(|_| request.compiler.version.is_some());
+            if let Some(output) = cache.and_then(|cache| cache.get(request)) {
+                return Ok(Arc::new(output));
+            }
+            let output = request.run()?;
+            if let Some(Err(error)) = cache.map(|cache| cache.put(request, &output)) {
+                tracing::debug!("the compiler's output is not cached: {error}");
+            }
+            Ok(Arc::new(output))
+        })
+    }
+
+    fn with_namespaces(
+        &self,
+        artifact: Artifact,
+        request: &Request,
+        output: &Value,
+    ) -> Result<Artifact, String> {
+        let name = artifact.name().unwrap_or_default();
+        let layout = namespaces::layout(&request.unit, name, &request.input, output, |input| {
+            let probe = Request { input, ..request.clone() };
+            self.output_of(&probe).map_err(|problem| problem.to_string())
+        })?;
+        if layout.is_null() {
+            return Ok(artifact);
+        }
+        Artifact::of(&[&layout])?.merged(&artifact)
     }
 }

@@ -22,9 +22,9 @@ fn slot_of(namespace: &str) -> U256 {
 pub(super) fn layout(
     unit: &str,
     name: &str,
-    mut input: Value,
+    input: &Value,
     output: &Value,
-    compile: impl FnOnce(&Value) -> Result<Arc<Value>, String>,
+    compile: impl FnOnce(Value) -> Result<Arc<Value>, String>,
 ) -> Result<Value, String> {
     let sources = output["sources"].as_object().into_iter().flatten();
     let contracts = sources
@@ -60,12 +60,12 @@ pub(super) fn layout(
             )
         })
         .unzip();
+    let mut input = input.clone();
     input["sources"][PROBE] =
         json!({ "content": format!("{imports} contract {PROBE} {{ {variables} }}") });
     // Types are known by their place in the syntax tree, so both layouts come from this one run.
-    input["settings"]["outputSelection"] =
-        json!({ unit: { name: ["storageLayout"] }, PROBE: { PROBE: ["storageLayout"] } });
-    let output = compile(&input)?;
+    input["settings"]["outputSelection"] = json!({ unit: { name: ["storageLayout", "metadata"] }, PROBE: { PROBE: ["storageLayout"] } });
+    let output = compile(input)?;
     let [own, probe] = [&output["contracts"][unit][name], &output["contracts"][PROBE][PROBE]]
         .map(|contract| &contract["storageLayout"]);
 

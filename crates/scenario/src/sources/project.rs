@@ -1,4 +1,4 @@
-//! Where a source's imports lead, as Foundry and Hardhat would have it.
+//! Where a source's imports lead when forge cannot be asked, as in a Hardhat project.
 
 use super::read;
 use std::{
@@ -25,10 +25,9 @@ fn folders_in(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> 
 }
 
 impl Project {
+    /// `source` is a canonical path.
     pub(super) fn around(source: &Path) -> Result<Self, String> {
-        let source =
-            fs::canonicalize(source).map_err(|error| format!("{}: {error}", source.display()))?;
-        let folder = source.parent().unwrap_or(&source);
+        let folder = source.parent().unwrap_or(source);
         let marked =
             folder.ancestors().find(|own| MARKERS.iter().any(|marker| own.join(marker).is_file()));
         let root = marked.unwrap_or(folder);
@@ -69,6 +68,6 @@ impl Project {
             super::items(&settings["profile"]["default"]["remappings"])
                 .filter_map(|line| line.as_str().map(String::from)),
         );
-        Ok(Self { unit: name(&source), root: root.to_owned(), remappings })
+        Ok(Self { unit: name(source), root: root.to_owned(), remappings })
     }
 }

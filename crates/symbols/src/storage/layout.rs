@@ -1,7 +1,9 @@
 //! solc's storage layout, checked and with its types resolved.
 
-use crate::artifact::Definitions;
+use super::vyper;
+use crate::artifact::{Definitions, Unusable};
 use alloy_dyn_abi::DynSolType;
+use alloy_json_abi::JsonAbi;
 use alloy_primitives::{U256, keccak256};
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -19,6 +21,14 @@ const MAX_DECLARATIONS: usize = 10_000;
 pub(crate) struct Layout {
     pub(super) variables: Vec<Member>,
     pub(super) types: Vec<Type>,
+    pub(super) language: Language,
+}
+
+/// Solidity hashes a key and then its mapping's slot, and Vyper the slot and then the key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Language {
+    Solidity,
+    Vyper,
 }
 
 #[derive(Debug)]
@@ -35,6 +45,9 @@ pub(super) struct Type {
     pub(super) label: String,
     pub(super) bytes: U256,
     pub(super) shape: Shape,
+    /// The most that a string or a dynamic array of Vyper holds. Its data follows its length, where
+    /// Solidity's is behind a hash.
+    pub(super) capacity: Option<usize>,
 }
 
 #[derive(Debug)]
@@ -58,8 +71,8 @@ pub(super) enum Shape {
 }
 
 impl Type {
-    fn word(label: &str, shape: Shape) -> Self {
-        Self { label: label.into(), bytes: U256::from(32), shape }
+    pub(super) fn word(label: &str, shape: Shape) -> Self {
+        Self { label: label.into(), bytes: U256::from(32), shape, capacity: None }
     }
 
     pub(super) fn slots(&self) -> U256 {
@@ -192,17 +205,31 @@ impl Resolver<'_> {
 }
 
 impl Layout {
-    pub(crate) fn parse(json: &Value, definitions: &Definitions) -> Result<Self, String> {
+    pub(crate) fn parse(
+        json: &Value,
+        definitions: &Definitions,
+        abi: &JsonAbi,
+        unusable: &mut Unusable,
+    ) -> Result<Self, String> {
+        if vyper::is_layout(json) {
+            return Ok(vyper::layout(json, abi, unusable));
+        }
         let RawLayout { storage, types } =
             serde_path_to_error::deserialize(json).map_err(|error| error.to_string())?;
         let resolver = Resolver { types: types.unwrap_or_default(), definitions };
         let types = resolver.types.values().map(|raw| {
             let label = raw.label.escape_debug().to_string();
-            Ok(Type { label, bytes: raw.number_of_bytes, shape: resolver.shape(raw)? })
+            Ok(Type {
+                label,
+                bytes: raw.number_of_bytes,
+                shape: resolver.shape(raw)?,
+                capacity: None,
+            })
         });
         Ok(Self {
             types: types.collect::<Result<_, String>>()?,
             variables: resolver.members(&storage)?,
+            language: Language::Solidity,
         })
     }
 
@@ -216,8 +243,12 @@ impl Layout {
                 kind: 0,
             });
             let shape = Shape::Value(DynSolType::Address, Vec::new());
-            let address = Type { label: "address".into(), bytes: U256::from(20), shape };
-            Layout { variables: variables.into(), types: vec![address] }
+            let address = Type { bytes: U256::from(20), ..Type::word("address", shape) };
+            Layout {
+                variables: variables.into(),
+                types: vec![address],
+                language: Language::Solidity,
+            }
         });
         &LAYOUT
     }

@@ -16,14 +16,14 @@ impl Layout {
         book: &Book,
         preimages: &Preimages,
     ) -> Vec<Place<'_>> {
-        let origins: Vec<_> = preimages.origins(slot).collect();
+        let origins: Vec<_> = preimages.origins(slot, self.language).collect();
         let mut found = Vec::new();
         // The outermost slot comes first, and what is in each leads to the next.
         for depth in (0..=origins.len()).rev() {
             let target = depth.checked_sub(1).map_or(slot, |inner| origins[inner].2);
             let mut search = Search { target, found: Vec::new() };
             if let Some(&(hash, key, _)) = origins.get(depth) {
-                found.iter().for_each(|parent| search.behind(parent, hash, key, book));
+                found.iter().for_each(|parent| search.behind(parent, hash, key, book, preimages));
             }
             search.members(&self.root(), &self.variables, 0);
             found = search.found;
@@ -38,10 +38,21 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn behind(&mut self, parent: &Place<'a>, hash: U256, key: &[u8], book: &Book) {
+    fn behind(
+        &mut self,
+        parent: &Place<'a>,
+        hash: U256,
+        key: &[u8],
+        book: &Book,
+        preimages: &Preimages,
+    ) {
         match parent.kind.shape {
             Shape::Mapping { key: kind, value } => {
-                if let Some(key) = parent.decode_key(kind, key, book) {
+                let key = match parent.hashes_key_first(kind) {
+                    true => U256::try_from_be_slice(key).and_then(|own| preimages.input(own)),
+                    false => Some(key),
+                };
+                if let Some(key) = key.and_then(|key| parent.decode_key(kind, key, book)) {
                     self.inside(parent.part(format!("[{key}]"), hash, 0, value), 0);
                 }
             }
@@ -62,6 +73,13 @@ impl<'a> Search<'a> {
             Shape::Struct(members) => self.members(&place, members, depth + 1),
             &Shape::Array { element, length: Some(length) } => {
                 self.elements(&place, place.slot, element, length, depth + 1);
+            }
+            &Shape::Array { element, length: None }
+                if let Some(capacity) = place.kind.capacity
+                    && self.target != place.slot =>
+            {
+                let start = place.slot.wrapping_add(U256::ONE);
+                self.elements(&place, start, element, U256::from(capacity), depth + 1);
             }
             _ => self.found.push(place),
         }

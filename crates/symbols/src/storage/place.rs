@@ -1,7 +1,7 @@
 //! From a path to where its value is kept.
 
 use super::{
-    Layout, Preimages,
+    Language, Layout, Preimages,
     layout::{LENGTH, Member, RAW, Shape, Type},
 };
 use crate::{
@@ -89,12 +89,37 @@ impl<'a> Place<'a> {
             Shape::Array { element, length: Some(length) } if index < length => {
                 Ok(self.element(self.slot, element, index))
             }
-            Shape::Array { element, length: None } => {
-                let mut place = self.element(preimages.derive(&[], self.slot), element, index);
+            Shape::Array { element, length: None }
+                if self.kind.capacity.is_none_or(|capacity| index < U256::from(capacity)) =>
+            {
+                let start = match self.kind.capacity {
+                    Some(_) => self.slot.wrapping_add(U256::ONE),
+                    None => preimages.derive(&[], self.slot),
+                };
+                let mut place = self.element(start, element, index);
                 place.indexes.push((Self { indexes: Vec::new(), ..self.length() }, index));
                 Ok(place)
             }
             _ => Err(format!("{} is a {}, and has no [{index}]", self.path, self.kind.label)),
+        }
+    }
+
+    /// Whether keys of this type stand as their hashes, as Vyper's strings do.
+    pub(super) fn hashes_key_first(&self, key: usize) -> bool {
+        self.layout.language == Language::Vyper
+            && matches!(self.layout.types[key].shape, Shape::Bytes(_))
+    }
+
+    /// Where this mapping has the value under the encoded key, whose type is `key`.
+    fn slot_under(&self, key: usize, bytes: &[u8], preimages: &mut Preimages) -> U256 {
+        let slot = self.slot.to_be_bytes::<32>();
+        match self.layout.language {
+            Language::Solidity => preimages.derive(bytes, self.slot),
+            Language::Vyper if self.hashes_key_first(key) => {
+                let hash = preimages.hash(bytes).to_be_bytes::<32>();
+                preimages.hash(&[slot, hash].concat())
+            }
+            Language::Vyper => preimages.hash(&[&slot, bytes].concat()),
         }
     }
 
@@ -148,7 +173,7 @@ impl<'a> Place<'a> {
                 let bytes = self.encode_key(key, &text_of(literal)?, book)?;
                 let suffix =
                     format!("[{}]", self.decode_key(key, &bytes, book).unwrap_or_default());
-                Ok(self.part(suffix, preimages.derive(&bytes, self.slot), 0, value))
+                Ok(self.part(suffix, self.slot_under(key, &bytes, preimages), 0, value))
             }
             _ => Err(self.misfit()),
         }

@@ -91,7 +91,11 @@ impl Variable<'_> {
         let mut slots = Slots { earlier: written, most_bytes: SHOWN_BYTES, ..self.slots(state) };
         let text = self.place.show(slots.read(&self.place)?, book);
         let head = slots.get(self.place.slot)?;
-        let length = long_length(head).filter(|length| {
+        let length = match self.place.kind.capacity {
+            Some(capacity) => bounded_length(head, capacity),
+            None => long_length(head),
+        };
+        let length = length.filter(|length| {
             *length > SHOWN_BYTES && matches!(self.place.kind.shape, Shape::Bytes(_))
         });
         Ok(length.map_or_else(|| text.clone(), |length| format!("{text}... ({length} bytes)")))
@@ -112,14 +116,18 @@ impl Variable<'_> {
         let bits = match &place.kind.shape {
             Shape::Bytes(kind) => {
                 slots.write_bytes(
-                    place.slot,
+                    place,
                     &parse_single(text, kind, &[], book)?.abi_encode_packed(),
                 )?;
                 None
             }
-            Shape::Value(kind, members) => Some(U256::from_be_slice(
-                &parse_single(text, kind, members, book)?.abi_encode_packed(),
-            )),
+            Shape::Value(kind, members) => {
+                let value = parse_single(text, kind, members, book)?;
+                // Vyper gives every value a whole word, padded as in a call.
+                let is_word = place.size() == 32;
+                let bytes = if is_word { value.abi_encode() } else { value.abi_encode_packed() };
+                Some(U256::from_be_slice(&bytes))
+            }
             _ => Some(amount(&text.into())?),
         };
         if let Some(bits) = bits {
@@ -131,6 +139,9 @@ impl Variable<'_> {
                 return Err(format!("{text} does not fit into {} bytes", place.kind.bytes).into());
             }
             if let Some(array) = &place.array {
+                if let Some(capacity) = array.kind.capacity.filter(|own| bits > U256::from(*own)) {
+                    return Err(format!("{} holds at most {capacity} elements", array.path).into());
+                }
                 slots.shorten(array, bits, 0)?;
             }
             slots.write_bits(place, bits)?;
@@ -177,6 +188,12 @@ fn long_length(head: U256) -> Option<usize> {
         .filter(|length| head.bit(0) && (32..=MAX_BYTES).contains(length))
 }
 
+/// The length of a string of Vyper, unless it is more than the string or we can hold.
+fn bounded_length(head: U256, capacity: usize) -> Option<usize> {
+    let length = head.saturating_to::<usize>();
+    (length <= capacity.min(MAX_BYTES)).then_some(length)
+}
+
 fn data_of(head: U256) -> U256 {
     keccak256(head.to_be_bytes::<32>()).into()
 }
@@ -211,14 +228,16 @@ impl Slots<'_> {
         let bytes = ((word & place.mask()) >> (8 * place.offset)).to_be_bytes::<32>();
         let bytes = bytes[32 - place.size()..].to_vec();
         Ok(match &place.kind.shape {
-            Shape::Bytes(kind) => match (self.read_bytes(place.slot, word)?, kind) {
+            Shape::Bytes(kind) => match (self.read_bytes(place, word)?, kind) {
                 (None, _) => Err(bytes),
                 (Some(text), DynSolType::String) => {
                     String::from_utf8(text).map(Into::into).map_err(|error| error.into_bytes())
                 }
                 (Some(bytes), _) => Ok(bytes.into()),
             },
-            Shape::Value(DynSolType::Bool, _) if bytes[0] > 1 => Err(bytes),
+            Shape::Value(DynSolType::Bool, _) if U256::from_be_slice(&bytes) > U256::ONE => {
+                Err(bytes)
+            }
             Shape::Value(kind, _) => {
                 let mut word = match kind {
                     DynSolType::FixedBytes(_) => B256::right_padding_from(&bytes),
@@ -234,14 +253,17 @@ impl Slots<'_> {
     }
 
     /// Up to 31 bytes share the head with twice their length. More follow its hash, and make it odd.
-    fn read_bytes(&mut self, head: U256, word: U256) -> Result<Option<Vec<u8>>, StateError> {
-        if !word.bit(0) {
-            let length = usize::from(word.byte(0) / 2);
-            return Ok(word.to_be_bytes::<32>()[..31].get(..length).map(Vec::from));
-        }
-        let Some(length) = long_length(word) else { return Ok(None) };
+    fn read_bytes(&mut self, place: &Place<'_>, word: U256) -> Result<Option<Vec<u8>>, StateError> {
+        let (length, start) = match place.kind.capacity {
+            Some(capacity) => (bounded_length(word, capacity), place.slot.wrapping_add(U256::ONE)),
+            None if word.bit(0) => (long_length(word), data_of(place.slot)),
+            None => {
+                let length = usize::from(word.byte(0) / 2);
+                return Ok(word.to_be_bytes::<32>()[..31].get(..length).map(Vec::from));
+            }
+        };
+        let Some(length) = length else { return Ok(None) };
         let length = length.min(self.most_bytes);
-        let start = data_of(head);
         let mut bytes = Vec::with_capacity(length + 31);
         for index in 0..length.div_ceil(32) {
             bytes.extend(self.get(start.wrapping_add(U256::from(index)))?.to_be_bytes::<32>());
@@ -250,14 +272,25 @@ impl Slots<'_> {
         Ok(Some(bytes))
     }
 
-    fn write_bytes(&mut self, head: U256, bytes: &[u8]) -> Result<(), SymbolError> {
+    fn write_bytes(&mut self, place: &Place<'_>, bytes: &[u8]) -> Result<(), SymbolError> {
+        let head = place.slot;
+        let word = |chunk: &[u8]| U256::from_be_bytes(B256::right_padding_from(chunk).0);
+        if let Some(capacity) = place.kind.capacity {
+            if bytes.len() > capacity {
+                return Err(format!("{} holds at most {capacity} bytes", place.path).into());
+            }
+            // Vyper leaves what lies past the new length as it is.
+            let words = [U256::from(bytes.len())].into_iter().chain(bytes.chunks(32).map(word));
+            let slots = (0_usize..).map(|index| head.wrapping_add(U256::from(index)));
+            self.written.extend(slots.zip(words));
+            return Ok(());
+        }
         let old = self.get_or_zero(head)?;
         let start = data_of(head);
         let old_length = if old.bit(0) { (old >> 1_usize).saturating_to() } else { 0_usize };
         if bytes.len().max(old_length) > MAX_BYTES {
             return Err("a string or bytes can have at most 1 MiB".to_owned().into());
         }
-        let word = |chunk: &[u8]| U256::from_be_bytes(B256::right_padding_from(chunk).0);
         let data = (0_usize..).map(|index| start.wrapping_add(U256::from(index)));
         self.count_cleared(old_length / 32)?;
         self.written
@@ -299,6 +332,8 @@ impl Slots<'_> {
             Shape::Array { length: Some(length), .. } => length,
             _ => self.get_or_zero(array.slot)?,
         };
+        let length =
+            array.kind.capacity.map_or(length, |capacity| length.min(U256::from(capacity)));
         while index < length {
             self.clear(&array.at(index, &mut Preimages::default())?, depth + 1)?;
             index += U256::ONE;
@@ -310,7 +345,7 @@ impl Slots<'_> {
         self.count_cleared(if depth > MAX_DEPTH { MAX_CLEARED } else { 1 })?;
         match &place.kind.shape {
             Shape::Mapping { .. } => Ok(()),
-            Shape::Bytes(_) => self.write_bytes(place.slot, &[]),
+            Shape::Bytes(_) => self.write_bytes(place, &[]),
             Shape::Struct(members) => {
                 members.iter().try_for_each(|member| self.clear(&place.member(member), depth + 1))
             }

@@ -1,0 +1,55 @@
+//! The placeholders that bytecode has for the addresses of libraries.
+
+use alloy_primitives::{Address, hex, keccak256};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use std::collections::BTreeMap;
+
+/// As many characters as an address has digits.
+const PLACEHOLDER_LENGTH: usize = 40;
+
+/// The names of libraries, by their files.
+#[derive(Debug, Default, Deserialize)]
+pub(super) struct Libraries(BTreeMap<String, Map<String, Value>>);
+
+/// From 0.5 on, solc writes a hash of `FILE:Name`. Before, it wrote the start of that text.
+pub(super) fn placeholders(file: &str, library: &str) -> [String; 2] {
+    let name = format!("{file}:{library}");
+    [format!("__${}$__", hex::encode(&keccak256(&name)[..17])), format!("__{name:_<36.36}__")]
+}
+
+impl Libraries {
+    pub(super) fn read(json: &Value) -> Result<Self, String> {
+        Self::deserialize(json).map_err(|_| "it is not a table of libraries by file".into())
+    }
+
+    /// The code, with the address that `locate` finds for each library's name.
+    pub(super) fn link(
+        &self,
+        code: &str,
+        locate: impl Fn(&str) -> Result<Address, String>,
+    ) -> Result<String, String> {
+        let mut linked = String::new();
+        let mut rest = code;
+        while let Some(start) = rest.find("__")
+            && let Some(placeholder) = rest.get(start..start + PLACEHOLDER_LENGTH)
+        {
+            linked += &rest[..start];
+            linked += &hex::encode(locate(self.name_in(placeholder))?);
+            rest = &rest[start + PLACEHOLDER_LENGTH..];
+        }
+        Ok(linked + rest)
+    }
+
+    fn name_in<'a>(&'a self, placeholder: &'a str) -> &'a str {
+        for (file, libraries) in &self.0 {
+            for library in libraries.keys() {
+                if placeholders(file, library).iter().any(|own| own == placeholder) {
+                    return library;
+                }
+            }
+        }
+        // Truffle and Brownie write the name alone.
+        placeholder.trim_matches('_').rsplit(':').next().unwrap_or_default()
+    }
+}
