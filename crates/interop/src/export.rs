@@ -143,7 +143,7 @@ impl Analysis for Converter {
             },
             Format::Parquet => converted.parts = tables::rows(subject).into(),
             Format::Code => {
-                converted.code.extend(subject.substate.contracts().map(|(_, hash)| hash))
+                converted.code.extend(subject.substate.contracts().map(|(_, hash)| hash));
             }
         }
         Ok(converted.into())

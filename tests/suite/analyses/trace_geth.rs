@@ -4,8 +4,9 @@ use super::trace::difference;
 use crate::support::{
     Scratch,
     lab::{Lab, Source},
+    tx::{Key, Tx, call},
 };
-use alloy_primitives::{B256, U64};
+use alloy_primitives::{Address, B256, U64};
 use serde_json::{Value, json};
 use std::{collections::BTreeSet, thread};
 use substate_model::{BlockRecord, Fork, Substate};
@@ -255,6 +256,26 @@ fn corner_cases() {
     };
     // The JSON of 1,025 calls, one inside the other, is read by recursion.
     thread::Builder::new().stack_size(64 << 20).spawn(compare).unwrap().join().unwrap();
+}
+
+#[test]
+#[cfg_attr(not(geth), ignore = "needs geth: make tools")]
+fn a_node_gives_what_only_the_tracer_reads() {
+    let [old_delegate, new_delegate] = [0xd0, 0xd1].map(Address::repeat_byte);
+    let authority = Key(7);
+    let mut lab = Lab::at(Fork::Prague);
+    let designation = format!("ef0100{old_delegate:x}");
+    lab.code(old_delegate, "5b").code(authority.address(), &designation);
+    lab.block([Tx { delegation: Some((authority, 0, new_delegate)), ..call(authority.address()) }]);
+    let hash = lab.record(Source::File)[0].transactions[0].hash;
+    let geth = lab.scratch.geth(GethHistory::Archive);
+
+    let trace = ["trace", "1:0", "--tracer", "prestate"];
+    lab.scratch.refuses(&trace, &["the archive does not settle"]);
+    assert_eq!(
+        lab.scratch.json(&[&trace[..], &["--rpc", &geth.url]].concat()),
+        geth.call("debug_traceTransaction", json!([hash, { "tracer": "prestateTracer" }]))
+    );
 }
 
 #[test]

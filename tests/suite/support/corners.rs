@@ -3,7 +3,7 @@
 use super::{
     lab::{ETHER, Lab},
     precompile_inputs::precompile_inputs,
-    tx::{SENDER, Tx, call, create},
+    tx::{Key, SENDER, Tx, call, create},
 };
 use alloy_primitives::{Address, Bytes, U256, hex};
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus as Rng, seq::IndexedRandom};
@@ -138,6 +138,13 @@ impl Lab {
 
         let echo = deploy(&mut lab, "366000600037366000fd");
         transactions.extend(revert_data().into_iter().map(|data| Tx { data, ..call(echo) }));
+
+        // In Amsterdam, the second lacks the gas for its delegation, and never gets to its recipient.
+        if fork >= Fork::Prague {
+            let delegated = call(Key(8).address());
+            transactions.push(Tx { delegation: Some((Key(8), 0, echo)), ..delegated.clone() });
+            transactions.push(Tx { delegation: Some((Key(9), 0, echo)), gas: 60_000, ..delegated });
+        }
 
         // It calls itself with all but 100 gas, which reaches the depth limit before EIP-150.
         transactions.push(call(deploy(&mut lab, "600060006000600060003060645a03f1")));

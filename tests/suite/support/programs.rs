@@ -139,7 +139,7 @@ impl Program<'_> {
             }
             36 => self.code.push(self.rng.random()),
             37 => {
-                _ = self.push_size().push_size().push_size().push_account().one_of(&[EXTCODECOPY])
+                _ = self.push_size().push_size().push_size().push_account().one_of(&[EXTCODECOPY]);
             }
             38 => _ = self.push_account().one_of(&[EXTCODESIZE]).one_of(&[ISZERO, GAS]),
             // No block that it names is in reach, as a state test could not give its hash.

@@ -2,14 +2,13 @@
 //! transaction reads: an instruction that fails looks up nothing, for one.
 
 use super::{
+    Run, TraceError,
     fault::Attempt,
     opcodes::{defined, padded_memory},
 };
 use alloy_primitives::{Address, U256, map::AddressSet};
 use std::collections::{BTreeMap, BTreeSet};
-use substate_evm::{
-    Call, Executor, Exit, Instruction, Observer, StateError, revm::bytecode::opcode as op,
-};
+use substate_evm::{Call, Exit, Instruction, Observer, StateError, revm::bytecode::opcode as op};
 use substate_model::{Account, Fork};
 use substate_replayer::Subject;
 
@@ -27,7 +26,8 @@ pub(super) struct Lookups {
 }
 
 impl Lookups {
-    pub(super) fn of(subject: Subject<'_>, executor: &mut Executor) -> Result<Self, StateError> {
+    pub(super) fn of(run: &mut Run<'_>) -> Result<Self, TraceError> {
+        let subject = run.subject;
         let Subject { env, substate, .. } = subject;
         let message = &substate.message;
         let recipient = message.to.unwrap_or_else(|| message.from.create(message.nonce));
@@ -35,7 +35,8 @@ impl Lookups {
         if message.to.is_none() {
             lookups.created.insert(recipient);
         }
-        executor.observe(subject.execution(), &mut subject.state(), &mut lookups)?;
+        (run.executor.observe(subject.execution(), &mut subject.state(), &mut lookups))
+            .map_err(StateError::from)?;
 
         let authorities = message.authorizations.iter().filter_map(|entry| entry.authority);
         let mut others = vec![message.from, recipient, env.coinbase];
@@ -43,7 +44,14 @@ impl Lookups {
 
         // The recipient's delegate is looked up before the transaction's own delegations are set.
         let account_before = |address| substate.input.get(address).and_then(|read| read.account);
-        others.extend(delegate(subject, account_before(recipient)));
+        let old_recipient = match message.to {
+            // From Amsterdam on, the gas can run out before the recipient is read.
+            Some(to) if substate.input.get(to).is_none() => {
+                run.before.account(to).map_err(TraceError::beyond_the_record)?
+            }
+            _ => account_before(recipient),
+        };
+        others.extend(delegate(subject, old_recipient));
         for &callee in &lookups.callees {
             let after = substate.output.write(callee).and_then(|write| write.account);
             others.extend(delegate(subject, after.or_else(|| account_before(callee))));

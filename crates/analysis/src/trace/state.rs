@@ -62,7 +62,7 @@ struct Tracer<'a, 'run> {
 }
 
 pub(super) fn trace(run: &mut Run<'_>, config: Config) -> Result<StateTrace, TraceError> {
-    let lookups = &Lookups::of(run.subject, run.executor)?;
+    let lookups = &Lookups::of(run)?;
     let mut tracer = Tracer { run, config, lookups, pre: Accounts::new(), post: Accounts::new() };
     for (&address, keys) in &lookups.accounts {
         tracer.add(address, keys).map_err(TraceError::beyond_the_record)?;
