@@ -157,15 +157,15 @@ fn a_bundle_takes_answers_as_they_were_saved() {
             json!({ "block": block, "prestate": traces, "blockHashes": hashes }).to_string(),
         );
     }
-    with_witness.json(&record);
-    assert_as_imported(&with_witness, &IMPORTED);
-    with_traces.json(&record);
-    for block in with_traces.records() {
-        let twin = &IMPORTED[block.env.number as usize];
-        assert_eq!(block.transactions, twin.transactions);
-        assert!(
-            block.system.iter().all(|step| step.effect.is_none() || twin.system.contains(step))
-        );
+    for client in [&with_witness, &with_traces] {
+        assert_eq!(client.json(&record)["transactions"], TRANSACTIONS);
+        for block in client.records() {
+            let twin = &IMPORTED[block.env.number as usize];
+            assert_eq!(block.transactions, twin.transactions);
+            assert!(
+                block.system.iter().all(|step| step.effect.is_none() || twin.system.contains(step))
+            );
+        }
     }
 
     let error = json!({ "id": 1, "error": { "code": -32000, "message": "header not found" } });

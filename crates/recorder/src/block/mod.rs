@@ -8,6 +8,7 @@ mod lineage;
 mod prepare;
 mod rebuild;
 mod receipts;
+mod rehearsal;
 mod system;
 
 pub(crate) use access_list::access_list_hash;
@@ -17,3 +18,4 @@ pub(crate) use lineage::{Ancestor, Lineage};
 pub(crate) use prepare::{Prepared, block_env, message};
 pub(crate) use rebuild::rebuild;
 pub(crate) use receipts::Receipts;
+pub(crate) use rehearsal::Rehearsal;

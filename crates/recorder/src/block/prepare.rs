@@ -10,7 +10,9 @@ use alloy_eips::{eip4844::DATA_GAS_PER_BLOB, eip4895::Withdrawal};
 use alloy_evm::FromRecoveredTx;
 use alloy_primitives::{Address, B256, Signature, U128};
 use substate_evm::{message_of, revm::context::TxEnv};
-use substate_model::{BlockEnv, ChainRules, Fork, HeaderRecord, Message, SystemKind, Waivers};
+use substate_model::{
+    BlockEnv, ChainRules, Fork, HeaderRecord, Message, StateKey, SystemKind, Waivers,
+};
 
 /// From Osaka on (EIP-7934).
 const MAX_BLOCK_BYTES: usize = 8 << 20;
@@ -119,6 +121,16 @@ impl Prepared {
             .chain(system::steps(rules, self).filter_map(SystemKind::contract))
             .chain(self.withdrawals.iter().map(|withdrawal| withdrawal.address))
             .chain([self.env.coinbase])
+    }
+
+    /// The state that its transactions say they will read (EIP-2930).
+    pub(crate) fn listed_keys(&self) -> impl Iterator<Item = StateKey> {
+        let items = self.transactions.iter().flat_map(|(_, message)| &message.access_list);
+        items.flat_map(|item| {
+            let slots =
+                item.storage_keys.iter().map(|key| StateKey::Slot(item.address, (*key).into()));
+            slots.chain([StateKey::Account(item.address)])
+        })
     }
 }
 

@@ -2,11 +2,12 @@
 //! block ourselves, and check the result.
 
 use super::{
-    Node, NodeError, access_list::AccessLists, parent::RemoteParent, proof::prove, roster::Roster,
+    Node, NodeError, access_list::AccessLists, hints::Hints, parent::RemoteParent, proof::prove,
+    roster::Roster,
 };
 use crate::{
     BlockFault, RecordError,
-    block::{Executed, Prepared, execute},
+    block::{Executed, Prepared, Rehearsal, execute},
     recorder::Checked,
     source::WitnessJson,
     world::{FlatWorld, Listing},
@@ -16,6 +17,7 @@ use alloy_primitives::{Bytes, U64, keccak256, map::AddressMap};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use std::sync::Arc;
 use substate_evm::Code;
 use substate_model::{BlockRecord, Chain, Fork, HeaderRecord, StateKey, Verification, describe};
 
@@ -59,6 +61,7 @@ pub(super) struct Fetcher<'a> {
     chain: Chain,
     verify_state: bool,
     roster: Roster,
+    hints: Arc<Hints>,
     access_lists: AccessLists,
 }
 
@@ -74,6 +77,7 @@ impl<'a> Fetcher<'a> {
             chain,
             verify_state,
             roster: Roster::new(only),
+            hints: Arc::default(),
             access_lists: AccessLists::default(),
         }
     }
@@ -173,6 +177,7 @@ impl<'a> Fetcher<'a> {
             block.env.clone(),
             block.header.parent_hash,
             self.chain.name.is_some(),
+            self.hints.clone(),
         );
         traces.into_iter().enumerate().for_each(|(index, trace)| parent.add_trace(index, trace));
         self.execute_on_values(block, parent)
@@ -185,20 +190,26 @@ impl<'a> Fetcher<'a> {
     ) -> Result<Executed, RecordError> {
         let rules = &self.chain.rules;
         let number = block.env.number;
+        parent.senders = block.transactions.iter().map(|(_, message)| message.from).collect();
         parent.expect(block.named_accounts(rules).map(StateKey::Account));
-        if let Some(accessed) = self.access_lists.keys_of(self.node, block)? {
-            parent.expect(accessed);
-            parent.prove_existence_at_once(
-                block.transactions.iter().map(|(_, message)| message.from),
-            );
+        match self.access_lists.keys_of(self.node, block)? {
+            Some(accessed) => {
+                parent.expect(accessed);
+                parent.prove_existence_at_once();
+            }
+            None => parent.expect(block.listed_keys()),
         }
+        let mut rehearsal = Rehearsal::new(rules, block);
         let mut executed = loop {
             parent.fetch(self.node)?;
-            let mut world = FlatWorld::new(parent, None);
-            let pass = execute(rules, block, &mut world);
-            parent = world.state.base;
+            let pass = parent.lend(|world| execute(rules, block, world));
             if !parent.has_guessed() {
                 break pass;
+            }
+            while parent.has_guessed() {
+                parent.fetch(self.node)?;
+                let pass = parent.lend(|world| rehearsal.pass(world));
+                pass.map_err(BlockFault::from).map_err(BlockFault::in_block(number))?;
             }
         };
         if self.verify_state {

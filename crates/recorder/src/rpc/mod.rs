@@ -6,6 +6,7 @@ mod client;
 mod endpoint;
 mod error;
 mod follow;
+mod hints;
 mod identity;
 mod means;
 mod node;

@@ -2,22 +2,26 @@
 //!
 //! Asking for each value when execution reaches it would take thousands of round trips. Instead, a
 //! pass over the block guesses at what it lacks and notes it, all of that is fetched at once, and
-//! the block runs again. The first pass that makes no guess is the true one.
+//! the block runs again. The first whole pass that makes no guess is the true one.
 
 use super::{
     Node, NodeError,
+    hints::Hints,
     proof::{existence, proof_call, proven_existence},
 };
 use crate::{
     chain::is_vacant_with_storage,
-    world::{Listing, Parent, Since},
+    world::{FlatWorld, Listing, Parent, Since, World},
 };
 use alloy_primitives::{
     Address, B256, U64, U256,
     map::{AddressMap, AddressSet, B256Map, HashMap},
 };
 use serde_json::{Value, json};
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 use substate_evm::{Code, State, StateError};
 use substate_model::{Account, BlockEnv, BlockRecord, Chain, Fork, StateKey};
 
@@ -38,11 +42,16 @@ pub(super) struct RemoteParent {
     has_empty_accounts: bool,
     /// The accounts whose proofs the next fetch asks for along with the values.
     to_prove: Vec<Address>,
+    hints: Arc<Hints>,
+    /// Of each transaction, if a block is to be run.
+    pub(super) senders: Vec<Address>,
 }
 
 impl RemoteParent {
-    pub(super) fn new(env: BlockEnv, hash: B256, is_public: bool) -> Self {
+    pub(super) fn new(env: BlockEnv, hash: B256, is_public: bool, hints: Arc<Hints>) -> Self {
         Self {
+            hints,
+            senders: Vec::new(),
             block_hashes: [(env.number - 1, hash)].into(),
             has_empty_accounts: env.fork < Fork::Paris || !is_public,
             to_prove: Vec::new(),
@@ -95,16 +104,21 @@ impl RemoteParent {
 
     /// Has the next fetch ask for the proof of every account that could be empty, along with the
     /// values. That is more work for the node than asking afterwards, and one round less.
-    pub(super) fn prove_existence_at_once(&mut self, senders: impl Iterator<Item = Address>) {
+    pub(super) fn prove_existence_at_once(&mut self) {
         if !self.has_empty_accounts {
             return;
         }
-        let senders: AddressSet = senders.collect();
+        let senders = AddressSet::from_iter(self.senders.iter().copied());
         let accounts = self.guessed.iter().filter_map(|key| match key {
             StateKey::Account(address) if !senders.contains(address) => Some(*address),
             _ => None,
         });
         self.to_prove = accounts.collect();
+    }
+
+    /// Has a pass run on a world that starts from it.
+    pub(super) fn lend<T>(&mut self, pass: impl FnOnce(&mut dyn World) -> T) -> T {
+        pass(&mut FlatWorld::new(self, None))
     }
 
     pub(super) fn has_guessed(&self) -> bool {
@@ -148,9 +162,18 @@ impl RemoteParent {
                         self.keep_code(Listing { balance, nonce, code, ..Listing::default() });
                     empty.extend((account.is_none() && self.has_empty_accounts).then_some(address));
                     self.accounts.insert(address, Since::start(account));
+                    if let Some(contract) = account.filter(|account| account.code().is_some()) {
+                        self.hints.note_contract(
+                            address,
+                            contract,
+                            self.code[&contract.code_hash].clone(),
+                        );
+                    }
                 }
                 StateKey::Slot(address, key) => {
-                    self.slots.insert((address, key), Since::start(next().parse()?));
+                    let value = next().parse()?;
+                    self.slots.insert((address, key), Since::start(value));
+                    self.hints.note_slot(address, key, value);
                 }
                 StateKey::BlockHash(number) => ancestors.push(number),
                 StateKey::Code(_) => {}
@@ -173,9 +196,24 @@ impl RemoteParent {
         known?.at(self.transaction)
     }
 
-    fn guess<T: Default>(&mut self, key: StateKey) -> T {
-        self.guessed.insert(key);
-        T::default()
+    fn guess_account(&mut self, address: Address) -> Option<Account> {
+        self.guessed.insert(StateKey::Account(address));
+        let (account, code) = self.hints.contract(address)?;
+        self.code.entry(account.code_hash).or_insert(code);
+        Some(account)
+    }
+
+    fn guess_slot(&mut self, address: Address, key: U256) -> U256 {
+        self.guessed.insert(StateKey::Slot(address, key));
+        if let Some(hint) = self.hints.slot(address, key) {
+            return hint;
+        }
+        // In a mapping, the sender's address passes both for an owner and for an ample balance.
+        let is_hashed = key.bit_len() > 200;
+        match self.transaction.and_then(|index| self.senders.get(index)) {
+            Some(sender) if is_hashed => sender.into_word().into(),
+            _ => U256::ZERO,
+        }
     }
 }
 
@@ -183,7 +221,7 @@ impl State for RemoteParent {
     fn account(&mut self, address: Address) -> Result<Option<Account>, StateError> {
         let known = self.usable(self.accounts.get(&address));
         self.told_accounts.extend(known.map(|account| (address, account)));
-        Ok(known.unwrap_or_else(|| self.guess(StateKey::Account(address))))
+        Ok(known.unwrap_or_else(|| self.guess_account(address)))
     }
 
     fn has_storage(&mut self, address: Address) -> Result<bool, StateError> {
@@ -193,7 +231,7 @@ impl State for RemoteParent {
     fn slot(&mut self, address: Address, key: U256) -> Result<U256, StateError> {
         let known = self.usable(self.slots.get(&(address, key)));
         self.told_slots.extend(known.map(|value| ((address, key), value)));
-        Ok(known.unwrap_or_else(|| self.guess(StateKey::Slot(address, key))))
+        Ok(known.unwrap_or_else(|| self.guess_slot(address, key)))
     }
 
     fn code(&mut self, hash: B256) -> Result<Code, StateError> {
@@ -202,7 +240,10 @@ impl State for RemoteParent {
 
     fn block_hash(&mut self, number: u64) -> Result<B256, StateError> {
         let known = self.block_hashes.get(&number).copied();
-        Ok(known.unwrap_or_else(|| self.guess(StateKey::BlockHash(number))))
+        if known.is_none() {
+            self.guessed.insert(StateKey::BlockHash(number));
+        }
+        Ok(known.unwrap_or_default())
     }
 }
 
@@ -211,7 +252,12 @@ impl Node {
     pub fn state_before(&self, block: &BlockRecord, chain: &Chain) -> impl State + use<'_> {
         Asking {
             node: self,
-            parent: RemoteParent::new(block.env.clone(), block.parent_hash, chain.name.is_some()),
+            parent: RemoteParent::new(
+                block.env.clone(),
+                block.parent_hash,
+                chain.name.is_some(),
+                Arc::default(),
+            ),
         }
     }
 }
@@ -256,7 +302,7 @@ impl State for Asking<'_> {
     }
 }
 
-impl Parent for RemoteParent {
+impl Parent for &mut RemoteParent {
     fn enter_transaction(&mut self, index: usize) {
         self.transaction = Some(index);
     }
