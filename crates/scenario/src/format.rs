@@ -134,7 +134,7 @@ pub(crate) struct Account {
 pub(crate) struct Contract {
     /// A Solidity file, with `:Name` after it if it has several contracts.
     pub(crate) source: Option<String>,
-    /// The file of a Foundry, Hardhat or solc artifact, or its content.
+    /// The file of a compiler's or an explorer's artifact, or its content.
     pub(crate) artifact: Option<Value>,
     /// The address of a contract in the archive, whose code and state are taken.
     pub(crate) recorded: Option<Text>,

@@ -49,11 +49,11 @@ fn of_input_files() {
         ),
         (
             format!(
-                "{{\"alloc\":{{}},\"config\":{{\"x\":{}{}}}}}",
-                "[".repeat(126),
-                "]".repeat(126)
+                "{{\"prestate\":{{}},\"block\":{{\"x\":{}{}}}}}",
+                "[".repeat(128),
+                "]".repeat(128)
             ),
-            genesis,
+            bundle,
             "recursion limit",
         ),
     ] {

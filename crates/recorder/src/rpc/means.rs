@@ -135,7 +135,7 @@ impl<'a> Fetcher<'a> {
                 RecordError::Node(NodeError::MissingMethod { method, .. })
                     if method.starts_with("debug_") =>
                 {
-                    self.roster.give_up(means)
+                    self.roster.give_up(means);
                 }
                 RecordError::Node(NodeError::Refused(_)) => self.roster.give_up(means),
                 RecordError::Node(error) => {
