@@ -19,14 +19,14 @@ const ODD_SPELLINGS: &str = r#"{
     "eip158Block": 0, "byzantiumBlock": 0, "constantinopleBlock": 0, "petersburgBlock": 0, "istanbulBlock": 0,
     "berlinBlock": 0, "londonBlock": 0, "shanghaiTime": 0, "CancunTime": 0, "pragueTime": null, "clique": null,
     "terminalTotalDifficulty": 58750000000000000000000, "ethash": {}, "note": "x",
-    "blobschedule": { "Cancun": { "Target": 3, "MAX": 6, "basefeeupdatefraction": 3338477, "note": 1 } }
+    "blobschedule": { "osaka": {}, "Cancun": { "Target": 3, "MAX": 6, "basefeeupdatefraction": 3338477, "note": 1 } }
   },
   "nonce": "66", "timestamp": 1700000000, "extraData": "", "gasLimit": "0X1C9C380", "gasUsed": "0x21",
   "difficulty": "", "mixhash": null, "baseFeePerGas": "010", "excessBlobGas": null, "number": "0x0",
   "alloc": {
     "00000000000000000000000000000000000000AA": { "Balance": 1000000000000000000000000000, "comment": "a faucet" },
     "0x00000000000000000000000000000000000000bb": {
-      "balance": "0x00", "NONCE": "10", "code": "0x6000", "privateKey": "none", "secretKey": 5,
+      "balance": "+1", "NONCE": "10", "code": "0x6000", "privateKey": "none", "secretKey": 5,
       "Storage": { "10": "20", "0x02": "0x00", "0x03": "0x0100" }
     },
     "0x00000000000000000000000000000000000000cc": { "balance": "", "code": "", "storage": null, "nonce": null }
@@ -37,24 +37,22 @@ const ODD_SPELLINGS: &str = r#"{
 #[cfg_attr(not(geth), ignore = "needs geth")]
 fn every_spelling_gives_the_hash_that_geth_gets() {
     let scratch = Scratch::new();
-    scratch.write("genesis.json", ODD_SPELLINGS);
-    let mut geth = Command::new(tool("geth"));
-    geth.current_dir(scratch.path("")).args([
-        "--log.format",
-        "json",
-        "--datadir",
-        "geth",
-        "init",
-        "genesis.json",
-    ]);
-    let log = String::from_utf8(geth.output().unwrap().stderr).unwrap();
-
-    let chain = read_genesis(&scratch.path("genesis.json")).unwrap().chain;
-    assert!(
-        log.contains(&chain.genesis_hash.to_string()),
-        "{} is not in {log}",
-        chain.genesis_hash
-    );
+    let before_cancun = ODD_SPELLINGS.replace(r#""CancunTime": 0"#, r#""CancunTime": null"#);
+    let early_blob_gas =
+        before_cancun.replace(r#""excessBlobGas": null"#, r#""excessBlobGas": "0x5""#);
+    let early_base_fee =
+        before_cancun.replace(r#""londonBlock": 0, "shanghaiTime": 0"#, r#""londonBlock": 9"#);
+    let [_, _, chain] = [&early_blob_gas, &early_base_fee, ODD_SPELLINGS].map(|text| {
+        let folder = Scratch::new();
+        folder.write("genesis.json", text);
+        let mut geth = Command::new(tool("geth"));
+        geth.current_dir(folder.path(""));
+        geth.args(["--log.format", "json", "--datadir", "geth", "init", "genesis.json"]);
+        let log = String::from_utf8(geth.output().unwrap().stderr).unwrap();
+        let chain = read_genesis(&folder.path("genesis.json")).unwrap().chain;
+        assert!(log.contains(&chain.genesis_hash.to_string()), "{chain} is not in {log}");
+        chain
+    });
     assert_eq!(chain.rules.chain_id, 77);
     assert!(chain.rules.foreign.is_empty());
 

@@ -278,6 +278,7 @@ impl Executor {
             precompiles: Provider {
                 precompiles: &rules.precompiles,
                 is_fast: self.engine.is_fast,
+                checks_signers: rules.waivers.pure_ecrecover,
                 results: self.results.as_mut(),
             },
             frame_stack: frames,

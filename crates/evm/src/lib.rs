@@ -24,6 +24,7 @@ mod overlay;
 mod precompiles;
 mod prices;
 mod rules;
+mod signer_check;
 mod state;
 
 pub use capture::Capture;

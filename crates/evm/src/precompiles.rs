@@ -1,6 +1,6 @@
 //! A fork's precompiles, with a schedule's prices.
 
-use crate::{fast, machine::EvmContext, rules::ScheduleError, spec_id};
+use crate::{fast, machine::EvmContext, rules::ScheduleError, signer_check::check_signer, spec_id};
 use alloy_primitives::{
     Address, Bytes,
     map::{AddressMap, AddressSet, HashMap},
@@ -108,6 +108,7 @@ const WORTH_REMEMBERING_GAS: u64 = 150;
 pub(crate) struct Provider<'a> {
     pub(crate) precompiles: &'a Precompiles,
     pub(crate) is_fast: bool,
+    pub(crate) checks_signers: bool,
     pub(crate) results: Option<&'a mut Results>,
 }
 
@@ -172,14 +173,18 @@ impl<'a> PrecompileProvider<EvmContext<'a>> for Provider<'_> {
         context: &mut EvmContext<'a>,
         call: &CallInputs,
     ) -> Result<Option<InterpreterResult>, String> {
-        if Precompile::at(call.bytecode_address).is_none() {
-            return Ok(None);
+        let Some(precompile) = Precompile::at(call.bytecode_address) else { return Ok(None) };
+        let mut done = match self.recall(context, call) {
+            Some(known) => Some(known),
+            None => self.compute(context, call)?.inspect(|done| self.remember(context, call, done)),
+        };
+        if self.checks_signers
+            && precompile == Precompile::Ecrecover
+            && let Some(recovered) = &mut done
+        {
+            check_signer(context, call, recovered);
         }
-        if let Some(known) = self.recall(context, call) {
-            return Ok(Some(known));
-        }
-        let done = self.compute(context, call)?;
-        Ok(done.inspect(|done| self.remember(context, call, done)))
+        Ok(done)
     }
 
     fn warm_addresses(&self) -> &AddressSet {

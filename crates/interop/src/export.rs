@@ -133,7 +133,13 @@ impl Analysis for Converter {
             is_past_cancun: false,
             caveats: Vec::new(),
         };
+        let strict = BlockEnv { waivers: Default::default(), ..*subject.env };
         match self.format {
+            Format::Leveldb | Format::Protobuf | Format::Json | Format::Statetest
+                if !holds_in(&strict, subject, executor) =>
+            {
+                converted.refusal = Some("it breaks a rule that only its own chain waives");
+            }
             Format::Leveldb | Format::Protobuf | Format::Json => {
                 self.convert_for_peers(subject, executor, &mut converted)?;
             }

@@ -53,6 +53,10 @@ impl BlockEnv {
             excess_blob_gas: (fork >= Fork::Cancun).then(|| self.excess_blob_gas.unwrap_or(0)),
             blob_base_fee: (fork >= Fork::Cancun).then(|| self.blob_base_fee.unwrap_or(U128::ONE)),
             slot_number: (fork >= Fork::Amsterdam).then(|| self.slot_number.unwrap_or(0)),
+            waivers: Waivers {
+                pure_ecrecover: self.waivers.pure_ecrecover && fork == self.fork,
+                ..self.waivers
+            },
             ..*self
         }
     }

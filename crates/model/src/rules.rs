@@ -76,7 +76,7 @@ pub struct ChainRules {
     /// Whether a block is valid without the contracts of EIP-7002 and EIP-7251, as on anvil.
     #[serde(default)]
     pub has_optional_requests: bool,
-    /// When Bogota, the fork after Amsterdam, begins. Of its rules only the system calls are known.
+    /// When Bogota, the fork after Amsterdam, begins. Of its rules, EIP-7851 is not implemented.
     #[serde(default)]
     pub bogota_time: Option<u64>,
     /// The rules that a block may do without.
@@ -113,6 +113,11 @@ impl ChainRules {
             activation.is_reached(number, timestamp, is_proof_of_stake)
         });
         active.last().map_or(Fork::Frontier, |(fork, _)| *fork)
+    }
+
+    /// Whether a block of this time is under Bogota.
+    pub fn is_bogota(&self, timestamp: u64) -> bool {
+        self.bogota_time.is_some_and(|first| timestamp >= first)
     }
 
     /// The foreign rules that hold in a block.

@@ -13,6 +13,8 @@ pub struct Waivers {
     pub code_size: bool,
     /// A contract may be created where there is storage, and keeps that. EIP-7610 forbids it.
     pub storage_collisions: bool,
+    /// ECRECOVER is no pure function: it looks at the signer's code, as under Bogota (EIP-8151).
+    pub pure_ecrecover: bool,
 }
 
 impl Waivers {
@@ -28,6 +30,7 @@ impl Waivers {
             contract_senders: self.contract_senders && other.contract_senders,
             code_size: self.code_size && other.code_size,
             storage_collisions: self.storage_collisions && other.storage_collisions,
+            pure_ecrecover: self.pure_ecrecover && other.pure_ecrecover,
         }
     }
 }

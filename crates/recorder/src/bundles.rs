@@ -5,9 +5,9 @@ use crate::{
     block::{Executed, Prepared, execute},
     recorder::{Checked, lacks_header},
     source::{Bundle, BundleState, WitnessJson},
-    world::Prestate,
+    world::{Listing, Prestate},
 };
-use alloy_primitives::B256;
+use alloy_primitives::{B256, map::AddressMap};
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
@@ -108,14 +108,36 @@ fn process(
             let mut world = Prestate::into_world(&block.env, listings, block_hashes);
             execute(rules, &block, &mut world).and_then(|executed| executed.check(&block.header))
         }
-        BundleState::Traces(traces) => {
-            let mut world = Prestate::of_traces(&block.env, traces, block_hashes);
-            execute(rules, &block, &mut world).and_then(|executed| executed.check(&block.header))
-        }
+        BundleState::Traces(traces) => execute_on_traces(rules, &block, traces, block_hashes),
         BundleState::Witness(witness) => execute_on_witness(rules, &block, witness, block_hashes),
     };
     let executed = executed.map_err(BlockFault::in_block(number))?;
     Ok(Outcome::Checked(Checked::new(&block, executed)?.into()))
+}
+
+/// geth's tracer leaves out the code that a transaction itself delegates to (EIP-7702).
+fn execute_on_traces(
+    rules: &ChainRules,
+    block: &Prepared,
+    traces: Vec<AddressMap<Listing>>,
+    block_hashes: BTreeMap<u64, B256>,
+) -> Result<Executed, BlockFault> {
+    let lacking = block.transactions.iter().enumerate().find_map(|(index, (_, message))| {
+        let mut delegates = message.authorizations.iter().map(|entry| entry.address);
+        let is_listed =
+            |delegate| traces[..=index].iter().any(|trace| trace.contains_key(&delegate));
+        delegates.find(|delegate| !delegate.is_zero() && !is_listed(*delegate))
+    });
+    let mut world = Prestate::of_traces(&block.env, traces, block_hashes);
+    let executed =
+        execute(rules, block, &mut world).and_then(|executed| executed.check(&block.header));
+    executed.map_err(|fault| match lacking {
+        Some(address) => BlockFault::Rule(format!(
+            "the traces lack the delegate {address:#x}, so add it to them or give a witness; without it, {}",
+            describe(&fault)
+        )),
+        None => fault,
+    })
 }
 
 /// Some witnesses lack an account whose state cannot matter, such as the recipient of nothing.

@@ -14,7 +14,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use substate_archive::{Archive, ArchiveError, Item};
 use substate_model::{
-    BlockEnv, BlockRange, BlockRanges, BlockRecord, Chain, Fork, HeaderRecord, describe, schema,
+    BlockEnv, BlockRange, BlockRanges, BlockRecord, Chain, Fork, HeaderRecord, Waivers, describe,
+    schema,
 };
 use substate_replayer::{CodeCache, CodeSource};
 
@@ -228,9 +229,11 @@ fn compare(
     let header = stored.header.clone();
     BlockFault::compare("its hash", record.hash, header.hash_slow())?;
     BlockFault::compare("its parent's hash", record.parent_hash, header.parent_hash)?;
-    let waivers = record.env.waivers.shared_with(chain.rules.waivers);
+    let env = block_env(&chain.rules, &header);
+    let used = record.env.waivers.shared_with(chain.rules.waivers);
+    let waivers = Waivers { pure_ecrecover: env.waivers.pure_ecrecover, ..used };
     require!(
-        record.env == BlockEnv { waivers, ..block_env(&chain.rules, &header) },
+        record.env == BlockEnv { waivers, ..env },
         "its fork, or a value such as its time or base fee, is another"
     );
     if header.number == 0 {

@@ -132,8 +132,10 @@ impl Checked {
 
     /// The record of a chain's first block, which executes nothing.
     pub(crate) fn genesis(chain: &Chain, header: &Header) -> Result<Self, RecordError> {
+        let env = block_env(&chain.rules, header);
+        let waivers = Waivers { pure_ecrecover: env.waivers.pure_ecrecover, ..Waivers::default() };
         let record = BlockRecord {
-            env: BlockEnv { waivers: Waivers::default(), ..block_env(&chain.rules, header) },
+            env: BlockEnv { waivers, ..env },
             hash: chain.genesis_hash,
             parent_hash: header.parent_hash,
             verification: Verification::StateRoot,

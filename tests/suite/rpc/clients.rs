@@ -131,6 +131,30 @@ fn no_passing_error_ends_a_run() {
 
 #[test]
 #[cfg_attr(not(geth), ignore = "needs geth")]
+fn a_method_that_has_worked_is_given_time_to_work_again() {
+    let served = Served::archive_node();
+    let [asked_for_block, asked_for_tip] = [0, 0].map(AtomicUsize::new);
+    let proxy = served.proxy(move |request| {
+        let error =
+            |code, message| request.rewrite(|_, response| set_error(response, code, message));
+        if request.asks_for("eth_blockNumber") && asked_for_tip.fetch_add(1, SeqCst) == 0 {
+            return request.rewrite(|_, response| response["result"] = json!("0x2"));
+        }
+        if request.calls()[0]["params"] != json!(["0x3", true]) {
+            return request.forward();
+        }
+        match asked_for_block.fetch_add(1, SeqCst) {
+            0 => Reply::Status(404, "<html></html>".into()),
+            1 => error(-32603, "No upstream for method eth_getBlockByNumber: service unavailable"),
+            2..5 => error(-32000, "header not found"),
+            _ => request.forward(),
+        }
+    });
+    assert_eq!(served.records_faithfully(&proxy.url(), "--blocks 1-4")["blocks"], 4);
+}
+
+#[test]
+#[cfg_attr(not(geth), ignore = "needs geth")]
 fn batches_shrink_to_a_providers_allowance() {
     let served = Served::archive_node();
     let proxy = served.proxy(|request| match request.calls().len() {

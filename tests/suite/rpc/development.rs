@@ -48,6 +48,8 @@ fn anvil_may_impersonate_anyone_and_pass_over_limits() {
     assert!(receipts.iter().all(|receipt| receipt["status"] == "0x1"));
     records_as_mined(&client, &anvil, "1-", &receipts);
     assert_eq!(client.json(&["verify"])["fault_count"], 0);
+    let export = client.run(&["export", "--format", "json", "exported"], 1);
+    assert!(format!("{export:?}").contains("only its own chain waives"), "{export:?}");
     let head = receipts[3]["blockHash"].as_str().unwrap();
     assert!(client.text(&["verify", "--head", head], 1).contains("it is unsigned"));
 
@@ -78,19 +80,61 @@ fn a_local_fork_is_kept_apart_from_its_origin() {
     let anvil = local.anvil(&flags);
     let sender = IMPORTED[10].transactions[0].message.from;
     anvil.call("anvil_impersonateAccount", json!([sender]));
-    let receipt = mine(
-        &anvil,
-        &json!({ "from": sender, "to": Address::repeat_byte(7), "value": "0x1", "gasPrice": "0x77359400" }),
-    );
+    // anvil would deadlock if these were asked for side by side.
+    let payment = json!({ "from": sender, "to": Address::repeat_byte(7), "value": "0x1", "gasPrice": "0x77359400" });
+    let receipts = [(); 6].map(|()| mine(&anvil, &payment));
 
     let record = ["record", "--rpc", &anvil.url, "--blocks", "11"];
     origin.refuses(&record, &["a local fork of chain 1337 at block 10", "kept apart"]);
     served.client().refuses(&record_from(&anvil.url, "--blocks 11"), &["kept apart"]);
-    local.refuses(&["record", "--rpc", &anvil.url, "--blocks", "10-"], &["blocks up to 10"]);
-    records_as_mined(&local, &anvil, "11-", &[receipt]);
-    assert_eq!(local.json(&["record", "--rpc", &anvil.url, "--last", "100years"])["skipped"], 1);
+    local.refuses(&["record", "--rpc", &anvil.url, "--blocks", "10-"], &["come after 10"]);
+    records_as_mined(&local, &anvil, "11-", &receipts);
+    assert_eq!(local.json(&["record", "--rpc", &anvil.url, "--last", "100years"])["skipped"], 6);
     // The origin's state is still there to be asked for.
     origin.json(&["fork", "--to", "london", "--rpc", &anvil.url]);
+}
+
+#[test]
+#[cfg_attr(not(all(anvil, cast)), ignore = "needs anvil and cast")]
+fn anvil_may_start_late_mine_many_blocks_a_second_and_carry_blobs() {
+    let client = Scratch::new();
+    let anvil = client.anvil(&["--number", "1000"]);
+    let from = anvil.call("eth_accounts", json!([]))[0].take();
+    let from = from.as_str().unwrap();
+    client.write("blob", "content");
+    let mut cast = std::process::Command::new(tool("cast"));
+    cast.env("HOME", client.path("")).current_dir(client.path(""));
+    cast.args([
+        "send",
+        from,
+        "--blob",
+        "--path",
+        "blob",
+        "--unlocked",
+        "--from",
+        from,
+        "--rpc-url",
+        &anvil.url,
+    ]);
+    let sent = cast.output().unwrap();
+    assert!(sent.status.success(), "{sent:?}");
+    anvil.call("anvil_mine", json!([100, 0]));
+
+    client.json(&["record", "--rpc", &anvil.url, "--last", "80s"]);
+    assert_eq!(client.archive().ranges().unwrap().to_string(), "1001-1101");
+    assert_eq!(client.records()[0].transactions[0].message.blob_hashes.len(), 1);
+}
+
+#[test]
+#[cfg_attr(not(anvil), ignore = "needs anvil")]
+fn a_limit_that_anvil_does_not_report_is_named() {
+    let client = Scratch::new();
+    let anvil = client.anvil(&["--code-size-limit", "1000"]);
+    send(&anvil, json!({ "data": "0x6107d05ff3", "gas": "0x200000" }));
+    client.refuses(
+        &["record", "--rpc", &anvil.url, "--blocks", "1"],
+        &["--code-size-limit", "gasUsed"],
+    );
 }
 
 #[test]
@@ -109,17 +153,21 @@ fn anvil_as_a_layer_2_is_refused() {
 fn geths_development_chain_needs_no_flag() {
     let client = Scratch::new();
     let geth = LocalNode::geth_dev(&tool("geth"), &client.path("")).unwrap();
+    let recover = |gas: u16| {
+        let call = format!("6020608060805f600161{gas:04x}fa60a052");
+        format!("0x60015f52601b60205260016040526001606052{call}{call}60406080a0")
+    };
     let from = geth.call("eth_accounts", json!([]))[0].take();
     let receipts = [
         json!({ "from": from, "to": Address::repeat_byte(7), "value": "0x1" }),
         json!({ "from": from, "data": "0x6001600155" }),
+        // From Bogota on, ECRECOVER pays to look at the signer, and the second has just too little.
+        json!({ "from": from, "data": recover(6_100), "gas": "0x100000" }),
+        json!({ "from": from, "data": recover(6_099), "gas": "0x100000" }),
     ]
     .map(|tx| mine(&geth, &tx));
     records_as_mined(&client, &geth, "0-", &receipts);
-    assert_eq!(client.json(&["info"])["verification"], json!({ "state_root": 3 }));
-
-    // From Bogota on, a successful ECRECOVER pays to look at the signer's code.
-    let signed = format!("0x{:064x}{:064x}{:064x}{:064x}", 1, 27, 1, 1);
-    mine(&geth, &json!({ "from": from, "to": Address::with_last_byte(1), "data": signed }));
-    client.refuses(&["record", "--rpc", &geth.url, "--blocks", "3"], &["block 3", "bogotaTime"]);
+    assert_eq!(client.json(&["info"])["verification"], json!({ "state_root": 5 }));
+    let head = receipts[3]["blockHash"].as_str().unwrap();
+    assert_eq!(client.json(&["verify", "--head", head])["fault_count"], 0);
 }

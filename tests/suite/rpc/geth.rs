@@ -157,8 +157,17 @@ fn a_bundle_takes_answers_as_they_were_saved() {
             json!({ "block": block, "prestate": traces, "blockHashes": hashes }).to_string(),
         );
     }
+    with_traces.refuses(&record, &["the traces lack the delegate"]);
+    let delegating = IMPORTED
+        .iter()
+        .filter(|block| block.transactions.iter().any(|tx| !tx.message.authorizations.is_empty()));
+    for block in delegating {
+        let name = format!("bundles/{}.json", block.env.number);
+        std::fs::copy(with_witness.path(&name), with_traces.path(&name)).unwrap();
+    }
     for client in [&with_witness, &with_traces] {
-        assert_eq!(client.json(&record)["transactions"], TRANSACTIONS);
+        client.json(&record);
+        assert_eq!(client.json(&["replay"])["matched"], TRANSACTIONS);
         for block in client.records() {
             let twin = &IMPORTED[block.env.number as usize];
             assert_eq!(block.transactions, twin.transactions);

@@ -28,7 +28,12 @@ fn an_address_gets_the_blocks_with_its_logs_whatever_the_node_will_search() {
                 serde_json::from_value::<U64>(call["params"][0][key].clone()).unwrap().to::<u64>()
             };
             if call["method"] == "eth_getLogs" && bound("toBlock") - bound("fromBlock") >= 10 {
-                set_error(response, -32005, "query returned more than 10000 results");
+                let message = match bound("toBlock") - bound("fromBlock") {
+                    ..20 => "query returned more than 10000 results",
+                    20..40 => "eth_getLogs is not allowed for more than 10 blocks",
+                    _ => "limit exceeded",
+                };
+                set_error(response, -32005, message);
             }
         })
     });
@@ -59,4 +64,12 @@ fn a_list_gets_the_blocks_of_its_transactions() {
     client.json(&record_from(&served.geth.url, "--tx-list list.txt"));
     assert_eq!(Vec::from_iter(client.archive().ranges().unwrap().numbers()), [30, 40]);
     assert_eq!(client.json(&["replay", "--tx-list", "list.txt"])["matched"], 2);
+    for (list, phrase) in [
+        ("10:999", "no transaction 10:999"),
+        ("index,block_number\n0,40", "does not say what names"),
+        ("block_number,index,topic0\n40,3,0xab", "does not say what names"),
+    ] {
+        client.write("list.txt", list);
+        client.refuses(&record_from(&served.geth.url, "--tx-list list.txt"), &[phrase]);
+    }
 }

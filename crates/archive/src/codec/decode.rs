@@ -109,6 +109,7 @@ impl Decoder<'_> {
             contract_senders: flags & WAIVES_CONTRACT_SENDERS != 0,
             code_size: flags & WAIVES_CODE_SIZE != 0,
             storage_collisions: flags & WAIVES_STORAGE_COLLISIONS != 0,
+            pure_ecrecover: flags & WAIVES_PURE_ECRECOVER != 0,
         })
     }
 

@@ -74,7 +74,8 @@ impl Encoder {
                 flag(WAIVES_GAS_LIMITS, env.waivers.gas_limits)
                     | flag(WAIVES_CONTRACT_SENDERS, env.waivers.contract_senders)
                     | flag(WAIVES_CODE_SIZE, env.waivers.code_size)
-                    | flag(WAIVES_STORAGE_COLLISIONS, env.waivers.storage_collisions),
+                    | flag(WAIVES_STORAGE_COLLISIONS, env.waivers.storage_collisions)
+                    | flag(WAIVES_PURE_ECRECOVER, env.waivers.pure_ecrecover),
             );
         }
     }

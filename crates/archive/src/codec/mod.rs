@@ -81,6 +81,7 @@ mod waiver_flags {
     pub(super) const WAIVES_CONTRACT_SENDERS: u8 = 2;
     pub(super) const WAIVES_CODE_SIZE: u8 = 4;
     pub(super) const WAIVES_STORAGE_COLLISIONS: u8 = 8;
+    pub(super) const WAIVES_PURE_ECRECOVER: u8 = 16;
 }
 
 /// Bits of the flags in front of an account.

@@ -115,6 +115,7 @@ prop_compose! {
             waivers: substate_model::Waivers {
                 gas_limits: number & 1 != 0, contract_senders: number & 2 != 0,
                 code_size: number & 4 != 0, storage_collisions: number & 8 != 0,
+                pure_ecrecover: number & 16 != 0,
             },
         };
         let system = effects.into_iter().map(|effect| SystemStep { kind: SystemKind::Rewards, effect });

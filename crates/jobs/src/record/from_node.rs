@@ -55,7 +55,7 @@ impl RecordSpec {
         let Self { follow, verify_state, .. } = *self;
         let is_endless = follow && blocks.as_slice().iter().any(BlockRange::is_open);
         let request = NodeRequest { blocks, follow, verify_state, means: source.means };
-        record(run, chain, |recorder| {
+        let recorded = record(run, chain, |recorder| {
             recorder.summary.log_search = log_search;
             match recorder.record_from_node(&node, &request) {
                 Err(RecordError::Interrupted) if is_endless && source.cancel_ends_following => {
@@ -63,7 +63,28 @@ impl RecordSpec {
                 }
                 ending => ending,
             }
-        })
+        })?;
+        if !self.tx_list.is_empty() {
+            self.check_positions(&Archive::open(&run.workspace.path)?)?;
+        }
+        Ok(recorded)
+    }
+
+    /// Only a block itself shows whether it has a transaction that is listed by its place.
+    fn check_positions(&self, archive: &Archive) -> Result<(), JobError> {
+        for entry in &self.tx_list {
+            if let TxListEntry::Transaction(TxRef::Position(position)) = entry
+                && let Some(block) = archive.summary(position.block)?
+                && u64::from(position.index) >= block.transactions
+            {
+                let problem = format!(
+                    "there is no transaction {position}: its block has {}",
+                    block.transactions
+                );
+                return Err(JobError::invalid("tx_list", problem));
+            }
+        }
+        Ok(())
     }
 
     /// The blocks that are asked for by number or by time, or that are to be followed.

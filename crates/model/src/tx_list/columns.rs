@@ -18,13 +18,15 @@ const INDEXES: &[&str] = &[
     "indexinblock",
 ];
 /// These count only where none of the names above is found.
-const LOOSE_HASHES: &[&str] = &["hash", "txid", "transactionid"];
+const LOOSE_HASHES: &[&str] = &["hash", "txid", "txnid", "transactionid"];
 const LOOSE_BLOCKS: &[&str] = &["block", "blocks", "blk", "height"];
 const LOOSE_INDEXES: &[&str] = &["index", "idx"];
 /// A transaction in any spelling, or beside a block its index.
 const EITHER: &[&str] = &["tx", "txn", "transaction", "position"];
 /// Only a table of blocks has these. Its `hash` is not a transaction's.
 const OF_BLOCKS: &[&str] = &["parenthash", "extradata", "miner", "transactioncount"];
+/// Only a table of logs has these. Its `index` is a log's.
+const OF_LOGS: &[&str] = &["topic0", "topic1", "topics", "logindex"];
 const OF_TRACES: &[&str] = &["traceaddress", "tracetype"];
 /// The kinds of trace that belong to no transaction.
 const OUTSIDE_TRANSACTIONS: &[&str] = &["reward", "genesis", "daofork"];
@@ -70,7 +72,10 @@ impl Columns {
         };
 
         let blocks = best(BLOCKS, LOOSE_BLOCKS);
-        let indexes = best(INDEXES, LOOSE_INDEXES);
+        // In front of the block, a bare `index` is as likely the row's number, as pandas writes it.
+        let is_other_index =
+            !among(OF_LOGS).is_empty() || among(LOOSE_INDEXES).first() < blocks.first();
+        let indexes = best(INDEXES, if is_other_index { &[] } else { LOOSE_INDEXES });
         let either = among(EITHER);
         let is_of_blocks = !among(OF_BLOCKS).is_empty()
             && (indexes.is_empty() && either.is_empty())

@@ -86,7 +86,7 @@ fn the_header_picks_the_columns() {
             "time\tblock\tindex\n12:30\t46147.0\t3.0\n12:31\t0xb444\t0x0",
             "note,block,index\n#1 bug,\"46,147\",3\n# a comment\n\"two\n5,6 \"\"lines\"\"\",46148,0",
             "block,index,note\n46147,3,a, b # c\n#5,1,left out\nblock,index,note\n46148,0 # d",
-            "```\n| index | block |\n|---|---|\n| 3 | 46147 |\n| 0 | 46148 |\n```",
+            "```\n| tx_index | block |\n|---|---|\n| 3 | 46147 |\n| 0 | 46148 |\n```",
             "{\"transaction_index\":3,\"block_number\":46147}\n{\"block\":46148,\"index\":0}",
         ],
     );

@@ -215,8 +215,8 @@ fn waivers_in_use(BlockRecord { env, transactions, .. }: &BlockRecord) -> Waiver
         gas_limits: allowed.gas_limits
             && transactions.iter().any(|tx| tx.message.gas_limit > env.gas_limit.min(cap)),
         contract_senders: allowed.contract_senders && transactions.iter().any(has_coded_sender),
-        code_size: allowed.code_size,
         storage_collisions: allowed.storage_collisions && transactions.iter().any(meets_storage),
+        ..allowed
     }
 }
 

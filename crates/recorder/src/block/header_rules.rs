@@ -115,13 +115,15 @@ pub(crate) struct Inherited {
 impl Inherited {
     pub(crate) fn new(rules: &ChainRules, parent: &Header, fork: Fork, timestamp: u64) -> Self {
         let fees = BaseFeeParams::ethereum();
-        let starts_london = fork >= Fork::London && parent.base_fee_per_gas.is_none();
+        let starts_london = fork >= Fork::London && fork_of(rules, parent) < Fork::London;
         let elasticity = if starts_london { fees.elasticity_multiplier as u64 } else { 1 };
         Self {
             difficulty: difficulty(rules, parent, fork, timestamp),
             gas_limit: parent.gas_limit.saturating_mul(elasticity),
-            base_fee: (fork >= Fork::London)
-                .then(|| parent.next_block_base_fee(fees).unwrap_or(INITIAL_BASE_FEE)),
+            base_fee: (fork >= Fork::London).then(|| match parent.next_block_base_fee(fees) {
+                Some(fee) if !starts_london => fee,
+                _ => INITIAL_BASE_FEE,
+            }),
             excess_blob_gas: (rules.blob_params(fork, timestamp))
                 .map(|blobs| parent.next_block_excess_blob_gas(blobs).unwrap_or(0)),
         }

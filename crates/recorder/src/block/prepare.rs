@@ -72,7 +72,10 @@ impl Prepared {
 
         let Block { header, body } = block;
         let transactions_root = proofs::calculate_transaction_root(&body.transactions);
-        BlockFault::compare("transactionsRoot", header.transactions_root, transactions_root)?;
+        // anvil's root takes in the blobs too, which are no part of a block.
+        if senders.is_empty() || !body.transactions.iter().any(Transaction::is_eip4844) {
+            BlockFault::compare("transactionsRoot", header.transactions_root, transactions_root)?;
+        }
         if has_ommer_headers {
             BlockFault::compare("sha3Uncles", header.ommers_hash, body.calculate_ommers_root())?;
         }
@@ -150,8 +153,12 @@ pub(crate) fn block_env(rules: &ChainRules, header: &Header) -> BlockEnv {
         excess_blob_gas: header.excess_blob_gas,
         blob_base_fee: blobs.and_then(|blobs| header.blob_fee(blobs)).map(U128::from),
         slot_number: header.slot_number,
-        // That waiver changes results, so a block gets it only if it fails without.
-        waivers: Waivers { code_size: false, ..rules.waivers },
+        waivers: Waivers {
+            // This one changes results, so a block gets it only if it fails without.
+            code_size: false,
+            pure_ecrecover: rules.is_bogota(header.timestamp),
+            ..rules.waivers
+        },
     }
 }
 

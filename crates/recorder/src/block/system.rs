@@ -18,7 +18,7 @@ pub(super) fn steps(
     block: &Prepared,
 ) -> impl Iterator<Item = SystemKind> + use<> {
     let fork = block.env.fork;
-    let is_bogota = rules.bogota_time.is_some_and(|first| block.env.timestamp >= first);
+    let is_bogota = rules.is_bogota(block.env.timestamp);
     let steps = [
         (SystemKind::DaoTransfer, rules.dao_block == Some(block.env.number)),
         (SystemKind::BeaconRoot, fork >= Fork::Cancun),

@@ -58,6 +58,14 @@ fn genesis_header(genesis: &Genesis, rules: &ChainRules) -> Result<Header, Input
     let fork = rules.fork_at(0, genesis.timestamp, true);
     let base_fee = (genesis.base_fee_per_gas.map_or(Ok(INITIAL_BASE_FEE), u64::try_from))
         .map_err(|_| InputError::Invalid("baseFeePerGas: it does not fit 64 bits".into()))?;
+    // geth keeps these two in the header even before their forks.
+    let has_base_fee = fork >= Fork::London || genesis.base_fee_per_gas.is_some();
+    let has_blob_gas = fork >= Fork::Cancun || genesis.excess_blob_gas.is_some();
+    if has_blob_gas && fork < Fork::Shanghai {
+        let problem = "excessBlobGas: geth would put it in a header that no fork has; take it out";
+        return Err(InputError::Invalid(problem.into()));
+    }
+    let blob_gas_used = if fork >= Fork::Cancun { genesis.blob_gas_used } else { None };
     Ok(Header {
         parent_hash: genesis.parent_hash.unwrap_or_default(),
         beneficiary: genesis.coinbase,
@@ -68,10 +76,10 @@ fn genesis_header(genesis: &Genesis, rules: &ChainRules) -> Result<Header, Input
         extra_data: genesis.extra_data.clone(),
         mix_hash: genesis.mix_hash,
         nonce: genesis.nonce.into(),
-        base_fee_per_gas: (fork >= Fork::London).then_some(base_fee),
+        base_fee_per_gas: has_base_fee.then_some(base_fee),
         withdrawals_root: (fork >= Fork::Shanghai).then_some(EMPTY_ROOT_HASH),
-        blob_gas_used: (fork >= Fork::Cancun).then(|| genesis.blob_gas_used.unwrap_or(0)),
-        excess_blob_gas: (fork >= Fork::Cancun).then(|| genesis.excess_blob_gas.unwrap_or(0)),
+        blob_gas_used: has_blob_gas.then(|| blob_gas_used.unwrap_or(0)),
+        excess_blob_gas: has_blob_gas.then(|| genesis.excess_blob_gas.unwrap_or(0)),
         parent_beacon_block_root: (fork >= Fork::Cancun).then_some(B256::ZERO),
         requests_hash: (fork >= Fork::Prague).then_some(EMPTY_REQUESTS_HASH),
         block_access_list_hash: (fork >= Fork::Amsterdam).then_some(EMPTY_BLOCK_ACCESS_LIST_HASH),

@@ -99,23 +99,21 @@ fn blob_schedule(mut schedule: Object<'_>) -> Result<BTreeMap<String, BlobParams
     let mut forks = BTreeMap::new();
     for fork in ["cancun", "prague", "osaka", "bpo1", "bpo2", "bpo3", "bpo4", "bpo5"] {
         let Some(mut limits) = schedule.object(fork)? else { continue };
-        let mut limits = BlobParams {
-            target_blob_count: limits.number("target")?.unwrap_or(0),
-            max_blob_count: limits.number("max")?.unwrap_or(0),
-            update_fraction: match limits.number("baseFeeUpdateFraction")? {
-                Some(fraction @ 1..) => fraction.into(),
-                _ => {
-                    let problem =
-                        format!("{}baseFeeUpdateFraction: it must be above zero", limits.path);
-                    return Err(InputError::Invalid(problem));
-                }
-            },
-            ..BlobParams::cancun()
-        };
         // geth gives Osaka the limits of Prague, whatever the file lists for it.
         if fork == "osaka" {
-            limits = forks.get("prague").copied().unwrap_or(limits);
+            forks.extend(forks.get("prague").map(|prague| (fork.to_owned(), *prague)));
+            continue;
         }
+        let Some(fraction @ 1..) = limits.number("baseFeeUpdateFraction")? else {
+            let problem = format!("{}baseFeeUpdateFraction: it must be above zero", limits.path);
+            return Err(InputError::Invalid(problem));
+        };
+        let limits = BlobParams {
+            target_blob_count: limits.number("target")?.unwrap_or(0),
+            max_blob_count: limits.number("max")?.unwrap_or(0),
+            update_fraction: fraction.into(),
+            ..BlobParams::cancun()
+        };
         forks.insert(fork.to_owned(), limits);
     }
     Ok(forks)
@@ -260,7 +258,7 @@ impl<'de, const BITS: usize> Deserialize<'de> for Number<BITS> {
         let text = <&RawValue>::deserialize(json)?.get().trim_matches('"');
         let number = match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
             Some(digits) => U256::from_str_radix(digits, 16),
-            None => U256::from_str_radix(text, 10),
+            None => U256::from_str_radix(text.strip_prefix('+').unwrap_or(text), 10),
         };
         match number {
             Ok(number) if number.bit_len() <= BITS => Ok(Self(number)),

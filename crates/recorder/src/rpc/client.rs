@@ -9,12 +9,14 @@ use super::{
 };
 use crate::RecordError;
 use backon::{BackoffBuilder, ExponentialBuilder};
+use parking_lot::Mutex;
 use rayon::ThreadPool;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json, value::RawValue};
 use std::{
+    collections::BTreeSet,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
         mpsc::{self, Receiver, RecvTimeoutError},
     },
@@ -27,7 +29,8 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_delay(Duration::from_secs(10))
     .without_max_times()
     .with_jitter();
-/// An error or a `null` that comes back more often than this is the node's answer.
+/// An error or a `null` that comes back more often than this is the node's answer, unless the
+/// call is one without which nothing is recorded.
 const STRIKES: usize = 3;
 /// Besu answers these with `null` once it has pruned the state.
 const STATE_READS: [&str; 5] = [
@@ -68,6 +71,10 @@ pub(super) struct Client {
     batch_size: BatchSize,
     /// How many results the node has given.
     answered: AtomicUsize,
+    /// The methods that it has given a result of.
+    working: Mutex<BTreeSet<&'static str>>,
+    /// Present if requests must take turns.
+    turn: OnceLock<Arc<Mutex<()>>>,
     retries: usize,
     cancel: Arc<AtomicBool>,
 }
@@ -94,9 +101,16 @@ impl Client {
             connections: thread_pool("connection", limits.connections)?,
             batch_size: BatchSize::new(),
             answered: 0.into(),
+            working: Mutex::default(),
+            turn: OnceLock::new(),
             retries: limits.retries,
             cancel,
         })
+    }
+
+    pub(super) fn send_one_call_at_a_time(&self) {
+        self.turn.get_or_init(Arc::default);
+        self.batch_size.limit_to(1);
     }
 
     pub(super) fn call<T: DeserializeOwned>(
@@ -177,8 +191,13 @@ impl Client {
             [only] => request(only),
             _ => ids.iter().map(request).collect(),
         };
-        let ((sender, receiver), endpoint) = (mpsc::channel(), self.endpoint.clone());
-        self.connections.spawn_fifo(move || drop(sender.send(endpoint.post(&body.to_string()))));
+        let (sender, receiver) = mpsc::channel();
+        let endpoint = self.endpoint.clone();
+        let turn = self.turn.get().cloned();
+        self.connections.spawn_fifo(move || {
+            let _turn = turn.as_deref().map(Mutex::lock);
+            drop(sender.send(endpoint.post(&body.to_string())));
+        });
         receiver
     }
 
@@ -206,10 +225,29 @@ impl Client {
                 self.batch_size.after_rate_limit(ids.len());
                 return Ok(Some(self.endpoint.safe(&cause)));
             }
+            (Outcome::Refused(error @ NodeError::Refused(_)), [only])
+                if self.has_worked(pending.calls[*only].0) && self.strike(*only, pending) =>
+            {
+                return Ok(Some(error.to_string()));
+            }
             (Outcome::Refused(error), [only]) => pending.results[*only] = Some(Err(error)),
             (Outcome::Refused(_), _) => pending.batch_size = pending.batch_size.min(ids.len() / 2),
         }
         Ok(None)
+    }
+
+    fn has_worked(&self, method: &str) -> bool {
+        self.working.lock().contains(method)
+    }
+
+    /// Counts a failure of a call, and returns whether to send it again.
+    fn strike(&self, id: usize, pending: &mut Pending<'_>) -> bool {
+        let (method, params) = &pending.calls[id];
+        let is_whole_block = *method == "eth_getBlockByNumber" && params[1] == true;
+        let is_value = STATE_READS.contains(method) && *method != "eth_getProof";
+        let is_vital = (is_whole_block || is_value) && self.has_worked(method);
+        pending.strikes[id] += 1;
+        pending.strikes[id] <= if is_vital { self.retries } else { STRIKES.min(self.retries) }
     }
 
     fn accept(
@@ -221,14 +259,12 @@ impl Client {
         let mut cause = "the answer leaves out some calls".to_owned();
         for (id, said) in answers {
             let method = pending.calls[id].0;
-            let has_strikes_left = pending.strikes[id] < STRIKES.min(self.retries);
             pending.results[id] = match said {
                 // Only an access list is often `null` at a node that has the block.
                 Said::Result(result)
                     if result.get() == "null" && method != "eth_getBlockAccessList" =>
                 {
-                    if has_strikes_left {
-                        pending.strikes[id] += 1;
+                    if self.strike(id, pending) {
                         cause = format!("{method} gave null");
                         None
                     } else if STATE_READS.contains(&method) {
@@ -239,8 +275,9 @@ impl Client {
                 }
                 Said::Result(result) => {
                     self.answered.fetch_add(1, Relaxed);
+                    self.working.lock().insert(method);
                     // Only now is it clear that size was the trouble with any refused batch.
-                    self.batch_size.limit_to(pending.batch_size);
+                    self.batch_size.after_refusal_above(pending.batch_size);
                     Some(Ok(result))
                 }
                 Said::Error(error) => match error.reason(method) {
@@ -249,8 +286,10 @@ impl Client {
                         cause = self.endpoint.safe(&error.message);
                         None
                     }
-                    reason if reason.may_pass(method) && has_strikes_left => {
-                        pending.strikes[id] += 1;
+                    reason
+                        if reason.may_pass(method, self.has_worked(method))
+                            && self.strike(id, pending) =>
+                    {
                         cause = self.endpoint.safe(&error.message);
                         None
                     }

@@ -2,7 +2,9 @@
 
 use super::NodeError;
 use crate::InputError;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use std::{
     fmt, io,
@@ -99,18 +101,12 @@ impl Endpoint {
         if !matches!(uri.scheme_str(), Some("http" | "https")) {
             return Err(NodeError::BadUrl);
         }
-        let parts = url.0.trim().split(['/', ':', '@', '?', '&', '=', '#']);
-        let values = headers.iter().filter_map(|header| header.0.split_once(':'));
-        let parts =
-            parts.chain(values.flat_map(|(_, value)| value.split([' ', '.', '=', ';', ','])));
+        let secrets = secrets(url, &uri, headers);
         let headers = headers
             .iter()
             .map(NodeHeader::parse)
             .collect::<Option<_>>()
             .ok_or(NodeError::BadHeader)?;
-        let mut secrets: Vec<_> =
-            parts.filter(|part| part.len() >= SHORTEST_KEY).map(String::from).collect();
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             // A redirect could carry the key to another host.
@@ -175,6 +171,25 @@ impl Endpoint {
     }
 }
 
+/// Each part that could be a key, as it is sent and as a node would decode it, the longest first.
+fn secrets(url: &NodeUrl, uri: &Uri, headers: &[NodeHeader]) -> Vec<String> {
+    let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let mut secrets = Vec::new();
+    for part in url.0.trim().split(['/', ':', '@', '?', '&', '=', '#']) {
+        secrets.extend([part.to_owned(), decoded(part), decoded(&part.replace('+', " "))]);
+    }
+    if let Some((login, _)) = uri.authority().and_then(|host| host.as_str().rsplit_once('@')) {
+        let login = if login.contains(':') { login.to_owned() } else { format!("{login}:") };
+        secrets.extend([decoded(&login), login].map(|login| BASE64_STANDARD.encode(login)));
+    }
+    for (_, value) in headers.iter().filter_map(|header| header.0.split_once(':')) {
+        secrets.extend(value.split([' ', '.', '=', ';', ',']).map(String::from));
+    }
+    secrets.retain(|secret| secret.len() >= SHORTEST_KEY);
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    secrets
+}
+
 /// Whether there was a server, and the exchange with it failed.
 fn is_broken_off(error: &ureq::Error) -> bool {
     use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
@@ -198,6 +213,14 @@ fn retry_after(header: &HeaderValue) -> Option<Duration> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_key_is_hidden_in_any_form_that_the_node_gets() {
+        let url = NodeUrl("http://user:SuperSecret123@localhost/?key=Other%2BSecret%3D".into());
+        let endpoint = Endpoint::new(&url, &[], 1).unwrap();
+        let said = "Basic dXNlcjpTdXBlclNlY3JldDEyMw== or Other+Secret=";
+        assert_eq!(endpoint.safe(&said), "Basic [hidden] or [hidden]");
+    }
 
     #[test]
     fn retry_after_is_seconds_or_a_date() {

@@ -51,7 +51,7 @@ pub enum NodeError {
     )]
     LocalFork { found: String, expected: String },
     #[error(
-        "blocks up to {0} are those of the chain that anvil has forked; record them from that chain's node, and only later ones from anvil"
+        "anvil's own blocks come after {0}; record blocks up to {0} from a node of the chain that it has forked"
     )]
     BeforeFork(u64),
     #[error("the node's chain parts from the archive's more than {0} blocks back")]

@@ -62,7 +62,7 @@ impl Node {
     /// The chain that its blocks are recorded as.
     pub fn chain(&self, expected: ExpectedChain) -> Result<Chain, NodeError> {
         let chain_id = self.chain_id()?;
-        let Some(anvil) = self.offered::<Anvil>("anvil_nodeInfo")? else {
+        let Some(anvil) = self.anvil()? else {
             return self.identify(chain_id, expected, || self.configured_rules(chain_id));
         };
         if anvil.network.as_deref().is_some_and(|network| network != "ethereum") {
@@ -70,7 +70,11 @@ impl Node {
             return Err(NodeError::Unsupported(problem.into()));
         }
         let own_rules = || anvil.fork().map(|fork| development_rules(chain_id, fork));
-        let mut chain = match anvil.forked_at() {
+        let first_block = match anvil.forked_at() {
+            Some(number) => Some(number),
+            None => self.late_genesis()?,
+        };
+        let mut chain = match first_block {
             None => self.identify(chain_id, expected, || own_rules().map(Some))?,
             Some(number) => {
                 let mut rules = match expected {
@@ -104,6 +108,7 @@ impl Node {
                 contract_senders: true,
                 code_size: true,
                 storage_collisions: true,
+                pure_ecrecover: false,
             };
         }
         Ok(chain)
@@ -112,10 +117,32 @@ impl Node {
     /// Requires that it can be asked for the state of a chain's blocks, as a local fork of that can too.
     pub fn require_state_of(&self, chain: &Chain) -> Result<(), NodeError> {
         let expected = ExpectedChain::Exactly(chain.clone());
-        match chain.rules.forked_at {
-            Some(_) => self.chain(expected).map(drop),
-            None => self.identify(self.chain_id()?, expected, || Ok(None)).map(drop),
+        if chain.rules.forked_at.is_some() {
+            return self.chain(expected).map(drop);
         }
+        self.identify(self.chain_id()?, expected, || Ok(None))?;
+        self.anvil().map(drop)
+    }
+
+    /// `None` if it is another program.
+    fn anvil(&self) -> Result<Option<Anvil>, NodeError> {
+        let anvil = self.offered::<Anvil>("anvil_nodeInfo")?;
+        // A fork deadlocks for good, with all its state, if it is asked for old state twice at once.
+        if anvil.as_ref().and_then(Anvil::forked_at).is_some() {
+            self.client.send_one_call_at_a_time();
+        }
+        Ok(anvil)
+    }
+
+    /// The number of anvil's first block, if `--number` has set one.
+    fn late_genesis(&self) -> Result<Option<u64>, NodeError> {
+        #[derive(Deserialize)]
+        struct Numbered {
+            number: U64,
+        }
+        let first: Option<Numbered> =
+            self.client.call("eth_getBlockByNumber", json!(["earliest", false]))?;
+        Ok(first.map(|block| block.number.to()).filter(|number| *number > 0))
     }
 
     fn chain_id(&self) -> Result<u64, NodeError> {

@@ -84,7 +84,12 @@ impl<'a> Fetcher<'a> {
 
     /// The record of a block, and the means that gave it. Block 0 needs none.
     pub(super) fn fetch(&self, number: u64) -> Result<(Checked, Option<Means>), RecordError> {
-        self.try_each_means(number).map_err(at_block(number))
+        self.try_each_means(number).map_err(|error| match error {
+            RecordError::Block { number, source } if self.chain.rules.has_unsigned_senders => {
+                RecordError::Block { number, source: BlockFault::Anvil(source.into()) }
+            }
+            error => at_block(number)(error),
+        })
     }
 
     /// A block's header and signatures, without executing it.

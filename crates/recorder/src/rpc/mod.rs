@@ -70,9 +70,12 @@ impl Recorder<'_> {
         if request.follow {
             return self.follow(&session);
         }
-        let tip = node.tip()?;
+        let tip = node.tip_for(&request.blocks)?;
         self.summary.tip = Some(tip);
-        self.record_range(&session, &up_to(tip, &request.blocks)?)
+        self.record_range(
+            &session,
+            &request.blocks.intersection(&BlockRange { first: 0, last: tip }.into()),
+        )
     }
 
     /// Records those of the blocks that the archive lacks, or has with too little proof.
@@ -157,16 +160,5 @@ impl Recorder<'_> {
         if let Some(means) = means {
             *self.summary.means.entry(means).or_default() += 1;
         }
-    }
-}
-
-/// An open range ends at the tip, and all that is named outright must be there.
-fn up_to(tip: u64, blocks: &BlockRanges) -> Result<BlockRanges, NodeError> {
-    let demanded = blocks.closed().last().max(blocks.as_slice().last().map(|range| range.first));
-    match demanded {
-        Some(number) if number > tip => {
-            Err(NodeError::Lacks(format!("block {number}: its latest is {tip}")))
-        }
-        _ => Ok(blocks.intersection(&BlockRange { first: 0, last: tip }.into())),
     }
 }

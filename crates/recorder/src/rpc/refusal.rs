@@ -64,13 +64,17 @@ impl Refusal {
                 "not enabled",
                 "disabled",
             ]);
-        // Infura gives this the code of its rate limit.
-        if method == "eth_getLogs"
-            && self.says(&["range", "results", "response size", "too many logs"])
+        let is_search = method == "eth_getLogs";
+        // Infura gives these the code of its rate limit.
+        if is_search && self.says(&["range", "blocks", "results", "response size", "too many logs"])
         {
             Reason::TooWide
+        } else if is_search && self.says(&["limit exceeded"]) && !self.says(&["rate", "request"]) {
+            Reason::Other
         } else if self.is_rate_limit() {
             Reason::RateLimit
+        } else if self.says(&["temporar"]) {
+            Reason::Other
         } else if matches!(self.code, METHOD_NOT_FOUND | METHOD_NOT_ENABLED)
             || is_denial && self.says(&["method", "namespace", &method.to_lowercase()])
         {
@@ -112,12 +116,13 @@ impl Refusal {
 
 impl Reason {
     /// Whether the same call may succeed in a moment, as when a load balancer picks another node.
-    pub(super) fn may_pass(self, method: &str) -> bool {
+    pub(super) fn may_pass(self, method: &str, has_worked: bool) -> bool {
         match self {
             // Many archive nodes keep the values of old states, and not their proofs.
             Self::Pruned => method != "eth_getProof",
             Self::RateLimit | Self::Other => true,
-            Self::MissingMethod | Self::Expired | Self::ProofWindow | Self::TooWide => false,
+            Self::MissingMethod => has_worked,
+            Self::Expired | Self::ProofWindow | Self::TooWide => false,
         }
     }
 }

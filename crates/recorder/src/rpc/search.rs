@@ -9,6 +9,8 @@ use substate_model::{BlockRange, BlockRanges};
 
 /// The most blocks that the usual hosted endpoints search for logs in one call.
 const WIDEST_SEARCH: u64 = 10_000;
+const TIP_RETRIES: usize = 3;
+const TIP_PAUSE: Duration = Duration::from_millis(200);
 
 /// A transaction or a log.
 #[derive(Deserialize)]
@@ -24,8 +26,11 @@ impl Node {
         let latest =
             self.time_of(last)?.ok_or_else(|| NodeError::Lacks(format!("block {last}")))?;
         let since = latest.saturating_sub(span.as_secs());
-        // Each block is at least a second younger than its parent.
+        // Each block is at least a second younger than its parent, except on anvil.
         let mut first = last.saturating_sub(span.as_secs()).max(lowest).min(last);
+        if first > lowest && self.time_of(first - 1)? >= Some(since) {
+            first = lowest;
+        }
         let mut within = last;
         let mut is_cut_short = false;
         while first < within {
@@ -73,7 +78,26 @@ impl Node {
 
     /// These blocks, with an open range ended at its tip.
     pub fn existing(&self, blocks: &BlockRanges) -> Result<BlockRanges, NodeError> {
-        super::up_to(self.tip()?, blocks)
+        let tip = self.tip_for(blocks)?;
+        Ok(blocks.intersection(&BlockRange { first: 0, last: tip }.into()))
+    }
+
+    /// Its tip, which must have reached all blocks that are named outright.
+    pub(super) fn tip_for(&self, blocks: &BlockRanges) -> Result<u64, NodeError> {
+        let last_start = blocks.as_slice().last().map(|range| range.first);
+        let demanded = blocks.closed().last().max(last_start).unwrap_or(0);
+        let mut tip = self.tip()?;
+        // A load balancer may have picked a node that lags.
+        for _ in 0..TIP_RETRIES {
+            if tip < demanded {
+                self.client.pause(TIP_PAUSE)?;
+                tip = tip.max(self.tip()?);
+            }
+        }
+        if tip < demanded {
+            return Err(NodeError::Lacks(format!("block {demanded}: its latest is {tip}")));
+        }
+        Ok(tip)
     }
 
     /// Those of some `blocks`, none above the tip, in which one of the `contracts` has emitted a log.
