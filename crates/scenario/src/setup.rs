@@ -219,8 +219,10 @@ impl<'a> Session<'a> {
         address: Address,
     ) -> Result<(), Fault> {
         let code = artifact.init_code(|library| {
-            let name = contract.libraries.as_ref().and_then(|libraries| libraries.get(library));
-            self.address(name.map_or(library, |name| name)).map_err(|_| {
+            // The end of a file's path is enough to tell two libraries of one name apart.
+            let is_meant = |key: &str| library == key || library.ends_with(&format!("/{key}"));
+            let given = contract.libraries.iter().flatten().find(|(key, _)| is_meant(key));
+            self.address(given.map_or(library, |(_, name)| name)).map_err(|_| {
                 format!(
                     "declare the library {library} before it, under that name or with `libraries`"
                 )

@@ -40,7 +40,7 @@ fn json_that_is_too_long_too_deep_or_too_dense_is_refused() {
 
     // Each reader keeps what it finds at one of these places as general JSON.
     let around = |value: String| {
-        let places = [r#"{"block":{"x":V}}"#, r#"{"alloc":{},"config":{"x":V}}"#];
+        let places = [r#"{"prestate":{},"block":{"x":V}}"#, r#"{"alloc":{},"config":{"x":V}}"#];
         let places = places.into_iter().chain([r#"{"case":{"genesisBlockHeader":{"x":V}}}"#]);
         places.map(move |place| place.replace('V', &value)).zip(JSON_READERS)
     };
@@ -52,15 +52,20 @@ fn json_that_is_too_long_too_deep_or_too_dense_is_refused() {
     ] {
         for (text, args) in around(value) {
             scratch.write("input", zstd(text.as_bytes()));
-            scratch.refuses_within_a_gigabyte(args, &["input: ", phrase]);
+            // A genesis file's unknown values are passed over, however deep they are.
+            if !(phrase == "recursion limit" && text.contains("alloc")) {
+                scratch.refuses_within_a_gigabyte(args, &["input: ", phrase]);
+            }
         }
     }
 
     // An error would quote this string, at six bytes for each of its own.
-    for (mib, phrase) in [(23, "input: block: invalid type"), (250, "a string is over the limit")] {
+    for (mib, phrase) in [(23, "input: block: "), (250, "a string is over the limit")] {
         let piece = zstd(format!(r#"\"{}"#, "\x7f".repeat(MIB)).as_bytes());
-        scratch
-            .write("input", [zstd(br#"{"block":""#), piece.repeat(mib), zstd(br#""}"#)].concat());
+        scratch.write(
+            "input",
+            [zstd(br#"{"prestate":{},"block":""#), piece.repeat(mib), zstd(br#""}"#)].concat(),
+        );
         scratch.refuses_within_a_gigabyte(JSON_READERS[0], &[phrase]);
     }
 }

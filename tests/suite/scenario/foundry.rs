@@ -65,6 +65,55 @@ fn a_source_gives_the_very_code_that_forge_builds() {
 
 #[test]
 #[cfg_attr(not(all(solc, forge)), ignore = "needs solc and forge: make tools")]
+fn a_librarys_source_and_a_linked_one_get_the_projects_settings() {
+    let scratch = project();
+    scratch.write_all(&[("elsewhere/Linked.sol", "contract Linked { uint public x = 1; }")]);
+    std::os::unix::fs::symlink("../elsewhere", scratch.path("code/linked")).unwrap();
+    let sources =
+        [("Stamp", "vendor/tools/contracts/Stamp.sol"), ("Linked", "code/linked/Linked.sol")];
+    fs::remove_file(scratch.path("code/Small.sol")).unwrap();
+    scratch.tool_output("forge", &["build", "--offline", "--use", tool("solc").to_str().unwrap()]);
+    for (name, source) in sources {
+        let code =
+            scratch.equipped_report(&["variables", source], 0)["artifact"]["bytecode"].take();
+        let built = fs::read(scratch.path(&format!("out/{name}.sol/{name}.json"))).unwrap();
+        let built: Value = serde_json::from_slice(&built).unwrap();
+        assert_eq!(format!("0x{}", code.as_str().unwrap()), built["bytecode"]["object"], "{name}");
+    }
+}
+
+#[test]
+#[cfg_attr(not(solc), ignore = "needs solc: make tools")]
+fn two_libraries_of_one_name_are_told_apart() {
+    let scratch = Scratch::new();
+    let library = |answer| {
+        format!(
+            "library Math {{ function f() external pure returns (uint) {{ return {answer}; }} }}"
+        )
+    };
+    let user = "import {Math as Old} from './v1/Math.sol'; import {Math as New} from './v2/Math.sol';
+        contract User { function both() external pure returns (uint) { return Old.f() * 10 + New.f(); } }";
+    scratch.write_all(&[
+        ("v1/Math.sol", &library(1)),
+        ("v2/Math.sol", &library(2)),
+        ("User.sol", user),
+    ]);
+    let scenario = |libraries: &str| {
+        format!(
+            "
+contracts:
+  Math: {{source: v1/Math.sol}}
+  second: {{source: v2/Math.sol}}
+  user: {{source: User.sol, libraries: {{{libraries}}}}}
+steps: [{{call: user.both(), expect: {{returns: 12}}}}]"
+        )
+    };
+    scratch.scenario(&scenario("'v1/Math.sol:Math': Math, 'v2/Math.sol:Math': second"), 0);
+    scratch.scenario(&scenario(""), 2);
+}
+
+#[test]
+#[cfg_attr(not(all(solc, forge)), ignore = "needs solc and forge: make tools")]
 fn yul_is_compiled_too() {
     let scratch = Scratch::new();
     scratch.write_all(&[("foundry.toml", ""), ("code/Seven.yul", YUL)]);

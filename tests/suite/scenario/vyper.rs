@@ -133,6 +133,25 @@ fn a_vyper_source_is_compiled_with_its_modules_in_a_foundry_project() {
 }
 
 #[test]
+#[cfg_attr(not(vyper), ignore = "needs vyper: make tools")]
+fn a_module_borrows_no_names_from_another_and_an_interface_is_an_address() {
+    let scratch = Scratch::new();
+    let main = "from ethereum.ercs import IERC20\nimport a\nimport b\ninitializes: a\ninitializes: b\n\
+                exports: a.held\nallowed: HashMap[IERC20, uint256]\n\
+                @external\n@view\ndef of(token: IERC20) -> uint256:\n    return self.allowed[token]\n";
+    scratch.write_all(&[
+        ("a.vy", "struct A:\n    debt: uint256\n    pledge: uint256\nheld: public(A)\n"),
+        ("b.vy", "struct B:\n    pledge: uint256\n    debt: uint256\nheld: B\n"),
+        ("it.vy", main),
+    ]);
+    scratch.write("it.json", scratch.tool_output("vyper", &["-f", "combined_json", "it.vy"]));
+    let contract = json!({ "artifact": "it.json" });
+    run(&scratch, &contract, json!([{ "set": { "it.b.held.debt": 7 } }]), 2);
+    let steps = json!([{ "set": { "it.allowed[alice]": 3 } }, { "call": "it.of(alice)", "expect": { "returns": 3 } }]);
+    run(&scratch, &contract, steps, 0);
+}
+
+#[test]
 fn the_layouts_of_earlier_versions_are_read() {
     let scratch = Scratch::new();
     let of_0_3_10 = json!({ "code_layout": {}, "storage_layout": {

@@ -26,14 +26,6 @@ command -p cat > "$0.$$.input"
 exit 1
 "#;
 
-/// The Foundry projects that a source is in, from the nearest outwards.
-pub(super) fn roots(source: &Path) -> impl Iterator<Item = &Path> {
-    source.ancestors().skip(1).filter(|folder| {
-        let has = |name: &str| folder.join(name).exists();
-        has("foundry.toml") || has("lib") && (has("remappings.txt") || has(".gitmodules"))
-    })
-}
-
 pub(super) struct Forge<'a> {
     program: PathBuf,
     root: &'a Path,
@@ -71,6 +63,14 @@ impl<'a> Forge<'a> {
 
     fn unit(&self, source: &Path) -> String {
         source.strip_prefix(self.root).unwrap_or(source).display().to_string()
+    }
+
+    /// Where the project has its sources and its libraries.
+    pub(super) fn source_folders(&self) -> Result<Vec<PathBuf>, Problem> {
+        let config = answer(&mut self.command(&["config", "--json"]))?;
+        let folders =
+            items(&config["libs"]).chain(["src", "test", "script"].map(|key| &config[key]));
+        Ok(folders.filter_map(Value::as_str).map(|folder| self.root.join(folder)).collect())
     }
 
     /// The compiler that forge picks for a source, if that is installed.

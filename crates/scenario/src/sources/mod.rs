@@ -5,16 +5,17 @@ mod cache;
 mod compiler;
 mod forge;
 mod namespaces;
+mod place;
 mod project;
 mod pruned;
 
 use cache::Cache;
 use compiler::{Compiler, Language, Problem, Request};
 use forge::Forge;
+use place::Place;
 use serde_json::{Map, Value, json};
 use std::{
     collections::HashMap,
-    fs,
     hash::Hash,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
@@ -107,8 +108,8 @@ impl Sources {
         let artifact = match Language::of(&path) {
             None => built::read_artifact(&path, name, &stem)?,
             Some(language) => {
-                let source = fs::canonicalize(&path).map_err(|error| in_file(error.to_string()))?;
-                let Compiled { request, output } = self.compile(&source, language, settings)?;
+                let place = Place::of(folder, &path).map_err(|error| in_file(error.to_string()))?;
+                let Compiled { request, output } = self.compile(&place, language, settings)?;
                 if entries(&output["contracts"][&request.unit]).next().is_none() {
                     return Err(in_file("it has no contract".into()));
                 }
@@ -127,7 +128,7 @@ impl Sources {
     /// As forge would, in a Foundry project. If forge cannot, imports are looked for as elsewhere.
     fn compile(
         &self,
-        source: &Path,
+        place: &Place,
         language: Language,
         settings: &Map<String, Value>,
     ) -> Result<Compiled, String> {
@@ -136,7 +137,8 @@ impl Sources {
             Ok(Compiled { output: self.output_of(&request)?, request })
         };
         let mut obstacle = None;
-        for root in forge::roots(source) {
+        let source = &place.as_named;
+        for root in place.roots() {
             let key = [root.to_owned(), source.to_owned()];
             let request = self.forge_requests.get(key, || self.ask_forge(root, source, language));
             match request.and_then(attempt) {
@@ -145,7 +147,7 @@ impl Sources {
                 Err(problem) => _ = obstacle.get_or_insert(problem),
             }
         }
-        match (self.infer(source, language).and_then(attempt), obstacle) {
+        match (self.infer(&place.real, language).and_then(attempt), obstacle) {
             (Ok(compiled), None) => Ok(compiled),
             (Ok(compiled), Some(obstacle)) => {
                 let source = source.display();

@@ -23,7 +23,8 @@ impl Libraries {
         Self::deserialize(json).map_err(|_| "it is not a table of libraries by file".into())
     }
 
-    /// The code, with the address that `locate` finds for each library's name.
+    /// The code, with the address that `locate` finds for each library's name. Of two libraries
+    /// with one name, each goes by `FILE:Name`.
     pub(super) fn link(
         &self,
         code: &str,
@@ -35,21 +36,25 @@ impl Libraries {
             && let Some(placeholder) = rest.get(start..start + PLACEHOLDER_LENGTH)
         {
             linked += &rest[..start];
-            linked += &hex::encode(locate(self.name_in(placeholder))?);
+            linked += &hex::encode(locate(&self.name_in(placeholder))?);
             rest = &rest[start + PLACEHOLDER_LENGTH..];
         }
         Ok(linked + rest)
     }
 
-    fn name_in<'a>(&'a self, placeholder: &'a str) -> &'a str {
+    fn name_in(&self, placeholder: &str) -> String {
         for (file, libraries) in &self.0 {
             for library in libraries.keys() {
                 if placeholders(file, library).iter().any(|own| own == placeholder) {
-                    return library;
+                    let namesakes = self.0.values().filter(|others| others.contains_key(library));
+                    return match namesakes.count() {
+                        1 => library.clone(),
+                        _ => format!("{file}:{library}"),
+                    };
                 }
             }
         }
         // Truffle and Brownie write the name alone.
-        placeholder.trim_matches('_').rsplit(':').next().unwrap_or_default()
+        placeholder.trim_matches('_').rsplit(':').next().unwrap_or_default().to_owned()
     }
 }

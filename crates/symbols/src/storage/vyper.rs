@@ -28,14 +28,14 @@ pub(super) fn layout(json: &Value, abi: &JsonAbi, unusable: &mut Unusable) -> La
     let has_sections = json.as_object().is_some_and(|all| {
         all.iter().all(|(key, entry)| key.ends_with("_layout") && !entry["slot"].is_number())
     });
-    let mut builder = Builder { types: Vec::new(), abi, unusable };
-    let variables = builder.variables(if has_sections { &json["storage_layout"] } else { json });
+    let mut builder = Builder { types: Vec::new(), unusable };
+    let variables =
+        builder.variables(if has_sections { &json["storage_layout"] } else { json }, Some(abi));
     Layout { variables, types: builder.types, language: Language::Vyper }
 }
 
 struct Builder<'a> {
     types: Vec<Type>,
-    abi: &'a JsonAbi,
     unusable: &'a mut Unusable,
 }
 
@@ -58,8 +58,8 @@ impl Builder<'_> {
         self.types.len() - 1
     }
 
-    /// With their slots counted from zero, in ascending order.
-    fn variables(&mut self, json: &Value) -> Vec<Member> {
+    /// With their slots counted from zero, in ascending order. `abi` has their getters.
+    fn variables(&mut self, json: &Value, abi: Option<&JsonAbi>) -> Vec<Member> {
         let mut members = Vec::new();
         for (name, entry) in json.as_object().into_iter().flatten() {
             // Locks are called `$.nonreentrant_key` or `nonreentrant.NAME`.
@@ -68,7 +68,7 @@ impl Builder<'_> {
                 Some(_) if entry["location"].as_str().is_some_and(|own| own != "storage") => {
                     continue;
                 }
-                Some(label) => self.variable(&name, label, entry),
+                Some(label) => self.variable(&name, label, entry, abi),
                 None => self.module(&name, entry),
             };
             match member {
@@ -80,9 +80,15 @@ impl Builder<'_> {
         members
     }
 
-    fn variable(&mut self, name: &str, label: &str, entry: &Value) -> Result<Member, String> {
+    fn variable(
+        &mut self,
+        name: &str,
+        label: &str,
+        entry: &Value,
+        abi: Option<&JsonAbi>,
+    ) -> Result<Member, String> {
         let slot = entry["slot"].as_u64().ok_or("its slot is not a number below 2^64")?;
-        let getter = self.abi.function(name).and_then(|overloads| overloads.first());
+        let getter = abi.and_then(|abi| abi.function(name)?.first());
         let hints = Hints {
             returned: getter.map_or(&[], |getter| &getter.outputs),
             keys: getter.map_or(&[], |getter| &getter.inputs),
@@ -96,7 +102,8 @@ impl Builder<'_> {
 
     /// An imported module's variables are as a struct's members.
     fn module(&mut self, name: &str, entry: &Value) -> Result<Member, String> {
-        let mut members = self.variables(entry);
+        // A function of the same name may be any other module's.
+        let mut members = self.variables(entry, None);
         let slot = members.first().ok_or("it has no `type`")?.slot;
         members.iter_mut().for_each(|member| member.slot -= slot);
         let kind = self.structure(&format!("module {name}"), members);
@@ -171,6 +178,12 @@ impl Builder<'_> {
         let label = label.trim_end_matches(" declaration object");
         if let Some(kind) = value_type(label) {
             return Ok(self.add(sized(label, Shape::Value(kind, Vec::new()), U256::ONE, None)));
+        }
+        // An imported interface goes by the path of its file.
+        if let Some(path) = label.strip_suffix(".vyi") {
+            let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
+            let shape = Shape::Value(DynSolType::Address, Vec::new());
+            return Ok(self.add(sized(name, shape, U256::ONE, None)));
         }
         // Before 0.3, a getter returned a struct's members one by one.
         let (kind, members) = match hints.returned {
