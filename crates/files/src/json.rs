@@ -72,7 +72,7 @@ pub fn parse_part<'a, T: Deserialize<'a>>(
             if error.line() <= 1 {
                 column += before.rsplit('\n').next().map_or(0, str::len);
             }
-            let message = error.to_string();
+            let message = abridged(error.to_string());
             let problem =
                 message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem);
             let inner = traced.path().to_string();

@@ -108,8 +108,8 @@ contracts:
 steps: [{{call: user.both(), expect: {{returns: 12}}}}]"
         )
     };
-    scratch.scenario(&scenario("'v1/Math.sol:Math': Math, 'v2/Math.sol:Math': second"), 0);
-    scratch.scenario(&scenario(""), 2);
+    scratch.scenario(scenario("'v1/Math.sol:Math': Math, 'v2/Math.sol:Math': second"), 0);
+    scratch.scenario(scenario(""), 2);
 }
 
 #[test]
