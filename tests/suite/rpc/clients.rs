@@ -77,7 +77,7 @@ fn a_node_whose_history_has_expired_gives_its_later_blocks() {
 
 #[test]
 #[cfg_attr(not(all(geth, shared_data)), ignore = "needs geth and ../shared")]
-fn geth_is_recognised_after_it_has_pruned_its_history() {
+fn a_public_network_is_told_by_its_id_once_its_first_header_is_gone() {
     let served = Served::archive_node();
     let genesis = shared("chains/sepolia/genesis.json");
     let sepolia = substate_recorder::read_genesis(genesis.as_ref()).unwrap().chain;
