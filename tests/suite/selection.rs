@@ -1,5 +1,6 @@
-use crate::support::{Scratch, json_lines};
+use crate::support::{Scratch, json_lines, nodes::tool};
 use serde_json::json;
+use std::{fs, process::Command};
 use substate_model::{Substate, TxKind};
 use substate_sample::{CHECKOUT, POOL, WALLET};
 
@@ -120,6 +121,67 @@ fn a_tables_header_picks_the_transactions() {
 
     scratch.json(&["profile", "--tx", "10:1", "--rows", "own.csv"]);
     assert_eq!(scratch.rows(&["profile", "--tx-list", "own.csv"]).1, expected);
+}
+
+/// Has DuckDB write the result of a query to `table.parquet`.
+fn write_parquet(scratch: &Scratch, query: &str, compression: &str) {
+    let copy = format!("copy ({query}) to 'table.parquet' (compression {compression})");
+    let mut duckdb = Command::new(tool("duckdb"));
+    let output = duckdb.args(["-c", &copy]).current_dir(scratch.path("")).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+}
+
+#[test]
+#[cfg_attr(not(duckdb), ignore = "needs DuckDB: make tools")]
+fn a_table_is_read_from_parquet() {
+    let scratch = Scratch::with_sample(300);
+    let records = scratch.records();
+    let hash = records[10].transactions[1].hash;
+    let other = records[2].transactions[0].hash;
+    let (_, expected) = scratch.rows(&["profile", "--tx", "10:1"]);
+    let selected = || scratch.rows(&["profile", "--tx-list", "table.parquet"]).1;
+
+    // cryo's traces, with a block's reward, in each compression that it can write.
+    let traces = format!(
+        "from (values ('call', '0_1', unhex('{hash:x}'), 10::uinteger, unhex('{other:x}')), \
+                      ('reward', '', null, 10::uinteger, unhex('{other:x}'))) \
+         as traces(action_type, trace_address, transaction_hash, block_number, block_hash)"
+    );
+    for compression in ["lz4_raw", "uncompressed", "snappy", "gzip", "brotli", "zstd"] {
+        write_parquet(&scratch, &traces, compression);
+        assert_eq!(selected(), expected, "{compression}");
+    }
+    for query in [
+        format!("select '{other}' as block_hash, '{hash}' as transaction_hash"),
+        "select 1::ubigint as transaction_index, 10::uinteger as block_number".into(),
+        "select [1, 2] as topics, {'gas': 1} as action, interval 1 day as age, \
+         'infinity'::timestamp as time, 10::decimal(38, 9) as block, 1::decimal(9, 0) as tx_index"
+            .into(),
+    ] {
+        write_parquet(&scratch, &query, "snappy");
+        assert_eq!(selected(), expected, "{query}");
+    }
+    scratch.json(&["profile", "--tx", "10:1", "--rows", "table.parquet"]);
+    assert_eq!(selected(), expected);
+}
+
+#[test]
+#[cfg_attr(not(duckdb), ignore = "needs DuckDB: make tools")]
+fn parquet_that_names_no_transactions_is_refused() {
+    let scratch = Scratch::with_sample(300);
+    let replay = ["replay", "--tx-list", "table.parquet"];
+    for (query, expected) in [
+        ("select 10 as nonce, 1 as gas", "line 1: the header does not say"),
+        ("select unhex('12') as tx_hash", "line 1: `tx_hash` is \"0x12\""),
+        ("select 10.5 as block, 1 as tx_index", "line 1: `block` is \"10.5\""),
+        ("select '' as tx_hash limit 0", "it names no transaction"),
+    ] {
+        write_parquet(&scratch, query, "lz4_raw");
+        scratch.refuses(&replay, &["table.parquet: ", expected]);
+    }
+    let whole = fs::read(scratch.path("table.parquet")).unwrap();
+    scratch.write("table.parquet", &whole[..whole.len() / 2]);
+    scratch.refuses(&replay, &["table.parquet: ", "Invalid Parquet file"]);
 }
 
 #[test]

@@ -9,6 +9,8 @@ use std::{
 };
 use substate_files::{parse_toml, read_text};
 use substate_jobs::{Document, JobError, Json};
+use substate_model::{TxListEntry, TxTable, parse_tx_list};
+use substate_rows::ParquetTable;
 
 pub(crate) fn read<T>(path: &Path, parse: impl FnOnce(&str) -> eyre::Result<T>) -> eyre::Result<T> {
     output::protect(path);
@@ -22,6 +24,24 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> eyre::Result<T> {
 
 pub(crate) fn read_toml<T: DeserializeOwned>(path: &Path) -> eyre::Result<T> {
     read(path, |text| parse_toml(text).map_err(eyre::Report::msg))
+}
+
+/// Reads a list or a table of transactions, as text or as Parquet.
+pub(crate) fn read_tx_list(path: &Path) -> eyre::Result<Vec<TxListEntry>> {
+    let in_file = || path.display().to_string();
+    let Some(rows) = ParquetTable::open(path).wrap_err_with(in_file)? else {
+        return read(path, |text| Ok(parse_tx_list(text)?));
+    };
+    output::protect(path);
+    transactions_in(rows).wrap_err_with(in_file)
+}
+
+fn transactions_in(rows: ParquetTable) -> eyre::Result<Vec<TxListEntry>> {
+    let mut table = TxTable::new(rows.names())?;
+    for cells in rows {
+        table.add_row(cells?)?;
+    }
+    Ok(table.finish()?)
 }
 
 /// Creates the folders above it too.

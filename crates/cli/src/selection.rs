@@ -4,7 +4,7 @@ use crate::{files, peer_flags::PeerArgs};
 use alloy_primitives::Address;
 use std::path::PathBuf;
 use substate_jobs::{Source, Workspace, parse_address};
-use substate_model::{BlockRanges, Selection, TxKind, TxRef, parse_tx_list};
+use substate_model::{BlockRanges, Selection, TxKind, TxRef};
 use substate_recorder::{NodeHeader, NodeUrl};
 
 #[derive(Debug, clap::Args)]
@@ -35,7 +35,7 @@ pub(crate) struct SelectionArgs {
     /// Transactions, by hash or as BLOCK:INDEX
     #[arg(long, value_delimiter = ',')]
     tx: Vec<TxRef>,
-    /// A file with one more such transaction on each line
+    /// A list of more such transactions, or a table as CSV, JSON or Parquet
     #[arg(long, value_name = "FILE")]
     tx_list: Option<PathBuf>,
     /// Transactions that reach one of these contracts, internal calls included
@@ -60,10 +60,7 @@ pub(crate) struct SelectionArgs {
 impl SelectionArgs {
     pub(crate) fn resolve(self) -> eyre::Result<Selection> {
         let Self { blocks, tx, tx_list, address, mut kind, sample, seed, allow_gaps, peer } = self;
-        let tx_list = tx_list
-            .map(|path| files::read(&path, |text| Ok(parse_tx_list(text)?)))
-            .transpose()?
-            .unwrap_or_default();
+        let tx_list = tx_list.as_deref().map(files::read_tx_list).transpose()?.unwrap_or_default();
         kind.extend(peer.kinds()?);
         let allow_gaps = allow_gaps || peer.block_segment.is_some();
         Ok(Selection {

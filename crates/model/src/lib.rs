@@ -39,5 +39,7 @@ pub use schedule::{Limit, Precompile, PrecompilePrice, Price, Schedule};
 pub use selection::{Selection, TxKind, TxPosition, TxRef, TxRefError};
 pub use state::{Account, AccountRead, AccountWrite, AncestorHash, Input, Slot, StateKey};
 pub use substate::{Output, Status, Substate, is_ether_transfer};
-pub use tx_list::{TxListEntry, TxListError, deserialize as deserialize_tx_list, parse_tx_list};
+pub use tx_list::{
+    TxListEntry, TxListError, TxTable, deserialize as deserialize_tx_list, parse_tx_list,
+};
 pub use waivers::Waivers;

@@ -2,10 +2,14 @@
 //!
 //! The [`Columns`] of a table come from the schema of its row type. So every file of one kind of
 //! row has the same columns and types, whatever values it holds, and even if it holds none.
+//!
+//! [`ParquetTable`] goes the other way, and reads what another program has written.
 
 mod columns;
 mod encoder;
 mod parquet;
+mod parquet_table;
 
 pub use columns::Columns;
 pub use encoder::{RowEncoder, RowFormat};
+pub use parquet_table::ParquetTable;

@@ -1,7 +1,7 @@
 use crate::{console::Console, files};
 use std::{env, path::PathBuf};
 use substate_jobs::{RecordSpec, Report, Source, Verdict, Workspace};
-use substate_model::{Fork, parse_tx_list};
+use substate_model::Fork;
 use substate_recorder::{Means, Network, NodeHeader, NodeUrl, RecordSummary};
 
 #[derive(Debug, clap::Args)]
@@ -61,7 +61,7 @@ impl Args {
         let Self { paths, genesis, chain, mut spec, node } = self;
         let NodeArgs { mut rpc, mut header, tx_list, fork, means, connections, retries } = node;
         if let Some(path) = tx_list {
-            spec.tx_list = files::read(&path, |text| Ok(parse_tx_list(text)?))?;
+            spec.tx_list = files::read_tx_list(&path)?;
         }
         if rpc.is_none() && paths.is_empty() {
             rpc = env::var("ETH_RPC_URL").ok().map(NodeUrl::from);

@@ -4,7 +4,7 @@
 use super::{Row, TxListEntry, TxListError, cell};
 use crate::{TxPosition, TxRef};
 
-/// Also at the end of a longer name, as in `evt_tx_hash` or `Parent Transaction Hash`.
+/// Names for a hash, which may also end a longer name, as in `evt_tx_hash` or `Parent Transaction Hash`.
 const HASHES: &[&str] = &["transactionhash", "txhash", "txnhash"];
 const BLOCKS: &[&str] = &["blocknumber", "blockno", "blocknum", "blocknr", "blockheight"];
 const INDEXES: &[&str] = &[
@@ -17,27 +17,32 @@ const INDEXES: &[&str] = &[
     "positioninblock",
     "indexinblock",
 ];
-/// These count only where none of the names above is found.
+/// The loose names count only where none of the names above is found.
 const LOOSE_HASHES: &[&str] = &["hash", "txid", "txnid", "transactionid"];
 const LOOSE_BLOCKS: &[&str] = &["block", "blocks", "blk", "height"];
 const LOOSE_INDEXES: &[&str] = &["index", "idx"];
-/// A transaction in any spelling, or beside a block its index.
+/// Names for a column that has a transaction in any spelling, or beside a block its index.
 const EITHER: &[&str] = &["tx", "txn", "transaction", "position"];
-/// Only a table of blocks has these. Its `hash` is not a transaction's.
+/// Names that mark a table of blocks, whose `hash` is not a transaction's.
 const OF_BLOCKS: &[&str] = &["parenthash", "extradata", "miner", "transactioncount"];
-/// Only a table of logs has these. Its `index` is a log's.
-const OF_LOGS: &[&str] = &["topic0", "topic1", "topics", "logindex"];
-const OF_TRACES: &[&str] = &["traceaddress", "tracetype"];
-/// The kinds of trace that belong to no transaction.
-const OUTSIDE_TRANSACTIONS: &[&str] = &["reward", "genesis", "daofork"];
+/// Names that mark a table of logs or withdrawals, whose `index` is not a transaction's.
+const OF_OTHER_ITEMS: &[&str] = &["topic0", "topic1", "topics", "logindex", "validatorindex"];
+/// Names that mark a table of traces, or cryo's transfers that are drawn from them.
+const OF_TRACES: &[&str] = &["traceaddress", "tracetype", "transferindex"];
+/// Cells that mark a trace outside transactions: its kind, or the sender that cryo gives a reward.
+const OUTSIDE_TRANSACTIONS: &[&str] =
+    &["reward", "genesis", "daofork", "0x0000000000000000000000000000000000000000"];
+/// Etherscan lists a balance of the genesis with this and the address in the place of a hash.
+const GENESIS_PREFIX: &str = "GENESIS_";
 
 /// Keeps the work for a row small, whatever the header.
 const MAX_COLUMNS_OF_A_KIND: usize = 16;
 
 /// Where a table's rows have what.
+#[derive(Debug)]
 pub(super) struct Columns {
     names: Vec<String>,
-    /// If there are several, they must agree.
+    /// The columns that name a transaction by themselves. If there are several, they must agree.
     transactions: Vec<usize>,
     block: Option<usize>,
     index: Option<usize>,
@@ -52,7 +57,7 @@ pub(super) fn normalised(name: &str) -> String {
 }
 
 impl Columns {
-    /// `None` if no name is known.
+    /// Picks the columns from a header. `None` if no name in it is known.
     pub(super) fn named(names: &[String]) -> Option<Self> {
         let plain = Vec::from_iter(names.iter().map(|name| normalised(name)));
         let matching = |is_wanted: &dyn Fn(&str) -> bool| {
@@ -60,6 +65,7 @@ impl Columns {
             Vec::from_iter(columns.take(MAX_COLUMNS_OF_A_KIND))
         };
         let among = |known: &[&str]| matching(&|name| known.contains(&name));
+        let has = |known: &[&str]| !among(known).is_empty();
         let best = |known: &[&str], loose: &[&str]| {
             let prefixed = matching(&|name| known.iter().any(|end| name.ends_with(end)));
             let ranks = [among(known), prefixed, among(loose)];
@@ -73,54 +79,58 @@ impl Columns {
 
         let blocks = best(BLOCKS, LOOSE_BLOCKS);
         // In front of the block, a bare `index` is as likely the row's number, as pandas writes it.
-        let is_other_index =
-            !among(OF_LOGS).is_empty() || among(LOOSE_INDEXES).first() < blocks.first();
+        let is_other_index = has(OF_OTHER_ITEMS) || among(LOOSE_INDEXES).first() < blocks.first();
         let indexes = best(INDEXES, if is_other_index { &[] } else { LOOSE_INDEXES });
-        let either = among(EITHER);
-        let is_of_blocks = !among(OF_BLOCKS).is_empty()
-            && (indexes.is_empty() && either.is_empty())
-            && (!blocks.is_empty() || !among(&["number"]).is_empty());
+        // In Etherscan's tables of blocks, `Txn` is how many transactions a block has.
+        let counts_transactions = has(&["txn"]) && has(&["reward"]) && has(&["gasused"]);
+        let either = if counts_transactions { Vec::new() } else { among(EITHER) };
+        let is_of_blocks = (has(OF_BLOCKS) || counts_transactions)
+            && indexes.is_empty()
+            && either.is_empty()
+            && (!blocks.is_empty() || has(&["number"]));
         let transactions = best(HASHES, if is_of_blocks { &[] } else { LOOSE_HASHES });
         let is_unknown = [&transactions, &blocks, &indexes, &either].into_iter().all(Vec::is_empty);
         if is_unknown && !is_of_blocks {
             return None;
         }
+        let blocks = if is_of_blocks && blocks.is_empty() { among(&["number"]) } else { blocks };
         Some(Self {
             names: names.to_vec(),
             transactions,
-            block: sole(if is_of_blocks && blocks.is_empty() {
-                among(&["number"])
-            } else {
-                blocks
-            }),
+            block: sole(blocks),
             index: sole(indexes),
             either: sole(either),
             is_of_blocks,
-            is_of_traces: !among(OF_TRACES).is_empty(),
+            is_of_traces: has(OF_TRACES),
         })
     }
 
-    /// What a row names: nothing if it is a comment, or a trace outside transactions.
+    /// What a row names: nothing if it is a comment, or belongs to no transaction.
     pub(super) fn read(&self, row: &Row<'_>) -> Result<Option<TxListEntry>, TxListError> {
-        let entry = self.entry(row);
-        if row.is_comment() {
-            // It is a row after all if the `#` is in a note, and the columns that count have values.
-            let keys = self.transactions.iter().chain(&self.block).chain(&self.index);
-            let first = keys.chain(&self.either).min().copied().unwrap_or_default();
-            if first == 0 || !cell::is_value(value(row, first)) {
-                return Ok(None);
-            }
+        if self.is_comment(row) || self.is_outside_transactions(row) {
+            return Ok(None);
         }
-        if entry.is_err()
-            && self.is_of_traces
+        self.entry(row).map(Some)
+    }
+
+    /// A leading `#` is only part of a note if the first column that counts has a value after it.
+    fn is_comment(&self, row: &Row<'_>) -> bool {
+        if !row.is_comment() {
+            return false;
+        }
+        let keys = self.transactions.iter().chain(&self.block).chain(&self.index);
+        let first = keys.chain(&self.either).min().copied().unwrap_or_default();
+        first == 0 || !cell::is_value(value(row, first))
+    }
+
+    fn is_outside_transactions(&self, row: &Row<'_>) -> bool {
+        if self.transactions.iter().any(|column| value(row, *column).starts_with(GENESIS_PREFIX)) {
+            return true;
+        }
+        let mut keys = self.transactions.iter().chain(&self.index).chain(&self.either);
+        self.is_of_traces
+            && keys.all(|column| is_null(value(row, *column)))
             && row.filled().any(|cell| OUTSIDE_TRANSACTIONS.contains(&cell))
-        {
-            let mut keys = self.transactions.iter().chain(&self.index);
-            if keys.all(|column| is_null(value(row, *column))) {
-                return Ok(None);
-            }
-        }
-        entry.map(Some)
     }
 
     pub(super) fn has_only_index(&self) -> bool {

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 /// The keys under which the APIs of Etherscan and Dune have their rows.
 const WRAPPERS: [&str; 2] = ["result", "rows"];
 
-/// A title such as `[draft]` is not.
+/// Whether a text starts as JSON does. A title such as `[draft]` does not count.
 pub(super) fn is_json(text: &str) -> bool {
     let rest = text.trim_start().strip_prefix(['[', '{']);
     rest.is_some_and(|rest| rest.trim_start().starts_with(['{', '"']))
@@ -23,8 +23,9 @@ pub(super) fn read(text: &str) -> Result<Vec<TxListEntry>, TxListError> {
 }
 
 struct Reader<'a> {
-    /// The text from the last row on, and the line at which that starts.
+    /// The text from the last row on.
     rest: &'a str,
+    /// The line on which `rest` starts.
     line: usize,
     list: Vec<TxListEntry>,
 }

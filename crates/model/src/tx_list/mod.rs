@@ -5,6 +5,7 @@ mod columns;
 mod json;
 mod plain;
 mod rows;
+mod table;
 #[cfg(test)]
 mod tests;
 
@@ -14,6 +15,8 @@ use rows::{DELIMITERS, Row, rows};
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_with::SerializeDisplay;
 use std::fmt;
+
+pub use table::TxTable;
 
 /// How far down a header is looked for.
 const MAX_TITLE_ROWS: usize = 1000;
@@ -47,6 +50,10 @@ pub fn parse_tx_list(text: &str) -> Result<Vec<TxListEntry>, TxListError> {
     }
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let list = if json::is_json(&text) { json::read(&text)? } else { read_delimited(&text)? };
+    unless_empty(list)
+}
+
+fn unless_empty(list: Vec<TxListEntry>) -> Result<Vec<TxListEntry>, TxListError> {
     if list.is_empty() {
         return Err(TxListError::Empty);
     }
@@ -108,7 +115,7 @@ fn find_header(text: &str, delimiter: char) -> Option<Header<'_>> {
     found
 }
 
-/// Reads such a list from inside a document: its text, or its lines.
+/// Reads a list of transactions from inside a document, which has its text or its lines.
 pub fn deserialize<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Vec<TxListEntry>, D::Error> {
@@ -150,7 +157,7 @@ pub enum TxListError {
     NumberAmongHashes { line: usize },
     #[error("it is not JSON with an object or a hash for each transaction")]
     Json(#[from] serde_json::Error),
-    #[error("it is Parquet; export the table as CSV or JSON, as with cryo's --csv")]
+    #[error("it is Parquet, which only --tx-list reads, from a file that is not packed or piped")]
     Parquet,
     /// An empty list would select the whole archive.
     #[error("it names no transaction")]

@@ -5,6 +5,7 @@ use crate::{TxRef, TxRefError};
 
 /// How many rows decide which delimiter a list has.
 const SAMPLED_ROWS: usize = 100;
+const TIME_OF_DAY: &str = "a time of day";
 
 pub(super) fn read(text: &str) -> Result<Vec<TxListEntry>, TxListError> {
     let mut list = Vec::new();
@@ -12,6 +13,8 @@ pub(super) fn read(text: &str) -> Result<Vec<TxListEntry>, TxListError> {
     let mut first_whole_block = None;
     let mut doubtful_comment = None;
     let mut has_leading_notes = false;
+    let mut doubtful_time = None;
+    let mut has_times = false;
     for row in rows(text, likeliest_delimiter(text)) {
         let row = split_further(row?);
         if row.is_comment() {
@@ -23,11 +26,25 @@ pub(super) fn read(text: &str) -> Result<Vec<TxListEntry>, TxListError> {
             if matches!(entry, TxListEntry::Block(_)) {
                 first_whole_block.get_or_insert(row.line);
             }
-            has_leading_notes |= transactions(&row).any(|named| named.column > 0);
+            for named in transactions(&row) {
+                has_leading_notes |= named.column > 0;
+                if cell::is_like_time(named.text) {
+                    doubtful_time.get_or_insert_with(|| named.or(TIME_OF_DAY, row.line));
+                }
+            }
+            has_times |= uncommented(&row).any(is_surely_time);
             list.push(entry);
         }
     }
-    if let Some(doubt) = doubtful_comment.filter(|_| has_leading_notes || list.is_empty()) {
+    if let Some(doubt) = doubtful_comment
+        && (has_leading_notes || list.is_empty())
+    {
+        return Err(doubt);
+    }
+    // Where one row has `09:05`, the `12:30` of another is a time beside a missing transaction.
+    if let Some(doubt) = doubtful_time
+        && has_times
+    {
         return Err(doubt);
     }
     let is_hash = |entry: &TxListEntry| matches!(entry, TxListEntry::Transaction(TxRef::Hash(_)));
@@ -45,7 +62,11 @@ pub(super) fn is_surely_entry(row: &Row<'_>) -> bool {
         || cells.all(|own| own.parse::<u64>().is_ok())
 }
 
-/// The one that sets the most values apart.
+fn is_surely_time(text: &str) -> bool {
+    cell::is_like_time(text) && cell::transaction(text).is_none()
+}
+
+/// The delimiter that sets the most values apart.
 fn likeliest_delimiter(text: &str) -> char {
     let values = |delimiter: &char| {
         let sample = rows(text, *delimiter).take(SAMPLED_ROWS).flatten();
@@ -82,6 +103,13 @@ struct Named<'a> {
     tx: TxRef,
 }
 
+impl Named<'_> {
+    /// The refusal of a line that can mean this transaction or something else.
+    fn or(&self, other_reading: impl ToString, line: usize) -> TxListError {
+        TxListError::Ambiguous { line, readings: [self.tx.to_string(), other_reading.to_string()] }
+    }
+}
+
 /// The cells up to a comment that follows an entry, as in `5:1 # or, 5:2`.
 fn uncommented<'a>(row: &'a Row<'_>) -> impl Iterator<Item = &'a str> {
     let ends_entry = |own: &String| {
@@ -89,8 +117,10 @@ fn uncommented<'a>(row: &'a Row<'_>) -> impl Iterator<Item = &'a str> {
         start != own && (cell::transaction(start).is_some() || start.parse::<u64>().is_ok())
     };
     let is_quoted = row.text.starts_with('"');
-    let last = row.cells.iter().position(ends_entry).filter(|_| !is_quoted);
-    let count = last.map_or(row.cells.len(), |last| last + 1);
+    let mut count = row.cells.len();
+    if !is_quoted && let Some(last) = row.cells.iter().position(ends_entry) {
+        count = last + 1;
+    }
     row.cells[..count].iter().map(|own| cell::before_comment(own))
 }
 
@@ -106,9 +136,6 @@ fn entry(row: &Row<'_>, title: Option<&Title>) -> Result<TxListEntry, TxListErro
     let named = Vec::from_iter(transactions(row));
     // A title as wide as the row is a header, in which no column is known.
     let header = title.filter(|title| title.width >= cells.len());
-    let ambiguous = |one: &Named<'_>, other: String| {
-        Err(TxListError::Ambiguous { line, readings: [one.tx.to_string(), other] })
-    };
 
     let Some(first) = named.first() else {
         return match cells[..] {
@@ -130,20 +157,21 @@ fn entry(row: &Row<'_>, title: Option<&Title>) -> Result<TxListEntry, TxListErro
         };
     };
     if let Some(other) = named.iter().find(|other| other.tx != first.tx) {
-        return ambiguous(first, other.tx.to_string());
+        return Err(first.or(other.tx, line));
     }
     if matches!(first.tx, TxRef::Position(_)) {
         let is_like_time = cell::is_like_time(first.text);
-        if let Some(hash) = cells.iter().find(|own| cell::is_like_hash(own)) {
+        if !is_like_time && let Some(hash) = cells.iter().find(|own| cell::is_like_hash(own)) {
             return Err(TxListError::Entry { line, source: TxRefError::of(hash) });
         }
-        match numbers[..] {
-            [block, index, ..] => return ambiguous(first, format!("{block}:{index}")),
-            [block] if is_like_time => return ambiguous(first, format!("block {block}")),
-            _ if is_like_time && header.is_some_and(|own| own.may_have_times) => {
-                return ambiguous(first, "a time of day".into());
-            }
-            _ => {}
+        if let [block, index, ..] = numbers[..] {
+            return Err(first.or(format!("{block}:{index}"), line));
+        }
+        // Any other number may be the transaction, in a spelling that is not read: a link, a hash
+        // that is cut short, or `46147/0`.
+        let has_other_number = cells.iter().any(|own| *own != first.text && cell::has_number(own));
+        if is_like_time && (has_other_number || header.is_some_and(|own| own.may_have_times)) {
+            return Err(first.or(TIME_OF_DAY, line));
         }
     }
     Ok(TxListEntry::Transaction(first.tx))

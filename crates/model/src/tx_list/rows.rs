@@ -5,9 +5,9 @@ use super::{TxListError, cell};
 pub(super) const DELIMITERS: [char; 4] = ['|', ';', '\t', ','];
 
 pub(super) struct Row<'a> {
-    /// Where it starts, counted from one.
+    /// The line on which the row starts, counted from one.
     pub(super) line: usize,
-    /// As it is written.
+    /// The row as it is written, with its delimiters and quotes.
     pub(super) text: &'a str,
     pub(super) cells: Vec<String>,
 }
@@ -17,12 +17,12 @@ impl Row<'_> {
         self.cells.iter().map(String::as_str).filter(|cell| !cell.is_empty())
     }
 
-    /// Whether it starts as a comment does. So may a row whose first column is a note.
+    /// Whether the row starts as a comment does, which a note in the first column may do too.
     pub(super) fn is_comment(&self) -> bool {
         cell::is_comment(self.text.trim_start_matches(' '))
     }
 
-    /// Blank, or a rule or a fence of Markdown.
+    /// Whether the row is blank, or a rule or a fence of Markdown.
     fn is_decoration(&self) -> bool {
         self.filled().all(|cell| cell.chars().all(|letter| "-+=:|,;` \t".contains(letter)))
     }

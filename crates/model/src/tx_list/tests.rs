@@ -18,6 +18,12 @@ fn gives(expected: &str, texts: &[&str]) {
     }
 }
 
+#[track_caller]
+fn refuses(text: &str, expected: &str) {
+    let found = read(text);
+    assert!(found.as_ref().is_err_and(|error| error.starts_with(expected)), "{text}: {found:?}");
+}
+
 #[test]
 fn reads_lists_as_people_save_them() {
     gives(
@@ -36,7 +42,6 @@ fn reads_lists_as_people_save_them() {
         ],
     );
     gives("5 6:1 7:2", &["5\n6_1\n7,2", "block,tx\n5\n6_1\n7,2", "# tx, or block\n5\n6_1\n7,2"]);
-    gives("12:30", &["12:30", "tx\n12:30", "12:30,a note", "time,tx\n9:15,12:30"]);
 }
 
 #[test]
@@ -50,6 +55,7 @@ fn reads_the_exports_of_other_tools() {
             "\"Txhash\",\"Blockno\",\"Method\"\n\"$H\",\"46147\",\"Transfer\"",
             "\"Parent Transaction Hash\",\"Status\",\"Blockno\"\n\"$H\",\"Success\",\"46147\"",
             r#"{"status":"1","result":[{"blockNumber":"46147","blockHash":"$B","hash":"$H"}]}"#,
+            r#"{"result":[{"blockNumber":"0","hash":"GENESIS_00aa"},{"hash":"$H"}]}"#,
             // Dune: transactions, logs and decoded events.
             "block_time,block_number,index,block_hash,hash\n2015-08-07 03:30,46147,0,$B,$H",
             "block_number,block_hash,topic0,tx_hash,index,tx_index\n46147,$B,$B,$H,7,0",
@@ -60,7 +66,16 @@ fn reads_the_exports_of_other_tools() {
             "log_index,transaction_hash,transaction_index,block_hash,topics\n7,$H,0,$B,\"$B,$B\"",
             "block_number,transaction_hash,transaction_index,trace_type\n46147,$H,0,call\n46147,,,reward",
             "{\"hash\":\"$H\",\"block_hash\":\"$B\",\"block_number\":\"46147\"}\n",
-            // cryo
+            // BigQuery's goog_blockchain, whose JSON has no key for a null.
+            "block_hash,block_number,transaction_hash,transaction_index\n$B,46147,$H,0",
+            r#"{"block_number":"46147","transaction_hash":"$H","trace_type":"call","action":{}}
+               {"block_number":"46147","trace_type":"reward","action":{"author":"0x00"}}"#,
+            // cryo: transactions, and native transfers with a block's reward.
+            &format!(
+                "block_number,transaction_index,transfer_index,transaction_hash,from_address\n\
+                 46147,0,0,$H,0x{:040x}\n46147,,1,,0x{:040x}",
+                1, 0
+            ),
             "block_number,transaction_index,transaction_hash,nonce,chain_id\n46147,0,$H,0,1",
             r#"[{"block_number":46147,"transaction_index":0,"transaction_hash":"$H"}]"#,
         ],
@@ -71,6 +86,8 @@ fn reads_the_exports_of_other_tools() {
             "number,hash,parent_hash,nonce\n46147,$B,$B,0x00",
             "block_hash,author,block_number,gas_used,extra_data\n$B,0x00,46147,21000,0x",
             "block,note\n46147,the first",
+            // Etherscan's `Txn` is a count.
+            "Block,Slot,Txn,Fee Recipient,Gas Used,Reward\n46147,9,1,0x00,21000,5 ETH",
         ],
     );
 }
@@ -106,14 +123,11 @@ fn refuses_what_it_would_have_to_guess() {
         ("Blockno,From\n5,0x00aa", "line 2: the header does not say"),
         ("$H\n1", "line 2 is a bare number"),
         ("$H,$B", "line 1 can mean $H or 0x4e3a"),
-        ("$H,12:30", "line 1 can mean $H or 12:30"),
-        ("46147,0,12:30", "line 1 can mean 12:30 or 46147:0"),
-        ("12:30,46147", "line 1 can mean 12:30 or block 46147"),
-        ("when,what\n12:30,lunch", "line 2 can mean 12:30 or a time of day"),
         ("first,$H\n#2,$H", "line 2 can mean a comment or $H"),
         ("in_tx_hash,out_tx_hash\n$H,$B", "line 2 can mean $H or 0x4e3a"),
         ("nonce,gas\n5,1", "line 2: the header does not say"),
         ("block_number,log_index\n5,1", "line 2: the header does not say"),
+        ("block_number,index,validator_index,amount\n5,1,9,32", "line 2: the header does not say"),
         ("transaction_index\n5", "line 2: the header does not say"),
         ("hash,note\n$H,\"open\n$H,\"again\n", "line 2 opens a quote"),
         ("block,index\n19,426,587,3", "line 2 has more cells"),
@@ -125,10 +139,41 @@ fn refuses_what_it_would_have_to_guess() {
         ("PAR1\u{15}\u{4}", "it is Parquet"),
         ("hash\n", "it names no transaction"),
     ] {
-        let found = read(text);
-        assert!(
-            found.as_ref().is_err_and(|error| error.starts_with(expected)),
-            "{text}: {found:?}"
-        );
+        refuses(text, expected);
     }
+}
+
+#[test]
+fn a_time_of_day_is_not_taken_for_a_position() {
+    gives("$H", &["09:05,$H", "12:30:05,$H", "time,hash\n12:30,$H"]);
+    for (text, expected) in [
+        ("$H,12:30", "line 1 can mean $H or 12:30"),
+        ("12:30,#4 fixed,$H", "line 1 can mean 12:30 or $H"),
+        ("12:30,46147:0", "line 1 can mean 12:30 or 46147:0"),
+        ("46147,0,12:30", "line 1 can mean 12:30 or 46147:0"),
+        ("when,what\n12:30,lunch", "line 2 can mean 12:30 or a time of day"),
+        ("09:05,$H\n12:30,pending", "line 2 can mean 12:30 or a time of day"),
+    ] {
+        refuses(text, expected);
+    }
+    for beside in [
+        "46147",
+        "\"46,147\"",
+        "46147.0,0.0",
+        "0xb443,0x0",
+        "46147/0",
+        "block 46147 tx 0",
+        "0x5c504e…2060",
+        "https://etherscan.io/tx/$H",
+    ] {
+        refuses(&format!("12:30,{beside}"), "line 1 can mean 12:30 or a time of day");
+    }
+}
+
+#[test]
+fn a_position_that_nothing_rivals_is_read_though_it_looks_like_a_time() {
+    gives(
+        "12:30",
+        &["12:30", "12:30 # 2 calls", "tx\n12:30", "12:30,an ERC20 call", "time,tx\n9:15,12:30"],
+    );
 }
