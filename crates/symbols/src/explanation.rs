@@ -121,17 +121,21 @@ impl Explanation {
             differences.push(Difference::new("result", self.ending(), new.ending()));
         }
 
-        let mut values = BTreeMap::<String, [&str; 2]>::new();
-        for (side, run) in [self, new].into_iter().enumerate() {
-            for change in &run.changes {
-                if with_balances || change.subject != Subject::Balance {
-                    values.entry(change.title()).or_insert([&change.before; 2])[side] =
-                        &change.after;
-                }
+        let is_compared = |change: &&Change| with_balances || change.subject != Subject::Balance;
+        let mut values = BTreeMap::new();
+        for change in self.changes.iter().filter(is_compared) {
+            values.entry(change.title()).or_insert(FinalValues::untouched(change)).old =
+                &change.after;
+        }
+        for change in new.changes.iter().filter(is_compared) {
+            values.entry(change.title()).or_insert(FinalValues::untouched(change)).new =
+                &change.after;
+        }
+        for (name, FinalValues { old, new }) in values {
+            if old != new {
+                differences.push(Difference::new(name, old, new));
             }
         }
-        let values = values.into_iter().filter(|(_, [old, new])| old != new);
-        differences.extend(values.map(|(name, [old, new])| Difference::new(name, old, new)));
 
         for (index, pair) in self.contract_events().zip_longest(new.contract_events()).enumerate() {
             let (old, new) = pair.or("none", "none");
@@ -155,6 +159,18 @@ impl Explanation {
             Some(call) if call.result.is_empty() => "succeeds".into(),
             Some(call) => format!("returns {}", call.result),
         }
+    }
+}
+
+/// The value that each of two runs leaves in one place.
+struct FinalValues<'a> {
+    old: &'a str,
+    new: &'a str,
+}
+
+impl<'a> FinalValues<'a> {
+    fn untouched(change: &'a Change) -> Self {
+        Self { old: &change.before, new: &change.before }
     }
 }
 

@@ -157,8 +157,8 @@ impl Symbols {
             .then(|| self.book.name(contract) + &function.unwrap_or_default())
     }
 
-    /// An event. An anonymous one is known only by its shape, so it must be the only one of its
-    /// contract that fits.
+    /// Decodes a log. An anonymous event is known only by its shape, so it must be the only one of
+    /// its contract that fits.
     pub fn event(&self, log: &Log) -> Option<Decoded> {
         self.event_by_topic(log).or_else(|| {
             let readings = anonymous_events(self.artifacts(log.address), log);

@@ -53,7 +53,7 @@ impl Watch {
         let preimages = &self.seen().preimages;
         let languages = [Language::Solidity, Language::Vyper].into_iter();
         let origins = languages.flat_map(|language| preimages.origins(slot, language));
-        let mut keys = origins.filter_map(|(_, key, _)| key.strip_prefix(&[0; 12]));
+        let mut keys = origins.filter_map(|origin| origin.key.strip_prefix(&[0; 12]));
         keys.any(|key| key.try_into().is_ok_and(&is_wanted))
     }
 

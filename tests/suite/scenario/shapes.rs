@@ -55,7 +55,17 @@ fn code_is_found_and_linked_wherever_it_is_kept() {
         json!({ "abi": abi(), "creationBytecode": { "recompiledBytecode": format!("0x{FIVE}") } }),
         json!({ "interface": abi().to_string(), "bytecode": FIVE }),
         json!({ "contracts": { ":It": { "interface": abi().to_string(), "bytecode": FIVE } } }),
-        // Truffle's placeholder, and those of solc before 0.5.
+        // The manifest that is Ape's whole output, with an interface.
+        json!({ "manifest": "ethpm/3", "contractTypes": {
+            "IIt": { "sourceId": "contracts/IIt.sol", "abi": abi(), "deploymentBytecode": {} },
+            "It": { "sourceId": "contracts/It.sol", "abi": abi(), "deploymentBytecode": { "bytecode": FIVE } },
+        } }),
+        // Sourcify has zeros for a library.
+        json!({ "abi": abi(), "storageLayout": null, "creationBytecode": {
+            "recompiledBytecode": format!("0x{}", delegating_to(&"0".repeat(40))),
+            "linkReferences": { "Helpers.sol": { "Helper": [{ "start": 20, "length": 20 }] } },
+        } }),
+        // The placeholder of Truffle and Brownie, and those of solc before 0.5.
         json!({ "abi": abi(), "bytecode": delegating_to("__Helper") }),
         json!({ "abi": abi(), "bin": delegating_to("__Helpers.sol:Helper") }),
         json!({ "contractName": "It", "contracts": {

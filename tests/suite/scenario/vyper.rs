@@ -151,6 +151,64 @@ fn a_module_borrows_no_names_from_another_and_an_interface_is_an_address() {
     run(&scratch, &contract, steps, 0);
 }
 
+/// Each variable is written by the contract and found by us, and then the other way round.
+fn agrees_on_far_variables(scratch: &Scratch, contract: &Value, getters: &[(&str, &str)]) {
+    let steps = json!([{ "call": "it.fill()" }]);
+    let changed = changes(&run(scratch, contract, steps, 0)["steps"][0]["changes"]);
+    for (path, getter) in getters {
+        let start = format!("it.{path}: ");
+        assert!(changed.iter().any(|line| line.starts_with(&start)), "{path}: {changed:?}");
+        let steps = json!([
+            { "set": { format!("it.{path}"): 9 } },
+            { "call": format!("it.{getter}"), "expect": { "returns": 9 } },
+        ]);
+        run(scratch, contract, steps, 0);
+    }
+}
+
+#[test]
+#[cfg_attr(not(vyper), ignore = "needs vyper: make tools")]
+fn overridden_slots_keep_all_256_bits() {
+    let scratch = Scratch::new();
+    let main = "import m\ninitializes: m\nexports: (m.low, m.high)\n\
+                held: public(HashMap[uint256, uint256])\n\
+                @external\ndef fill():\n    m.low = 1\n    m.high = 2\n    self.held[7] = 3\n";
+    // 2^64 + 1, 2^256 - 2 and 2^64.
+    let overrides = r#"{
+        "m": {
+            "low": { "type": "uint256", "n_slots": 1, "slot": 18446744073709551617 },
+            "high": { "type": "uint256", "n_slots": 1, "slot":
+                115792089237316195423570985008687907853269984665640564039457584007913129639934 }
+        },
+        "held": { "type": "HashMap[uint256, uint256]", "n_slots": 1, "slot": 18446744073709551616 }
+    }"#;
+    scratch.write_all(&[
+        ("m.vy", "low: public(uint256)\nhigh: public(uint256)\n"),
+        ("it.vy", main),
+        ("overrides.json", overrides),
+    ]);
+    let compile = ["it.vy", "-f", "combined_json", "--storage-layout-file", "overrides.json"];
+    scratch.write("it.json", scratch.tool_output("vyper", &compile));
+    let getters = [("m.low", "low()"), ("m.high", "high()"), ("held[7]", "held(7)")];
+    agrees_on_far_variables(&scratch, &json!({ "artifact": "it.json" }), &getters);
+
+    let inline = &scratch.json(&["variables", "it.json"])["artifact"];
+    agrees_on_far_variables(&scratch, &json!({ "artifact": inline }), &getters);
+    assert_eq!(scratch.variables(&["overrides.json"]), ["held[uint256]", "m.low", "m.high"]);
+}
+
+#[test]
+#[cfg_attr(not(vyper), ignore = "needs vyper: make tools")]
+fn a_variable_is_found_after_an_array_of_more_than_2_to_the_64_elements() {
+    let scratch = Scratch::new();
+    let source = "history: public(uint256[10**29])\nlast: public(uint256)\n\
+                  @external\ndef fill():\n    at: uint256 = 10**20\n    self.history[at] = 1\n    self.last = 2\n";
+    scratch.write("it.vy", source);
+    let getters =
+        [("history[100000000000000000000]", "history(100000000000000000000)"), ("last", "last()")];
+    agrees_on_far_variables(&scratch, &json!({ "source": "it.vy" }), &getters);
+}
+
 #[test]
 fn the_layouts_of_earlier_versions_are_read() {
     let scratch = Scratch::new();

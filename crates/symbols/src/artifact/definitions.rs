@@ -38,7 +38,7 @@ impl Definitions {
     fn gather(&mut self, node: &Value) {
         fn define<T: PartialEq>(all: &mut BTreeMap<String, Option<T>>, name: &str, new: Option<T>) {
             let is_same = all.get(name).is_none_or(|known| *known == new);
-            all.insert(name.into(), new.filter(|_| is_same));
+            all.insert(name.into(), if is_same { new } else { None });
         }
         let text = |value: &Value| value.as_str().map(String::from);
         match (node["nodeType"].as_str(), node["canonicalName"].as_str()) {

@@ -33,7 +33,7 @@ struct Parts {
     definitions: Definitions,
     layout: Option<Layout>,
     unusable: Unusable,
-    /// The same parts, as they are written out.
+    /// All the parts above, as they are written out.
     json: Value,
 }
 
@@ -48,7 +48,8 @@ struct Gatherer<'a> {
 }
 
 impl Gatherer<'_> {
-    /// The first that can be read. The others do not keep the rest of the artifact from being used.
+    /// Reads a part from the first place where it can be read. A failure is only noted, so that
+    /// the rest of the artifact can still be used.
     fn take<T>(
         &mut self,
         part: &Part,
@@ -82,7 +83,7 @@ fn text(value: &Value, _: &mut Unusable) -> Result<String, String> {
 pub struct Interface {
     /// The contract's name, where the artifact has it.
     pub contract: Option<String>,
-    /// `None` without a storage layout.
+    /// The variables, or `None` without a storage layout.
     pub variables: Option<Vec<Declaration>>,
     /// The constructor's parameters.
     pub constructor: Vec<String>,
@@ -160,7 +161,7 @@ impl Artifact {
         })))
     }
 
-    /// This one, with what it lacks from another.
+    /// This artifact, with what it lacks from another.
     pub fn merged(&self, other: &Self) -> Result<Self, String> {
         Self::of(&[&self.0.json, &other.0.json])
     }
@@ -170,7 +171,7 @@ impl Artifact {
         self.0.contract_name.as_deref()
     }
 
-    /// Whether it can name slots.
+    /// Whether the artifact has a storage layout, and so can name slots.
     pub fn has_layout(&self) -> bool {
         self.0.layout.is_some()
     }

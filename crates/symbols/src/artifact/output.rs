@@ -10,7 +10,7 @@ use std::path::Path;
 const MAX_LISTED: usize = 50;
 
 pub(super) struct Output<'a> {
-    /// Where the syntax trees are.
+    /// The whole output, which has the syntax trees and the errors.
     whole: &'a Value,
     contracts: Vec<Contract<'a>>,
 }
@@ -33,7 +33,8 @@ pub(super) fn failure(output: &Value) -> Option<String> {
 }
 
 impl<'a> Output<'a> {
-    /// From standard JSON, `--combined-json`, build information, or Vyper's `combined_json`.
+    /// Reads standard JSON, `--combined-json`, build information, Vyper's `combined_json`, or Ape's
+    /// manifest.
     pub(super) fn of(document: &'a Value) -> Option<Self> {
         let is_wrapped = document["output"]["contracts"].is_object();
         let whole = if is_wrapped { &document["output"] } else { document };
@@ -59,7 +60,14 @@ impl<'a> Output<'a> {
             let name = Path::new(file).file_stem().and_then(|stem| stem.to_str()).unwrap_or(file);
             contracts.push(Contract { file, name, parts });
         }
-        (!contracts.is_empty()).then_some(Self { whole, contracts })
+        for (name, parts) in entries(&whole["contractTypes"]) {
+            let file = parts["sourceId"].as_str().unwrap_or_default();
+            contracts.push(Contract { file, name, parts });
+        }
+        if contracts.is_empty() {
+            return None;
+        }
+        Some(Self { whole, contracts })
     }
 
     /// One contract as an artifact, with what only the whole knows of it.
@@ -109,11 +117,15 @@ impl<'a> Output<'a> {
         Err(format!("it has {} contracts; {how}, with one of: {names}", candidates.len()))
     }
 
-    /// `--combined-json` does not list them, but its placeholders are made from their names.
+    /// The libraries that a contract needs. `--combined-json` does not list them, but its
+    /// placeholders are made from their names.
     fn libraries_of(&self, contract: &Contract<'_>) -> Value {
         let code = contract.code();
         let mut libraries = Value::Object(Map::new());
-        for other in self.contracts.iter().filter(|_| code.contains("__")) {
+        if !code.contains("__") {
+            return libraries;
+        }
+        for other in &self.contracts {
             if placeholders(other.file, other.name).iter().any(|own| code.contains(own)) {
                 libraries[other.file][other.name] = json!([]);
             }
@@ -130,7 +142,7 @@ impl Contract<'_> {
         }
     }
 
-    /// Empty for an interface or an abstract contract.
+    /// The init code as hex digits, which is empty for an interface or an abstract contract.
     fn code(&self) -> String {
         let code = BYTECODE.candidates(self.parts).next().unwrap_or_default();
         code.as_str().unwrap_or_default().trim_start_matches("0x").into()

@@ -1,12 +1,14 @@
 //! Where each tool keeps the parts of an artifact.
 
+use crate::storage::has_slot;
 use serde_json::Value;
 use std::borrow::Cow;
 
+/// A part of an artifact, such as its ABI.
 pub(super) struct Part {
-    /// Its key in the artifacts that we write.
+    /// The part's key in the artifacts that we write.
     pub(super) key: &'static str,
-    /// JSON pointers.
+    /// Where documents have the part, as JSON pointers.
     places: &'static [&'static str],
     /// The part, from a document that is nothing else or that no pointer describes.
     elsewhere: fn(&Value) -> Option<&Value>,
@@ -53,6 +55,8 @@ pub(super) const LIBRARIES: Part = Part {
         "/bytecode/linkReferences",
         "/evm/bytecode/linkReferences",
         "/data/bytecode/linkReferences",
+        "/compilerOutput/evm/bytecode/linkReferences",
+        "/creationBytecode/linkReferences",
         "/linkReferences",
     ],
     elsewhere: |_| None,
@@ -62,7 +66,7 @@ pub(super) const LAYOUT: Part = Part {
     key: "storageLayout",
     places: &["/storageLayout", "/storage-layout", "/layout"],
     elsewhere: |document| {
-        let is_variable = |entry: &Value| entry["slot"].is_number() && entry["type"].is_string();
+        let is_variable = |entry: &Value| has_slot(entry) && entry["type"].is_string();
         let is_layout = document["storage"].is_array()
             || document["storage_layout"].is_object()
             || document.as_object()?.values().any(is_variable);

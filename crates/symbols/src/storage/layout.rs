@@ -45,16 +45,16 @@ pub(super) struct Type {
     pub(super) label: String,
     pub(super) bytes: U256,
     pub(super) shape: Shape,
-    /// The most that a string or a dynamic array of Vyper holds. Its data follows its length, where
-    /// Solidity's is behind a hash.
+    /// The most that a string or a dynamic array of Vyper holds. Vyper puts the data right after
+    /// the length, where Solidity puts it behind a hash.
     pub(super) capacity: Option<usize>,
 }
 
 #[derive(Debug)]
 pub(super) enum Shape {
-    /// It fits into a slot. An enum has members.
+    /// A value that fits into a slot, with the names of its members if it is an enum.
     Value(DynSolType, Vec<String>),
-    /// It fits too, but nothing says how its bytes are to be read.
+    /// A value that fits into a slot, but nothing says how its bytes are to be read.
     Opaque,
     /// `string` or `bytes`.
     Bytes(DynSolType),
@@ -62,7 +62,7 @@ pub(super) enum Shape {
         key: usize,
         value: usize,
     },
-    /// A dynamic one has no length here.
+    /// An array, which has no length here if it is dynamic.
     Array {
         element: usize,
         length: Option<U256>,
@@ -76,14 +76,18 @@ impl Type {
     }
 
     pub(super) fn slots(&self) -> U256 {
+        // The size has overflowed, as that of a Vyper module does whose variables lie far apart.
+        if self.bytes == U256::MAX {
+            return U256::MAX;
+        }
         self.bytes.div_ceil(U256::from(32))
     }
 }
 
-/// That of a dynamic array's length.
+/// The type of a dynamic array's length.
 pub(super) static LENGTH: LazyLock<Type> =
     LazyLock::new(|| Type::word("uint256", Shape::Value(DynSolType::Uint(256), Vec::new())));
-/// That of a slot without a name.
+/// The type of a slot without a name.
 pub(super) static RAW: LazyLock<Type> = LazyLock::new(|| Type::word("bytes32", Shape::Opaque));
 
 /// A variable, or a part of one, that can be set.
@@ -172,9 +176,12 @@ impl Resolver<'_> {
             }
             (encoding, RawType { base: Some(base), .. }) if is_whole => {
                 let length = label.strip_suffix(']').and_then(|label| label.rsplit_once('['));
-                let length =
-                    length.filter(|_| encoding == "inplace").map(|(_, length)| length.parse());
-                let length = length.transpose().map_err(|_| format!("{label:?} has no length"))?;
+                let length = match length {
+                    Some((_, digits)) if encoding == "inplace" => {
+                        Some(digits.parse().map_err(|_| format!("{label:?} has no length"))?)
+                    }
+                    _ => None,
+                };
                 Shape::Array { element: self.position(base)?, length }
             }
             ("inplace", RawType { members: Some(members), .. }) if is_whole => {

@@ -12,3 +12,4 @@ pub(crate) use layout::{Language, Layout};
 pub(crate) use place::Place;
 pub(crate) use preimages::Preimages;
 pub use variable::Variable;
+pub(crate) use vyper::has_slot;

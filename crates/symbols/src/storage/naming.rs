@@ -3,6 +3,7 @@
 use super::{
     Layout, Place, Preimages,
     layout::{MAX_DEPTH, Member, Shape},
+    preimages::Origin,
 };
 use crate::Book;
 use alloy_primitives::U256;
@@ -20,10 +21,10 @@ impl Layout {
         let mut found = Vec::new();
         // The outermost slot comes first, and what is in each leads to the next.
         for depth in (0..=origins.len()).rev() {
-            let target = depth.checked_sub(1).map_or(slot, |inner| origins[inner].2);
+            let target = depth.checked_sub(1).map_or(slot, |inner| origins[inner].parent);
             let mut search = Search { target, found: Vec::new() };
-            if let Some(&(hash, key, _)) = origins.get(depth) {
-                found.iter().for_each(|parent| search.behind(parent, hash, key, book, preimages));
+            if let Some(origin) = origins.get(depth) {
+                found.iter().for_each(|parent| search.behind(parent, origin, book, preimages));
             }
             search.members(&self.root(), &self.variables, 0);
             found = search.found;
@@ -41,11 +42,11 @@ impl<'a> Search<'a> {
     fn behind(
         &mut self,
         parent: &Place<'a>,
-        hash: U256,
-        key: &[u8],
+        origin: &Origin<'_>,
         book: &Book,
         preimages: &Preimages,
     ) {
+        let Origin { hash, key, .. } = *origin;
         match parent.kind.shape {
             Shape::Mapping { key: kind, value } => {
                 let key = match parent.hashes_key_first(kind) {

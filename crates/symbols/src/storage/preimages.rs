@@ -17,6 +17,15 @@ pub(crate) struct Preimages {
     bytes: usize,
 }
 
+/// The hash at or shortly before a slot, with what was hashed.
+pub(crate) struct Origin<'a> {
+    pub(crate) hash: U256,
+    /// Empty for the data of an array or a string.
+    pub(crate) key: &'a [u8],
+    /// The slot of the mapping, the array or the string.
+    pub(crate) parent: U256,
+}
+
 impl Preimages {
     pub(crate) fn note(&mut self, hash: U256, input: &[u8]) {
         if input.len() <= MAX_INPUT_BYTES && !self.inputs.contains_key(&hash) {
@@ -45,27 +54,32 @@ impl Preimages {
         self.hash(&[key, &slot.to_be_bytes::<32>()].concat())
     }
 
-    /// The hash that a slot lies behind, with the key and the slot that it is derived from; then
-    /// the same for that slot, and so on.
+    /// Where a slot is derived from, then where its parent is derived from, and so on.
     pub(crate) fn origins(
         &self,
         slot: U256,
         language: Language,
-    ) -> impl Iterator<Item = (U256, &[u8], U256)> {
+    ) -> impl Iterator<Item = Origin<'_>> {
         let first = self.origin(slot, language);
-        std::iter::successors(first, move |(.., parent)| self.origin(*parent, language))
+        std::iter::successors(first, move |origin| self.origin(origin.parent, language))
             .take(MAX_DEPTH)
     }
 
-    fn origin(&self, slot: U256, language: Language) -> Option<(U256, &[u8], U256)> {
+    fn origin(&self, slot: U256, language: Language) -> Option<Origin<'_>> {
         let (hash, input) = self.inputs.range(..=slot).next_back()?;
         let (key, parent) = match language {
             Language::Solidity => input.split_last_chunk::<32>()?,
             Language::Vyper => {
                 let (parent, key) = input.split_first_chunk::<32>()?;
-                (key.len() == 32).then_some((key, parent))?
+                if key.len() != 32 {
+                    return None;
+                }
+                (key, parent)
             }
         };
-        ((slot - hash).bit_len() <= REACH_BITS).then(|| (*hash, key, U256::from_be_bytes(*parent)))
+        if (slot - hash).bit_len() > REACH_BITS {
+            return None;
+        }
+        Some(Origin { hash: *hash, key, parent: U256::from_be_bytes(*parent) })
     }
 }

@@ -21,12 +21,26 @@ pub(super) fn is_layout(json: &Value) -> bool {
 
 fn has_variables(json: &Value) -> bool {
     let mut entries = json.as_object().into_iter().flat_map(|entries| entries.values());
-    entries.any(|entry| entry["slot"].is_number() || has_variables(entry))
+    entries.any(|entry| has_slot(entry) || has_variables(entry))
+}
+
+/// Whether an entry of a layout is a variable, and not a module or a section.
+pub(crate) fn has_slot(entry: &Value) -> bool {
+    entry["slot"].is_number() || entry["slot"].is_string()
+}
+
+/// Reads a slot or a size. A parsed JSON number is exact only below 2^64, so a larger one must come
+/// as a string.
+fn whole_number(value: &Value) -> Option<U256> {
+    match value {
+        Value::String(digits) if !digits.is_empty() => digits.parse().ok(),
+        _ => value.as_u64().map(U256::from),
+    }
 }
 
 pub(super) fn layout(json: &Value, abi: &JsonAbi, unusable: &mut Unusable) -> Layout {
     let has_sections = json.as_object().is_some_and(|all| {
-        all.iter().all(|(key, entry)| key.ends_with("_layout") && !entry["slot"].is_number())
+        all.iter().all(|(key, entry)| key.ends_with("_layout") && !has_slot(entry))
     });
     let mut builder = Builder { types: Vec::new(), unusable };
     let variables =
@@ -47,7 +61,7 @@ struct Hints<'a> {
     /// What the getter takes, from this type's key on.
     keys: &'a [Param],
     slots: Option<U256>,
-    /// Whether it is an array's element, so that all else is misplaced without its size.
+    /// Whether the type is an array's element, so that all else is misplaced without its size.
     needs_size: bool,
     depth: usize,
 }
@@ -58,7 +72,11 @@ impl Builder<'_> {
         self.types.len() - 1
     }
 
-    /// With their slots counted from zero, in ascending order. `abi` has their getters.
+    fn add_value(&mut self, label: &str, kind: DynSolType) -> usize {
+        self.add(sized(label, Shape::Value(kind, Vec::new()), U256::ONE, None))
+    }
+
+    /// The variables of a contract or a module, in the order of their slots. `abi` has their getters.
     fn variables(&mut self, json: &Value, abi: Option<&JsonAbi>) -> Vec<Member> {
         let mut members = Vec::new();
         for (name, entry) in json.as_object().into_iter().flatten() {
@@ -87,17 +105,18 @@ impl Builder<'_> {
         entry: &Value,
         abi: Option<&JsonAbi>,
     ) -> Result<Member, String> {
-        let slot = entry["slot"].as_u64().ok_or("its slot is not a number below 2^64")?;
+        let slot = whole_number(&entry["slot"])
+            .ok_or("its slot is not a whole number; inline, write one from 2^64 on as a string")?;
         let getter = abi.and_then(|abi| abi.function(name)?.first());
         let hints = Hints {
             returned: getter.map_or(&[], |getter| &getter.outputs),
             keys: getter.map_or(&[], |getter| &getter.inputs),
-            slots: entry["n_slots"].as_u64().map(U256::from),
+            slots: whole_number(&entry["n_slots"]),
             needs_size: false,
             depth: 0,
         };
         let kind = self.kind(label, hints)?;
-        Ok(Member { name: name.into(), slot: U256::from(slot), offset: 0, kind })
+        Ok(Member { name: name.into(), slot, offset: 0, kind })
     }
 
     /// An imported module's variables are as a struct's members.
@@ -149,50 +168,50 @@ impl Builder<'_> {
                 let (element, capacity) = last.rsplit_once(',').ok_or_else(malformed)?;
                 let capacity = bound(capacity)?;
                 let data = hints.slots.map(|slots| slots.saturating_sub(U256::ONE));
-                let element = self.element(element, capacity, Hints { slots: data, ..inner })?;
-                let slots = self.slots_of(element, capacity).saturating_add(U256::ONE);
+                let count = U256::from(capacity);
+                let element = self.element(element, count, Hints { slots: data, ..inner })?;
+                let slots = self.slots_of(element, count).saturating_add(U256::ONE);
                 sized(label, Shape::Array { element, length: None }, slots, Some(capacity))
             }
             _ => {
-                let length = bound(last)?;
+                let length = whole_number(&last.trim().into()).ok_or_else(malformed)?;
                 let element = self.element(head, length, Hints { slots: hints.slots, ..inner })?;
-                let shape = Shape::Array { element, length: Some(U256::from(length)) };
+                let shape = Shape::Array { element, length: Some(length) };
                 sized(label, shape, self.slots_of(element, length), None)
             }
         };
         Ok(self.add(kind))
     }
 
-    /// `hints.slots` are those of all the elements together.
-    fn element(&mut self, label: &str, count: usize, hints: Hints<'_>) -> Result<usize, String> {
-        let slots = hints.slots.and_then(|slots| slots.checked_div(U256::from(count)));
+    /// Adds the type of an array's elements. `hints.slots` are the slots of all `count` together.
+    fn element(&mut self, label: &str, count: U256, hints: Hints<'_>) -> Result<usize, String> {
+        let slots = hints.slots.and_then(|slots| slots.checked_div(count));
         self.kind(label, Hints { slots, needs_size: true, ..hints })
     }
 
-    fn slots_of(&self, element: usize, count: usize) -> U256 {
-        self.types[element].slots().saturating_mul(U256::from(count))
+    fn slots_of(&self, element: usize, count: U256) -> U256 {
+        self.types[element].slots().saturating_mul(count)
     }
 
-    /// A single value, or what has only its name in the layout.
+    /// Adds the type of a single value, or a type of which the layout has only the name.
     fn named(&mut self, label: &str, hints: Hints<'_>) -> Result<usize, String> {
         let label = label.trim_end_matches(" declaration object");
         if let Some(kind) = value_type(label) {
-            return Ok(self.add(sized(label, Shape::Value(kind, Vec::new()), U256::ONE, None)));
+            return Ok(self.add_value(label, kind));
         }
         // An imported interface goes by the path of its file.
         if let Some(path) = label.strip_suffix(".vyi") {
             let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
-            let shape = Shape::Value(DynSolType::Address, Vec::new());
-            return Ok(self.add(sized(name, shape, U256::ONE, None)));
+            return Ok(self.add_value(name, DynSolType::Address));
         }
         // Before 0.3, a getter returned a struct's members one by one.
-        let (kind, members) = match hints.returned {
-            [only] => (value_type(&only.ty), &only.components[..]),
-            several => (None, several),
+        let members = match hints.returned {
+            [only] if let Some(kind) = value_type(&only.ty) => {
+                return Ok(self.add_value(label, kind));
+            }
+            [only] => &only.components[..],
+            several => several,
         };
-        if let Some(kind) = kind {
-            return Ok(self.add(sized(label, Shape::Value(kind, Vec::new()), U256::ONE, None)));
-        }
         if let Some(kind) = self.structure_from(label, members, hints.depth)
             && hints.slots.is_none_or(|slots| slots == self.types[kind].slots())
         {
@@ -210,7 +229,8 @@ impl Builder<'_> {
         }
     }
 
-    /// `None` if a member is a string or a dynamic array, whose bound an ABI does not have.
+    /// Adds a struct as its getter returns it. `None` if a member is a string or a dynamic array,
+    /// whose bound an ABI does not have.
     fn structure_from(&mut self, label: &str, params: &[Param], depth: usize) -> Option<usize> {
         let mut members = Vec::new();
         let mut slot = U256::ZERO;
@@ -262,7 +282,7 @@ fn up_to_closing_bracket(text: &str) -> Option<&str> {
     Some(&text[..end])
 }
 
-/// From `uint8[3][2]`, `uint8[3]` and `2`.
+/// Splits `uint8[3][2]` into `uint8[3]` and `2`.
 fn split_last_brackets(label: &str) -> Option<(&str, &str)> {
     let text = label.strip_suffix(']')?;
     let mut depth = 0;
