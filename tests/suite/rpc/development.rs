@@ -95,6 +95,40 @@ fn a_local_fork_is_kept_apart_from_its_origin() {
 }
 
 #[test]
+#[cfg_attr(not(all(anvil, geth)), ignore = "needs anvil and geth")]
+fn a_local_fork_of_mainnet_is_not_taken_for_mainnet() {
+    const MAINNET_GENESIS: &str =
+        "0xd4e56740f876aef8c010b86a40d5f56745a118d0906a34e69aec8c0db1cb8fa3";
+    let served = Served::archive_node();
+    let mainnet = served.proxy(|request| {
+        request.rewrite(|call, response| {
+            if call["method"] == "eth_chainId" {
+                response["result"] = json!("0x1");
+            } else if call["method"] == "eth_getBlockByNumber" && call["params"][0] == "0x0" {
+                response["result"]["hash"] = json!(MAINNET_GENESIS);
+            }
+        })
+    });
+    let client = Scratch::new();
+    let origin = mainnet.url();
+    let flags = format!(
+        "--fork-url {origin} --fork-block-number 10 --no-storage-caching --hardfork berlin"
+    );
+    let anvil = client.anvil(&Vec::from_iter(flags.split(' ')));
+    assert_eq!(anvil.call("eth_chainId", json!([])), "0x1");
+    assert_eq!(anvil.call("eth_getBlockByNumber", json!(["0x0", false]))["hash"], MAINNET_GENESIS);
+    let receipt = send(&anvil, json!({ "to": Address::repeat_byte(7), "value": "0x1" }));
+
+    client.refuses(
+        &["record", "--rpc", &anvil.url, "--blocks", "11", "--chain", "mainnet"],
+        &["a local fork of", "kept apart"],
+    );
+    records_as_mined(&client, &anvil, "11", &[receipt]);
+    let archive = client.archive();
+    assert_ne!(archive.chain().unwrap().unwrap().genesis_hash.to_string(), MAINNET_GENESIS);
+}
+
+#[test]
 #[cfg_attr(not(all(anvil, cast)), ignore = "needs anvil and cast")]
 fn anvil_may_start_late_mine_many_blocks_a_second_and_carry_blobs() {
     let client = Scratch::new();

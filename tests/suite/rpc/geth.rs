@@ -3,9 +3,10 @@
 use super::{IMPORTED, Served, TRANSACTIONS};
 use crate::support::{
     Scratch,
-    nodes::{MEANS, assert_as_imported, record_from, without_methods},
+    nodes::{MEANS, assert_as_imported, record_from, tool, without_methods},
 };
 use serde_json::json;
+use std::process::Command;
 use substate_tests::{GethHistory, Reply};
 
 #[test]
@@ -180,4 +181,22 @@ fn a_bundle_takes_answers_as_they_were_saved() {
     let error = json!({ "id": 1, "error": { "code": -32000, "message": "header not found" } });
     with_traces.write("bundles/1.json", json!({ "block": "0x", "witness": error }).to_string());
     with_traces.refuses(&record, &["1.json: witness: the node gave no result", "header not found"]);
+}
+
+#[test]
+#[cfg_attr(not(geth), ignore = "needs geth")]
+fn the_ere_files_that_geth_exports_are_its_chain() {
+    let Served { geth, files } = Served::archive_node();
+    // A running geth locks its database.
+    drop(geth);
+    let client = files.with_same_genesis();
+    let latest = IMPORTED.len() - 1;
+    let mut export = Command::new(tool("geth"));
+    export.current_dir(files.path("")).args(["--config", "geth.toml", "--datadir", "geth"]);
+    export.args(["export-history", "--era.format", "ere"]).arg(client.path("history"));
+    let exported = export.arg("0").arg(latest.to_string()).output().unwrap();
+    assert!(exported.status.success(), "{exported:?}");
+
+    client.json(&["record", "--genesis", "genesis.json", "history"]);
+    assert_eq!(client.records(), *IMPORTED);
 }
