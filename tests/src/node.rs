@@ -1,3 +1,4 @@
+use alloy_primitives::B256;
 use serde_json::{Value, json};
 use std::{
     fs::{self, File},
@@ -15,6 +16,9 @@ const GETH_FLAGS: &str = "--state.scheme hash --nodiscover --maxpeers 0 --nat no
 const GETH_SERVER_FLAGS: &str = "--syncmode full --ipcdisable --history.logs.disable \
     --authrpc.addr 127.0.0.1 --authrpc.port 0 \
     --http --http.addr 127.0.0.1 --http.port 0 --http.api eth,debug";
+/// These leave out work that only pays off for blocks with many transactions.
+const GETH_LONG_IMPORT_FLAGS: [&str; 3] =
+    ["--nocompaction", "--cache.noprefetch", "--snapshot=false"];
 
 /// A node that listens on loopback only. Dropping it ends its process.
 #[derive(Debug)]
@@ -25,13 +29,20 @@ pub struct LocalNode {
     pub url: String,
 }
 
-/// Which states geth keeps.
+/// Which states and blocks geth keeps.
 #[derive(Clone, Copy, Debug)]
 pub enum GethHistory {
-    /// That of every block.
+    /// Every block, with its state.
     Archive,
-    /// Only those at the two ends of the chain.
+    /// Every block, but only the states at the two ends of the chain.
     Pruned,
+    /// Every state and header, but not the early blocks' bodies and receipts.
+    Expired {
+        /// The number of the first whole block. The chain must go on for 90,000 blocks after it.
+        first_kept: u64,
+        /// The hash of that block.
+        hash: B256,
+    },
 }
 
 impl LocalNode {
@@ -43,7 +54,7 @@ impl LocalNode {
         history: GethHistory,
     ) -> io::Result<Self> {
         let mode = match history {
-            GethHistory::Archive => "archive",
+            GethHistory::Archive | GethHistory::Expired { .. } => "archive",
             GethHistory::Pruned => "full",
         };
         let config = folder.join("geth.toml");
@@ -55,9 +66,21 @@ impl LocalNode {
             geth
         };
         finish(geth().arg("init").arg(genesis))?;
-        // With `--nocompaction`, geth would exit with success after an invalid block.
-        finish(geth().arg("import").arg(blocks))?;
-        Self::start(geth().args(GETH_SERVER_FLAGS.split_whitespace()), folder, geth_endpoint)
+        let mut server = geth();
+        if let GethHistory::Expired { first_kept, hash } = history {
+            finish(geth().arg("import").args(GETH_LONG_IMPORT_FLAGS).arg(blocks))?;
+            // geth prunes only its freezer, and moves old blocks there whenever it opens its database.
+            let no_blocks = folder.join("empty.rlp");
+            fs::write(&no_blocks, "")?;
+            finish(geth().arg("import").args(GETH_LONG_IMPORT_FLAGS).arg(&no_blocks))?;
+            let retention = format!("--history.chain={first_kept}:{hash}");
+            finish(geth().args(["prune-history", &retention]))?;
+            server.arg(retention);
+        } else {
+            // With `--nocompaction`, geth would exit with success after an invalid block.
+            finish(geth().arg("import").arg(blocks))?;
+        }
+        Self::start(server.args(GETH_SERVER_FLAGS.split_whitespace()), folder, geth_endpoint)
     }
 
     /// `geth --dev`, with the genesis that it makes itself. Its log goes in `folder`.

@@ -3,10 +3,12 @@
 mod anvil;
 mod clients;
 mod development;
+mod expiry;
 mod geth;
 mod lies;
 mod search;
 mod secrecy;
+mod signer_check;
 mod weather;
 
 use crate::support::{
