@@ -26,7 +26,7 @@ impl Analysis for CallCounts {
         executor: &mut Executor,
         counts: &mut Self::Summary,
     ) -> Result<Step<()>, StateError> {
-        executor.observe(subject.execution(), &mut subject.state(), &mut Counter(counts))?;
+        subject.observe(executor, &mut Counter(counts))?;
         Ok(().into())
     }
 }

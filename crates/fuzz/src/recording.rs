@@ -84,9 +84,9 @@ impl Recording {
             for (index, _) in plan.transactions(&block).filter(|(_, tx)| tx.reaches(&boundary)) {
                 let subject = Subject::of(&block, index, history.code());
                 Executor::with_local(|executor| {
-                    executor.observe(subject.execution(), &mut subject.state(), &mut tracer)?;
+                    subject.observe(executor, &mut tracer)?;
                     let probe = probe.ready_for(&Step::default());
-                    executor.observe(subject.execution(), &mut subject.state(), probe)
+                    subject.observe(executor, probe)
                 })
                 .map_err(StateError::from)?;
                 coverage.add(&probe.branches, Role::Recorded);

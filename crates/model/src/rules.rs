@@ -96,11 +96,11 @@ pub struct ChainRules {
 /// A fork or an engine that is not implemented here.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ForeignRule {
-    /// Its key in a genesis file.
+    /// The rule's key in a genesis file.
     pub name: String,
-    /// When it starts.
+    /// When the rule starts.
     pub from: Activation,
-    /// When it ends, if it does.
+    /// When the rule ends, if it does.
     pub until: Option<Activation>,
     /// Whether it rules out every block. If not, those that it makes no difference to are recorded.
     pub is_pervasive: bool,

@@ -23,7 +23,7 @@ impl Waivers {
         *self == Self::default()
     }
 
-    /// Those that both have.
+    /// The waivers that both sets have.
     pub const fn shared_with(self, other: Self) -> Self {
         Self {
             gas_limits: self.gas_limits && other.gas_limits,

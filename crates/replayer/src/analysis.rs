@@ -1,7 +1,7 @@
 use crate::{CodeSource, RecordedState, ReplayError};
 use serde::{Serialize, de::DeserializeOwned};
 use std::{collections::BTreeMap, sync::Arc};
-use substate_evm::{Engine, Execution, Executor, StateError};
+use substate_evm::{Effects, Engine, Execution, Executor, Observer, StateError};
 use substate_model::{BlockEnv, BlockRecord, Schedule, Substate, TxPosition};
 
 /// A fold over substates. The driver supplies parallelism, progress, cancellation and checkpoints.
@@ -141,5 +141,14 @@ impl<'a> Subject<'a> {
     /// The state that it ran on.
     pub const fn state(&self) -> RecordedState<'a> {
         RecordedState { input: &self.substate.input, code: self.code }
+    }
+
+    /// Runs the transaction on its recorded state, under the eyes of an observer.
+    pub fn observe(
+        &self,
+        executor: &mut Executor,
+        observer: &mut impl Observer,
+    ) -> Result<Effects, StateError> {
+        Ok(executor.observe(self.execution(), &mut self.state(), observer)?)
     }
 }

@@ -39,10 +39,10 @@ pub(crate) fn builder(
         return Ok(builder);
     }
     let is_unsigned = value_of("AWS_SKIP_SIGNATURE").is_some_and(|value| value == "true");
-    for source in SOURCES.iter().filter(|_| !is_unsigned) {
+    for source in SOURCES {
         let given = source.iter().find(is_set);
         let missing = source.iter().find(|name| !is_set(name));
-        if let Some((given, missing)) = given.zip(missing) {
+        if !is_unsigned && let Some((given, missing)) = given.zip(missing) {
             return Err(format!(
                 "{given} is set without {missing}; set both, or neither for a public bucket"
             ));

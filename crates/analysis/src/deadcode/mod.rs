@@ -62,7 +62,7 @@ pub fn with_graph<T>(
     thread_local!(static BUILDER: Cell<Option<Box<Builder>>> = const { Cell::new(None) });
     let mut builder = BUILDER.take().unwrap_or_default();
     builder.clear();
-    let effects = executor.observe(subject.execution(), &mut subject.state(), &mut *builder)?;
+    let effects = subject.observe(executor, &mut *builder)?;
     let graph = (!builder.is_too_large).then(|| {
         builder.finish(subject.substate);
         (&builder.graph, builder.ledger.close(&effects))

@@ -203,7 +203,7 @@ impl Profile {
         let (ledger, row, stack, open, state_gas) = Default::default();
         let all = opcodes.first_chunk_mut().expect("it has just been given that length");
         let mut profiler = Profiler { summary, opcodes: all, ledger, row, stack, open, state_gas };
-        let effects = executor.observe(subject.execution(), &mut subject.state(), &mut profiler)?;
+        let effects = subject.observe(executor, &mut profiler)?;
         let Profiler { ledger, row, state_gas, .. } = profiler;
         state_gas.iter().for_each(|(call, gas)| summary.add_state_gas(call, *gas));
 

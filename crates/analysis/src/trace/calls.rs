@@ -145,7 +145,7 @@ impl<'a> CallTracer<'a> {
 
     fn run(&mut self, executor: &mut Executor) -> Result<Effects, StateError> {
         let subject = self.subject;
-        Ok(executor.observe(subject.execution(), &mut subject.state(), self)?)
+        subject.observe(executor, self)
     }
 
     fn finish(mut self, effects: &Effects) -> CallFrame {

@@ -87,7 +87,7 @@ struct ContractSize {
 /// A call that has not ended.
 #[derive(Clone, Copy)]
 struct Open {
-    /// Its place among all calls.
+    /// The call's place among all calls.
     number: usize,
     address: Address,
     has_code: bool,
@@ -104,7 +104,7 @@ struct AccessTracer<'a> {
     subject: Subject<'a>,
     before: &'a mut dyn State,
     room: &'a mut Room,
-    /// Of each call, in the order in which they began.
+    /// The accesses of each call, in the order in which the calls began.
     accesses: Vec<Accesses>,
     open: Vec<Open>,
     /// The latest instruction, even if it was another call's.
@@ -128,8 +128,7 @@ pub(super) fn trace(run: &mut Run<'_>, config: &Config) -> Result<CallFrame, Tra
         preimages: BTreeSet::new(),
         failure: None,
     };
-    (run.executor.observe(subject.execution(), &mut subject.state(), &mut tracer))
-        .map_err(StateError::from)?;
+    subject.observe(run.executor, &mut tracer)?;
     if let Some(failure) = tracer.failure {
         return Err(failure);
     }

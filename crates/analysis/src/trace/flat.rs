@@ -36,7 +36,7 @@ pub struct FlatCall {
     #[serde(skip_serializing_if = "Option::is_none")]
     result: Option<Outcome>,
     subtraces: usize,
-    /// Its position among its caller's calls, after those of its callers.
+    /// The position of each call on the way to this one, among the calls of its caller.
     trace_address: Vec<usize>,
     transaction_hash: B256,
     transaction_position: u32,

@@ -3,7 +3,7 @@
 use super::{Run, TraceError, precompiles::is_precompile};
 use alloy_primitives::{Address, hex};
 use std::collections::BTreeMap;
-use substate_evm::{Call, Observer, StateError};
+use substate_evm::{Call, Observer};
 use substate_model::Fork;
 
 struct Counter {
@@ -16,8 +16,7 @@ struct Counter {
 pub(super) fn trace(run: &mut Run<'_>) -> Result<BTreeMap<String, u64>, TraceError> {
     let subject = run.subject;
     let mut counter = Counter { fork: subject.env.fork, callee: None, counts: BTreeMap::new() };
-    (run.executor.observe(subject.execution(), &mut subject.state(), &mut counter))
-        .map_err(StateError::from)?;
+    subject.observe(run.executor, &mut counter)?;
     // geth also counts a transaction whose gas ran out before its first call.
     if counter.callee.is_none() {
         counter.callee = subject.substate.message.to;

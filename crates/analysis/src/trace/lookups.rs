@@ -8,7 +8,7 @@ use super::{
 };
 use alloy_primitives::{Address, U256, map::AddressSet};
 use std::collections::{BTreeMap, BTreeSet};
-use substate_evm::{Call, Exit, Instruction, Observer, StateError, revm::bytecode::opcode as op};
+use substate_evm::{Call, Exit, Instruction, Observer, revm::bytecode::opcode as op};
 use substate_model::{Account, Fork};
 use substate_replayer::Subject;
 
@@ -35,8 +35,7 @@ impl Lookups {
         if message.to.is_none() {
             lookups.created.insert(recipient);
         }
-        (run.executor.observe(subject.execution(), &mut subject.state(), &mut lookups))
-            .map_err(StateError::from)?;
+        subject.observe(run.executor, &mut lookups)?;
 
         let authorities = message.authorizations.iter().filter_map(|entry| entry.authority);
         let mut others = vec![message.from, recipient, env.coinbase];

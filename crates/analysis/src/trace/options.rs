@@ -108,7 +108,7 @@ impl<'a> Settings<'a> {
     }
 }
 
-/// Such as `10s` or `1m0.5s`.
+/// Whether Go would read the text as a duration, such as `10s` or `1m0.5s`.
 fn is_go_duration(text: &str) -> bool {
     const UNITS: [&str; 8] = ["ns", "us", "µs", "μs", "ms", "s", "m", "h"];
     let is_numeric = |character: char| character.is_ascii_digit() || character == '.';

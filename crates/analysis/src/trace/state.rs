@@ -100,7 +100,7 @@ impl Tracer<'_, '_> {
         Ok(())
     }
 
-    /// Such as the old delegate of a recipient that the transaction gives a new one.
+    /// An account outside the record, such as the old delegate of a recipient that gets a new one.
     fn unread_account(&mut self, address: Address) -> Result<Option<Account>, StateError> {
         match self.run.before.account(address) {
             // History rarely has the address of a contract that never came to be.
@@ -157,9 +157,9 @@ impl Tracer<'_, '_> {
     }
 
     fn storage<'a>(&self, slots: impl Iterator<Item = &'a Slot>) -> BTreeMap<B256, B256> {
-        slots
-            .filter(|_| !self.config.disable_storage)
-            .map(|slot| (slot.key.into(), slot.value.into()))
-            .collect()
+        if self.config.disable_storage {
+            return BTreeMap::new();
+        }
+        slots.map(|slot| (slot.key.into(), slot.value.into())).collect()
     }
 }

@@ -11,9 +11,7 @@ use alloy_primitives::{Address, B256, Bytes, U256, map::AddressMap};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use std::{borrow::Cow, collections::BTreeMap};
-use substate_evm::{
-    Call, Exit, Instruction, Observer, Start, StateError, revm::bytecode::opcode as op,
-};
+use substate_evm::{Call, Exit, Instruction, Observer, Start, revm::bytecode::opcode as op};
 use substate_model::{Fork, Status};
 
 #[derive(Clone, Copy, Debug)]
@@ -119,8 +117,7 @@ pub(super) fn trace(run: &mut Run<'_>, config: Config) -> Result<StructLogs, Tra
         output: Bytes::new(),
         has_unpaid_code: false,
     };
-    let effects = (run.executor.observe(subject.execution(), &mut subject.state(), &mut tracer))
-        .map_err(StateError::from)?;
+    let effects = subject.observe(run.executor, &mut tracer)?;
     let status = effects.output.status;
     let two_budgets = subject.execution().has_state_gas().then_some(effects.gas);
     Ok(StructLogs {

@@ -73,7 +73,7 @@ pub enum DecodeError {
 
 /// Set in the byte of a block's fork if a slot number follows its other values.
 const HAS_SLOT_NUMBER: u8 = 0x80;
-/// Set there if a byte of waivers follows that.
+/// Set in the byte of a block's fork if a byte of waivers ends its values.
 const HAS_WAIVERS: u8 = 0x40;
 
 mod waiver_flags {

@@ -43,7 +43,7 @@ struct Frame {
 impl Lookups {
     pub(super) fn of(subject: Subject<'_>, executor: &mut Executor) -> Result<Self, StateError> {
         let mut lookups = Self { fork: subject.env.fork, ..Self::default() };
-        executor.observe(subject.execution(), &mut subject.state(), &mut lookups)?;
+        subject.observe(executor, &mut lookups)?;
         lookups.add(subject.substate.message.from);
         lookups.add(subject.env.coinbase);
         // Only Aida reads later forks, which look up more, such as authorities and delegates.

@@ -79,14 +79,12 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn run(mut self) -> Result<Executed, BlockFault> {
-        let (early, late): (Vec<_>, _) =
-            system::steps(self.rules, self.block).partition(|kind| kind.precedes_transactions());
-        early.into_iter().try_for_each(|kind| self.system_step(kind))?;
+        system::early_steps(self.rules, self.block).try_for_each(|kind| self.system_step(kind))?;
         (0..self.block.transactions.len()).try_for_each(|index| self.transaction(index))?;
         if self.block.env.fork >= Fork::Prague {
             self.requests = Some(self.deposit_requests()?);
         }
-        late.into_iter().try_for_each(|kind| self.system_step(kind))?;
+        system::late_steps(self.rules, self.block).try_for_each(|kind| self.system_step(kind))?;
 
         let state_root = self.state_root()?;
         let code = self.gather_code()?;

@@ -40,7 +40,7 @@ impl Prepared {
         Self::with_senders(rules, block, has_ommer_headers, &[])
     }
 
-    /// The same, but the `senders` that are given are believed.
+    /// As [`Self::new`], but the `senders` that are given are believed.
     pub(crate) fn with_senders(
         rules: &ChainRules,
         block: Block,

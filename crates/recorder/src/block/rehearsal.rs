@@ -26,20 +26,18 @@ impl<'a> Rehearsal<'a> {
     }
 
     pub(crate) fn pass(&mut self, world: &mut dyn World) -> Result<(), StateError> {
-        let (early, late): (Vec<_>, _) =
-            system::steps(self.rules, self.block).partition(|kind| kind.precedes_transactions());
         Executor::with_local(|executor| {
-            self.system_steps(early, world, executor)?;
+            self.system_steps(system::early_steps(self.rules, self.block), world, executor)?;
             for index in 0..self.runs.len() {
                 self.transaction(index, world, executor)?;
             }
-            self.system_steps(late, world, executor)
+            self.system_steps(system::late_steps(self.rules, self.block), world, executor)
         })
     }
 
     fn system_steps(
         &self,
-        kinds: Vec<SystemKind>,
+        kinds: impl Iterator<Item = SystemKind>,
         world: &mut dyn World,
         executor: &mut Executor,
     ) -> Result<(), StateError> {

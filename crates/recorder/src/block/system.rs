@@ -12,7 +12,23 @@ use std::collections::BTreeMap;
 use substate_evm::{Effects, ExecutionError, Executor, State, StateError};
 use substate_model::{Account, AccountWrite, ChainRules, Fork, Output, SystemKind};
 
-/// The steps that a block takes, in order.
+/// The steps that a block takes before its transactions, in order.
+pub(super) fn early_steps(
+    rules: &ChainRules,
+    block: &Prepared,
+) -> impl Iterator<Item = SystemKind> + use<> {
+    steps(rules, block).filter(|kind| kind.precedes_transactions())
+}
+
+/// The steps that a block takes after its transactions, in order.
+pub(super) fn late_steps(
+    rules: &ChainRules,
+    block: &Prepared,
+) -> impl Iterator<Item = SystemKind> + use<> {
+    steps(rules, block).filter(|kind| !kind.precedes_transactions())
+}
+
+/// All steps that a block takes, in order.
 pub(super) fn steps(
     rules: &ChainRules,
     block: &Prepared,

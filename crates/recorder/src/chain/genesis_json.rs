@@ -279,7 +279,7 @@ impl<'de> Deserialize<'de> for Word {
     }
 }
 
-/// It is hex even without `0x`.
+/// Reads a slot's key or value, which is hex even without `0x`.
 fn hex_word(text: &str) -> Option<B256> {
     U256::from_str_radix(text.strip_prefix("0x").unwrap_or(text), 16).ok().map(B256::from)
 }

@@ -137,7 +137,7 @@ fn foreign_rules(config: &ChainConfig) -> Vec<ForeignRule> {
     rules
 }
 
-/// Its blocks are recorded unless they use EIP-7851, by which a contract delegates itself.
+/// Bogota's blocks are recorded unless they use EIP-7851, by which a contract delegates itself.
 pub(crate) fn bogota(time: u64) -> ForeignRule {
     let from = Activation::Timestamp(time);
     ForeignRule { name: "bogotaTime".into(), from, until: None, is_pervasive: false }

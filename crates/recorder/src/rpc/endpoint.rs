@@ -45,7 +45,7 @@ impl fmt::Debug for NodeUrl {
 #[serde(transparent)]
 pub struct NodeHeader(String);
 
-/// It is checked only when it is used, since a parser's error would repeat it.
+/// A header is checked only when it is used, since a parser's error would repeat it.
 impl From<String> for NodeHeader {
     fn from(header: String) -> Self {
         Self(header)

@@ -11,11 +11,11 @@ use substate_model::{Activation, BlobLimits, Chain, ChainRules, Fork, Waivers};
 /// What the user has said about a node's chain.
 #[derive(Clone, Debug)]
 pub enum ExpectedChain {
-    /// It must be this one.
+    /// The node must be on this chain.
     Exactly(Chain),
     /// Whichever it is, this fork holds from its first block on, as on a development node.
     AlwaysAt(Fork),
-    /// It is a public network, or else the one that the archive already has, or else it names its rules.
+    /// A public network, or else the chain of the archive, or else one whose rules the node names.
     Known(Option<Chain>),
 }
 

@@ -43,7 +43,7 @@ pub(super) struct RemoteParent {
     /// The accounts whose proofs the next fetch asks for along with the values.
     to_prove: Vec<Address>,
     hints: Arc<Hints>,
-    /// Of each transaction, if a block is to be run.
+    /// The sender of each transaction, if a block is to be run.
     pub(super) senders: Vec<Address>,
 }
 
@@ -160,7 +160,9 @@ impl RemoteParent {
                     let code = next().parse()?;
                     let account =
                         self.keep_code(Listing { balance, nonce, code, ..Listing::default() });
-                    empty.extend((account.is_none() && self.has_empty_accounts).then_some(address));
+                    if account.is_none() && self.has_empty_accounts {
+                        empty.push(address);
+                    }
                     self.accounts.insert(address, Since::start(account));
                     if let Some(contract) = account.filter(|account| account.code().is_some()) {
                         self.hints.note_contract(

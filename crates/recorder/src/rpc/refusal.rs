@@ -8,7 +8,7 @@ const METHOD_NOT_FOUND: i64 = -32601;
 const METHOD_NOT_ENABLED: i64 = -32604;
 /// After EIP-4444.
 const HISTORY_EXPIRED: i64 = 4444;
-/// Those of Alchemy, Infura, QuickNode and others, which alloy's clients retry too.
+/// The codes for a rate limit at Alchemy, Infura, QuickNode and others.
 const RATE_LIMITS: [i64; 6] = [429, -32005, -32007, -32012, -32055, 1008];
 
 /// The `error` of a JSON-RPC response.

@@ -11,7 +11,7 @@ pub(super) enum Outcome {
     Answered(Vec<(usize, Said)>),
     /// All of it is to be sent again, for this reason.
     Retry(String),
-    /// The same, and in smaller batches.
+    /// The request is to be sent again in smaller batches, for this reason.
     RateLimited(String),
     /// It is turned down as a whole. If it is a batch, its parts may fare better.
     Refused(NodeError),

@@ -18,7 +18,7 @@ impl Roster {
         Self(Mutex::new(all.iter().map(|means| (*means, 0)).collect()))
     }
 
-    /// Those for the next block, the cheapest first. The dearest is always among them.
+    /// The means to try for the next block, the cheapest first. The dearest is always among them.
     pub(super) fn next(&self) -> Vec<Means> {
         let mut misses = self.0.lock();
         let dearest = misses.keys().last().copied();
@@ -41,7 +41,7 @@ impl Roster {
         self.0.lock().entry(means).and_modify(|misses| *misses += 1);
     }
 
-    /// This is never the dearest.
+    /// Drops a means that the node lacks, which is never the dearest.
     pub(super) fn give_up(&self, means: Means) {
         self.0.lock().remove(&means);
     }

@@ -20,7 +20,7 @@ struct Mined {
 }
 
 impl Node {
-    /// Its blocks from the last `span` of time before its latest one, and none below `lowest`.
+    /// The blocks from the last `span` of time before the node's latest, and none below `lowest`.
     pub fn latest_blocks(&self, span: Duration, lowest: u64) -> Result<BlockRange, NodeError> {
         let last = self.tip()?;
         let latest =
@@ -82,7 +82,7 @@ impl Node {
         Ok(blocks.intersection(&BlockRange { first: 0, last: tip }.into()))
     }
 
-    /// Its tip, which must have reached all blocks that are named outright.
+    /// The node's tip, which must have reached all blocks that are named outright.
     pub(super) fn tip_for(&self, blocks: &BlockRanges) -> Result<u64, NodeError> {
         let last_start = blocks.as_slice().last().map(|range| range.first);
         let demanded = blocks.closed().last().max(last_start).unwrap_or(0);
@@ -100,7 +100,7 @@ impl Node {
         Ok(tip)
     }
 
-    /// Those of some `blocks`, none above the tip, in which one of the `contracts` has emitted a log.
+    /// The `blocks` in which one of the `contracts` has emitted a log. None may be above the tip.
     pub fn blocks_with_logs(
         &self,
         contracts: &[Address],

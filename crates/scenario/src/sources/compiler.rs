@@ -65,7 +65,7 @@ pub(super) enum Problem {
 #[derive(Clone, Debug)]
 pub(super) struct Compiler {
     pub(super) program: PathBuf,
-    /// Its answer to `--version`. The same program may stand for another version tomorrow, as the
+    /// The answer to `--version`. The same program may stand for another version tomorrow, as the
     /// shim of a version manager does.
     pub(super) version: Option<String>,
 }
@@ -104,17 +104,23 @@ pub(super) struct Request {
 impl Request {
     /// With a scenario's settings over its own, and asking for the parts of an artifact.
     pub(super) fn with(mut self, settings: &Map<String, Value>, language: Language) -> Self {
-        let own = &mut self.input["settings"];
         // A scenario's settings are for solc.
-        for (key, value) in settings.iter().filter(|_| language != Language::Vyper) {
+        if language != Language::Vyper {
+            self.lay_over(settings, language);
+        }
+        self.input["settings"]["outputSelection"] = language.output_selection(&self.unit);
+        self
+    }
+
+    fn lay_over(&mut self, settings: &Map<String, Value>, language: Language) {
+        let own = &mut self.input["settings"];
+        for (key, value) in settings {
             match key.as_str() {
                 "remappings" if language == Language::Yul => {}
                 "remappings" => own[key] = items(&own[key]).chain(items(value)).cloned().collect(),
                 _ => overlay(&mut own[key], value),
             }
         }
-        own["outputSelection"] = language.output_selection(&self.unit);
-        self
     }
 
     /// All that the output depends on, but for the files that the compiler reads itself.

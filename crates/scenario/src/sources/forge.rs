@@ -16,7 +16,8 @@ use std::{
     process::{Command, Output},
 };
 
-/// It keeps to the shell's own commands, as the `PATH` may have no others.
+/// A compiler that only saves its input. It keeps to the shell's own commands, as the `PATH` may
+/// have no others.
 const STAND_IN: &str = r#"#!/bin/sh
 for argument; do
   if [ "$argument" = --version ]; then printf %s "$SUBSTATE_COMPILER_VERSION"; exit; fi
@@ -89,7 +90,7 @@ impl<'a> Forge<'a> {
             return Ok(pinned.map(PathBuf::from));
         }
         let installed = self.version_for(source).and_then(|version| installed_solc(&version));
-        if let Some(version) = pinned.filter(|_| installed.is_none()) {
+        if let (Some(version), None) = (pinned, &installed) {
             tracing::warn!(
                 "forge has not installed solc {version}, so the solc on the PATH stands in for it"
             );

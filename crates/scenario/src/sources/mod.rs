@@ -198,7 +198,10 @@ impl Sources {
     }
 
     fn named_program(&self, language: Language) -> Option<&Path> {
-        self.solc.as_deref().filter(|_| language != Language::Vyper)
+        match language {
+            Language::Solidity | Language::Yul => self.solc.as_deref(),
+            Language::Vyper => None,
+        }
     }
 
     fn compiler(
@@ -213,7 +216,8 @@ impl Sources {
 
     fn output_of(&self, request: &Request) -> Result<Arc<Value>, Problem> {
         self.outputs.get(request.identity(), || {
-            let cache = self.cache.as_ref().filter(|_| request.compiler.version.is_some());
+            // A compiler that names no version could be replaced unnoticed.
+            let cache = request.compiler.version.as_ref().and(self.cache.as_ref());
             if let Some(output) = cache.and_then(|cache| cache.get(request)) {
                 return Ok(Arc::new(output));
             }

@@ -85,9 +85,12 @@ impl<'a> Endpoint<'a> {
     fn find_block(&self, hash: B256) -> Result<u64, Fault> {
         const WINDOW_BLOCKS: u64 = 1024;
         let archive = self.workspace.archive()?;
-        let held = archive.ranges()?;
+        let not_found = fault(SERVER_ERROR, format_args!("block {hash} not found"));
         // Zero is no hash: it marks a block from another tool.
-        for range in held.as_slice().iter().rev().filter(|_| !hash.is_zero()) {
+        if hash.is_zero() {
+            return Err(not_found);
+        }
+        for range in archive.ranges()?.as_slice().iter().rev() {
             for last in range.numbers().rev().step_by(WINDOW_BLOCKS as usize) {
                 let first = last.saturating_sub(WINDOW_BLOCKS - 1).max(range.first);
                 for summary in archive.all_summaries(BlockRange { first, last }) {
@@ -98,7 +101,7 @@ impl<'a> Endpoint<'a> {
                 }
             }
         }
-        Err(fault(SERVER_ERROR, format_args!("block {hash} not found")))
+        Err(not_found)
     }
 
     fn trace_block(&mut self, number: u64, options: &TraceOptions) -> Answer {
