@@ -76,7 +76,7 @@ pub enum BlockFault {
     #[error("its chain has {0} here, which is not implemented, and without that it fails a check")]
     Foreign(String, #[source] Box<Self>),
     #[error(
-        "it fails a check, as anvil's blocks may with --code-size-limit N, --transaction-block-keeper, or BLOCKHASH after --state"
+        "it fails a check, as anvil's blocks may with --code-size-limit N or --transaction-block-keeper, after an anvil_set call, or with BLOCKHASH after --state"
     )]
     Anvil(#[source] Box<Self>),
     #[error("transaction {index} does not replay from its record: {} was {} and is now {}", difference.field, difference.recorded, difference.replayed)]

@@ -94,7 +94,8 @@ fn a_pruned_geth_gives_the_blocks_that_it_has_kept() {
         "--last 30days".to_owned(),
     ] {
         let client = lab.scratch.with_same_genesis();
-        client
-            .refuses(&record_from(url, &flags), &["no longer keeps blocks that old", "era files"]);
+        let start = format!("starts at block {FIRST_KEPT}");
+        let phrases = ["no longer keeps blocks that old", "era files", &start];
+        client.refuses(&record_from(url, &flags), &phrases);
     }
 }

@@ -18,7 +18,7 @@ use substate_symbols::{Names, amount};
 /// Trace transactions as geth would, one in each row.
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
 pub struct TraceStudy {
-    /// `call`, `prestate`, `diff`, `four-byte` or `struct-logs`; geth's names work too. The default
+    /// `call`, `prestate`, `diff`, `four-byte` or `struct-logs`, or geth's name for one of these. The default
     /// is `call`.
     #[arg(long, value_name = "NAME")]
     #[schemars(with = "Option<String>", example = &"call")]

@@ -72,7 +72,7 @@ impl Node {
         let own_rules = || anvil.fork().map(|fork| development_rules(chain_id, fork));
         let first_block = match anvil.forked_at() {
             Some(number) => Some(number),
-            None => self.late_genesis()?,
+            None => self.late_start()?,
         };
         let mut chain = match first_block {
             None => self.identify(chain_id, expected, || own_rules().map(Some))?,
@@ -134,8 +134,9 @@ impl Node {
         Ok(anvil)
     }
 
-    /// The number of anvil's first block, if `--number` has set one.
-    fn late_genesis(&self) -> Result<Option<u64>, NodeError> {
+    /// The number of the node's first block, unless that is 0: anvil's `--number`, or the first block
+    /// whose history has not expired.
+    pub(super) fn late_start(&self) -> Result<Option<u64>, NodeError> {
         #[derive(Deserialize)]
         struct Numbered {
             number: U64,

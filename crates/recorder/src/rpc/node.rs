@@ -87,10 +87,20 @@ impl Node {
         numbers.into_iter().zip(answers).map(header).collect()
     }
 
+    /// Adds to an error about expired blocks where the node's history starts, if it tells.
+    pub(super) fn with_start_of_history(&self, error: NodeError) -> NodeError {
+        match error {
+            NodeError::Expired(said) if let Ok(Some(first)) = self.late_start() => {
+                NodeError::Expired(format!("its history starts at block {first}; {said}"))
+            }
+            error => error,
+        }
+    }
+
     /// A block with its ommers, checked against its hash.
     pub(super) fn block(&self, rules: &ChainRules, number: u64) -> Result<Prepared, RecordError> {
         let answer = self.client.ask("eth_getBlockByNumber", json!([U64::from(number), true]))?;
-        let json = answer.text()?;
+        let json = answer.text().map_err(|error| self.with_start_of_history(error))?;
         let block: JsonBlock = found(&answer, number).map_err(|error| {
             Outline::of(json).foreign_type().map_or(error, NodeError::Unsupported)
         })?;

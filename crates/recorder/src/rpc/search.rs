@@ -133,7 +133,7 @@ impl Node {
                         width = width.min((window.last - window.first).div_ceil(2));
                         waiting.push(window);
                     }
-                    Err(error) => return Err(error),
+                    Err(error) => return Err(self.with_start_of_history(error)),
                 }
             }
         }
