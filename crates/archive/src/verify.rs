@@ -56,6 +56,9 @@ pub struct Verifier {
     found_totals: Vec<Totals>,
     /// A position in [`TABLES`], and the next key there.
     next_row: (usize, Vec<u8>),
+    /// The ranges as they were last read. Reading them at each step would take quadratic time.
+    #[serde(skip)]
+    held: BlockRanges,
     /// What it has found so far.
     pub report: VerifyReport,
 }
@@ -76,6 +79,7 @@ impl Verifier {
             stored_totals: archive.totals()?,
             found_totals: Vec::new(),
             next_row: (0, Vec::new()),
+            held: ranges,
             report,
         })
     }
@@ -163,10 +167,12 @@ impl Verifier {
                 Err(error) => self.note(&error),
             }
         }
-        // Read after the rows, so that it covers whatever a writer has added meanwhile.
-        let held = archive.ranges().inspect_err(|error| self.note(error)).ok()?;
+        // A writer may have added blocks since the ranges were read.
+        if keys.iter().any(|key| self.unheld_block(table, key).is_some()) {
+            self.held = archive.ranges().inspect_err(|error| self.note(error)).ok()?;
+        }
         for key in keys {
-            if let Err(error) = self.check_row(archive, &held, table, &key) {
+            if let Err(error) = self.check_row(archive, table, &key) {
                 self.note(&error);
             }
         }
@@ -176,30 +182,34 @@ impl Verifier {
     fn check_row(
         &mut self,
         archive: &Archive,
-        held: &BlockRanges,
         table: Table,
         key: &[u8],
     ) -> Result<(), ArchiveError> {
-        match table {
-            Table::Code => {
-                self.report.contracts += 1;
-                let hash = B256::try_from(key).unwrap_or_default();
-                if keccak256(archive.code(hash)?) != hash {
-                    self.fault(format!("code {hash} does not have that hash"));
-                }
+        if let Some(number) = self.unheld_block(table, key) {
+            self.fault(format!(
+                "the {} table names block {number}, which is not held",
+                table.name()
+            ));
+        }
+        if table == Table::Code {
+            self.report.contracts += 1;
+            let hash = B256::try_from(key).unwrap_or_default();
+            if keccak256(archive.code(hash)?) != hash {
+                self.fault(format!("code {hash} does not have that hash"));
             }
-            Table::Summaries | Table::Headers | Table::Transactions | Table::Contracts => {
-                let number = index::block_of(table, key);
-                if !held.contains(number) {
-                    self.fault(format!(
-                        "the {} table names block {number}, which is not held",
-                        table.name()
-                    ));
-                }
-            }
-            Table::Meta | Table::Blocks | Table::State => {}
         }
         Ok(())
+    }
+
+    /// The block that a row belongs to, if that is outside the ranges.
+    fn unheld_block(&self, table: Table, key: &[u8]) -> Option<u64> {
+        match table {
+            Table::Summaries | Table::Headers | Table::Transactions | Table::Contracts => {
+                let number = index::block_of(table, key);
+                if self.held.contains(number) { None } else { Some(number) }
+            }
+            Table::Code | Table::Meta | Table::Blocks | Table::State => None,
+        }
     }
 
     fn note(&mut self, error: &ArchiveError) {
@@ -220,4 +230,53 @@ fn same_content(stored: &[Totals], found: &[Totals]) -> bool {
         totals.iter().fold([0; 3], add)
     };
     sums(stored) == sums(found)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{EncodedBlock, Writer, store::ROWS_SCANNED};
+    use substate_model::{BlockRecord, Chain, ChainRules};
+
+    fn new_writer() -> Writer {
+        let rules = ChainRules::default();
+        Writer::in_memory(Chain { name: None, genesis_hash: B256::ZERO, rules })
+    }
+
+    fn add_blocks(writer: &mut Writer, numbers: impl Iterator<Item = u64>) {
+        let mut write = writer.begin().unwrap();
+        for number in numbers {
+            let mut record = BlockRecord::default();
+            record.env.number = number;
+            write.put_block(&EncodedBlock::new(&record).unwrap(), |_| None).unwrap();
+        }
+        write.commit().unwrap();
+    }
+
+    fn rows_scanned(gaps: u64) -> usize {
+        let mut writer = new_writer();
+        add_blocks(&mut writer, (0..=gaps).map(|range| 2 * range));
+        let before = ROWS_SCANNED.get();
+        let mut verifier = Verifier::new(writer.archive()).unwrap();
+        while verifier.step(writer.archive()) {}
+        assert_eq!(verifier.report.faults, [""; 0]);
+        ROWS_SCANNED.get() - before
+    }
+
+    #[test]
+    fn the_work_is_linear_in_the_number_of_gaps() {
+        let few = rows_scanned(2_000);
+        let many = rows_scanned(20_000);
+        assert!(many < 13 * few, "{few} rows, and then {many}");
+    }
+
+    #[test]
+    fn blocks_that_are_added_meanwhile_are_no_fault() {
+        let mut writer = new_writer();
+        add_blocks(&mut writer, 0..3);
+        let mut verifier = Verifier::new(writer.archive()).unwrap();
+        add_blocks(&mut writer, 10..13);
+        while verifier.step(writer.archive()) {}
+        assert_eq!(verifier.report.faults, [""; 0]);
+    }
 }

@@ -8,7 +8,7 @@ use crate::{
     block::{Prepared, Receipts, access_list_hash, block_env, rebuild},
     error::require,
 };
-use alloy_primitives::B256;
+use alloy_primitives::{B256, map::B256Set};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -52,6 +52,8 @@ pub struct HeadProof {
     held: Vec<BlockRange>,
     /// The highest comes last.
     walks: Vec<Walk>,
+    /// The number of blocks in `walks`.
+    blocks_left: u64,
     report: HeadReport,
 }
 
@@ -60,6 +62,12 @@ pub struct HeadProof {
 struct Walk {
     blocks: BlockRange,
     hash: B256,
+}
+
+impl Walk {
+    const fn block_count(&self) -> u64 {
+        self.blocks.last - self.blocks.first + 1
+    }
 }
 
 /// One block's place in the chain, and how its record compares with its header.
@@ -83,16 +91,21 @@ impl HeadProof {
         let without_header = archive.without_header(&held)?;
         let with_header = held.without(&without_header);
         let mut walks = Vec::<Walk>::new();
-        for number in archive.blocks_where(&held, |block| heads.contains(&block.hash))?.numbers() {
-            let range =
-                with_header.as_slice().iter().find(|range| range.numbers().contains(&number));
-            let Some(range) = range else { return Err(RecordError::NoHeader(number)) };
+        let trusted: B256Set = heads.iter().copied().collect();
+        for number in archive.blocks_where(&held, |block| trusted.contains(&block.hash))?.numbers()
+        {
+            if !with_header.contains(number) {
+                return Err(RecordError::NoHeader(number));
+            }
+            let ranges = with_header.as_slice();
+            let range = ranges[ranges.partition_point(|range| range.last < number)];
             // A walk stops above the next head, which takes over.
             let above_last_head = walks.last().map_or(0, |lower| lower.blocks.last + 1);
             let blocks = BlockRange { first: range.first.max(above_last_head), last: number };
             walks.push(Walk { blocks, hash: archive.held_summary(number)?.hash });
         }
-        if let Some(head) = heads.iter().find(|head| walks.iter().all(|walk| walk.hash != **head)) {
+        let found: B256Set = walks.iter().map(|walk| walk.hash).collect();
+        if let Some(head) = heads.iter().find(|head| !found.contains(*head)) {
             return Err(RecordError::HeadNotHeld(*head));
         }
 
@@ -104,6 +117,7 @@ impl HeadProof {
             false_name: stored.name.clone().filter(|_| stored.name != true_name),
             chain: public.unwrap_or(stored),
             held: held.as_slice().to_vec(),
+            blocks_left: walks.iter().map(Walk::block_count).sum(),
             walks,
             report: HeadReport {
                 heads: heads.to_vec(),
@@ -114,8 +128,8 @@ impl HeadProof {
     }
 
     /// How many blocks are yet to be checked.
-    pub fn blocks_left(&self) -> u64 {
-        self.walks.iter().map(|walk| walk.blocks.last - walk.blocks.first + 1).sum()
+    pub const fn blocks_left(&self) -> u64 {
+        self.blocks_left
     }
 
     /// Checks a few blocks on the current rayon pool, and returns their faults. `None` at the end.
@@ -123,7 +137,9 @@ impl HeadProof {
         if let Some(name) = self.false_name.take() {
             return Some(vec![format!("the archive's chain is named {name:?}, but is another")]);
         }
-        let Walk { blocks, hash: mut expected } = self.walks.pop()?;
+        let walk = self.walks.pop()?;
+        self.blocks_left -= walk.block_count();
+        let Walk { blocks, hash: mut expected } = walk;
         let lowest = blocks.last.saturating_sub(BLOCKS_PER_STEP - 1).max(blocks.first);
         let code = CodeCache::new(archive.clone());
         let inspections: Vec<_> = (lowest..=blocks.last)
@@ -159,7 +175,9 @@ impl HeadProof {
 
         if blocks.first < lowest {
             let blocks = BlockRange { first: blocks.first, last: lowest - 1 };
-            self.walks.push(Walk { blocks, hash: expected });
+            let rest = Walk { blocks, hash: expected };
+            self.blocks_left += rest.block_count();
+            self.walks.push(rest);
         } else if let Some(next) = self.walks.last()
             && next.blocks.last + 1 == lowest
             && next.hash != expected

@@ -23,6 +23,12 @@ pub(crate) enum Store {
     Memory(Arc<RwLock<Vec<Rows>>>),
 }
 
+#[cfg(test)]
+thread_local! {
+    /// How many rows this thread's scans have fetched.
+    pub(crate) static ROWS_SCANNED: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+}
+
 type Rows = BTreeMap<Vec<u8>, Vec<u8>>;
 
 impl Store {
@@ -108,6 +114,8 @@ impl Store {
                 Ok(rows) => rows,
                 Err(error) => return Some(vec![Err(error)]),
             };
+            #[cfg(test)]
+            ROWS_SCANNED.set(ROWS_SCANNED.get() + rows.len());
             next = rows.get(limit - 1).map(|(key, _)| [key, &[0][..]].concat());
             let open = |(key, mut value): Row| {
                 let length = table.unseal(&key, &value).map_err(table.item(&key).corrupt())?.len();
