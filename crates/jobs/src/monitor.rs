@@ -151,7 +151,7 @@ impl Run<'_> {
     }
 
     pub(crate) fn plan(&self, selection: &Selection) -> Result<Plan, JobError> {
-        Ok(Plan::new(self.workspace.archive()?, selection, &self.held()?, self.cancel)?)
+        Ok(Plan::new(self.workspace.replayer()?, selection, &self.held()?, self.cancel)?)
     }
 
     /// The blocks that the job works on, with the node that `source` names.

@@ -4,7 +4,7 @@ use crate::{JobError, Json, Progress, Run, cluster::FanOut, lines::Lines};
 use serde::{Deserialize, Serialize};
 use std::time::Instant;
 use substate_model::{BlockRanges, Selection};
-use substate_replayer::{Analysis, Checkpoint, Coverage, Plan};
+use substate_replayer::{Analysis, Checkpoint, Coverage, Draw, Plan};
 
 /// How often to run an analysis, and where.
 pub(crate) struct Passes {
@@ -35,8 +35,10 @@ struct Finished {
 
 /// A job's checkpoint. It is written from references, and read as values.
 #[derive(Default, Serialize, Deserialize)]
-struct Saved<Earlier, Current> {
+struct Saved<Earlier, Sample, Current> {
     finished: Earlier,
+    /// The sample, as far as it is drawn.
+    draw: Sample,
     current: Current,
     /// The time that the current pass has taken so far.
     current_seconds: f64,
@@ -57,7 +59,8 @@ pub(crate) fn run_passes<A: Analysis>(
     mut passes: Passes,
     run: &mut Run<'_>,
 ) -> Result<Analyzed<A::Summary>, JobError> {
-    let mut saved: Saved<Finished, Checkpoint<A::Summary>> = run.resumed()?.unwrap_or_default();
+    let mut saved: Saved<Finished, Draw, Checkpoint<A::Summary>> =
+        run.resumed()?.unwrap_or_default();
     loop {
         let pass = Pass {
             finished: &saved.finished,
@@ -65,9 +68,10 @@ pub(crate) fn run_passes<A: Analysis>(
             start: Instant::now(),
             earlier_seconds: saved.current_seconds,
         };
-        let ending = pass.run(analysis, selection, &mut passes, &mut saved.current, run);
+        let ending =
+            pass.run(analysis, selection, &mut passes, &mut saved.draw, &mut saved.current, run);
         if matches!(ending, Err(JobError::Interrupted)) {
-            pass.save(&saved.current, run)?;
+            pass.save(&saved.draw, &saved.current, run)?;
         }
         let missing = ending?;
 
@@ -86,8 +90,13 @@ impl Pass<'_> {
         self.earlier_seconds + self.start.elapsed().as_secs_f64()
     }
 
-    fn save(&self, current: &impl Serialize, run: &mut Run<'_>) -> Result<(), JobError> {
-        run.save(&Saved { finished: self.finished, current, current_seconds: self.seconds() })
+    fn save(
+        &self,
+        draw: &Draw,
+        current: &impl Serialize,
+        run: &mut Run<'_>,
+    ) -> Result<(), JobError> {
+        run.save(&Saved { finished: self.finished, draw, current, current_seconds: self.seconds() })
     }
 
     /// Advances `result` to the end of the selection, and returns the gaps in that.
@@ -96,15 +105,21 @@ impl Pass<'_> {
         analysis: &A,
         selection: &Selection,
         passes: &mut Passes,
+        draw: &mut Draw,
         result: &mut Checkpoint<A::Summary>,
         run: &mut Run<'_>,
     ) -> Result<BlockRanges, JobError> {
         let replayer = run.workspace.replayer()?;
-        let plan = run.plan(selection)?;
+        let plan = Plan::resume(replayer, selection, &run.held()?, run.cancel, draw, |so_far| {
+            if run.monitor.wants_checkpoint() {
+                self.save(so_far, result, run)?;
+            }
+            Ok::<_, JobError>(())
+        })?;
         let advance = |run: &mut Run<'_>, so_far: &Checkpoint<A::Summary>| {
             run.monitor.progress(self.progress::<A>(so_far, &plan));
             if run.monitor.wants_checkpoint() {
-                self.save(so_far, run)?;
+                self.save(draw, so_far, run)?;
             }
             Ok(())
         };

@@ -90,7 +90,7 @@ impl Replayer {
         selection: &Selection,
     ) -> Result<A::Summary, ReplayError> {
         let cancel = AtomicBool::new(false);
-        let plan = Plan::new(&self.archive, selection, &self.archive.ranges()?, &cancel)?;
+        let plan = Plan::new(self, selection, &self.archive.ranges()?, &cancel)?;
         self.summarize(analysis, &plan, &cancel, |_| {})
     }
 

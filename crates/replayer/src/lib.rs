@@ -28,5 +28,6 @@ pub use history::{ArchiveNode, History};
 pub use in_order::{map_in_order, thread_pool};
 pub use plan::Plan;
 pub use recorded_state::{CodeSource, RecordedState};
+pub use sample::Draw;
 pub use state_at::{OnUnknown, StateAt};
 pub use table::{CutTables, First, Greatest, REPORTED_ROWS, Table, Weight};

@@ -1,4 +1,4 @@
-use crate::{ReplayError, sample};
+use crate::{Draw, ReplayError, Replayer, sample::Lottery};
 use alloy_primitives::{Address, B256};
 use itertools::Itertools;
 use std::{
@@ -30,14 +30,28 @@ pub struct Plan {
 impl Plan {
     /// Resolves a selection among the `held` blocks, which a long job fixes when it is submitted.
     pub fn new(
-        archive: &Archive,
+        replayer: &Replayer,
         selection: &Selection,
         held: &BlockRanges,
         cancel: &AtomicBool,
     ) -> Result<Self, ReplayError> {
+        Self::resume(replayer, selection, held, cancel, &mut Draw::default(), |_| Ok(()))
+    }
+
+    /// Like [`Plan::new`], but a sample goes on from `draw`, which stays valid if this ends early.
+    ///
+    /// `observe` gets the draw after each chunk of blocks.
+    pub fn resume<E: From<ReplayError>>(
+        replayer: &Replayer,
+        selection: &Selection,
+        held: &BlockRanges,
+        cancel: &AtomicBool,
+        draw: &mut Draw,
+        observe: impl FnMut(&Draw) -> Result<(), E>,
+    ) -> Result<Self, E> {
         let wanted = selection.blocks.clone().unwrap_or_else(|| BlockRange::ALL.into());
         let mut plan = Self {
-            archive: archive.clone(),
+            archive: replayer.archive().clone(),
             selection: selection.clone(),
             ranges: wanted.intersection(held),
             positions: None,
@@ -48,7 +62,9 @@ impl Plan {
             plan.positions = Some(by_block(plan.locate(cancel)?));
         }
         if let Some(size) = selection.sample {
-            plan.positions = Some(by_block(sample::draw(&plan, size, selection.seed, cancel)?));
+            let lottery = Lottery { size, seed: selection.seed };
+            draw.finish(&plan, lottery, replayer.pool(), cancel, observe)?;
+            plan.positions = Some(by_block(draw.positions()));
         }
         let total_weight = plan.blocks(0).try_fold(0u64, |sum, block| {
             check_cancel(cancel)?;
@@ -202,7 +218,7 @@ pub(crate) fn check_cancel(cancel: &AtomicBool) -> Result<(), ReplayError> {
     if cancel.load(Ordering::Relaxed) { Err(ReplayError::Interrupted) } else { Ok(()) }
 }
 
-fn by_block(positions: Vec<TxPosition>) -> BTreeMap<u64, BTreeSet<u32>> {
+fn by_block(positions: impl IntoIterator<Item = TxPosition>) -> BTreeMap<u64, BTreeSet<u32>> {
     let mut blocks = BTreeMap::<_, BTreeSet<_>>::new();
     for TxPosition { block, index } in positions {
         blocks.entry(block).or_default().insert(index);

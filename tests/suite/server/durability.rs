@@ -12,6 +12,7 @@ use substate_archive::EncodedBlock;
 use substate_jobs::{
     JobError, Monitor, Progress, Run, StudyJob, Workspace, studies::replay::Replay,
 };
+use substate_model::{Selection, TxKind};
 use substate_tests::Service;
 
 const EAGER: &str = "workers = 1\ncheckpoint_every = '1ms'\n";
@@ -129,6 +130,52 @@ fn an_interruption_between_passes_saves_a_checkpoint() {
     let ending = Run { workspace, scope: None, resume: None, cancel, monitor }.job(&job);
     assert!(matches!(ending, Err(JobError::Interrupted)));
     assert_eq!(monitor.1, 1);
+}
+
+#[test]
+fn a_sample_is_drawn_on_from_its_checkpoint() {
+    /// Keeps the checkpoints that come before any transaction has run.
+    #[derive(Default)]
+    struct Keeper {
+        is_running: bool,
+        checkpoints: Vec<Vec<u8>>,
+    }
+    impl Monitor for Keeper {
+        fn progress(&mut self, _: Progress) {
+            self.is_running = true;
+        }
+
+        fn wants_checkpoint(&mut self) -> bool {
+            !self.is_running
+        }
+
+        fn checkpoint(&mut self, bytes: Vec<u8>) -> io::Result<()> {
+            self.checkpoints.push(bytes);
+            Ok(())
+        }
+    }
+
+    let scratch = Scratch::with_sample(10_000);
+    let cancel = &std::sync::Arc::new(AtomicBool::new(false));
+    let job = StudyJob::<Replay> {
+        selection: Selection { sample: Some(5), kind: vec![TxKind::Call], ..Selection::default() },
+        ..StudyJob::default()
+    };
+    let run = |workers: usize, resume: Option<&[u8]>| {
+        let workspace = &Workspace::new(scratch.path("substate-data"), workers.try_into().unwrap());
+        let mut keeper = Keeper::default();
+        let report = Run { workspace, scope: None, resume, cancel, monitor: &mut keeper }.job(&job);
+        let mut report = serde_json::to_value(report.unwrap()).unwrap();
+        (report["seconds"], report["passes"]) = Default::default();
+        (report, keeper.checkpoints)
+    };
+    let (whole, checkpoints) = run(1, None);
+    assert!(whole["transactions"] == 5 && checkpoints.len() > 2);
+    for (done, checkpoint) in (1..).zip(&checkpoints) {
+        let (resumed, later) = run(4, Some(checkpoint));
+        assert_eq!(resumed, whole);
+        assert_eq!(later.len(), checkpoints.len() - done);
+    }
 }
 
 #[test]

@@ -117,8 +117,7 @@ impl ExportArgs {
         let workspace = console.workspace();
         let replayer = workspace.replayer()?;
         let mut bar = Bar::new("Exporting");
-        let plan =
-            Plan::new(replayer.archive(), &selection, &replayer.archive().ranges()?, &INTERRUPTED)?;
+        let plan = Plan::new(replayer, &selection, &replayer.archive().ranges()?, &INTERRUPTED)?;
         let done =
             export(replayer, &plan, self.format, &self.path, &INTERRUPTED, |done, share| {
                 bar.progress(Progress {

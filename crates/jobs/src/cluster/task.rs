@@ -75,7 +75,7 @@ impl Task {
         cancel: &AtomicBool,
     ) -> Result<Vec<u8>, JobError> {
         let replayer = workspace.replayer()?;
-        let plan = Plan::new(replayer.archive(), &self.part, &self.held, cancel)?;
+        let plan = Plan::new(replayer, &self.part, &self.held, cancel)?;
         let mut outcome = OutcomeWriter::new()?;
         let mut result = Checkpoint::default();
         let ending = replayer.run(analysis, &plan, &mut result, cancel, keep_all, |_, rows| {
