@@ -248,7 +248,8 @@ impl Archive {
         self.blocks_where(&self.without_header(blocks)?, BlockSummary::awaits_header)
     }
 
-    /// A contract's code.
+    /// A contract's code, in a buffer that nothing else holds and that has room for 33 more bytes,
+    /// so that the EVM can pad it in place.
     pub fn code(&self, hash: B256) -> Result<Bytes, ArchiveError> {
         self.code.code(&self.store, hash)
     }

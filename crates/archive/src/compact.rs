@@ -47,7 +47,7 @@ pub struct Compactor {
     path: PathBuf,
     catalog: Catalog,
     packer: CodePacker,
-    dictionary: Bytes,
+    dictionary: Option<Bytes>,
     /// The last comes first.
     blocks_left: Vec<BlockRange>,
     block_count: u64,
@@ -138,9 +138,10 @@ impl Compactor {
                 .ok_or(ArchiveError::Missing(Item::Block(block.number)))
         };
         let drafts = Vec::from_iter(drafts);
+        let dictionary = self.dictionary.as_ref();
         let (block_rows, code_rows): (Result<Vec<_>, _>, Vec<_>) = rayon::join(
             || blocks.par_iter().map(pack_block).collect(),
-            || drafts.par_iter().map(|(_, draft)| draft.compacted_row(&self.dictionary)).collect(),
+            || drafts.par_iter().map(|(_, draft)| draft.compacted_row(dictionary)).collect(),
         );
 
         let mut batch = Batch::default();

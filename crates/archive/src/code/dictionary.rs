@@ -2,12 +2,11 @@
 
 use super::CodeReader;
 use crate::{
-    ArchiveError, DecodeError, Item,
+    ArchiveError, Item,
     compression::{compress, decompress},
     store::{Batch, Store, Table},
 };
 use alloy_primitives::{B256, Bytes};
-use std::cell::RefCell;
 
 /// It sorts last, so that the small rows of its table come before it.
 const KEY: &[u8] = b"zstd-dictionary";
@@ -18,11 +17,6 @@ const LEAST_SAMPLE_BYTES: usize = 4 << 20;
 const MOST_SAMPLE_BYTES: usize = 32 << 20;
 /// A contract that packs better than this is a near copy of its base.
 const REDUNDANT_RATIO: usize = 20;
-
-thread_local! {
-    /// A dictionary, and its bytes followed by the last base, so that only bases are copied.
-    static CONTEXT: RefCell<(Bytes, Vec<u8>)> = RefCell::default();
-}
 
 /// The dictionary that the store must have.
 pub(super) fn of(store: &Store) -> Result<Bytes, ArchiveError> {
@@ -39,12 +33,15 @@ fn load(store: &Store) -> Result<Option<Bytes>, ArchiveError> {
     store.get(Table::Meta, KEY, |row| decompress(row, &[]).map(Bytes::from))
 }
 
-/// The archive's dictionary, trained and stored now if it has none; empty if it has little code.
+/// The archive's dictionary, trained and stored now if it has none. `None` if it has little code.
 ///
 /// It is never replaced, since rows depend on it.
-pub(crate) fn load_or_train(store: &Store, reader: &CodeReader) -> Result<Bytes, ArchiveError> {
+pub(crate) fn load_or_train(
+    store: &Store,
+    reader: &CodeReader,
+) -> Result<Option<Bytes>, ArchiveError> {
     if let Some(dictionary) = load(store)? {
-        return Ok(dictionary);
+        return Ok(Some(dictionary));
     }
     let mut samples = Vec::new();
     let mut lengths = Vec::new();
@@ -63,11 +60,11 @@ pub(crate) fn load_or_train(store: &Store, reader: &CodeReader) -> Result<Bytes,
         }
     }
     if samples.len() < LEAST_SAMPLE_BYTES {
-        return Ok(Bytes::new());
+        return Ok(None);
     }
     // Training fails on samples that have nothing in common, which need no dictionary.
     let Ok(mut dictionary) = zstd::dict::from_continuous(&samples, &lengths, BYTES) else {
-        return Ok(Bytes::new());
+        return Ok(None);
     };
     // Without its magic number it is plain text to zstd, which then builds no tables for each frame.
     dictionary[0] = 0;
@@ -75,21 +72,5 @@ pub(crate) fn load_or_train(store: &Store, reader: &CodeReader) -> Result<Bytes,
     let mut row = Vec::new();
     compress(&dictionary, &[], LEVEL, &mut row);
     batch.put(Table::Meta, KEY, &row);
-    store.write(batch).map(|()| dictionary.into())
-}
-
-/// Unpacks a frame whose context is the dictionary and then `base`.
-pub(super) fn decompress_after(
-    dictionary: &Bytes,
-    base: &[u8],
-    frame: &[u8],
-) -> Result<Vec<u8>, DecodeError> {
-    CONTEXT.with_borrow_mut(|(held, context)| {
-        if !std::ptr::eq::<[u8]>(&held[..], &dictionary[..]) {
-            (*held, *context) = (dictionary.clone(), dictionary.to_vec());
-        }
-        context.truncate(dictionary.len());
-        context.extend_from_slice(base);
-        decompress(frame, context)
-    })
+    store.write(batch).map(|()| Some(dictionary.into()))
 }

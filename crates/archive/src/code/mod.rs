@@ -5,6 +5,7 @@ mod dictionary;
 mod jumps;
 mod packer;
 mod similarity;
+mod window;
 
 pub(crate) use dictionary::load_or_train;
 pub(crate) use packer::{CodePacker, Draft};
@@ -12,11 +13,11 @@ pub(crate) use packer::{CodePacker, Draft};
 use crate::{
     ArchiveError, DecodeError, Item,
     codec::Cursor,
-    compression::decompress,
     store::{Store, Table},
 };
 use alloy_primitives::{B256, Bytes};
 use quick_cache::{Weighter, sync::Cache};
+use window::Context;
 
 /// The longest chain of rows that a packer makes: a contract, its base, and that one's bases.
 const MAX_ROWS: u8 = 24;
@@ -64,16 +65,17 @@ impl CodeReader {
     }
 
     pub(crate) fn read(&self, store: &Store, hash: B256) -> Result<Unpacked, ArchiveError> {
-        self.read_within(store, hash, MAX_ROWS_READ)
+        self.read_within(&store.pinned(), hash, MAX_ROWS_READ)
     }
 
     /// Only its bases are kept: the caller has a cache of its own, and fresh memory is dear.
     pub(crate) fn code(&self, store: &Store, hash: B256) -> Result<Bytes, ArchiveError> {
-        let form = match self.cache.get(&hash) {
-            Some(cached) => cached.form.to_vec(),
-            None => self.unpack(store, hash, MAX_ROWS_READ)?.0,
-        };
-        jumps::attach(form).map_err(Item::Code(hash).corrupt())
+        match self.cache.get(&hash) {
+            Some(cached) => jumps::attach(&cached.form).map_err(Item::Code(hash).corrupt()),
+            None => {
+                self.unpack(&store.pinned(), hash, MAX_ROWS_READ, |form, _| jumps::attach(form))
+            }
+        }
     }
 
     pub(crate) fn is_compacted(&self, store: &Store, hash: B256) -> Result<bool, ArchiveError> {
@@ -98,20 +100,20 @@ impl CodeReader {
         if let Some(cached) = self.cache.get(&hash) {
             return Ok(cached);
         }
-        let (form, base) = self.unpack(store, hash, budget)?;
-        let unpacked = Unpacked::new(form, base.as_ref());
+        let keep = |form: &[u8], base: Option<&Unpacked>| Ok(Unpacked::new(form.to_vec(), base));
+        let unpacked = self.unpack(store, hash, budget, keep)?;
         self.cache.insert(hash, unpacked.clone());
         Ok(unpacked)
     }
 
-    /// A contract's form, and its base.
-    fn unpack(
+    /// Hands a contract's form and its base to `read`. The store must be [pinned](Store::pinned).
+    fn unpack<T>(
         &self,
         store: &Store,
         hash: B256,
         budget: u8,
-    ) -> Result<(Vec<u8>, Option<Unpacked>), ArchiveError> {
-        let store = &store.pinned();
+        read: impl FnOnce(&[u8], Option<&Unpacked>) -> Result<T, DecodeError>,
+    ) -> Result<T, ArchiveError> {
         let corrupt = |source| Item::Code(hash).corrupt()(source);
         let row = (store.get(Table::Code, hash.as_slice(), |row| Ok(row.to_vec()))?)
             .ok_or(ArchiveError::Missing(Item::Code(hash)))?;
@@ -125,11 +127,14 @@ impl CodeReader {
             }
             _ => return Err(corrupt(DecodeError::Invalid("base"))),
         };
-        let base_form = base.as_ref().map_or(&[][..], |base| &base.form);
-        let form = match flags & WITH_DICTIONARY {
-            0 => decompress(row.0, base_form),
-            _ => dictionary::decompress_after(&dictionary::of(store)?, base_form, row.0),
+        let dictionary = match flags & WITH_DICTIONARY {
+            0 => None,
+            _ => Some(dictionary::of(store)?),
         };
-        Ok((form.map_err(corrupt)?, base))
+        let context = Context {
+            dictionary: dictionary.as_ref(),
+            base: base.as_ref().map_or(&[], |base| &base.form),
+        };
+        context.unpack(row.0, |form| read(form, base.as_ref())).map_err(corrupt)
     }
 }

@@ -1,13 +1,39 @@
 use super::{
     BASED, COMPACTED, MAX_ROWS, Unpacked, WITH_DICTIONARY, jumps,
-    similarity::{SimilarityIndex, features},
+    similarity::{Features, SimilarityIndex},
+    window::Context,
 };
-use crate::compression::compress;
-use alloy_primitives::B256;
+use crate::compression::Search;
+use alloy_primitives::{B256, Bytes};
+use zstd::zstd_safe::Strategy;
 
-const RECORDING_LEVEL: i32 = 9;
-/// zstd indexes the dictionary anew for each row, so higher levels take many times as long.
-const COMPACTING_LEVEL: i32 = 10;
+/// For recording.
+const QUICK: Search = Search {
+    strategy: Strategy::ZSTD_greedy,
+    hash_log: 15,
+    chain_log: 15,
+    search_log: 3,
+    min_match: 4,
+};
+/// For compacting against a base alone.
+const THOROUGH: Search = Search {
+    strategy: Strategy::ZSTD_lazy2,
+    hash_log: 15,
+    chain_log: 16,
+    search_log: 5,
+    min_match: 4,
+};
+/// For compacting against the dictionary too.
+const FAR_REACHING: Search = Search {
+    strategy: Strategy::ZSTD_lazy2,
+    hash_log: 17,
+    chain_log: 20,
+    search_log: 5,
+    min_match: 5,
+};
+
+/// A shorter row gains too little from the dictionary, which zstd indexes anew for each row.
+const DICTIONARY_FROM_BYTES: usize = 800;
 
 /// Chooses bases for the rows of the code table.
 #[derive(Debug, Default)]
@@ -30,7 +56,7 @@ impl CodePacker {
         code: &[u8],
         stored: impl FnOnce(B256) -> Option<Unpacked>,
     ) -> Draft {
-        let features = features(code);
+        let features = Features::of(code);
         let base = (self.index.most_similar(&features))
             .and_then(|hash| Some((hash, stored(hash)?)))
             .filter(|(_, base)| base.rows < MAX_ROWS);
@@ -45,21 +71,25 @@ impl CodePacker {
 impl Draft {
     /// A row that is quick to make.
     pub(crate) fn row(&self) -> Vec<u8> {
-        self.pack(0, &[], RECORDING_LEVEL)
+        self.pack(0, None, QUICK)
     }
 
-    /// A row that is small. The dictionary is empty if the archive has none.
-    pub(crate) fn compacted_row(&self, dictionary: &[u8]) -> Vec<u8> {
-        let flags = if dictionary.is_empty() { COMPACTED } else { COMPACTED | WITH_DICTIONARY };
-        self.pack(flags, dictionary, COMPACTING_LEVEL)
+    /// A row that is small. `dictionary` is the archive's, if it has one.
+    pub(crate) fn compacted_row(&self, dictionary: Option<&Bytes>) -> Vec<u8> {
+        let plain = self.pack(COMPACTED, None, THOROUGH);
+        if dictionary.is_none() || plain.len() < DICTIONARY_FROM_BYTES {
+            return plain;
+        }
+        let row = self.pack(COMPACTED | WITH_DICTIONARY, dictionary, FAR_REACHING);
+        if row.len() < plain.len() { row } else { plain }
     }
 
-    fn pack(&self, flags: u8, dictionary: &[u8], level: i32) -> Vec<u8> {
+    fn pack(&self, flags: u8, dictionary: Option<&Bytes>, search: Search) -> Vec<u8> {
         let (mut row, base) = match &self.base {
             Some((hash, base)) => ([&[flags | BASED], &hash[..]].concat(), &base.form[..]),
             None => (vec![flags], &[][..]),
         };
-        compress(&self.unpacked.form, &[dictionary, base].concat(), level, &mut row);
+        Context { dictionary, base }.pack(&self.unpacked.form, search, &mut row);
         row
     }
 }

@@ -4,8 +4,9 @@ use super::{Cursor, DecodeError};
 use crate::compression::{compress, decompress};
 use alloy_primitives::U256;
 
-const RECORDING_LEVEL: i32 = 6;
-const COMPACTING_LEVEL: i32 = 19;
+const RECORDING_LEVEL: i32 = 5;
+/// Higher levels take twice as long, and make mainnet blocks no smaller.
+const COMPACTING_LEVEL: i32 = 16;
 
 /// How a word relates to the value that was expected, in its tag byte.
 pub(super) const ABSOLUTE: u8 = 0;
@@ -111,7 +112,7 @@ pub(super) fn unpack(block: &[u8]) -> Result<Unpacked<'_>, DecodeError> {
     Ok((control, &context[1..], decompress(block.0, context)?))
 }
 
-/// The same block, compressed as far as zstd goes.
+/// The same block, compressed as tightly as pays.
 pub(crate) fn tighten(block: &[u8]) -> Result<Vec<u8>, DecodeError> {
     let (control, names, data) = unpack(block)?;
     Ok(Streams { control, names: names.to_vec(), data }.pack(COMPACTING_LEVEL))
