@@ -7,13 +7,14 @@ use crate::{
 };
 use alloy_primitives::{B256, Bytes, keccak256, map::B256Map};
 use itertools::Itertools;
+use quick_cache::{Weighter, sync::Cache};
 use serde::Serialize;
 use std::{
     fs, io,
     ops::ControlFlow,
     path::{Path, PathBuf},
 };
-use substate_archive::{EncodedBlock, Writer};
+use substate_archive::{ArchiveError, EncodedBlock, Writer};
 use substate_evm::Code;
 use substate_model::{BlockRanges, BlockRecord, Chain, TxPosition};
 use substate_replayer::{ReplayError, map_in_order, thread_pool};
@@ -22,6 +23,7 @@ use substate_replayer::{ReplayError, map_in_order, thread_pool};
 const FIRST_PSEUDO_INDEX: u32 = 99_999;
 pub(crate) const LISTED_REFUSALS: usize = 10_000;
 const MAX_FILE_BYTES: u64 = 256 << 20;
+const CHECKED_CODE_BYTES: u64 = 64 << 20;
 
 type Rows = Box<dyn Iterator<Item = (TxPosition, io::Result<Vec<u8>>)>>;
 
@@ -145,7 +147,27 @@ fn position_in(name: &str) -> Option<TxPosition> {
 /// One block as it was read, with the code that it names.
 struct Raw {
     substates: Vec<(TxPosition, Result<peer::Substate, String>)>,
-    code: B256Map<Vec<u8>>,
+    /// The code that an earlier block has named too.
+    checked_code: B256Map<Code>,
+    unchecked_code: B256Map<Vec<u8>>,
+}
+
+/// Recent code that has the hash which it is filed under. Busy contracts are in nearly every block.
+type CheckedCode = Cache<B256, Code, ByLength>;
+
+#[derive(Clone)]
+struct ByLength;
+
+impl Weighter<B256, Code> for ByLength {
+    fn weight(&self, _: &B256, code: &Code) -> u64 {
+        code.bytes().len() as u64 + 256
+    }
+}
+
+/// One block whose transactions all replay as the source has them.
+struct Converted {
+    block: Result<EncodedBlock, ArchiveError>,
+    code: B256Map<Code>,
 }
 
 /// Imports the `wanted` blocks that the archive lacks. `go_on` is told of each, and can stop it.
@@ -170,6 +192,7 @@ pub fn import(
             wanted.contains(position.block) && position.index < FIRST_PSEUDO_INDEX
         })
         .chunk_by(|(position, _)| position.block);
+    let checked = CheckedCode::with_weighter(4096, CHECKED_CODE_BYTES, ByLength);
     // `None` stands for a block that the archive has.
     let blocks = groups.into_iter().map(|(number, rows)| {
         let read = |(position, bytes): (_, io::Result<Vec<u8>>)| {
@@ -186,13 +209,21 @@ pub fn import(
             .iter()
             .flat_map(|(_, substate)| substate.iter().flat_map(peer::Substate::code_hashes))
             .filter_map(|hash| B256::try_from(hash).ok());
-        let found = hashes.unique().filter_map(|hash| {
+        let mut checked_code = B256Map::default();
+        let mut unchecked_code = B256Map::default();
+        for hash in hashes.unique() {
+            if let Some(known) = checked.get(&hash) {
+                checked_code.insert(hash, known);
+                continue;
+            }
             let own = code
                 .as_mut()
                 .and_then(|(database, prefix)| database.get(&[prefix, hash.as_slice()].concat()));
-            Some((hash, own.or_else(|| archive.code(hash).ok().map(|code| code.to_vec()))?))
-        });
-        Some(Raw { code: found.collect(), substates })
+            if let Some(found) = own.or_else(|| archive.code(hash).ok().map(|code| code.to_vec())) {
+                unchecked_code.insert(hash, found);
+            }
+        }
+        Some(Raw { substates, checked_code, unchecked_code })
     });
     // By the time a block is whole, the row after it has been read, and so has any damage between.
     let blocks = blocks.take_while(|_| damage.check().is_ok());
@@ -201,19 +232,20 @@ pub fn import(
         &pool,
         4,
         blocks,
-        |raw| raw.map(|raw| convert(raw, &chain)),
+        |raw| raw.map(|raw| convert(raw, &chain, &checked)),
         |converted| {
             for block in converted {
                 match block {
                     None => summary.skipped += 1,
-                    Some(Ok((record, code))) => {
+                    Some(Ok(Converted { block, code })) => {
+                        let block = block?;
                         let mut write = writer.begin()?;
-                        write.put_block(&EncodedBlock::new(&record)?, |hash| {
+                        write.put_block(&block, |hash| {
                             code.get(&hash).map(|code| Bytes::copy_from_slice(code.bytes()))
                         })?;
                         write.commit()?;
                         summary.blocks += 1;
-                        summary.transactions += record.transactions.len() as u64;
+                        summary.transactions += block.record().transactions.len() as u64;
                     }
                     Some(Err(refusals)) => {
                         summary.refused_blocks += 1;
@@ -240,9 +272,15 @@ pub fn import(
 }
 
 /// The block's own hash stays zero, which marks it as a peer's.
-fn convert(raw: Raw, chain: &Chain) -> Result<(BlockRecord, B256Map<Code>), Vec<Refusal>> {
-    let genuine = raw.code.into_iter().filter(|(hash, code)| keccak256(code) == *hash);
-    let mut code = genuine.map(|(hash, code)| (hash, Code::new(code.into()))).collect();
+fn convert(raw: Raw, chain: &Chain, checked: &CheckedCode) -> Result<Converted, Vec<Refusal>> {
+    let mut code = raw.checked_code;
+    for (hash, bytes) in raw.unchecked_code {
+        if keccak256(&bytes) == hash {
+            let genuine = Code::new(bytes.into());
+            checked.insert(hash, genuine.clone());
+            code.insert(hash, genuine);
+        }
+    }
     let mut record = BlockRecord::default();
     let mut refusals = Vec::new();
     let mut next = 0;
@@ -276,5 +314,9 @@ fn convert(raw: Raw, chain: &Chain) -> Result<(BlockRecord, B256Map<Code>), Vec<
     }
     record.unknown_code =
         record.code_hashes().filter(|hash| !code.contains_key(hash)).unique().collect();
-    if refusals.is_empty() { Ok((record, code)) } else { Err(refusals) }
+    if refusals.is_empty() {
+        Ok(Converted { block: EncodedBlock::new(&record), code })
+    } else {
+        Err(refusals)
+    }
 }

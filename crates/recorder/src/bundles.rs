@@ -5,7 +5,7 @@ use crate::{
     block::{Executed, Prepared, execute},
     recorder::{Checked, lacks_header},
     source::{Bundle, BundleState, WitnessJson},
-    world::{Listing, Prestate},
+    world::{KnownCode, Listing, Prestate},
 };
 use alloy_primitives::{B256, map::AddressMap};
 use std::{
@@ -33,7 +33,8 @@ impl Recorder<'_> {
         let archive = self.writer.archive().clone();
         let rules = self.writer.chain().rules.clone();
         let pool = thread_pool("bundle", self.workers.get())?;
-        let process = |path: &PathBuf| process(path, &archive, &rules, blocks);
+        let known_code = KnownCode::new();
+        let process = |path: &PathBuf| process(path, &archive, &rules, blocks, &known_code);
         map_in_order(&pool, 2, files.iter(), process, |outcomes| {
             for (done, (path, outcome)) in (1..).zip(files.iter().zip(outcomes)) {
                 self.check_cancel()?;
@@ -82,6 +83,7 @@ fn process(
     archive: &Archive,
     rules: &ChainRules,
     blocks: Option<&BlockRanges>,
+    known_code: &KnownCode,
 ) -> Result<Outcome, RecordError> {
     let Bundle { block, ommers, state, mut block_hashes } = Bundle::read(path)?;
     let number = block.header.number;
@@ -105,10 +107,12 @@ fn process(
     block_hashes.extend(number.checked_sub(1).map(|parent| (parent, block.header.parent_hash)));
     let executed = match state {
         BundleState::Flat(listings) => {
-            let mut world = Prestate::into_world(&block.env, listings, block_hashes);
+            let mut world = Prestate::into_world(&block.env, listings, block_hashes, known_code);
             execute(rules, &block, &mut world).and_then(|executed| executed.check(&block.header))
         }
-        BundleState::Traces(traces) => execute_on_traces(rules, &block, traces, block_hashes),
+        BundleState::Traces(traces) => {
+            execute_on_traces(rules, &block, traces, block_hashes, known_code)
+        }
         BundleState::Witness(witness) => execute_on_witness(rules, &block, witness, block_hashes),
     };
     let executed = executed.map_err(BlockFault::in_block(number))?;
@@ -121,6 +125,7 @@ fn execute_on_traces(
     block: &Prepared,
     traces: Vec<AddressMap<Listing>>,
     block_hashes: BTreeMap<u64, B256>,
+    known_code: &KnownCode,
 ) -> Result<Executed, BlockFault> {
     let lacking = block.transactions.iter().enumerate().find_map(|(index, (_, message))| {
         let mut delegates = message.authorizations.iter().map(|entry| entry.address);
@@ -128,7 +133,7 @@ fn execute_on_traces(
             |delegate| traces[..=index].iter().any(|trace| trace.contains_key(&delegate));
         delegates.find(|delegate| !delegate.is_zero() && !is_listed(*delegate))
     });
-    let mut world = Prestate::of_traces(&block.env, traces, block_hashes);
+    let mut world = Prestate::of_traces(&block.env, traces, block_hashes, known_code);
     let executed =
         execute(rules, block, &mut world).and_then(|executed| executed.check(&block.header));
     executed.map_err(|fault| match lacking {

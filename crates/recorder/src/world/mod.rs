@@ -1,12 +1,14 @@
 //! The state that a block is executed on.
 
 mod flat;
+mod known_code;
 mod merkle;
 mod prestate;
 mod trie;
 mod witness;
 
 pub(crate) use flat::{FlatWorld, Listing, Parent, Since};
+pub(crate) use known_code::KnownCode;
 pub(crate) use merkle::{MerkleSource, MerkleWorld, NodeKey};
 pub(crate) use prestate::Prestate;
 pub(crate) use witness::Witness;

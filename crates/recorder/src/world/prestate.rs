@@ -1,6 +1,6 @@
 //! The state in a block bundle, where what is not listed does not exist, or is zero.
 
-use super::{FlatWorld, Listing, Parent, Since};
+use super::{FlatWorld, KnownCode, Listing, Parent, Since};
 use crate::chain::is_vacant_with_storage;
 use alloy_primitives::{
     Address, B256, U256,
@@ -29,9 +29,10 @@ impl Prestate {
         env: &BlockEnv,
         listings: AddressMap<Listing>,
         block_hashes: BTreeMap<u64, B256>,
+        known_code: &KnownCode,
     ) -> FlatWorld<Self> {
         let mut state = Self { env: env.clone(), block_hashes, ..Self::default() };
-        state.add(listings, None);
+        state.add(listings, None, known_code);
         state.world()
     }
 
@@ -40,22 +41,28 @@ impl Prestate {
         env: &BlockEnv,
         traces: Vec<AddressMap<Listing>>,
         block_hashes: BTreeMap<u64, B256>,
+        known_code: &KnownCode,
     ) -> FlatWorld<Self> {
         let mut state = Self { env: env.clone(), block_hashes, is_traced: true, ..Self::default() };
         for (index, trace) in traces.into_iter().enumerate() {
-            state.add(trace, Some(index));
+            state.add(trace, Some(index), known_code);
         }
         state.world()
     }
 
-    fn add(&mut self, listings: AddressMap<Listing>, first: Option<usize>) {
+    fn add(&mut self, listings: AddressMap<Listing>, first: Option<usize>, known_code: &KnownCode) {
         for (address, listing) in listings {
-            let account = listing.account();
+            let contract = known_code.hashed(listing.code);
+            let account = Account {
+                nonce: listing.nonce,
+                balance: listing.balance,
+                code_hash: contract.hash,
+            };
             // Tracers show an absent account as an empty one.
             let is_absent = self.is_traced && account == Account::EMPTY;
             let value = if is_absent { None } else { Some(account) };
             self.accounts.entry(address).or_insert(Since { first, value });
-            self.code.entry(account.code_hash).or_insert_with(|| Code::new(listing.code));
+            self.code.entry(contract.hash).or_insert(contract.code);
             let slots = self.slots.entry(address).or_default();
             for (key, value) in listing.storage {
                 slots.entry(key).or_insert(Since { first, value });
