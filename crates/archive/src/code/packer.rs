@@ -33,7 +33,7 @@ const FAR_REACHING: Search = Search {
 };
 
 /// A shorter row gains too little from the dictionary, which zstd indexes anew for each row.
-const DICTIONARY_FROM_BYTES: usize = 800;
+const DICTIONARY_FROM_BYTES: usize = 600;
 
 /// Chooses bases for the rows of the code table.
 #[derive(Debug, Default)]
