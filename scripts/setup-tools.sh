@@ -116,6 +116,11 @@ install_jq() {
   ln -sf "$(command -v jq)" "$tools/bin/jq"
 }
 
+# For GMP, which the benchmarks' evm2 uses.
+install_m4() {
+  command -v m4 >/dev/null || install_packages m4
+}
+
 install_time() {
   [ -x /usr/bin/time ] || install_packages time
 }

@@ -1,40 +1,59 @@
-use crate::database::Prestate;
-use eyre::{Result, WrapErr, ensure};
-use revm::{
-    Context, ExecuteEvm, MainBuilder, MainContext,
-    context::{BlockEnv, CfgEnv, TxEnv},
+use alloy_primitives::{
+    Address, B256, Bytes, U256,
+    map::{AddressMap, HashMap},
 };
+use eyre::{Result, WrapErr, ensure};
+use substate_model::{Account, BlockEnv, Message};
 
-/// A block in the form that revm takes, so that executing it is all that is left to do.
-pub struct Block {
-    pub cfg: CfgEnv,
-    pub env: BlockEnv,
-    pub transactions: Vec<Transaction>,
+/// An EVM, with the forms in which it takes its input.
+pub trait BareEvm: Sized {
+    type Code: Clone + Default;
+    type Account;
+    type Message;
+
+    fn code(bytes: Bytes) -> Self::Code;
+
+    /// `None` if the bytes are no delegation (EIP-7702).
+    fn delegation(bytes: Bytes) -> Option<Self::Code>;
+
+    fn account(account: Account, code: Self::Code) -> Self::Account;
+
+    fn message(message: &Message) -> Self::Message;
+
+    /// Runs each transaction on its own prestate, on one EVM, and compares nothing but gas.
+    fn execute(block: &Block<Self>) -> Result<()>;
 }
 
-pub struct Transaction {
-    pub env: TxEnv,
-    pub prestate: Prestate,
+/// A block in the form that an EVM takes, so that executing it is all that is left to do.
+pub struct Block<E: BareEvm> {
+    pub env: BlockEnv,
+    pub transactions: Vec<Transaction<E>>,
+}
+
+pub struct Transaction<E: BareEvm> {
+    pub message: E::Message,
+    pub prestate: Prestate<E>,
     pub recorded_gas: u64,
 }
 
-impl Block {
-    /// Runs each transaction on its own prestate, on one EVM, and compares nothing but gas.
-    pub fn execute(&self) -> Result<()> {
-        let Some(first) = self.transactions.first() else { return Ok(()) };
-        let mut evm = Context::mainnet()
-            .with_db(&first.prestate)
-            .with_cfg(self.cfg.clone())
-            .with_block(self.env.clone())
-            .build_mainnet();
+/// All that one transaction reads. Code is analysed and sits with its account.
+pub struct Prestate<E: BareEvm> {
+    pub accounts: AddressMap<E::Account>,
+    pub storage: HashMap<(Address, U256), U256>,
+    pub block_hashes: HashMap<u64, B256>,
+}
 
-        for (index, Transaction { env, prestate, recorded_gas }) in
-            self.transactions.iter().enumerate()
-        {
+impl<E: BareEvm> Block<E> {
+    /// Requires of each transaction that `run` returns its recorded gas.
+    pub fn check_gas<'a>(
+        &'a self,
+        mut run: impl FnMut(&'a Transaction<E>) -> Result<u64>,
+    ) -> Result<()> {
+        for (index, transaction) in self.transactions.iter().enumerate() {
             let place = || format!("transaction {}:{index}", self.env.number);
-            evm.ctx.journaled_state.database = prestate;
-            let gas = evm.transact(env.clone()).wrap_err_with(place)?.result.tx_gas_used();
-            ensure!(gas == *recorded_gas, "{} used {gas} gas, recorded {recorded_gas}", place());
+            let gas = run(transaction).wrap_err_with(place)?;
+            let recorded = transaction.recorded_gas;
+            ensure!(gas == recorded, "{} used {gas} gas, recorded {recorded}", place());
         }
         Ok(())
     }

@@ -1,13 +1,15 @@
-//! Times stock revm on the transactions of an archive, on one thread, and prints the result as JSON.
+//! Times a stock EVM on the transactions of an archive, on one thread, and prints the result as JSON.
 //!
 //! Reading, decoding and code analysis happen before the clock starts.
 
+mod bare_evm2;
+mod bare_revm;
 mod block;
-mod database;
-mod environment;
 mod loader;
 
-use block::Block;
+use bare_evm2::Evm2;
+use bare_revm::Revm;
+use block::BareEvm;
 use clap::Parser;
 use eyre::{Result, ensure};
 use loader::Loader;
@@ -17,9 +19,11 @@ use substate_model::BlockRanges;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Time stock revm on the transactions of an archive
+/// Time a stock EVM on the transactions of an archive
 #[derive(Parser)]
 struct Arguments {
+    /// The EVM to time
+    evm: Choice,
     /// The archive to read
     #[arg(long)]
     archive: PathBuf,
@@ -31,9 +35,22 @@ struct Arguments {
     repeat: u16,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Choice {
+    Evm2,
+    Revm,
+}
+
 fn main() -> Result<()> {
-    let Arguments { archive, blocks, repeat } = Arguments::parse();
-    let mut loader = Loader::open(&archive, &blocks)?;
+    let arguments = Arguments::parse();
+    match arguments.evm {
+        Choice::Evm2 => time::<Evm2>(arguments),
+        Choice::Revm => time::<Revm>(arguments),
+    }
+}
+
+fn time<E: BareEvm>(Arguments { archive, blocks, repeat, .. }: Arguments) -> Result<()> {
+    let mut loader = Loader::<E>::open(&archive, &blocks)?;
     let mut passes = vec![0.0; repeat.into()];
     let mut transactions = 0;
     let mut gas = 0;
@@ -41,7 +58,7 @@ fn main() -> Result<()> {
     while let Some(batch) = loader.next_batch()? {
         for seconds in &mut passes {
             let start = Instant::now();
-            batch.iter().try_for_each(Block::execute)?;
+            batch.iter().try_for_each(E::execute)?;
             *seconds += start.elapsed().as_secs_f64();
         }
         for transaction in batch.iter().flat_map(|block| &block.transactions) {

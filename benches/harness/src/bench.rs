@@ -29,7 +29,9 @@ pub(crate) struct Chain {
 }
 
 impl Bench {
-    pub(crate) fn new(options: Options) -> Result<Self> {
+    pub(crate) fn new(mut options: Options) -> Result<Self> {
+        // Some commands run in another folder.
+        options.substate = std::path::absolute(options.substate)?;
         let Options { substate, cache, .. } = &options;
         ensure!(substate.is_file(), "{} is not built: run `make bench`", substate.display());
         fs::create_dir_all(cache).wrap_err_with(|| format!("cannot create {}", cache.display()))?;

@@ -20,8 +20,8 @@ pub(crate) struct Options {
     /// The binary to measure
     #[arg(long, default_value = "target/release/substate")]
     pub(crate) substate: PathBuf,
-    /// The bare revm binary
-    #[arg(long, default_value = "benches/baseline/target/release/bare-revm")]
+    /// The binary of bare evm2 and revm
+    #[arg(long, default_value = "benches/baseline/target/release/bare-evm")]
     pub(crate) baseline: PathBuf,
     /// The geth binary [default: .tools/bin/geth, or else geth on the PATH]
     #[arg(long)]

@@ -18,6 +18,11 @@ impl Replay {
         self.transactions as f64 / self.passes[0]
     }
 
+    /// Transactions per second in the quickest of the later passes.
+    pub(crate) fn best_warm(&self) -> f64 {
+        self.transactions as f64 / self.passes[1..].iter().copied().fold(f64::MAX, f64::min)
+    }
+
     /// Transactions per second in the median of the later passes.
     pub(crate) fn warm(&self) -> f64 {
         let later: Measurements = self.passes[1..].iter().copied().collect();

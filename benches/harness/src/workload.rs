@@ -1,5 +1,6 @@
 use crate::{bench::Bench, process::Run, reports::Replay};
 use eyre::Result;
+use itertools::Itertools;
 use std::{path::PathBuf, process::Command};
 use substate_archive::Archive;
 use substate_model::MAINNET_MERGE_BLOCK;
@@ -20,7 +21,7 @@ impl Workload {
             name: "Mainnet".into(),
             archive: bench.mainnet_archive()?,
             blocks: "0-".into(),
-            passes: 12,
+            passes: 8,
         })
     }
 
@@ -40,20 +41,20 @@ impl Workload {
         Ok(Self { name: "Proofs".into(), archive, blocks: "0-".into(), passes: 3 })
     }
 
-    /// The post-Merge part of mainnet, all of it, and its halves.
-    pub(crate) fn mainnet_parts(bench: &Bench) -> Result<Vec<Self>> {
+    /// The post-Merge part of mainnet, all of mainnet, and the halves of that part.
+    pub(crate) fn mainnet_parts(bench: &Bench) -> Result<[Self; 4]> {
         let mainnet = Self::mainnet(bench)?;
         let numbers: Vec<_> = Archive::open(&mainnet.archive)?.ranges()?.numbers().collect();
         // Alternate blocks give both halves the same mix of forks.
         let half = |first| {
             let numbers = numbers.iter().skip(first).step_by(2);
-            numbers.map(u64::to_string).collect::<Vec<_>>().join(",")
+            numbers.filter(|number| **number >= MAINNET_MERGE_BLOCK).join(",")
         };
-        Ok(vec![
+        Ok([
             mainnet.part("Post-Merge", format!("{MAINNET_MERGE_BLOCK}-")),
             mainnet.clone(),
-            mainnet.part("Tuning half", half(0)),
-            mainnet.part("Held-out half", half(1)),
+            mainnet.part("Post-Merge, tuning half", half(0)),
+            mainnet.part("Post-Merge, held-out half", half(1)),
         ])
     }
 
@@ -73,8 +74,9 @@ impl Workload {
         Ok(run.report::<crate::reports::Timed>()?.seconds)
     }
 
-    pub(crate) fn baseline(&self, bench: &Bench) -> Result<Replay> {
-        self.run(Command::new(&bench.options.baseline).arg("--archive").arg(&self.archive))
+    /// `evm` is `evm2` or `revm`.
+    pub(crate) fn baseline(&self, bench: &Bench, evm: &str) -> Result<Replay> {
+        self.run(Command::new(&bench.options.baseline).args([evm, "--archive"]).arg(&self.archive))
     }
 
     fn run(&self, command: &mut Command) -> Result<Replay> {

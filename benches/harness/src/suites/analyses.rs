@@ -28,7 +28,7 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
     if let Some(mainnet) = unless_missing(bench.mainnet_archive())? {
         figures.extend(against_replay(bench, &mainnet)?);
     }
-    let mainnet = unless_missing(Workload::mainnet_parts(bench))?.unwrap_or_default();
+    let mainnet = unless_missing(Workload::mainnet_parts(bench))?.map_or_default(Vec::from);
     let proofs = Workload::proofs(bench)?;
     for workload in mainnet.iter().take(2).chain([&proofs]) {
         figures.push(repricing_study(bench, workload, "amsterdam")?);

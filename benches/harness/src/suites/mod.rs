@@ -24,7 +24,7 @@ use comfy_table::Table;
 #[derive(Clone, Copy, clap::ValueEnum, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum Suite {
-    /// One-thread replay against bare revm
+    /// One-thread replay against bare evm2 and revm
     Replay,
     /// Speed and size of the mainnet blocks, by fork
     Forks,

@@ -72,7 +72,7 @@ fn busy(bench: &Bench, archive: &Path) -> Result<Vec<Figure>> {
     })?;
     Ok(vec![
         Figure::new("A replay job's speed / the command's", Unit::Percent, share)
-            .with_target(Target::AtLeast(0.95)),
+            .with_target(Target::AtLeast(0.97)),
         Figure::new("Status reads beside it, p99", Unit::Milliseconds, p99)
             .with_target(Target::AtMost(0.050)),
     ])

@@ -1,7 +1,8 @@
-//! Every command and every read over HTTP at three sizes, to show what grows faster than it should.
+//! Every command and every read over HTTP at three sizes and on mainnet's blocks, to show what
+//! grows faster than it should.
 
 use crate::{
-    bench::Bench,
+    bench::{Bench, unless_missing},
     figure::{Unit, table},
     measurements::Measurements,
     process::Run,
@@ -11,46 +12,89 @@ use comfy_table::Table;
 use eyre::{OptionExt, Result, ensure};
 use itertools::Itertools;
 use serde_json::json;
-use std::{path::Path, time::Instant};
+use std::{path::Path, process::Command, time::Instant};
 use substate_archive::Archive;
 use substate_model::TxKind;
 use substate_sample::Sample;
 
 const TRANSACTIONS: [u64; 3] = [1_000, 20_000, 200_000];
-const FUZZ_EXECUTIONS: u32 = 10_000;
+const READING: [&str; 11] = [
+    "replay",
+    "replay --tx {tx}",
+    "show {tx}",
+    "info",
+    "verify",
+    "fork --to osaka",
+    "deadcode",
+    "profile",
+    "trace {tx}",
+    "fuzz {address} --executions 10000",
+    "model {address}",
+];
+/// In this order: `pull` and `import` each fill the archive again after a `delete`.
+const MOVING: [&str; 11] = [
+    "export --format parquet tables",
+    "export --format leveldb peer",
+    "copy copied",
+    "backup saved",
+    "publish shards",
+    "repair",
+    "compact",
+    "delete --blocks 0-",
+    "pull shards",
+    "delete --blocks 1-",
+    "import peer",
+];
 
 /// The seconds that each command or request took.
 type Timings = Vec<(String, f64)>;
 
 pub(super) fn run(bench: &Bench) -> Result<Table> {
     let mut columns = Vec::new();
+    let mut titles = vec!["Command or request".to_owned()];
     for transactions in TRANSACTIONS {
-        let rounds = (0..bench.long_rounds()).map(|_| round(bench, Sample::new(transactions)));
-        columns.push(rounds.collect::<Result<Vec<_>>>()?);
+        let chain = bench.chain(Sample::new(transactions))?;
+        columns.push(medians(bench, |archive| bench.record(&chain, archive))?);
+        titles.push(Unit::Count.show(transactions as f64) + " tx");
     }
-    let [tiny, usual, large] = TRANSACTIONS.map(|n| Unit::Count.show(n as f64) + " tx");
-    let mut table = table(["Command or request", &tiny, &usual, &large, "Last / middle"]);
-    for (row, (name, _)) in columns[0][0].iter().enumerate() {
-        let median = |rounds: &Vec<Timings>| {
-            rounds.iter().map(|round| round[row].1).collect::<Measurements>().median()
-        };
-        let seconds = columns.iter().map(median).collect_vec();
+    titles.push("Last / middle".into());
+    if unless_missing(bench.mainnet_archive())?.is_some() {
+        columns.push(medians(bench, |archive| {
+            let mut record = bench.substate("record", archive);
+            record.arg(&bench.options.mainnet);
+            record
+        })?);
+        titles.push("Mainnet".into());
+    }
+
+    let mut table = table(titles);
+    for (row, (name, _)) in columns[0].iter().enumerate() {
+        let seconds = columns.iter().map(|column| column[row].1).collect_vec();
         let mut cells = vec![format!("`{name}`")];
         cells.extend(seconds.iter().map(|seconds| Unit::Milliseconds.show(*seconds)));
-        cells.push(Unit::Ratio.show(seconds[2] / seconds[1]));
+        cells.insert(1 + TRANSACTIONS.len(), Unit::Ratio.show(seconds[2] / seconds[1]));
         table.add_row(cells);
     }
     Ok(table)
 }
 
-fn round(bench: &Bench, sample: Sample) -> Result<Timings> {
-    let chain = bench.chain(sample)?;
+/// `record` gives the command that makes an archive in a folder.
+fn medians(bench: &Bench, record: impl Fn(&Path) -> Command) -> Result<Timings> {
+    let rounds = (0..bench.long_rounds()).map(|_| round(bench, &record));
+    let rounds = rounds.collect::<Result<Vec<_>>>()?;
+    let median =
+        |row: usize| rounds.iter().map(|round| round[row].1).collect::<Measurements>().median();
+    Ok(rounds[0].iter().enumerate().map(|(row, (name, _))| (name.clone(), median(row))).collect())
+}
+
+fn round(bench: &Bench, record: impl Fn(&Path) -> Command) -> Result<Timings> {
     let folder = bench.scratch()?;
     let archive = folder.path().join("archive");
-    let mut timings = vec![("record".to_owned(), bench.record(&chain, &archive).seconds()?)];
+    let mut timings = vec![("record".to_owned(), record(&archive).seconds()?)];
     let subject = Subject::choose(&archive)?;
-    timings.extend(commands(bench, &archive, folder.path(), &subject)?);
+    timings.extend(commands(bench, &archive, &subject, &READING)?);
     timings.extend(requests(bench, &archive, folder.path(), &subject)?);
+    timings.extend(commands(bench, &archive, &subject, &MOVING)?);
     Ok(timings)
 }
 
@@ -85,39 +129,21 @@ impl Subject {
     }
 }
 
-fn commands(bench: &Bench, archive: &Path, folder: &Path, subject: &Subject) -> Result<Timings> {
+/// Runs the commands in the folder above the archive.
+fn commands(bench: &Bench, archive: &Path, subject: &Subject, lines: &[&str]) -> Result<Timings> {
+    let archive = std::path::absolute(archive)?;
     let mut timings = Timings::new();
-    for line in [
-        "replay",
-        "replay --tx {tx}",
-        "show {tx}",
-        "info",
-        "verify",
-        "fork --to osaka",
-        "deadcode",
-        "profile",
-        "trace {tx}",
-        "fuzz {address}",
-        "model {address}",
-        "compact",
-    ] {
+    for line in lines {
         let filled = subject.fill(line);
         let (name, arguments) = filled.split_once(' ').unwrap_or((&filled, ""));
-        let mut command = bench.substate(name, archive);
-        command.args(arguments.split_whitespace());
-        let seconds = if name == "fuzz" {
-            command.args(["--executions", &FUZZ_EXECUTIONS.to_string()]);
-            command.arg("--findings").arg(folder.join("findings"));
-            let start = Instant::now();
-            let output = command.output()?;
-            // A finding is work done, too.
-            let stderr = String::from_utf8_lossy(&output.stderr);
-            ensure!(matches!(output.status.code(), Some(0 | 1)), "{command:?} failed:\n{stderr}");
-            start.elapsed().as_secs_f64()
-        } else {
-            command.seconds()?
-        };
-        timings.push((line.to_owned(), seconds));
+        let mut command = bench.substate(name, &archive);
+        command.args(arguments.split_whitespace()).current_dir(archive.with_file_name(""));
+        let start = Instant::now();
+        let output = command.output()?;
+        timings.push((line.to_string(), start.elapsed().as_secs_f64()));
+        // A finding is work done, too.
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        ensure!(matches!(output.status.code(), Some(0 | 1)), "{command:?} failed:\n{stderr}");
     }
     Ok(timings)
 }
