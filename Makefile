@@ -1,4 +1,4 @@
-.PHONY: demo build test lint licenses audit check-install tools bench setup
+.PHONY: demo build tuned test lint licenses audit check-install tools bench setup
 
 # The demo and the tests name the same packages, so that they share one build of the dependencies.
 # Temporal's SDK is compiled only where its server is installed.
@@ -14,6 +14,10 @@ demo: setup
 build: setup
 	cargo build --release --locked
 
+# The same with profile-guided optimisation. To train on real blocks too: make tuned BUNDLES="a.json b.json"
+tuned: setup
+	scripts/build-tuned.sh $(BUNDLES)
+
 # Tests that need ../shared or one of the tools below show as ignored without them.
 # Chosen tests: make test ONLY="--test suite fuzz::"
 test: setup
@@ -28,7 +32,7 @@ lint: setup
 	cargo check --workspace --all-targets --locked
 	cargo fmt --manifest-path benches/baseline/Cargo.toml --check
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
-	cargo clippy --manifest-path benches/baseline/Cargo.toml --target-dir target --locked -- --deny warnings
+	cargo clippy --manifest-path benches/baseline/Cargo.toml --target-dir target --locked --no-default-features -- --deny warnings
 	cargo clippy --manifest-path fuzz/Cargo.toml --target-dir target --locked -- --deny warnings
 	scripts/setup-tools.sh linters
 	npm run --silent lint
@@ -52,7 +56,7 @@ tools:
 
 # Chosen suites: make bench SUITES="replay latency"
 bench: setup
-	scripts/setup-tools.sh geth peer anvil forge solc temporal weed time
+	scripts/setup-tools.sh geth peer anvil forge solc temporal weed time m4
 	cargo build --release --locked -p substate-cli -p substate-bench --features substate-cli/temporal
 	cargo build --release --manifest-path benches/baseline/Cargo.toml
 	target/release/substate-bench $(SUITES)
