@@ -1,6 +1,6 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t substate .
 FROM rust:1.100-bookworm AS build
-RUN apt-get update && apt-get install -y --no-install-recommends libclang-dev
+RUN apt-get update && apt-get install -y --no-install-recommends clang cmake libclang-dev
 WORKDIR /source
 COPY . .
 # `temporal` adds the cluster.

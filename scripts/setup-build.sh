@@ -6,6 +6,9 @@ source scripts/common.sh
 
 command -v cargo >/dev/null || fail "Rust 1.100 or later is needed: see https://rustup.rs"
 command -v c++ >/dev/null || install_packages build-essential
+# mcl, the library for BN254, is built with CMake, and with Clang unless the processor is x86-64.
+command -v cmake >/dev/null || install_packages cmake
+[ "$(uname -m)" = x86_64 ] || command -v clang++ >/dev/null || install_packages clang
 if [ "$(uname)" = Linux ] && ! has_libclang; then
   install_packages libclang-dev
 fi

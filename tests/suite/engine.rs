@@ -1,27 +1,66 @@
 //! The fast engine against the reference.
 
 use crate::support::Scratch;
-use alloy_primitives::{Address, Bytes, U256};
+use alloy_primitives::{Address, Bytes, U256, uint};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng, seq::IndexedRandom};
 use serde_json::json;
 use std::collections::BTreeMap;
 use substate_evm::{Effects, Engine, Execution, Executor, revm::bytecode::opcode::*};
-use substate_evm::{EmptyState, Overlay};
+use substate_evm::{
+    EmptyState, Overlay,
+    revm::precompile::{Crypto, DefaultCrypto, crypto},
+};
 use substate_model::{BlockEnv, Fork, Message};
 
 const CONTRACT: Address = Address::repeat_byte(0xc0);
+const SENDER: Address = Address::repeat_byte(0x5e);
+const BN254_ORDER: U256 =
+    uint!(21888242871839275222246405745257275088548364400416034343698204186575808495617_U256);
 const PURE: &[u8] = &[
-    ADD, SUB, MUL, DIV, LT, GT, SLT, EQ, ISZERO, AND, OR, XOR, NOT, SHL, SHR, POP, PUSH0, MLOAD,
-    MSTORE, GAS, MSIZE,
+    ADD,
+    SUB,
+    MUL,
+    DIV,
+    LT,
+    GT,
+    SLT,
+    EQ,
+    ISZERO,
+    AND,
+    OR,
+    XOR,
+    NOT,
+    SHL,
+    SHR,
+    POP,
+    PUSH0,
+    MLOAD,
+    MSTORE,
+    GAS,
+    MSIZE,
+    SGT,
+    CALLER,
+    CALLVALUE,
+    CALLDATALOAD,
+    CALLDATASIZE,
 ];
 
 /// Requires the same output from both, and returns it.
 #[track_caller]
-fn agree(to: Address, code: Bytes, data: Bytes, gas: u64, fork: Fork) -> Effects {
+fn agree(code: Bytes, data: Bytes, gas: u64, fork: Fork) -> Effects {
     let mut world = Overlay::new(EmptyState);
     world.set_code(CONTRACT, code.clone());
     let env = BlockEnv { chain_id: 1, gas_limit: u64::MAX, ..Default::default() }.under(fork);
-    let message = Message { to: Some(to), data, gas_limit: gas, ..Default::default() };
+    world.set_balance(SENDER, U256::MAX);
+    let value = U256::from(data.len());
+    let message = Message {
+        from: SENDER,
+        to: Some(CONTRACT),
+        value,
+        data,
+        gas_limit: gas,
+        ..Default::default()
+    };
     let [reference, fast] = [Engine::REFERENCE, Engine::REFERENCE.fast()].map(|engine| {
         Executor::with_engine(engine, |executor| {
             executor.transact(Execution::new(&env, &message), &mut world.clone())
@@ -30,6 +69,17 @@ fn agree(to: Address, code: Bytes, data: Bytes, gas: u64, fork: Fork) -> Effects
     });
     assert_eq!(fast.output, reference.output, "{fork}, {gas} gas: {code} {}", message.data);
     reference
+}
+
+/// The least gas with which a call is valid.
+fn intrinsic_gas(data: &[u8], fork: Fork) -> u64 {
+    let price = match fork {
+        _ if fork < Fork::Istanbul => 68,
+        _ if fork < Fork::Prague => 16,
+        _ if fork < Fork::Amsterdam => 40,
+        _ => 64,
+    };
+    21_000 + price * data.len() as u64
 }
 
 fn word(rng: &mut Rng) -> U256 {
@@ -107,16 +157,17 @@ fn they_agree_on_a_million_random_programs() {
         let mut rng = Rng::seed_from_u64(seed);
         let code = program(&mut rng);
         let fork = *Fork::ALL.choose(&mut rng).unwrap();
+        let data = Bytes::from_iter((1..=rng.random_range(0..80u8)).rev());
+        let least_gas = intrinsic_gas(&data, fork);
         let Effects { output, halt, .. } = agree(
-            CONTRACT,
             code.clone(),
-            Bytes::new(),
-            21_000 + (rng.random_range(0..16_000) >> rng.random_range(0..8)),
+            data.clone(),
+            least_gas + (rng.random_range(0..16_000) >> rng.random_range(0..8)),
             fork,
         );
         // With exactly enough gas, and with one too little.
         if halt.is_none() && seed % 4 == 0 && fork < Fork::Amsterdam {
-            agree(CONTRACT, code, Bytes::new(), (output.gas_used - seed / 4 % 2).max(21_000), fork);
+            agree(code, data, (output.gas_used - seed / 4 % 2).max(least_gas), fork);
         }
         *endings
             .entry(halt.map_or_else(|| output.status.to_string(), |reason| format!("{reason:?}")))
@@ -135,32 +186,60 @@ fn they_agree_on_a_million_random_programs() {
     }
 }
 
+/// The libraries that an executor gives to revm.
+fn installed_crypto() -> &'static dyn Crypto {
+    agree(Bytes::new(), Bytes::new(), 21_000, Fork::Osaka);
+    assert_ne!(format!("{:?}", crypto()), format!("{DefaultCrypto:?}"));
+    crypto()
+}
+
 #[test]
-fn they_agree_on_the_precompiles_that_have_shortcuts() {
+fn powers_equal_those_of_revms_own_library() {
+    let ours = installed_crypto();
     let mut rng = Rng::seed_from_u64(1);
-    let call = |number, words: &[U256], rng: &mut Rng| {
-        let data = words.iter().flat_map(U256::to_be_bytes::<32>).collect();
-        agree(
-            Address::with_last_byte(number),
-            Bytes::new(),
-            data,
-            rng.random_range(36_000..80_000),
-            *Fork::ALL.choose(rng).unwrap(),
-        )
-        .output
-        .return_data
+    let number = |rng: &mut Rng| match rng.random_range(0..4) {
+        0 => Vec::from_iter((0..rng.random_range(0..130)).map(|_| rng.random::<u8>())),
+        1 => [vec![0; rng.random_range(0..40)], word(rng).to_be_bytes_trimmed_vec()].concat(),
+        _ => word(rng).to_be_bytes_vec(),
     };
-    let mut point = [U256::ONE, U256::from(2)];
-    for _ in 0..3000 {
-        let (length, [a, b, c]) = (U256::from(32), [(); 3].map(|()| word(&mut rng)));
-        call(5, &[length, length, length, a, b, c], &mut rng);
-        call(7, &[a, b, c], &mut rng);
-        let product = call(7, &[point[0], point[1], a], &mut rng);
-        if product.iter().any(|byte| *byte != 0) {
-            point = [&product[..32], &product[32..]].map(U256::from_be_slice);
+    let trimmed = |bytes: Vec<u8>| Vec::from_iter(bytes.into_iter().skip_while(|byte| *byte == 0));
+    for round in 0..3000 {
+        let [base, mut exponent, mut modulus] = [(); 3].map(|()| number(&mut rng));
+        if round % 8 == 0 {
+            exponent = (BN254_ORDER - U256::from(2)).to_be_bytes_vec();
+            modulus = BN254_ORDER.to_be_bytes_vec();
         }
+        let [power, expected] = [ours, &DefaultCrypto]
+            .map(|library| library.modexp(&base, &exponent, &modulus).map(trimmed));
+        assert_eq!(power, expected, "{base:?} ^ {exponent:?} mod {modulus:?}");
     }
-    assert_ne!(point[0], U256::ONE);
+}
+
+#[test]
+fn points_and_signers_equal_those_of_revms_own_libraries() {
+    let libraries = [installed_crypto(), &DefaultCrypto];
+    let mut rng = Rng::seed_from_u64(1);
+    let generator = [U256::ONE, U256::from(2)].map(|word| word.to_be_bytes::<32>()).concat();
+    let mut point = generator.clone();
+    let mut signers = 0;
+    for _ in 0..300 {
+        let [a, b, c] = [(); 3].map(|()| word(&mut rng).to_be_bytes::<32>());
+        let doubtful = [a, b].concat();
+        for operand in [&doubtful, &generator, &point] {
+            let [sum, expected] = libraries.map(|library| library.bn254_g1_add(&point, operand));
+            assert_eq!(sum, expected);
+            let [product, expected] = libraries.map(|library| library.bn254_g1_mul(operand, &c));
+            assert_eq!(product, expected);
+        }
+        let signature = doubtful.try_into().unwrap();
+        let parity = rng.random_range(0..2);
+        let [signer, expected] =
+            libraries.map(|library| library.secp256k1_ecrecover(&signature, parity, &c));
+        assert_eq!(signer, expected);
+        signers += u32::from(signer.is_ok());
+        point = DefaultCrypto.bn254_g1_mul(&generator, &a).unwrap().into();
+    }
+    assert!((50..250).contains(&signers), "{signers}");
 }
 
 #[test]

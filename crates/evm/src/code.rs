@@ -1,5 +1,5 @@
 use alloy_primitives::Bytes;
-use revm::state::Bytecode;
+use revm::{bytecode::JumpTable, state::Bytecode};
 use substate_model::Fork;
 
 /// Contract code with its jump destinations found. Cloning is cheap.
@@ -8,8 +8,17 @@ pub struct Code(pub(crate) Bytecode);
 
 impl Code {
     /// Analyses any bytes at all: code that starts with `0xef` could be deployed before London.
+    #[expect(unsafe_code, reason = "revm has no other way to take an analysis")]
     pub fn new(bytes: Bytes) -> Self {
-        Self(Bytecode::new_legacy(bytes))
+        // evm2 analyses with vector instructions, and pads in place.
+        let code = evm2::bytecode::Bytecode::new_legacy(bytes);
+        let (Some(jumps), length @ 1..) = (code.legacy_jump_table(), code.len()) else {
+            return Self::default();
+        };
+        let jumps = JumpTable::from_slice(jumps.as_slice(), length);
+        // SAFETY: the table marks valid JUMPDESTs alone, and 33 zeros follow the code: enough for the
+        // data of any last instruction, and a STOP.
+        Self(unsafe { Bytecode::new_analyzed(code.bytes().clone(), length, jumps) })
     }
 
     /// The same bytes and analysis, under a reference count of their own.
@@ -36,5 +45,30 @@ impl Code {
         let bytes = self.0.original_bytes();
         let delegation = Bytecode::new_eip7702_raw(bytes.clone()).ok();
         delegation.filter(|_| fork >= Fork::Prague).unwrap_or_else(|| Bytecode::new_legacy(bytes))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use alloy_primitives::keccak256;
+    use revm::bytecode::opcode::{JUMPDEST, PUSH1, PUSH32};
+
+    #[test]
+    fn the_analysis_is_revms_own() {
+        for length in 1..700usize {
+            let random =
+                (0..length).map(|at| keccak256([length, at].map(usize::to_be_bytes).concat())[0]);
+            let bytes = Bytes::from_iter(random.map(|byte| match byte % 8 {
+                0..3 => JUMPDEST,
+                3 => PUSH1 + byte % (PUSH32 - PUSH1 + 1),
+                _ => byte,
+            }));
+            let Code(ours) = Code::new(bytes.clone());
+            let stock = Bytecode::new_legacy(bytes);
+            assert_eq!(ours.legacy_jump_table(), stock.legacy_jump_table());
+            assert_eq!(ours.len(), length);
+            assert!(ours.bytes_slice().starts_with(stock.bytes_slice()));
+        }
     }
 }

@@ -8,7 +8,7 @@ pub struct Engine {
     pub name: &'static str,
     /// Changes the constant price of each opcode, once for each fork.
     pub reprice: fn(Fork, &mut GasTable),
-    /// Whether it takes shortcuts for pure instructions and for some precompiles.
+    /// Whether it takes shortcuts for pure instructions.
     pub is_fast: bool,
 }
 

@@ -277,7 +277,6 @@ impl Executor {
             instruction: Instructions::new(&rules.gas),
             precompiles: Provider {
                 precompiles: &rules.precompiles,
-                is_fast: self.engine.is_fast,
                 checks_signers: rules.waivers.pure_ecrecover,
                 results: self.results.as_mut(),
             },

@@ -7,6 +7,7 @@
 
 mod capture;
 mod code;
+mod crypto;
 mod database;
 mod deep_stack;
 mod effects;

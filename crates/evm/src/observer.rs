@@ -15,7 +15,8 @@ use std::ops::Range;
 
 /// Sees every call and every instruction of a run.
 pub trait Observer {
-    /// Whether the fast engine may keep stack, arithmetic, memory and jump instructions from it.
+    /// Whether the fast engine may keep from it the instructions that use only the frame itself:
+    /// its stack, memory, code and call data.
     fn skips_pure_instructions(&self) -> bool {
         false
     }

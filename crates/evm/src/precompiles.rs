@@ -1,6 +1,8 @@
 //! A fork's precompiles, with a schedule's prices.
 
-use crate::{fast, machine::EvmContext, rules::ScheduleError, signer_check::check_signer, spec_id};
+use crate::{
+    crypto, machine::EvmContext, rules::ScheduleError, signer_check::check_signer, spec_id,
+};
 use alloy_primitives::{
     Address, Bytes,
     map::{AddressMap, AddressSet, HashMap},
@@ -33,6 +35,7 @@ impl Precompiles {
         fork: Fork,
         prices: Option<&BTreeMap<Precompile, PrecompilePrice>>,
     ) -> Result<Self, ScheduleError> {
+        crypto::install();
         let stock = EthPrecompiles::new(spec_id(fork));
         let mut all = Self {
             addresses: stock.warm_addresses().clone(),
@@ -107,7 +110,6 @@ const WORTH_REMEMBERING_GAS: u64 = 150;
 #[derive(Debug)]
 pub(crate) struct Provider<'a> {
     pub(crate) precompiles: &'a Precompiles,
-    pub(crate) is_fast: bool,
     pub(crate) checks_signers: bool,
     pub(crate) results: Option<&'a mut Results>,
 }
@@ -139,22 +141,12 @@ impl Provider<'_> {
         context: &mut EvmContext<'_>,
         call: &CallInputs,
     ) -> Result<Option<InterpreterResult>, String> {
-        let address = call.bytecode_address;
         let Precompiles { stock, repriced, .. } = self.precompiles;
-        let output = if let Some(repriced) = repriced.get(&address) {
-            repriced.execute(&call.input.as_bytes(context), call.gas_limit, call.reservoir)
-        } else if self.is_fast
-            && let Some((gas, output)) = fast::precompiles::run(
-                address,
-                &call.input.as_bytes(context),
-                call.gas_limit,
-                context.journaled_state.database.fork,
-            )
-        {
-            Ok(PrecompileOutput::new(gas, output, call.reservoir))
-        } else {
+        let Some(repriced) = repriced.get(&call.bytecode_address) else {
             return stock.clone().run(context, call);
         };
+        let output =
+            repriced.execute(&call.input.as_bytes(context), call.gas_limit, call.reservoir);
         let output = output.map_err(|error| error.to_string())?;
         Ok(Some(precompile_output_to_interpreter_result(output, call.gas_limit)))
     }
