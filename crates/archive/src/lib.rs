@@ -12,6 +12,7 @@ mod compression;
 mod contents;
 mod error;
 mod folder;
+mod in_turn;
 mod index;
 mod maintenance;
 mod repair;
@@ -25,6 +26,7 @@ pub use codec::{DecodeError, EncodedBlock, decode_block, decode_header, encode_h
 pub use compact::{CompactReport, Compactor};
 pub use error::{ArchiveError, Item};
 pub use folder::{FORMAT_VERSION, is_archive};
+pub use in_turn::LoneTransaction;
 pub use maintenance::Moved;
 pub use repair::{RepairReport, repair};
 pub use verify::{Verifier, VerifyReport};

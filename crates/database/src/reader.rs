@@ -31,6 +31,8 @@ pub struct Reader {
     generation: Generation,
     /// The most that its logs and manifests have held. A writer only adds to them.
     journal_bytes: AtomicU64,
+    /// What those held when it last began to catch up.
+    bytes_taken_in: AtomicU64,
     ledger: Option<Ledger>,
     has_lost_tail: bool,
 }
@@ -53,7 +55,14 @@ impl Reader {
                     let found = database.latest_sequence_number();
                     let has_lost_tail = ledger.is_some_and(|ledger| found < ledger.written);
                     let journal_bytes = generation.journal_bytes().into();
-                    return Ok(Self { database, generation, journal_bytes, ledger, has_lost_tail });
+                    return Ok(Self {
+                        database,
+                        generation,
+                        journal_bytes,
+                        bytes_taken_in: AtomicU64::new(0),
+                        ledger,
+                        has_lost_tail,
+                    });
                 }
                 Err(error) if is_settled && generation.manifest_bytes() == manifest_bytes => {
                     return Err(error);
@@ -68,10 +77,20 @@ impl Reader {
     #[must_use]
     pub fn catch_up(&self) -> bool {
         let is_current = || Generation::of(self.database.path()) == self.generation;
-        is_current()
-            && self.database.try_catch_up_with_primary().is_ok()
-            && self.has_its_files()
-            && is_current()
+        is_current() && self.read_journals() && self.has_its_files() && is_current()
+    }
+
+    /// Every commit adds to a journal, and measuring those takes far less time than reading them.
+    fn read_journals(&self) -> bool {
+        let journal_bytes = self.generation.journal_bytes();
+        if self.bytes_taken_in.load(Ordering::Acquire) == journal_bytes {
+            return true;
+        }
+        let is_read = self.database.try_catch_up_with_primary().is_ok();
+        if is_read {
+            self.bytes_taken_in.store(journal_bytes, Ordering::Release);
+        }
+        is_read
     }
 
     /// An open database goes on reading files that have been deleted, and what it has cached.

@@ -20,6 +20,10 @@ impl Analysis for CallCounts {
     type Summary = Table<Address, u64>;
     type Row = ();
 
+    fn needs_whole_blocks(&self) -> bool {
+        false
+    }
+
     fn analyze(
         &self,
         subject: Subject<'_>,

@@ -1,6 +1,6 @@
 use crate::{Cluster, JobError, JobTypes, Source, Versions};
 use std::{collections::BTreeMap, num::NonZeroUsize, path::PathBuf, sync::OnceLock};
-use substate_archive::Archive;
+use substate_archive::{Archive, LoneTransaction};
 use substate_evm::{Engine, REVM_VERSION};
 use substate_model::TxRef;
 use substate_replayer::{ReplayError, Replayer, Subject};
@@ -74,6 +74,18 @@ impl Workspace {
         let (block, position) =
             self.archive()?.find(tx)?.ok_or(ReplayError::UnknownTransaction(tx))?;
         work(Subject::of(&block, position.index, self.replayer()?.code()))
+    }
+
+    /// The same in less time, for work that looks at no other transaction of the block.
+    pub(crate) fn with_transaction_alone<T>(
+        &self,
+        tx: TxRef,
+        work: impl FnOnce(Subject<'_>) -> Result<T, JobError>,
+    ) -> Result<T, JobError> {
+        let found = self.archive()?.find_alone(tx)?;
+        let LoneTransaction { head, index, substate } =
+            found.ok_or(ReplayError::UnknownTransaction(tx))?;
+        work(Subject::alone(&head, index, &substate, self.replayer()?.code()))
     }
 
     pub(crate) fn source(&self, name: &str) -> Result<&Source, JobError> {

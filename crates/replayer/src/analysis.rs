@@ -21,6 +21,14 @@ pub trait Analysis: Sync {
         false
     }
 
+    /// Whether it looks at the other transactions of [`Subject::block`], as a [`StateAt`] does. If
+    /// not, each transaction is decoded just before it runs, while it is in the processor's cache.
+    ///
+    /// [`StateAt`]: crate::StateAt
+    fn needs_whole_blocks(&self) -> bool {
+        true
+    }
+
     /// Adds one transaction to `summary`.
     fn analyze(
         &self,
@@ -104,7 +112,8 @@ impl<Row> From<Row> for Step<Row> {
 pub struct Subject<'a> {
     /// Its block's values.
     pub env: &'a BlockEnv,
-    /// The whole block.
+    /// Its block, of which only the head is there unless the analysis
+    /// [needs whole blocks](Analysis::needs_whole_blocks).
     pub block: &'a BlockRecord,
     /// Its position in the block.
     pub index: u32,
@@ -119,7 +128,16 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     /// The transaction at `index`, which the block must have.
     pub fn of(block: &'a BlockRecord, index: u32, code: &'a dyn CodeSource) -> Self {
-        let substate = &block.transactions[index as usize];
+        Self::alone(block, index, &block.transactions[index as usize], code)
+    }
+
+    /// A transaction of a block that need not list it, nor any other.
+    pub fn alone(
+        block: &'a BlockRecord,
+        index: u32,
+        substate: &'a Substate,
+        code: &'a dyn CodeSource,
+    ) -> Self {
         Self { env: &block.env, block, index, substate, code, schedule: None }
     }
 

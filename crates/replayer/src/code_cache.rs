@@ -7,8 +7,11 @@ use substate_evm::{Code, StateError};
 use substate_model::StateKey;
 
 const CAPACITY_BYTES: u64 = 256 << 20;
-/// Each thread has its own handles to this many, or all would fight over the busiest ones' counts.
+/// Each thread finds this many contracts without a lock.
 const NEAR_ENTRIES: usize = 1024;
+/// A thread takes its own copy of a handle that it has used this often, or all would fight over the
+/// busiest ones' reference counts.
+const BUSY_USES: u64 = 64;
 
 /// The archive's code, analysed once and shared by all workers.
 #[derive(Debug)]
@@ -41,16 +44,31 @@ impl CodeCache {
     }
 }
 
+/// A thread's handle to one contract.
+#[derive(Clone)]
+struct Near {
+    hash: B256,
+    code: Code,
+    uses: u64,
+}
+
 impl CodeSource for CodeCache {
     fn code(&self, hash: B256) -> Result<Code, StateError> {
-        thread_local!(static NEAR: RefCell<Vec<(B256, Code)>> = RefCell::new(vec![(KECCAK256_EMPTY, Code::default()); NEAR_ENTRIES]));
+        thread_local!(static NEAR: RefCell<Vec<Near>> = {
+            let empty = Near { hash: KECCAK256_EMPTY, code: Code::default(), uses: 0 };
+            RefCell::new(vec![empty; NEAR_ENTRIES])
+        });
         NEAR.with_borrow_mut(|near| {
             let entry =
                 &mut near[usize::from(u16::from_le_bytes([hash[0], hash[1]])) % NEAR_ENTRIES];
-            if entry.0 != hash {
-                *entry = (hash, self.shared(hash)?.unshared());
+            if entry.hash != hash {
+                *entry = Near { hash, code: self.shared(hash)?, uses: 0 };
             }
-            Ok(entry.1.clone())
+            entry.uses += 1;
+            if entry.uses == BUSY_USES {
+                entry.code = entry.code.unshared();
+            }
+            Ok(entry.code.clone())
         })
     }
 }

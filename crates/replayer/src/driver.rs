@@ -10,11 +10,12 @@ use std::{
     collections::BTreeMap,
     io,
     num::NonZeroUsize,
+    ops::ControlFlow,
     sync::{Arc, atomic::AtomicBool},
 };
 use substate_archive::{Archive, ArchiveError, BlockSummary};
 use substate_evm::Executor;
-use substate_model::{Selection, Verification};
+use substate_model::{BlockRecord, Selection, Substate, Verification};
 
 /// A chunk is a millisecond or two of work: small enough to share out evenly.
 const CHUNK_WEIGHT: u64 = 10_000_000;
@@ -161,29 +162,66 @@ impl Replayer {
                 if summary.transactions == 0 {
                     continue;
                 }
-                let block = self.archive.block(summary.number)?;
                 let mut transactions = 0;
                 let mut gas = 0u64;
-                for (index, substate) in plan.transactions(&block) {
-                    check_cancel(cancel)?;
-                    let subject = Subject::of(&block, index, self.code());
-                    let step = analysis.analyze(subject, executor, &mut part.summary);
-                    let step = step.map_err(|source| subject.failure(source))?;
-                    keep(&mut rows, step.row).map_err(ReplayError::Rows)?;
-                    transactions += 1;
-                    gas = gas.saturating_add(substate.output.gas_used);
-                    if step.stop {
-                        part.stopped = true;
-                        break;
-                    }
-                }
-                part.coverage.add_block(block.verification, transactions, gas);
+                self.each_subject(
+                    plan,
+                    summary.number,
+                    analysis.needs_whole_blocks(),
+                    |subject| {
+                        check_cancel(cancel)?;
+                        let step = analysis.analyze(subject, executor, &mut part.summary);
+                        let step = step.map_err(|source| subject.failure(source))?;
+                        keep(&mut rows, step.row).map_err(ReplayError::Rows)?;
+                        transactions += 1;
+                        gas = gas.saturating_add(subject.substate.output.gas_used);
+                        part.stopped = step.stop;
+                        Ok(if step.stop {
+                            ControlFlow::Break(())
+                        } else {
+                            ControlFlow::Continue(())
+                        })
+                    },
+                )?;
+                part.coverage.add_block(summary.verification, transactions, gas);
                 if part.stopped {
                     break;
                 }
             }
             Ok((part, rows))
         })
+    }
+
+    /// Gives `visit` the selected transactions of a block.
+    fn each_subject(
+        &self,
+        plan: &Plan,
+        number: u64,
+        with_whole_block: bool,
+        mut visit: impl FnMut(Subject<'_>) -> Result<ControlFlow<()>, ReplayError>,
+    ) -> Result<(), ReplayError> {
+        let last_index = plan.last_index(number);
+        let mut offer = |block: &BlockRecord, index, substate: &Substate| {
+            let subject = Subject::alone(block, index, substate, self.code());
+            let step = match plan.selects(subject.position(), substate) {
+                true => visit(subject),
+                false => Ok(ControlFlow::Continue(())),
+            };
+            match step {
+                Ok(ControlFlow::Continue(())) if index < last_index => ControlFlow::Continue(()),
+                ending => ControlFlow::Break(ending.map(drop)),
+            }
+        };
+        let ending = if with_whole_block {
+            let block = self.archive.block(number)?;
+            let mut transactions = (0..).zip(&block.transactions);
+            transactions
+                .try_for_each(|(index, substate)| offer(&block, index, substate))
+                .break_value()
+        } else {
+            self.archive.visit_transactions(number, offer)?
+        };
+        ending.unwrap_or(Ok(()))
     }
 }
 

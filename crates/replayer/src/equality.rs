@@ -115,6 +115,10 @@ impl Analysis for Equality {
         self.engine
     }
 
+    fn needs_whole_blocks(&self) -> bool {
+        false
+    }
+
     fn analyze(
         &self,
         subject: Subject<'_>,

@@ -155,11 +155,28 @@ impl Plan {
         &'a self,
         block: &'a BlockRecord,
     ) -> impl Iterator<Item = (u32, &'a Substate)> {
-        let named = self.positions.as_ref().map(|positions| positions.get(&block.env.number));
+        let number = block.env.number;
         (0..).zip(&block.transactions).filter(move |(index, substate)| {
-            named.is_none_or(|indexes| indexes.is_some_and(|indexes| indexes.contains(index)))
-                && self.selection.admits(substate)
+            self.selects(TxPosition { block: number, index: *index }, substate)
         })
+    }
+
+    /// Whether a transaction of one of its blocks is selected.
+    pub(crate) fn selects(
+        &self,
+        TxPosition { block, index }: TxPosition,
+        substate: &Substate,
+    ) -> bool {
+        let is_named = self.positions.as_ref().is_none_or(|positions| {
+            positions.get(&block).is_some_and(|indexes| indexes.contains(&index))
+        });
+        is_named && self.selection.admits(substate)
+    }
+
+    /// The index after which no transaction of a block can be selected.
+    pub(crate) fn last_index(&self, block: u64) -> u32 {
+        let named = self.positions.as_ref().and_then(|positions| positions.get(&block)?.last());
+        named.copied().unwrap_or(u32::MAX)
     }
 
     /// The indexes of a block's selected transactions, without reading it unless they depend on it.

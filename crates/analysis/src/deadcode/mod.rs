@@ -76,6 +76,10 @@ impl Analysis for DeadCode {
     type Summary = DeadCodeSummary;
     type Row = DeadCodeRow;
 
+    fn needs_whole_blocks(&self) -> bool {
+        false
+    }
+
     fn analyze(
         &self,
         subject: Subject<'_>,

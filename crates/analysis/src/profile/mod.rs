@@ -163,6 +163,10 @@ impl Analysis for Profile {
     type Summary = ProfileSummary;
     type Row = ProfileRow;
 
+    fn needs_whole_blocks(&self) -> bool {
+        false
+    }
+
     fn analyze(
         &self,
         subject: Subject<'_>,

@@ -44,6 +44,11 @@ impl TraceOptions {
     pub fn looks_beyond_the_record(&self) -> bool {
         matches!(self.0, Choice::State(_) | Choice::Erc7562(_) | Choice::Several(_))
     }
+
+    /// Whether the tracer looks at the block's other transactions, for state or to number logs.
+    pub fn needs_whole_block(&self) -> bool {
+        self.looks_beyond_the_record() || matches!(self.0, Choice::Calls(config) if config.with_log)
+    }
 }
 
 impl Choice {

@@ -4,6 +4,7 @@ use super::{
 };
 use alloy_eips::eip2930::AccessListItem;
 use alloy_primitives::{Address, B256, Bytes, Log, U256};
+use std::ops::ControlFlow;
 use substate_model::{
     Account, AccountRead, AccountWrite, AncestorHash, Authorization, BlockEnv, BlockRecord, Fork,
     Input, Message, Output, Slot, Status, Substate, SystemEffect, SystemKind, SystemStep,
@@ -14,6 +15,17 @@ type Result<T> = std::result::Result<T, DecodeError>;
 
 /// Decodes a block's stored bytes. Any bytes at all give a record or an error.
 pub fn decode_block(bytes: &[u8]) -> Result<BlockRecord> {
+    decode_in_turn(bytes, |block, transaction| {
+        block.transactions.push(transaction);
+        ControlFlow::Continue(())
+    })
+}
+
+/// Hands each transaction to `take` as soon as it is decoded, with the block as far as that is known.
+pub(crate) fn decode_in_turn(
+    bytes: &[u8],
+    mut take: impl FnMut(&mut BlockRecord, Substate) -> ControlFlow<()>,
+) -> Result<BlockRecord> {
     let (control, names, data) = unpack(bytes)?;
     let data = Bytes::from(data);
 
@@ -24,17 +36,25 @@ pub fn decode_block(bytes: &[u8]) -> Result<BlockRecord> {
         local_accounts: Vec::new(),
         local_slots: Vec::new(),
     };
-    let env = decoder.env()?;
-    let block = BlockRecord {
+    let mut block = BlockRecord {
+        env: decoder.env()?,
         hash: decoder.src.names.fixed()?,
         parent_hash: decoder.src.names.fixed()?,
         verification: decoder.variant(Verification::from_repr, "verification level")?,
-        transactions: decoder.list(|this| this.substate(&env))?,
-        system: decoder.list(Decoder::system_step)?,
-        unknown_code: decoder.list(|this| this.src.names.fixed())?,
-        assumed_absent: decoder.list(|this| this.src.names.fixed().map(Address::from))?,
-        env,
+        transactions: Vec::new(),
+        system: Vec::new(),
+        unknown_code: Vec::new(),
+        assumed_absent: Vec::new(),
     };
+    for _ in 0..decoder.src.count()? {
+        let transaction = decoder.substate(&block.env)?;
+        if take(&mut block, transaction).is_break() {
+            return Ok(block);
+        }
+    }
+    block.system = decoder.list(Decoder::system_step)?;
+    block.unknown_code = decoder.list(|this| this.src.names.fixed())?;
+    block.assumed_absent = decoder.list(|this| this.src.names.fixed().map(Address::from))?;
     decoder.src.finish().map(|()| block)
 }
 

@@ -12,6 +12,7 @@ mod streams;
 mod tests;
 
 pub use decode::decode_block;
+pub(crate) use decode::decode_in_turn;
 pub use header::{decode_header, encode_header};
 pub(crate) use reader::Cursor;
 pub(crate) use streams::{put_varint, tighten};

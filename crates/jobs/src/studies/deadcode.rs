@@ -94,7 +94,7 @@ Examples:
 impl Workspace {
     /// A transaction's value graph, ready to be written out.
     pub fn draw(&self, tx: TxRef) -> Result<Drawing, JobError> {
-        self.with_transaction(tx, |subject| {
+        self.with_transaction_alone(tx, |subject| {
             let drawn = Executor::with_local(|executor| {
                 with_graph(subject, executor, |graph| Drawing::of(graph.map(|(graph, _)| graph)))
             });

@@ -159,7 +159,7 @@ impl Workspace {
     pub fn replay(&self, tx: TxRef) -> Result<(EqualityRow, EqualitySummary), JobError> {
         let mut summary = EqualitySummary::default();
         let equality = Equality { engine: self.engine.fast(), ..Equality::default() };
-        self.with_transaction(tx, |subject| {
+        self.with_transaction_alone(tx, |subject| {
             let step = Executor::with_engine(equality.engine(), |executor| {
                 equality.analyze(subject, executor, &mut summary)
             });

@@ -182,7 +182,11 @@ impl Workspace {
 
     /// What geth's `debug_traceTransaction` answers.
     pub fn trace(&self, tx: TxRef, options: &TraceOptions) -> Result<HeldTrace, JobError> {
-        self.with_transaction(tx, |subject| trace_subject(subject, &self.history()?, options))
+        let trace = |subject: Subject<'_>| trace_subject(subject, &self.history()?, options);
+        match options.needs_whole_block() {
+            true => self.with_transaction(tx, trace),
+            false => self.with_transaction_alone(tx, trace),
+        }
     }
 
     /// All the blocks of the archive, and no node.

@@ -1,0 +1,72 @@
+//! Reading a block's transactions one at a time, so that each is used while it is in the cache.
+
+use crate::{Archive, ArchiveError, DecodeError, Item, codec::decode_in_turn, store::Table};
+use std::ops::ControlFlow;
+use substate_model::{BlockRecord, Substate, TxRef};
+
+/// A transaction without the others of its block.
+#[derive(Debug)]
+pub struct LoneTransaction {
+    /// Its block's values, hashes and verification. The lists in it are empty.
+    pub head: BlockRecord,
+    /// Its position in the block.
+    pub index: u32,
+    /// Its record.
+    pub substate: Substate,
+}
+
+impl Archive {
+    /// Shows `visit` each transaction of a block that is held, with its index and the block's head,
+    /// until it breaks off. No later one is decoded.
+    pub fn visit_transactions<T>(
+        &self,
+        number: u64,
+        mut visit: impl FnMut(&BlockRecord, u32, &Substate) -> ControlFlow<T>,
+    ) -> Result<Option<T>, ArchiveError> {
+        let item = Item::Block(number);
+        // `visit` may read the archive too, so the store's locks are let go first.
+        let row = self.store.get(Table::Blocks, &number.to_be_bytes(), |row| Ok(row.to_vec()))?;
+        let row = row.ok_or(ArchiveError::Missing(item))?;
+        let mut index = 0;
+        let mut answer = None;
+        let head = decode_in_turn(&row, |head, transaction| {
+            if head.env.number != number {
+                return ControlFlow::Break(());
+            }
+            let step = visit(head, index, &transaction);
+            index += 1;
+            step.map_break(|found| answer = Some(found))
+        });
+        match head.map_err(item.corrupt())?.env.number == number {
+            true => Ok(answer),
+            false => Err(item.corrupt()(DecodeError::Invalid("block number"))),
+        }
+    }
+
+    /// As [`Archive::find`], in less time.
+    pub fn find_alone(&self, tx: TxRef) -> Result<Option<LoneTransaction>, ArchiveError> {
+        let numbers = match tx {
+            TxRef::Position(position) if self.holds(position)? => vec![position.block],
+            TxRef::Position(_) => Vec::new(),
+            TxRef::Hash(hash) => self.blocks_near_hash(hash).collect::<Result<_, _>>()?,
+        };
+        let take = |head: &BlockRecord, index, substate: &Substate| {
+            let is_wanted = match tx {
+                TxRef::Position(position) => position.index == index,
+                TxRef::Hash(hash) => substate.hash == hash,
+            };
+            if !is_wanted {
+                return ControlFlow::Continue(());
+            }
+            ControlFlow::Break(LoneTransaction {
+                head: head.clone(),
+                index,
+                substate: substate.clone(),
+            })
+        };
+        numbers
+            .into_iter()
+            .find_map(|number| self.visit_transactions(number, take).transpose())
+            .transpose()
+    }
+}
