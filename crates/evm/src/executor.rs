@@ -2,7 +2,7 @@ use crate::{
     Effects, Engine, GasCaps, Observer, ScheduleError, State, StateDatabase, StateError, block_env,
     effects,
     eips::{Eip, Eips},
-    fast::Hashes,
+    fast::Shortcuts,
     handler::PricedHandler,
     machine::{Instructions, Machine},
     observer::Watch,
@@ -37,7 +37,8 @@ pub struct Executor {
     rules: Vec<Rules>,
     /// Those that the journal is set up for.
     selected: usize,
-    hashes: Hashes,
+    /// Made when the fast engine first runs.
+    shortcuts: Option<Shortcuts>,
     results: Option<Results>,
     /// Absent while a run has them.
     buffers: Option<Buffers>,
@@ -92,8 +93,10 @@ impl Executor {
             executor.rules.clear();
         }
         executor.engine = engine;
-        // Nothing that one piece of work has computed may speed up the next.
-        executor.hashes.forget();
+        // Of what one piece of work has computed, only its translation of code may speed up the next.
+        if let Some(shortcuts) = &mut executor.shortcuts {
+            shortcuts.hashes.forget();
+        }
         let result = work(&mut executor);
         LOCAL.set(Some(executor));
         result
@@ -239,6 +242,9 @@ impl Executor {
             }
             self.selected = self.rules.iter().rposition(fits).expect("they have just been added");
             let rules = &self.rules[self.selected];
+            if let Some(shortcuts) = &mut self.shortcuts {
+                shortcuts.traces.select(&rules.gas, rules.cfg.spec);
+            }
             let journal = &mut self.buffers.get_or_insert_default().journal;
             journal.set_spec_id(rules.cfg.spec);
             journal.set_eip7708_config(rules.cfg.amsterdam_eip7708_disabled, false);
@@ -283,10 +289,12 @@ impl Executor {
             frame_stack: frames,
         };
         let observer = observer.map(|observer| observer as &mut dyn Watch);
-        let hashes = self.engine.is_fast.then_some(&mut self.hashes);
+        let shortcuts = self.engine.is_fast.then(|| {
+            self.shortcuts.get_or_insert_with(|| Shortcuts::new(&rules.gas, rules.cfg.spec))
+        });
         let creates_over_storage = rules.waivers.storage_collisions;
         let mut machine =
-            Machine { evm, observer, hashes, authorization_refund: 0, creates_over_storage };
+            Machine { evm, observer, shortcuts, authorization_refund: 0, creates_over_storage };
         let result = start(PricedHandler::new(rules), &mut machine);
 
         let Evm { ctx, frame_stack: frames, .. } = machine.evm;

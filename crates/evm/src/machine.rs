@@ -2,7 +2,7 @@
 
 use crate::{
     Call, Exit, State, StateDatabase,
-    fast::{self, Hashes},
+    fast::{self, Shortcuts},
     observer::Watch,
     precompiles::Provider,
 };
@@ -15,10 +15,11 @@ use revm::{
         instructions::InstructionProvider,
     },
     interpreter::{
-        FrameInput, InstructionResult, InterpreterAction,
+        FrameInput, InstructionContext, InstructionResult, Interpreter, InterpreterAction,
         instructions::{GasTable, InstructionTable, instruction_table},
         interpreter::EthInterpreter,
         interpreter_action::FrameInit,
+        interpreter_types::Jumps,
     },
     state::AccountStatus,
 };
@@ -43,6 +44,21 @@ impl<'a> Instructions<'a> {
     pub(crate) fn new(gas: &'a GasTable) -> Self {
         Self { table: const { &instruction_table() }, gas }
     }
+
+    /// [`Interpreter::step`], for a caller that knows the opcode.
+    #[inline(always)]
+    fn step(
+        &self,
+        opcode: u8,
+        interpreter: &mut Interpreter,
+        host: &mut EvmContext<'a>,
+    ) -> Result<(), InstructionResult> {
+        interpreter.bytecode.relative_jump(1);
+        if !interpreter.gas.record_regular_cost(self.gas[usize::from(opcode)].into()) {
+            return Err(InstructionResult::OutOfGas);
+        }
+        self.table[usize::from(opcode)].execute(InstructionContext { interpreter, host })
+    }
 }
 
 impl<'a> InstructionProvider for Instructions<'a> {
@@ -63,7 +79,7 @@ pub(crate) struct Machine<'a> {
     pub(crate) evm: Evm<EvmContext<'a>, (), Instructions<'a>, Provider<'a>, EthFrame>,
     pub(crate) observer: Option<&'a mut dyn Watch>,
     /// Present under the fast engine.
-    pub(crate) hashes: Option<&'a mut Hashes>,
+    pub(crate) shortcuts: Option<&'a mut Shortcuts>,
     /// What the transaction's authorizations have earned back (EIP-7702).
     pub(crate) authorization_refund: u64,
     /// Whether EIP-7610 is waived.
@@ -147,18 +163,22 @@ impl<'a> EvmTr for Machine<'a> {
     fn frame_run(&mut self) -> Result<FrameInitOrResult<EthFrame>, Fault<'a>> {
         let Evm { ctx, frame_stack, instruction, .. } = &mut self.evm;
         let frame = frame_stack.get();
-        let action = match (&mut self.observer, &mut self.hashes) {
-            (Some(observer), Some(hashes)) if observer.skips_pure_instructions() => {
-                fast::run(&mut frame.interpreter, ctx, instruction, hashes, |interpreter, ctx| {
-                    observer.step(interpreter, ctx, instruction)
-                })
-            }
+        let action = match (&mut self.observer, &mut self.shortcuts) {
+            (Some(observer), Some(shortcuts)) if observer.skips_pure_instructions() => fast::run(
+                &mut frame.interpreter,
+                ctx,
+                instruction.gas,
+                shortcuts,
+                |_, interpreter, ctx| observer.step(interpreter, ctx, instruction),
+            ),
             (Some(observer), _) => observer.run(&mut frame.interpreter, ctx, instruction),
-            (None, Some(hashes)) => {
-                fast::run(&mut frame.interpreter, ctx, instruction, hashes, |interpreter, ctx| {
-                    interpreter.step(instruction.table, instruction.gas, ctx)
-                })
-            }
+            (None, Some(shortcuts)) => fast::run(
+                &mut frame.interpreter,
+                ctx,
+                instruction.gas,
+                shortcuts,
+                |opcode, interpreter, ctx| instruction.step(opcode, interpreter, ctx),
+            ),
             (None, None) => return self.evm.frame_run(),
         };
         let next = frame.process_next_action::<_, Fault<'a>>(ctx, action)?;

@@ -16,7 +16,7 @@ use std::ops::Range;
 /// Sees every call and every instruction of a run.
 pub trait Observer {
     /// Whether the fast engine may keep from it the instructions that use only the frame itself:
-    /// its stack, memory, code and call data.
+    /// its stack, memory, code and call data. The stack that it sees may then have only the operands.
     fn skips_pure_instructions(&self) -> bool {
         false
     }

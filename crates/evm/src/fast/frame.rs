@@ -1,26 +1,28 @@
-//! A frame's run: the loop, and revm's step for each instruction at which that stops.
+//! A frame's run: traces, and revm's step for each instruction at which they stop.
 #![cfg_attr(
     target_arch = "x86_64",
     expect(unsafe_code, reason = "AVX2 moves a word in one instruction")
 )]
 
 use super::{
-    Hashes,
-    interpreter::{Rules, run_pure},
+    Shortcuts, Traces,
+    runner::{Step, run_traces},
 };
-use crate::machine::{EvmContext, Instructions};
+use crate::machine::EvmContext;
 use revm::interpreter::{
-    InstructionResult, Interpreter, InterpreterAction, interpreter_types::LoopControl,
+    InstructionResult, Interpreter, InterpreterAction,
+    instructions::GasTable,
+    interpreter_types::{Jumps, LoopControl},
 };
 
-/// Runs a frame until it ends or calls, as `Interpreter::run_plain` does. Each instruction that is
-/// not pure goes to `step`.
+/// Runs a frame until it ends or calls, as `Interpreter::run_plain` does. Each instruction that a
+/// trace does not cover goes to `step`.
 pub(crate) fn run<'a>(
     interpreter: &mut Interpreter,
     context: &mut EvmContext<'a>,
-    instructions: &Instructions<'a>,
-    hashes: &mut Hashes,
-    step: impl FnMut(&mut Interpreter, &mut EvmContext<'a>) -> Result<(), InstructionResult>,
+    prices: &GasTable,
+    shortcuts: &mut Shortcuts,
+    step: impl FnMut(u8, &mut Interpreter, &mut EvmContext<'a>) -> Result<(), InstructionResult>,
 ) -> InterpreterAction {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2")
@@ -31,37 +33,38 @@ pub(crate) fn run<'a>(
         fn with_wide_moves<'a>(
             interpreter: &mut Interpreter,
             context: &mut EvmContext<'a>,
-            instructions: &Instructions<'a>,
-            hashes: &mut Hashes,
-            step: impl FnMut(&mut Interpreter, &mut EvmContext<'a>) -> Result<(), InstructionResult>,
+            prices: &GasTable,
+            shortcuts: &mut Shortcuts,
+            step: impl Step<'a>,
         ) -> InterpreterAction {
-            run_frame(interpreter, context, instructions, hashes, step)
+            run_frame(interpreter, context, prices, shortcuts, step)
         }
         // SAFETY: the processor has just been found to have those features.
-        return unsafe { with_wide_moves(interpreter, context, instructions, hashes, step) };
+        return unsafe { with_wide_moves(interpreter, context, prices, shortcuts, step) };
     }
-    run_frame(interpreter, context, instructions, hashes, step)
+    run_frame(interpreter, context, prices, shortcuts, step)
 }
 
 #[inline(always)]
 fn run_frame<'a>(
     interpreter: &mut Interpreter,
     context: &mut EvmContext<'a>,
-    instructions: &Instructions<'a>,
-    hashes: &mut Hashes,
-    mut step: impl FnMut(&mut Interpreter, &mut EvmContext<'a>) -> Result<(), InstructionResult>,
+    prices: &GasTable,
+    shortcuts: &mut Shortcuts,
+    mut step: impl Step<'a>,
 ) -> InterpreterAction {
-    let cfg = context.cfg;
-    let rules = Rules {
-        gas: instructions.gas,
-        pair_gas: cfg.gas_params.keccak256_cost(64),
-        spec: cfg.spec,
-    };
+    let code = &interpreter.bytecode;
+    // Init code runs once, and would not repay its translation.
+    let has_traces = interpreter.input.bytecode_address.is_some()
+        && code.is_legacy()
+        && code.len() <= Traces::MAX_CODE_BYTES;
     let stop = loop {
-        if !run_pure(interpreter, &rules, hashes) {
-            break InstructionResult::OutOfGas;
+        if has_traces
+            && let Err(stop) = run_traces(interpreter, context, prices, shortcuts, &mut step)
+        {
+            break stop;
         }
-        if let Err(stop) = step(interpreter, context) {
+        if let Err(stop) = step(interpreter.bytecode.opcode(), interpreter, context) {
             break stop;
         }
     };
