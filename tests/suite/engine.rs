@@ -4,7 +4,7 @@ use crate::support::Scratch;
 use alloy_primitives::{Address, Bytes, U256, uint};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus as Rng, seq::IndexedRandom};
 use serde_json::json;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use substate_evm::{Effects, Engine, Execution, Executor, revm::bytecode::opcode::*};
 use substate_evm::{
     EmptyState, Overlay,
@@ -45,13 +45,17 @@ const PURE: &[u8] = &[
     CALLDATASIZE,
 ];
 
-/// Requires the same output from both, and returns it.
-#[track_caller]
-fn agree(code: Bytes, data: Bytes, gas: u64, fork: Fork) -> Effects {
+fn world_with(code: Bytes) -> Overlay<EmptyState> {
     let mut world = Overlay::new(EmptyState);
-    world.set_code(CONTRACT, code.clone());
-    let env = BlockEnv { chain_id: 1, gas_limit: u64::MAX, ..Default::default() }.under(fork);
+    world.set_code(CONTRACT, code);
     world.set_balance(SENDER, U256::MAX);
+    world
+}
+
+/// Requires the same output and the same fault from both, and returns them.
+#[track_caller]
+fn agree(world: &Overlay<EmptyState>, data: Bytes, gas: u64, fork: Fork) -> Effects {
+    let env = BlockEnv { chain_id: 1, gas_limit: u64::MAX, ..Default::default() }.under(fork);
     let value = U256::from(data.len());
     let message = Message {
         from: SENDER,
@@ -67,7 +71,13 @@ fn agree(code: Bytes, data: Bytes, gas: u64, fork: Fork) -> Effects {
         })
         .unwrap()
     });
-    assert_eq!(fast.output, reference.output, "{fork}, {gas} gas: {code} {}", message.data);
+    assert_eq!(
+        (&fast.output, &fast.halt),
+        (&reference.output, &reference.halt),
+        "{fork}, {gas} gas, data {}: {:?}",
+        message.data,
+        world
+    );
     reference
 }
 
@@ -92,7 +102,7 @@ fn word(rng: &mut Rng) -> U256 {
     }
 }
 
-/// Mostly what the loop handles and fuses, ending in a return of memory and the top of the stack.
+/// Mostly what traces take in, ending in a return of memory and the top of the stack.
 fn program(rng: &mut Rng) -> Bytes {
     let mut code = vec![PUSH1, 0, PUSH1, 96, MSTORE];
     let mut labels = vec![rng.random_range(0..40u16)];
@@ -155,19 +165,15 @@ fn they_agree_on_a_million_random_programs() {
     let mut endings = BTreeMap::<String, u32>::new();
     for seed in 0..1_000_000 {
         let mut rng = Rng::seed_from_u64(seed);
-        let code = program(&mut rng);
+        let world = world_with(program(&mut rng));
         let fork = *Fork::ALL.choose(&mut rng).unwrap();
         let data = Bytes::from_iter((1..=rng.random_range(0..80u8)).rev());
         let least_gas = intrinsic_gas(&data, fork);
-        let Effects { output, halt, .. } = agree(
-            code.clone(),
-            data.clone(),
-            least_gas + (rng.random_range(0..16_000) >> rng.random_range(0..8)),
-            fork,
-        );
+        let gas = least_gas + (rng.random_range(0..16_000) >> rng.random_range(0..8));
+        let Effects { output, halt, .. } = agree(&world, data.clone(), gas, fork);
         // With exactly enough gas, and with one too little.
         if halt.is_none() && seed % 4 == 0 && fork < Fork::Amsterdam {
-            agree(code, data, (output.gas_used - seed / 4 % 2).max(least_gas), fork);
+            agree(&world, data, (output.gas_used - seed / 4 % 2).max(least_gas), fork);
         }
         *endings
             .entry(halt.map_or_else(|| output.status.to_string(), |reason| format!("{reason:?}")))
@@ -186,9 +192,89 @@ fn they_agree_on_a_million_random_programs() {
     }
 }
 
+/// Sections that keep the stack whole, each of which ends in a branch or a call of another that the
+/// data decides. It starts on up to 1,020 values, and returns a digest of the top 80.
+fn branching_program(rng: &mut Rng) -> Bytes {
+    const SECTIONS: u8 = 8;
+    const OTHERS: [u8; 10] = [SDIV, EXP, MULMOD, ADDMOD, SIGNEXTEND, BYTE, SAR, TLOAD, SLOAD, PC];
+    let depth = if rng.random_ratio(1, 8) { rng.random_range(800..1020) } else { 100 };
+    let mut code = Vec::from_iter((0..depth).flat_map(|value| [PUSH1, value as u8]));
+    let mut labels = Vec::new();
+    let mut operands = Vec::new();
+    for section in 0..SECTIONS {
+        labels.push(code.len() as u16);
+        code.push(JUMPDEST);
+        for _ in 0..rng.random_range(0..40) {
+            let deep = rng.random_range(0..16u8);
+            match rng.random_range(0..8) {
+                0..3 => code.push(SWAP1 + deep),
+                3 => code.extend([POP, PUSH1, deep, CALLDATALOAD, SWAP1 + deep]),
+                4 => code.extend([PUSH1, 3, PUSH1, deep, LOG2, DUP1 + deep, CALLVALUE]),
+                // The stack sinks by many values, and rises again.
+                5 => code.extend(
+                    [[ADD, DUP1 + deep].map(|opcode| vec![opcode; deep.into()])].concat().concat(),
+                ),
+                _ => {
+                    let opcode = *[PURE, &OTHERS].choose(rng).unwrap().choose(rng).unwrap();
+                    let info = OpCode::new(opcode).unwrap().info();
+                    if !matches!(opcode, MLOAD | MSTORE) {
+                        code.extend(vec![DUP1 + deep; info.inputs().into()]);
+                        code.push(opcode);
+                        code.extend([SWAP1 + deep, POP].repeat(info.outputs().into()));
+                    }
+                }
+            }
+        }
+        // A byte of the data, whose order changes as the gas goes down.
+        code.extend([GAS, PUSH1, 7, AND, CALLDATALOAD, PUSH1, section, BYTE]);
+        let tests: [&[u8]; 5] = [
+            &[PUSH1, 128, LT],
+            &[PUSH1, 128, GT, ISZERO],
+            &[PUSH1, 1, AND, ISZERO, ISZERO],
+            &[PUSH1, 1, AND, PUSH1, 1, EQ],
+            &[PUSH1, 128, LT, SWAP2, POP, DUP2],
+        ];
+        code.extend(*tests.choose(rng).unwrap());
+        code.extend([PUSH2, 0, 0]);
+        operands.push(code.len() - 2);
+        if rng.random_ratio(1, 3) {
+            // The target is this label or the next section, as when a function returns.
+            let next = (code.len() + 10) as u16;
+            let [high, low] = next.to_be_bytes();
+            code.extend([PUSH2, high, low, XOR, MUL, PUSH2, high, low, XOR, JUMP]);
+        } else {
+            code.push(JUMPI);
+        }
+    }
+    for operand in operands {
+        code[operand..operand + 2].copy_from_slice(&labels.choose(rng).unwrap().to_be_bytes());
+    }
+    code.push(JUMPDEST);
+    code.extend([PUSH1, 3, MUL, ADD].repeat(80));
+    code.extend([PUSH1, 0, MSTORE, PUSH1, 32, PUSH1, 0, RETURN]);
+    code.into()
+}
+
+/// A trace is made by one run, and the later ones must leave it wherever they go another way.
+#[test]
+fn they_agree_when_the_same_code_takes_other_paths_under_other_forks() {
+    let mut results = BTreeSet::new();
+    for seed in 0..1500 {
+        let mut rng = Rng::seed_from_u64(seed);
+        let world = world_with(branching_program(&mut rng));
+        for _ in 0..12 {
+            let data = Bytes::from_iter((0..40).map(|_| rng.random::<u8>()));
+            let fork = *Fork::ALL[Fork::ALL.len() - 5..].choose(&mut rng).unwrap();
+            let gas = rng.random_range(30_000..400_000);
+            results.insert(agree(&world, data, gas, fork).output.return_data);
+        }
+    }
+    assert!(results.len() > 5000, "only {} runs came to an end of their own", results.len());
+}
+
 /// The libraries that an executor gives to revm.
 fn installed_crypto() -> &'static dyn Crypto {
-    agree(Bytes::new(), Bytes::new(), 21_000, Fork::Osaka);
+    agree(&world_with(Bytes::new()), Bytes::new(), 21_000, Fork::Osaka);
     assert_ne!(format!("{:?}", crypto()), format!("{DefaultCrypto:?}"));
     crypto()
 }
