@@ -229,6 +229,8 @@ impl<'a, S: Step<'a>> Runner<'_, 'a, S> {
     fn read_frame(&mut self, op: Op) -> Option<()> {
         let Interpreter { input, memory, .. } = &*self.interpreter;
         let value = match op.kind() {
+            // The range that revm gives for no data lies outside memory.
+            CALLDATALOAD if input.input.is_empty() => return None,
             CALLDATALOAD => word_at(&input.input.as_bytes_memory(memory), self.value(op.first()))?,
             CALLDATASIZE => U256::from(input.input.len()),
             KECCAK256 => self.hash_pair(op)?,
