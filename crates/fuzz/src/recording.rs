@@ -87,8 +87,7 @@ impl Recording {
                     subject.observe(executor, &mut tracer)?;
                     let probe = probe.ready_for(&Step::default());
                     subject.observe(executor, probe)
-                })
-                .map_err(StateError::from)?;
+                })?;
                 coverage.add(&probe.branches, Role::Recorded);
                 after_last = Some(TxPosition { block: number, index: index + 1 });
             }
