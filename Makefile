@@ -29,7 +29,8 @@ lint: setup
 	cargo fmt --manifest-path benches/baseline/Cargo.toml --check
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy --manifest-path benches/baseline/Cargo.toml --target-dir target --locked --no-default-features -- --deny warnings
-	cargo clippy --manifest-path fuzz/Cargo.toml --target-dir target --locked -- --deny warnings
+	# Nothing is linked, so mcl need not be compiled a second time.
+	CMAKE=true cargo clippy --manifest-path fuzz/Cargo.toml --target-dir target --locked -- --deny warnings
 	scripts/setup-tools.sh linters
 	npm run --silent lint
 	shellcheck --external-sources .ci/run scripts/*.sh

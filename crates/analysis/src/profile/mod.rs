@@ -163,8 +163,9 @@ impl Analysis for Profile {
     type Summary = ProfileSummary;
     type Row = ProfileRow;
 
+    /// A what-if may read state that only other transactions show.
     fn needs_whole_blocks(&self) -> bool {
-        false
+        self.what_if.is_some()
     }
 
     fn analyze(
