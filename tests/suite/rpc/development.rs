@@ -200,8 +200,10 @@ fn geths_development_chain_needs_no_flag() {
         json!({ "from": from, "data": recover(6_099), "gas": "0x100000" }),
     ]
     .map(|tx| mine(&geth, &tx));
-    records_as_mined(&client, &geth, "0-", &receipts);
-    assert_eq!(client.json(&["info"])["verification"], json!({ "state_root": 5 }));
+    // On a busy machine, geth makes empty blocks between these.
+    let last = u64::from_str_radix(&receipts[3]["blockNumber"].as_str().unwrap()[2..], 16).unwrap();
+    records_as_mined(&client, &geth, &format!("0-{last}"), &receipts);
+    assert_eq!(client.json(&["info"])["verification"], json!({ "state_root": last + 1 }));
     let head = receipts[3]["blockHash"].as_str().unwrap();
     assert_eq!(client.json(&["verify", "--head", head])["fault_count"], 0);
 }
