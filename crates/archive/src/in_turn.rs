@@ -7,11 +7,11 @@ use substate_model::{BlockRecord, Substate, TxRef};
 /// A transaction without the others of its block.
 #[derive(Debug)]
 pub struct LoneTransaction {
-    /// Its block's values, hashes and verification. The lists in it are empty.
+    /// The values, hashes and verification of the transaction's block. The lists in it are empty.
     pub head: BlockRecord,
-    /// Its position in the block.
+    /// The transaction's position in the block.
     pub index: u32,
-    /// Its record.
+    /// The transaction's record.
     pub substate: Substate,
 }
 

@@ -76,7 +76,7 @@ impl Workspace {
         work(Subject::of(&block, position.index, self.replayer()?.code()))
     }
 
-    /// The same in less time, for work that looks at no other transaction of the block.
+    /// Looks one transaction up without keeping the others of its block, which takes less time.
     pub(crate) fn with_transaction_alone<T>(
         &self,
         tx: TxRef,

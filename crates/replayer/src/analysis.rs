@@ -112,7 +112,7 @@ impl<Row> From<Row> for Step<Row> {
 pub struct Subject<'a> {
     /// Its block's values.
     pub env: &'a BlockEnv,
-    /// Its block, of which only the head is there unless the analysis
+    /// The transaction's block, of which only the head is there unless the analysis
     /// [needs whole blocks](Analysis::needs_whole_blocks).
     pub block: &'a BlockRecord,
     /// Its position in the block.

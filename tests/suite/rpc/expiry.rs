@@ -19,7 +19,7 @@ const LAST_BUSY: u64 = 14;
 const LATEST: u64 = LAST_BUSY + PRUNING_DISTANCE + 1;
 
 const LOOKS_BACK: Address = Address::repeat_byte(0xa1);
-/// It adds one to slot 0, and logs the hash of the block eight before its own.
+/// This contract adds one to slot 0, and logs the hash of the block eight before its own.
 const LOOKS_BACK_CODE: &str = "6000546001016000556008430340600080a1";
 
 /// Requires that the client has just these blocks, and that each is as geth's header and receipt say.
@@ -38,7 +38,7 @@ fn assert_as_served(client: &Scratch, geth: &LocalNode, numbers: &[u64]) {
     }
 }
 
-/// It is one test, because the chain takes geth half a minute to import.
+/// All cases are in one test, because the chain takes geth half a minute to import.
 #[test]
 #[cfg_attr(not(geth), ignore = "needs geth")]
 fn a_pruned_geth_gives_the_blocks_that_it_has_kept() {

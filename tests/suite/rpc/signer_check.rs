@@ -29,7 +29,7 @@ const SIGNATURE: [u8; 128] = hex!(
     "2adbb7427bf8ad6dc4d0f8dae97d487f571f21c70b4e241e6723a65f7d697400"
 );
 
-/// The same signature in its other form, with a high s.
+/// The other form of a signature, with a high s.
 const MIRRORED_SIGNATURE: [u8; 128] = hex!(
     "0000000000000000000000000000000000000000000000000000000000000254"
     "000000000000000000000000000000000000000000000000000000000000001b"

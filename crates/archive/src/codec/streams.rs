@@ -112,7 +112,7 @@ pub(super) fn unpack(block: &[u8]) -> Result<Unpacked<'_>, DecodeError> {
     Ok((control, &context[1..], decompress(block.0, context)?))
 }
 
-/// The same block, compressed as tightly as pays.
+/// Packs a block's stored bytes again, as tightly as pays.
 pub(crate) fn tighten(block: &[u8]) -> Result<Vec<u8>, DecodeError> {
     let (control, names, data) = unpack(block)?;
     Ok(Streams { control, names: names.to_vec(), data }.pack(COMPACTING_LEVEL))

@@ -65,7 +65,7 @@ pub(super) mod kind {
 
     /// Leaves the trace unless `first == second` is as it was when the trace was made.
     pub(crate) const GUARD_EQUAL: u8 = PUSH1;
-    /// The same for `first < second`.
+    /// Leaves the trace unless `first < second` is as it was when the trace was made.
     pub(crate) const GUARD_LESS: u8 = PUSH2;
     /// Takes the [`Exit`](super::Exit) that `detail` names.
     pub(crate) const EXIT: u8 = PUSH3;
