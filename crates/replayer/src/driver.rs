@@ -1,8 +1,7 @@
 use crate::{
-    Analysis, CodeCache, Merge, Plan, ReplayError, Subject, map_in_order, plan::check_cancel,
-    thread_pool,
+    Analysis, CodeCache, Merge, Plan, ReplayError, Subject, chunks::in_chunks, map_in_order,
+    plan::check_cancel, thread_pool,
 };
-use itertools::Itertools;
 use rayon::ThreadPool;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,13 +12,12 @@ use std::{
     ops::ControlFlow,
     sync::{Arc, atomic::AtomicBool},
 };
-use substate_archive::{Archive, ArchiveError, BlockSummary};
+use substate_archive::{Archive, BlockSummary};
 use substate_evm::Executor;
 use substate_model::{BlockRecord, Selection, Substate, Verification};
 
 /// A chunk is a millisecond or two of work: small enough to share out evenly.
 const CHUNK_WEIGHT: u64 = 10_000_000;
-const CHUNK_BLOCKS: usize = 1024;
 const CHUNKS_AHEAD: usize = 8;
 
 /// An archive with the workers and the code cache that runs on it share.
@@ -125,8 +123,7 @@ impl Replayer {
         keep: impl Fn(&mut Kept, A::Row) -> io::Result<()> + Sync,
         mut observe: impl FnMut(&Checkpoint<A::Summary>, Kept) -> Result<(), E>,
     ) -> Result<(), E> {
-        let chunks =
-            plan.blocks(checkpoint.next_block).batching(|blocks| next_chunk(blocks).transpose());
+        let chunks = in_chunks(plan.blocks(checkpoint.next_block), CHUNK_WEIGHT, Plan::weight);
         let fold = |chunk: Result<Vec<_>, _>| self.fold(analysis, plan, &chunk?, cancel, &keep);
         let ahead = if analysis.has_large_rows() { 1 } else { CHUNKS_AHEAD };
         map_in_order(&self.pool, ahead, chunks, fold, |results| {
@@ -229,21 +226,6 @@ impl Replayer {
 pub fn keep_all<Row>(rows: &mut Vec<Row>, row: Row) -> io::Result<()> {
     rows.push(row);
     Ok(())
-}
-
-fn next_chunk(
-    blocks: &mut impl Iterator<Item = Result<BlockSummary, ArchiveError>>,
-) -> Result<Option<Vec<BlockSummary>>, ArchiveError> {
-    let mut chunk = Vec::new();
-    let mut weight = 0u64;
-    while weight < CHUNK_WEIGHT
-        && chunk.len() < CHUNK_BLOCKS
-        && let Some(block) = blocks.next().transpose()?
-    {
-        weight = weight.saturating_add(Plan::weight(&block));
-        chunk.push(block);
-    }
-    Ok((!chunk.is_empty()).then_some(chunk))
 }
 
 impl Coverage {

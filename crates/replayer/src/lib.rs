@@ -7,6 +7,7 @@
 //! What runs on more than a transaction's own record takes its state from [`StateAt`].
 
 mod analysis;
+mod chunks;
 mod code_cache;
 mod driver;
 mod equality;

@@ -1,8 +1,7 @@
 //! Seeded samples. Every transaction draws a lot from its position, and the lowest lots win, so a
 //! sample changes only a little when the archive grows.
 
-use crate::{Plan, ReplayError, map_in_order, plan::check_cancel};
-use itertools::Itertools;
+use crate::{Plan, ReplayError, chunks::in_chunks, map_in_order, plan::check_cancel};
 use rayon::ThreadPool;
 use serde::{Deserialize, Serialize};
 use std::{
@@ -14,7 +13,6 @@ use substate_model::TxPosition;
 
 /// Reading this many transactions takes a worker a few milliseconds.
 const CHUNK_TRANSACTIONS: u64 = 4096;
-const CHUNK_BLOCKS: usize = 1024;
 const CHUNKS_AHEAD: usize = 4;
 
 /// How far the drawing of a sample has come. [`Plan::resume`] goes on from here.
@@ -52,7 +50,8 @@ impl Draw {
     ) -> Result<(), E> {
         // It only falls, so a worker that sees an old value merely offers more tickets.
         let highest_lot = AtomicU64::new(self.highest_lot(lottery));
-        let chunks = plan.blocks(self.next_block).batching(|blocks| next_chunk(blocks).transpose());
+        let chunks =
+            in_chunks(plan.blocks(self.next_block), CHUNK_TRANSACTIONS, |block| block.transactions);
         let search = |chunk: Result<Vec<BlockSummary>, ArchiveError>| {
             let mut found = Found::default();
             for block in chunk? {
@@ -125,21 +124,6 @@ impl Lottery {
         }
         Ok(plan.indexes(block)?.into_iter().map(ticket).filter(may_win).collect())
     }
-}
-
-fn next_chunk(
-    blocks: &mut impl Iterator<Item = Result<BlockSummary, ArchiveError>>,
-) -> Result<Option<Vec<BlockSummary>>, ArchiveError> {
-    let mut chunk = Vec::new();
-    let mut transactions = 0u64;
-    while transactions < CHUNK_TRANSACTIONS
-        && chunk.len() < CHUNK_BLOCKS
-        && let Some(block) = blocks.next().transpose()?
-    {
-        transactions = transactions.saturating_add(block.transactions);
-        chunk.push(block);
-    }
-    Ok((!chunk.is_empty()).then_some(chunk))
 }
 
 /// One step of SplitMix64. It is spelled out so that no upgrade changes what a seed selects.
