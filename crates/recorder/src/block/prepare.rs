@@ -5,11 +5,10 @@ use super::{
     system,
 };
 use crate::{Block, BlockFault, SealedHeader, Transaction, error::require};
-use alloy_consensus::{Header, Transaction as _, crypto::SECP256K1N_HALF, proofs};
+use alloy_consensus::{Header, Transaction as _, proofs, transaction::SignerRecoverable};
 use alloy_eips::{eip4844::DATA_GAS_PER_BLOB, eip4895::Withdrawal};
 use alloy_evm::FromRecoveredTx;
 use alloy_primitives::{Address, B256, Signature, U128};
-use secp256k1::ecdsa::{RecoverableSignature, RecoveryId};
 use substate_evm::{message_of, revm::context::TxEnv};
 use substate_model::{
     BlockEnv, ChainRules, Fork, HeaderRecord, Message, StateKey, SystemKind, Waivers,
@@ -191,20 +190,13 @@ fn recover_sender(
             "it is signed with a chain id before EIP-155"
         );
     }
-    let invalid = || BlockFault::Rule("its signature is invalid".into());
     // Homestead outlawed signatures with a high `s`.
-    if env.fork >= Fork::Homestead && tx.signature().s() > SECP256K1N_HALF {
-        return Err(invalid());
-    }
-    signer(tx.signature(), tx.signature_hash()).map_err(|_| invalid())
-}
-
-/// alloy's own recovery goes through an older and slower release of libsecp256k1.
-fn signer(signature: &Signature, hash: B256) -> Result<Address, secp256k1::Error> {
-    let parity = if signature.v() { RecoveryId::One } else { RecoveryId::Zero };
-    let signature = RecoverableSignature::from_compact(&signature.as_bytes()[..64], parity)?;
-    let key = signature.recover_ecdsa(secp256k1::Message::from_digest(hash.0))?;
-    Ok(Address::from_raw_public_key(&key.serialize_uncompressed()[1..]))
+    let sender = if env.fork >= Fork::Homestead {
+        tx.recover_signer()
+    } else {
+        tx.recover_signer_unchecked()
+    };
+    sender.map_err(|_| BlockFault::Rule("its signature is invalid".into()))
 }
 
 fn check_blobs(
