@@ -67,6 +67,14 @@ impl Workload {
         self.run(replay.args(["--allow-gaps", "--workers", &workers.to_string()]))
     }
 
+    /// The same on one worker, with no other core for loading code.
+    pub(crate) fn replay_on_one_core(&self, bench: &Bench) -> Result<Replay> {
+        let replay = bench.substate("replay", &self.archive);
+        let mut pinned = Command::new("taskset");
+        pinned.args(["--cpu-list", "0"]).arg(replay.get_program()).args(replay.get_args());
+        self.run(pinned.args(["--allow-gaps", "--workers", "1"]))
+    }
+
     /// The seconds of a command's one pass on one thread, in a process of its own.
     pub(crate) fn seconds(&self, bench: &Bench, command: &str, flags: &[&str]) -> Result<f64> {
         let mut run = bench.substate(command, &self.archive);

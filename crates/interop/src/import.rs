@@ -7,7 +7,7 @@ use crate::{
 };
 use alloy_primitives::{B256, Bytes, keccak256, map::B256Map};
 use itertools::Itertools;
-use quick_cache::{Weighter, sync::Cache};
+use quick_cache::sync::Cache;
 use serde::Serialize;
 use std::{
     fs, io,
@@ -17,7 +17,7 @@ use std::{
 use substate_archive::{ArchiveError, EncodedBlock, Writer};
 use substate_evm::Code;
 use substate_model::{BlockRanges, BlockRecord, Chain, TxPosition};
-use substate_replayer::{ReplayError, map_in_order, thread_pool};
+use substate_replayer::{ByCodeSize, ReplayError, map_in_order, thread_pool};
 
 /// Aida stores changes outside transactions from this index on.
 const FIRST_PSEUDO_INDEX: u32 = 99_999;
@@ -153,16 +153,7 @@ struct Raw {
 }
 
 /// Recent code that has the hash which it is filed under. Busy contracts are in nearly every block.
-type CheckedCode = Cache<B256, Code, ByLength>;
-
-#[derive(Clone)]
-struct ByLength;
-
-impl Weighter<B256, Code> for ByLength {
-    fn weight(&self, _: &B256, code: &Code) -> u64 {
-        code.bytes().len() as u64 + 256
-    }
-}
+type CheckedCode = Cache<B256, Code, ByCodeSize>;
 
 /// One block whose transactions all replay as the source has them.
 struct Converted {
@@ -192,7 +183,7 @@ pub fn import(
             wanted.contains(position.block) && position.index < FIRST_PSEUDO_INDEX
         })
         .chunk_by(|(position, _)| position.block);
-    let checked = CheckedCode::with_weighter(4096, CHECKED_CODE_BYTES, ByLength);
+    let checked = CheckedCode::with_weighter(4096, CHECKED_CODE_BYTES, ByCodeSize);
     // `None` stands for a block that the archive has.
     let blocks = groups.into_iter().map(|(number, rows)| {
         let read = |(position, bytes): (_, io::Result<Vec<u8>>)| {

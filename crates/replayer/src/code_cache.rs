@@ -1,7 +1,7 @@
 use crate::CodeSource;
 use alloy_primitives::{B256, KECCAK256_EMPTY, map::FbBuildHasher};
 use quick_cache::{Weighter, sync::Cache};
-use std::cell::RefCell;
+use std::{borrow::Borrow, cell::RefCell};
 use substate_archive::{Archive, ArchiveError};
 use substate_evm::{Code, StateError};
 use substate_model::StateKey;
@@ -17,16 +17,17 @@ const BUSY_USES: u64 = 64;
 #[derive(Debug)]
 pub struct CodeCache {
     archive: Archive,
-    cache: Cache<B256, Code, ByLength, FbBuildHasher<32>>,
+    cache: Cache<B256, Code, ByCodeSize, FbBuildHasher<32>>,
 }
 
+/// Bounds a cache by the memory that its code takes.
 #[derive(Clone, Debug)]
-struct ByLength;
+pub struct ByCodeSize;
 
-impl Weighter<B256, Code> for ByLength {
-    fn weight(&self, _: &B256, code: &Code) -> u64 {
+impl<Key, Value: Borrow<Code>> Weighter<Key, Value> for ByCodeSize {
+    fn weight(&self, _: &Key, code: &Value) -> u64 {
         // The jump table has a bit for each byte.
-        code.bytes().len() as u64 * 9 / 8 + 256
+        code.borrow().bytes().len() as u64 * 9 / 8 + 256
     }
 }
 
@@ -34,13 +35,22 @@ impl CodeCache {
     /// Starts empty.
     pub fn new(archive: Archive) -> Self {
         let cache =
-            Cache::with(256, CAPACITY_BYTES, ByLength, Default::default(), Default::default());
+            Cache::with(256, CAPACITY_BYTES, ByCodeSize, Default::default(), Default::default());
         Self { archive, cache }
     }
 
     /// How many contracts it holds, and their size in bytes.
     pub fn usage(&self) -> (usize, u64) {
         (self.cache.len(), self.cache.weight())
+    }
+
+    pub(crate) fn is_half_full(&self) -> bool {
+        self.cache.weight() >= CAPACITY_BYTES / 2
+    }
+
+    /// Whether it has had to load the code. Whoever runs the code will hear of a failure.
+    pub(crate) fn load_if_missing(&self, hash: B256) -> bool {
+        !self.cache.contains_key(&hash) && self.shared(hash).is_ok()
     }
 }
 

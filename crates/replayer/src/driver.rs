@@ -1,6 +1,6 @@
 use crate::{
-    Analysis, CodeCache, Merge, Plan, ReplayError, Subject, chunks::in_chunks, map_in_order,
-    plan::check_cancel, thread_pool,
+    Analysis, CodeCache, Merge, Plan, ReplayError, Subject, chunks::in_chunks,
+    code_ahead::load_ahead, map_in_order, plan::check_cancel, thread_pool,
 };
 use rayon::ThreadPool;
 use schemars::JsonSchema;
@@ -10,7 +10,11 @@ use std::{
     io,
     num::NonZeroUsize,
     ops::ControlFlow,
-    sync::{Arc, atomic::AtomicBool},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
 };
 use substate_archive::{Archive, BlockSummary};
 use substate_evm::Executor;
@@ -26,6 +30,7 @@ pub struct Replayer {
     archive: Archive,
     code: Arc<CodeCache>,
     pool: ThreadPool,
+    has_spare_core: bool,
 }
 
 /// What a run has covered, whatever its analysis.
@@ -60,7 +65,9 @@ impl Replayer {
     /// Starts the workers.
     pub fn new(archive: Archive, workers: NonZeroUsize) -> Result<Self, ReplayError> {
         let pool = thread_pool("replay", workers.get())?;
-        Ok(Self { code: Arc::new(CodeCache::new(archive.clone())), archive, pool })
+        let code = Arc::new(CodeCache::new(archive.clone()));
+        let has_spare_core = thread::available_parallelism().is_ok_and(|cores| cores > workers);
+        Ok(Self { archive, code, pool, has_spare_core })
     }
 
     /// The archive that it reads.
@@ -126,7 +133,8 @@ impl Replayer {
         let chunks = in_chunks(plan.blocks(checkpoint.next_block), CHUNK_WEIGHT, Plan::weight);
         let fold = |chunk: Result<Vec<_>, _>| self.fold(analysis, plan, &chunk?, cancel, &keep);
         let ahead = if analysis.has_large_rows() { 1 } else { CHUNKS_AHEAD };
-        map_in_order(&self.pool, ahead, chunks, fold, |results| {
+        let first = checkpoint.next_block;
+        let gather = |results: &mut dyn Iterator<Item = Result<_, ReplayError>>| {
             while !checkpoint.stopped
                 && let Some(result) = results.next()
             {
@@ -138,6 +146,22 @@ impl Replayer {
                 0 => Err(ReplayError::NothingSelected.into()),
                 _ => Ok(()),
             }
+        };
+        self.loading_ahead(plan, first, || map_in_order(&self.pool, ahead, chunks, fold, gather))
+    }
+
+    /// Does the work of a run. If that starts cold, and leaves a core idle, code is loaded beside it.
+    fn loading_ahead<T>(&self, plan: &Plan, first: u64, work: impl FnOnce() -> T) -> T {
+        if !self.has_spare_core || self.code.usage().0 > 0 {
+            return work();
+        }
+        let is_over = AtomicBool::new(false);
+        thread::scope(|scope| {
+            // The workers meet any damage themselves, and report it.
+            scope.spawn(|| load_ahead(&self.archive, &self.code, plan, first, &is_over).ok());
+            let result = work();
+            is_over.store(true, Ordering::Relaxed);
+            result
         })
     }
 

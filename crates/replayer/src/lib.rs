@@ -8,6 +8,7 @@
 
 mod analysis;
 mod chunks;
+mod code_ahead;
 mod code_cache;
 mod driver;
 mod equality;
@@ -21,7 +22,7 @@ mod state_at;
 mod table;
 
 pub use analysis::{Analysis, Merge, Step, Subject};
-pub use code_cache::CodeCache;
+pub use code_cache::{ByCodeSize, CodeCache};
 pub use driver::{Checkpoint, Coverage, Replayer, keep_all};
 pub use equality::{Equality, EqualityRow, EqualitySummary, Mismatch, check};
 pub use error::ReplayError;

@@ -85,7 +85,12 @@ impl<'a> StateAt<'a> {
     }
 
     /// Just before the transaction that an analysis has in hand.
+    ///
+    /// # Panics
+    ///
+    /// If the subject has only the head of its block: the search would pass over the other transactions.
     pub fn before(subject: Subject<'a>, history: &'a History) -> Self {
+        assert!(!subject.block.transactions.is_empty(), "the analysis must ask for whole blocks");
         Self::new(history, subject.block, subject.index)
     }
 

@@ -21,6 +21,8 @@ struct Best {
     revm: f64,
     warm: f64,
     cold: f64,
+    /// With a second core, on which code is loaded ahead of the one worker.
+    assisted: f64,
 }
 
 pub(super) fn run(bench: &Bench) -> Result<Table> {
@@ -35,13 +37,22 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
     workloads.push((Workload::proofs(bench)?, Targets { warm: Some(1.1), cold: None }));
     workloads.push((Workload::generated(bench)?, Targets { warm: None, cold: Some(1.5) }));
 
-    let mut table =
-        table(["Workload", "Bare evm2", "Bare revm", "Warm", "Cold", "Warm / evm2", "Cold / evm2"]);
+    let mut table = table([
+        "Workload",
+        "Bare evm2",
+        "Bare revm",
+        "Warm",
+        "Cold",
+        "Warm / evm2",
+        "Cold / evm2",
+        "Cold with a spare core / evm2",
+    ]);
     for (workload, targets) in workloads {
-        let Best { evm2, revm, warm, cold } = compare(bench, &workload)?;
+        let Best { evm2, revm, warm, cold, assisted } = compare(bench, &workload)?;
         let mut cells = vec![workload.name];
         cells.extend([evm2, revm, warm, cold].map(|rate| Unit::TransactionsPerSecond.show(rate)));
         cells.extend([judged(warm / evm2, targets.warm), judged(cold / evm2, targets.cold)]);
+        cells.push(Unit::Ratio.show(assisted / evm2));
         table.add_row(cells);
     }
     Ok(table)
@@ -53,7 +64,7 @@ fn compare(bench: &Bench, workload: &Workload) -> Result<Best> {
     for _ in 0..bench.options.rounds {
         let revm = workload.baseline(bench, "revm")?;
         let evm2 = workload.baseline(bench, "evm2")?;
-        let ours = workload.replay(bench, 1)?;
+        let ours = workload.replay_on_one_core(bench)?;
         ensure!(
             work(&evm2) == work(&ours) && work(&revm) == work(&ours),
             "{}: a baseline and the replayer did different work",
@@ -63,6 +74,7 @@ fn compare(bench: &Bench, workload: &Workload) -> Result<Best> {
         best.revm = best.revm.max(revm.best_warm());
         best.warm = best.warm.max(ours.best_warm());
         best.cold = best.cold.max(ours.cold());
+        best.assisted = best.assisted.max(workload.replay(bench, 1)?.cold());
     }
     Ok(best)
 }

@@ -1,16 +1,17 @@
 //! The code that recent bundles have listed. Busy contracts are in nearly every one.
 
 use alloy_primitives::{B256, Bytes, KECCAK256_EMPTY, keccak256, map::DefaultHashBuilder};
-use quick_cache::{Weighter, sync::Cache};
-use std::hash::BuildHasher;
+use quick_cache::sync::Cache;
+use std::{borrow::Borrow, hash::BuildHasher};
 use substate_evm::Code;
+use substate_replayer::ByCodeSize;
 
 const CAPACITY_BYTES: u64 = 64 << 20;
 
 /// Spares hashing and analysing the same bytes again.
 pub(crate) struct KnownCode {
     /// The key is a quick hash of the bytes, which others may share.
-    cache: Cache<u64, HashedCode, ByLength>,
+    cache: Cache<u64, HashedCode, ByCodeSize>,
     hasher: DefaultHashBuilder,
 }
 
@@ -21,19 +22,16 @@ pub(super) struct HashedCode {
     pub(super) code: Code,
 }
 
-#[derive(Clone)]
-struct ByLength;
-
-impl Weighter<u64, HashedCode> for ByLength {
-    fn weight(&self, _: &u64, known: &HashedCode) -> u64 {
-        known.code.bytes().len() as u64 + 256
+impl Borrow<Code> for HashedCode {
+    fn borrow(&self) -> &Code {
+        &self.code
     }
 }
 
 impl KnownCode {
     pub(crate) fn new() -> Self {
         Self {
-            cache: Cache::with_weighter(4096, CAPACITY_BYTES, ByLength),
+            cache: Cache::with_weighter(4096, CAPACITY_BYTES, ByCodeSize),
             hasher: DefaultHashBuilder::default(),
         }
     }
