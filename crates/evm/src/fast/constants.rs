@@ -1,22 +1,28 @@
-//! The constants of all traces, each kept once.
+//! The constants of all traces.
 
 use super::op::{Operand, small};
-use alloy_primitives::{U256, map::U256Map};
+use alloy_primitives::{U256, map::FbBuildHasher};
+use std::hash::BuildHasher;
 
 /// Each constant below this is at its own position. That takes in every jump target.
 const SMALL_CONSTANTS: usize = 1 << 16;
+/// A table of all the others would miss the processor's cache at each lookup.
+const RECENT_CONSTANTS: usize = 1 << 11;
 
 #[derive(Debug)]
 pub(super) struct Constants {
     pub(super) values: Vec<U256>,
-    large: U256Map<Operand>,
+    /// Large constants by their hash, so that a common one is kept about once.
+    recent: Vec<Operand>,
+    hasher: FbBuildHasher<32>,
 }
 
 impl Constants {
     pub(super) fn new() -> Self {
         let mut values = Vec::with_capacity(4 * SMALL_CONSTANTS);
         values.extend((0..SMALL_CONSTANTS).map(U256::from));
-        Self { values, large: U256Map::default() }
+        let recent = vec![Operand::ZERO; RECENT_CONSTANTS];
+        Self { values, recent, hasher: FbBuildHasher::default() }
     }
 
     #[inline]
@@ -24,10 +30,12 @@ impl Constants {
         if let Some(index @ ..SMALL_CONSTANTS) = small(&value) {
             return Operand::constant(index);
         }
-        *self.large.entry(value).or_insert_with(|| {
+        let place = self.hasher.hash_one(value) as usize % RECENT_CONSTANTS;
+        if self.value(self.recent[place]) != Some(value) {
+            self.recent[place] = Operand::constant(self.values.len());
             self.values.push(value);
-            Operand::constant(self.values.len() - 1)
-        })
+        }
+        self.recent[place]
     }
 
     /// `None` if the operand is a slot.

@@ -90,7 +90,7 @@ impl Traces {
         let bytes = size_of_val(&self.ops[..])
             + size_of_val(&self.exits[..])
             + size_of_val(&self.more_moves[..])
-            + 2 * size_of_val(&self.constants.values[..])
+            + size_of_val(&self.constants.values[..])
             + 2 * size_of::<(Entry, u32)>() * self.starts.len()
             + self.kept_code_bytes;
         bytes > MAX_BYTES
