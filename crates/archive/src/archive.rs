@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use std::{path::Path, sync::Arc};
 use strum::VariantArray;
 use substate_model::{
-    BlockRange, BlockRanges, BlockRecord, Chain, Fork, HeaderRecord, TxPosition, TxRef,
+    BlockRange, BlockRanges, BlockRecord, Chain, Fork, HeaderRecord, Substate, TxPosition, TxRef,
 };
 
 /// Read access to an archive, as it was when opened or at the last [`Archive::catch_up`].
@@ -190,8 +190,7 @@ impl Archive {
     pub fn encoded_block(&self, number: u64) -> Result<EncodedBlock, ArchiveError> {
         let block = self.store.get(Table::Blocks, &number.to_be_bytes(), |row| {
             let block = EncodedBlock::from_bytes(row.to_vec())?;
-            let is_in_place = block.record().env.number == number;
-            is_in_place.then_some(block).ok_or(DecodeError::Invalid("block number"))
+            require_number(block.record(), number).map(|()| block)
         })?;
         block.ok_or(ArchiveError::Missing(Item::Block(number)))
     }
@@ -199,8 +198,7 @@ impl Archive {
     pub(crate) fn sized_block(&self, number: u64) -> Result<(BlockRecord, usize), ArchiveError> {
         let block = self.store.get(Table::Blocks, &number.to_be_bytes(), |row| {
             let block = decode_block(row)?;
-            let is_in_place = block.env.number == number;
-            is_in_place.then_some((block, row.len())).ok_or(DecodeError::Invalid("block number"))
+            require_number(&block, number).map(|()| (block, row.len()))
         })?;
         block.ok_or(ArchiveError::Missing(Item::Block(number)))
     }
@@ -256,21 +254,24 @@ impl Archive {
 
     /// The block that holds a transaction, and the transaction's place in it.
     pub fn find(&self, tx: TxRef) -> Result<Option<(BlockRecord, TxPosition)>, ArchiveError> {
-        match tx {
-            TxRef::Position(position) => self
-                .holds(position)?
-                .then(|| Ok((self.block(position.block)?, position)))
-                .transpose(),
-            TxRef::Hash(hash) => {
-                for number in self.blocks_near_hash(hash) {
-                    let block = self.block(number?)?;
-                    if let Some(index) = block.transactions.iter().position(|tx| tx.hash == hash) {
-                        let position = TxPosition { block: block.env.number, index: index as u32 };
-                        return Ok(Some((block, position)));
-                    }
-                }
-                Ok(None)
+        for number in self.blocks_near(tx)? {
+            let block = self.block(number)?;
+            let mut transactions = (0..).zip(&block.transactions);
+            if let Some((index, _)) =
+                transactions.find(|(index, found)| is_named_by(tx, *index, found))
+            {
+                return Ok(Some((block, TxPosition { block: number, index })));
             }
+        }
+        Ok(None)
+    }
+
+    /// The blocks that may hold a transaction.
+    pub(crate) fn blocks_near(&self, tx: TxRef) -> Result<Vec<u64>, ArchiveError> {
+        match tx {
+            TxRef::Position(position) if self.holds(position)? => Ok(vec![position.block]),
+            TxRef::Position(_) => Ok(Vec::new()),
+            TxRef::Hash(hash) => self.blocks_near_hash(hash).collect(),
         }
     }
 
@@ -348,5 +349,18 @@ impl Archive {
             state: bytes(Table::State),
             total: rocks.folder_bytes(),
         }
+    }
+}
+
+/// A row that is filed under another block's number is damage.
+pub(crate) const fn require_number(block: &BlockRecord, number: u64) -> Result<(), DecodeError> {
+    if block.env.number == number { Ok(()) } else { Err(DecodeError::Invalid("block number")) }
+}
+
+/// Whether `tx` names this transaction of one of its [near blocks](Archive::blocks_near).
+pub(crate) fn is_named_by(tx: TxRef, index: u32, substate: &Substate) -> bool {
+    match tx {
+        TxRef::Position(position) => position.index == index,
+        TxRef::Hash(hash) => substate.hash == hash,
     }
 }

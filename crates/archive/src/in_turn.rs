@@ -1,6 +1,11 @@
 //! Reading a block's transactions one at a time, so that each is used while it is in the cache.
 
-use crate::{Archive, ArchiveError, DecodeError, Item, codec::decode_in_turn, store::Table};
+use crate::{
+    Archive, ArchiveError, Item,
+    archive::{is_named_by, require_number},
+    codec::decode_in_turn,
+    store::Table,
+};
 use std::ops::ControlFlow;
 use substate_model::{BlockRecord, Substate, TxRef};
 
@@ -30,32 +35,21 @@ impl Archive {
         let mut index = 0;
         let mut answer = None;
         let head = decode_in_turn(&row, |head, transaction| {
-            if head.env.number != number {
+            if require_number(head, number).is_err() {
                 return ControlFlow::Break(());
             }
             let step = visit(head, index, &transaction);
             index += 1;
             step.map_break(|found| answer = Some(found))
         });
-        match head.map_err(item.corrupt())?.env.number == number {
-            true => Ok(answer),
-            false => Err(item.corrupt()(DecodeError::Invalid("block number"))),
-        }
+        head.and_then(|head| require_number(&head, number)).map_err(item.corrupt())?;
+        Ok(answer)
     }
 
     /// As [`Archive::find`], in less time.
     pub fn find_alone(&self, tx: TxRef) -> Result<Option<LoneTransaction>, ArchiveError> {
-        let numbers = match tx {
-            TxRef::Position(position) if self.holds(position)? => vec![position.block],
-            TxRef::Position(_) => Vec::new(),
-            TxRef::Hash(hash) => self.blocks_near_hash(hash).collect::<Result<_, _>>()?,
-        };
         let take = |head: &BlockRecord, index, substate: &Substate| {
-            let is_wanted = match tx {
-                TxRef::Position(position) => position.index == index,
-                TxRef::Hash(hash) => substate.hash == hash,
-            };
-            if !is_wanted {
+            if !is_named_by(tx, index, substate) {
                 return ControlFlow::Continue(());
             }
             ControlFlow::Break(LoneTransaction {
@@ -64,7 +58,7 @@ impl Archive {
                 substate: substate.clone(),
             })
         };
-        numbers
+        self.blocks_near(tx)?
             .into_iter()
             .find_map(|number| self.visit_transactions(number, take).transpose())
             .transpose()

@@ -11,7 +11,7 @@ const MEMORY_BYTES: usize = 1 << 20;
 /// The rows of one chunk of blocks.
 #[derive(Default)]
 pub(crate) struct Lines {
-    text: Option<BufWriter<SpooledTempFile>>,
+    text: Option<BufWriter<Counted>>,
     rows: Vec<Line>,
 }
 
@@ -20,33 +20,38 @@ struct Line {
     is_finding: bool,
 }
 
-/// Counts what passes through it.
-struct Counted<W>(W, u64);
+/// Counts what has left the buffer. JSON comes in many small writes, which must be plain copies.
+struct Counted {
+    file: SpooledTempFile,
+    bytes: u64,
+}
 
-impl<W: Write> Write for Counted<W> {
+impl Write for Counted {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes).inspect(|written| self.1 += *written as u64)
+        self.file.write(bytes).inspect(|written| self.bytes += *written as u64)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+        self.file.flush()
     }
 }
 
 impl Lines {
     pub(crate) fn push(&mut self, row: &impl Serialize, is_finding: bool) -> io::Result<()> {
-        let text =
-            self.text.get_or_insert_with(|| BufWriter::new(SpooledTempFile::new(MEMORY_BYTES)));
-        let mut line = Counted(text, 0);
-        serde_json::to_writer(&mut line, row)?;
-        line.write_all(b"\n")?;
-        self.rows.push(Line { bytes: line.1, is_finding });
+        let text = self.text.get_or_insert_with(|| {
+            BufWriter::new(Counted { file: SpooledTempFile::new(MEMORY_BYTES), bytes: 0 })
+        });
+        let length = |text: &BufWriter<Counted>| text.get_ref().bytes + text.buffer().len() as u64;
+        let start = length(text);
+        serde_json::to_writer(&mut *text, row)?;
+        text.write_all(b"\n")?;
+        self.rows.push(Line { bytes: length(text) - start, is_finding });
         Ok(())
     }
 
     pub(crate) fn pass_to(self, monitor: &mut dyn Monitor) -> io::Result<()> {
         let Some(text) = self.text else { return Ok(()) };
-        let mut text = text.into_inner()?;
+        let mut text = text.into_inner().map_err(io::IntoInnerError::into_error)?.file;
         text.rewind()?;
         let mut text = BufReader::new(text);
         for Line { bytes, is_finding } in self.rows {

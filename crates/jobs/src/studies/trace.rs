@@ -9,7 +9,7 @@ use substate_analysis::{
     trace::{HeldTrace, Named, TraceError, TraceOptions, TraceRow, Tracer, Tracing, trace},
     what_if::{GasLimit, MessageChange, Target},
 };
-use substate_evm::Executor;
+use substate_evm::{Executor, State};
 use substate_model::{BlockRange, Fork, Selection, TxRef, schema};
 use substate_replayer::{History, StateAt, Subject};
 use substate_report::{Section, format::counted};
@@ -182,11 +182,11 @@ impl Workspace {
 
     /// What geth's `debug_traceTransaction` answers.
     pub fn trace(&self, tx: TxRef, options: &TraceOptions) -> Result<HeldTrace, JobError> {
-        let trace = |subject: Subject<'_>| trace_subject(subject, &self.history()?, options);
-        match options.needs_whole_block() {
-            true => self.with_transaction(tx, trace),
-            false => self.with_transaction_alone(tx, trace),
+        if options.needs_whole_block() {
+            let history = self.history()?;
+            return self.with_transaction(tx, |subject| trace_subject(subject, &history, options));
         }
+        self.with_transaction_alone(tx, |subject| trace_over(subject, &mut subject.state(), options))
     }
 
     /// All the blocks of the archive, and no node.
@@ -201,7 +201,14 @@ pub fn trace_subject(
     history: &History,
     options: &TraceOptions,
 ) -> Result<HeldTrace, JobError> {
-    let before = &mut StateAt::before(subject, history);
+    trace_over(subject, &mut StateAt::before(subject, history), options)
+}
+
+fn trace_over(
+    subject: Subject<'_>,
+    before: &mut dyn State,
+    options: &TraceOptions,
+) -> Result<HeldTrace, JobError> {
     let traced = Executor::with_local(|executor| trace(subject, before, executor, options));
     traced.map_err(|error| match error {
         TraceError::State(source) => subject.failure(source).into(),

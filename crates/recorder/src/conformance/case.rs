@@ -155,6 +155,12 @@ fn replay_all(archive: &Archive) -> Result<u64, Box<dyn Error>> {
         let block = archive.block(number)?;
         for index in 0..block.transactions.len() as u32 {
             let subject = Subject::of(&block, index, &code);
+            if let Some(difference) =
+                Executor::with_local(|executor| check(subject, executor))?.pop()
+            {
+                let fault = BlockFault::Replay { index, difference: difference.into() };
+                return Err(BlockFault::in_block(number)(fault).into());
+            }
             let is_fast_match = Executor::with_engine(Engine::REFERENCE.fast(), |executor| {
                 executor.matches_output(
                     subject.execution(),
@@ -162,17 +168,11 @@ fn replay_all(archive: &Archive) -> Result<u64, Box<dyn Error>> {
                     &subject.substate.output,
                 )
             });
-            if is_fast_match.is_ok_and(|is_match| !is_match) {
+            if !is_fast_match.unwrap_or(false) {
                 return Err(format!(
                     "transaction {index} of block {number} replays otherwise on the fast engine"
                 )
                 .into());
-            }
-            if let Some(difference) =
-                Executor::with_local(|executor| check(subject, executor))?.pop()
-            {
-                let fault = BlockFault::Replay { index, difference: difference.into() };
-                return Err(BlockFault::in_block(number)(fault).into());
             }
             count += 1;
         }
