@@ -1,4 +1,4 @@
-.PHONY: demo build test lint licenses audit check-install tools bench setup
+.PHONY: demo build tuned test lint licenses audit check-install tools bench setup
 
 # The demo and the tests name the same packages, so that they share one build of the dependencies.
 # Temporal's SDK is compiled only where its server is installed.
@@ -13,6 +13,10 @@ demo: setup
 # The optimised program, as target/release/substate.
 build: setup
 	cargo build --release --locked
+
+# The same with profile-guided optimisation. To train on real blocks too: make tuned BUNDLES="a.json b.json"
+tuned: setup
+	scripts/build-tuned.sh $(BUNDLES)
 
 # Tests that need ../shared or one of the tools below show as ignored without them.
 # Chosen tests: make test ONLY="--test suite fuzz::"
