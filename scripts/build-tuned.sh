@@ -12,11 +12,12 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 # The EVM is generic, and so is compiled within our crates. The dependencies need no second build.
-# The first binary only counts, so its link need not optimise.
+# The first binary only counts, so its link need not optimise. The counts of main.rs then do not fit.
 cat >"$work/rustc" <<'WRAPPER'
 #!/bin/sh
 case "$CARGO_BIN_NAME$PROFILE_FLAG" in
   substate-Cprofile-generate=*) exec "$@" "$PROFILE_FLAG" -Copt-level=0 ;;
+  substate-Cprofile-use=*) exec "$@" "$PROFILE_FLAG" -Cllvm-args=-no-pgo-warn-mismatch ;;
   *) exec "$@" "$PROFILE_FLAG" ;;
 esac
 WRAPPER
