@@ -7,7 +7,7 @@ use std::fs::File;
 #[test]
 #[cfg_attr(not(shared_data), ignore = "needs ../shared")]
 fn no_consensus_case_fails() {
-    let report = Scratch::new().json(&["conformance", &shared("consensus")]);
+    let report = Scratch::new().json(&["conformance", "--engine", "evm2", &shared("consensus")]);
     // The data's notes count 77,347 cases: 4,172 on Constantinople and 148 with branches, 19 being both.
     let skips = json!({ "Constantinople (EIP-1283)": 4153, "competing branches": 148, "Ethash seal fault": 6 });
     assert_eq!((&report["failed"], &report["skips"]), (&0.into(), &skips));

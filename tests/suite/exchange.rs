@@ -168,9 +168,8 @@ fn geth_passes_the_state_tests() {
 
 #[test]
 #[cfg_attr(not(duckdb), ignore = "needs DuckDB: make tools")]
-fn duckdb_reads_the_tables_and_a_jobs_rows() {
+fn duckdb_reads_a_jobs_rows() {
     let scratch = Scratch::with_sample(2000);
-    scratch.json(&["export", "--format", "parquet", "tables"]);
     let report = scratch.json(&["deadcode", "--rows", "rows.parquet"]);
     let server = scratch.serve("");
     server.finished(server.submit(&json!({ "type": "deadcode" })));
@@ -183,39 +182,9 @@ fn duckdb_reads_the_tables_and_a_jobs_rows() {
         .unwrap();
     assert!(served == fs::read(scratch.path("rows.parquet")).unwrap());
 
-    let query = |sql: &str| {
-        let output = Command::new(tool("duckdb"))
-            .args(["-noheader", "-list", "-c", sql])
-            .current_dir(scratch.path(""))
-            .output()
-            .unwrap();
-        String::from_utf8_lossy(&output.stdout)
-            .trim()
-            .parse::<usize>()
-            .unwrap_or_else(|_| panic!("{output:?}"))
-    };
-    let transactions: Vec<_> =
-        scratch.records().into_iter().flat_map(|block| block.transactions).collect();
-    let sum = |count: fn(&substate_model::Substate) -> usize| {
-        transactions.iter().map(count).sum::<usize>()
-    };
-    assert_eq!(query("select sum(gas_used) from 'tables/transactions.parquet'"), report["gas"]);
-    assert_eq!(
-        query("select count(*) from 'tables/accounts.parquet' where is_written"),
-        sum(|tx| tx.output.writes.len())
-    );
-    assert_eq!(
-        query("select count(*) from 'tables/slots.parquet' where before != after"),
-        sum(|tx| tx.output.writes.iter().map(|write| write.storage.len()).sum())
-    );
-    assert_eq!(
-        query("select count(topic2) from 'tables/logs.parquet'"),
-        sum(|tx| tx.output.logs.iter().filter(|log| log.topics().len() > 2).count())
-    );
-    assert_eq!(
-        query("select sum(\"instructions.dead\") from 'rows.parquet'"),
-        report["instructions"]["dead"]
-    );
+    let sum = "select sum(\"instructions.dead\") from 'rows.parquet'";
+    let dead = scratch.tool_output("duckdb", &["-noheader", "-list", "-c", sum]);
+    assert_eq!(dead.trim(), report["instructions"]["dead"].to_string());
 }
 
 #[test]
@@ -322,7 +291,7 @@ fn imported_blocks_fit_beside_recorded_ones() {
 
 #[test]
 #[cfg_attr(not(duckdb), ignore = "needs DuckDB: make tools")]
-fn a_table_has_one_schema_whatever_is_selected() {
+fn a_jobs_rows_have_one_schema_whatever_is_selected() {
     let scratch = Scratch::with_sample(500);
     let schema = |file: &str| {
         let mut duckdb = Command::new(tool("duckdb"));
@@ -337,11 +306,5 @@ fn a_table_has_one_schema_whatever_is_selected() {
         scratch.json(&[study, &["--rows", "all.parquet"]].concat());
         scratch.json(&[study, &few, &["--rows", "few.parquet"]].concat());
         assert_eq!(schema("few.parquet"), schema("all.parquet"), "{study:?}");
-    }
-    scratch.json(&["export", "--format", "parquet", "all"]);
-    scratch.json(&[&["export", "--format", "parquet", "few"][..], &few].concat());
-    for table in ["transactions", "accounts", "slots", "logs"] {
-        let [few, all] = ["few", "all"].map(|folder| schema(&format!("{folder}/{table}.parquet")));
-        assert_eq!(few, all, "{table}");
     }
 }

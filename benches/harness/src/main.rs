@@ -6,6 +6,7 @@
 mod bench;
 mod figure;
 mod forge;
+mod load;
 mod mainnet_node;
 mod measurements;
 mod options;

@@ -266,6 +266,28 @@ impl Archive {
         Ok(None)
     }
 
+    /// The number of the block with this hash. There is no index of those, and callers mostly want a
+    /// recent one, so the search starts there.
+    pub fn find_block(&self, hash: B256) -> Result<Option<u64>, ArchiveError> {
+        const WINDOW_BLOCKS: u64 = 1024;
+        // Zero is no hash: it marks a block from another tool.
+        if hash.is_zero() {
+            return Ok(None);
+        }
+        for range in self.ranges()?.as_slice().iter().rev() {
+            for last in range.numbers().rev().step_by(WINDOW_BLOCKS as usize) {
+                let first = last.saturating_sub(WINDOW_BLOCKS - 1).max(range.first);
+                for summary in self.all_summaries(BlockRange { first, last }) {
+                    let summary = summary?;
+                    if summary.hash == hash {
+                        return Ok(Some(summary.number));
+                    }
+                }
+            }
+        }
+        Ok(None)
+    }
+
     /// The blocks that may hold a transaction.
     pub(crate) fn blocks_near(&self, tx: TxRef) -> Result<Vec<u64>, ArchiveError> {
         match tx {

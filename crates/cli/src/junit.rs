@@ -76,6 +76,11 @@ fn cases(summary: &EqualitySummary) -> Vec<TestCase> {
         status.set_message(counted(unlisted, "transaction"));
         cases.push(TestCase::new("further mismatches", status));
     }
+    for (reason, count) in &summary.skips {
+        let mut status = TestCaseStatus::skipped();
+        status.set_message(counted(*count, "transaction"));
+        cases.push(TestCase::new(format!("skipped, as {reason}"), status));
+    }
     if summary.engine_faults > 0 {
         let mut status = failure();
         status.set_message(counted(summary.engine_faults, "transaction"));

@@ -27,6 +27,7 @@ mod prices;
 mod rules;
 mod signer_check;
 mod state;
+mod unsigned;
 
 pub use capture::Capture;
 pub use code::Code;
@@ -42,6 +43,7 @@ pub use overlay::Overlay;
 pub use revm;
 pub use rules::{GasCaps, ScheduleError, check_schedule, first_fork_with, idle_keys};
 pub use state::{EmptyState, State, StateError};
+pub use unsigned::unsigned_transaction;
 
 /// The version of revm that executes transactions.
 pub const REVM_VERSION: &str = "43.0.3";

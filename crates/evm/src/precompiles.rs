@@ -20,6 +20,8 @@ use substate_model::{Fork, Precompile, PrecompilePrice};
 pub(crate) struct Precompiles {
     stock: EthPrecompiles,
     repriced: AddressMap<Repriced>,
+    /// See [`Schedule::moved_precompiles`](substate_model::Schedule::moved_precompiles).
+    pub(crate) moved: BTreeMap<Address, Option<Address>>,
     pub(crate) addresses: AddressSet,
 }
 
@@ -40,6 +42,7 @@ impl Precompiles {
         let mut all = Self {
             addresses: stock.warm_addresses().clone(),
             repriced: AddressMap::default(),
+            moved: BTreeMap::new(),
             stock,
         };
         for (&name, &price) in prices.into_iter().flatten() {
@@ -165,6 +168,15 @@ impl<'a> PrecompileProvider<EvmContext<'a>> for Provider<'_> {
         context: &mut EvmContext<'a>,
         call: &CallInputs,
     ) -> Result<Option<InterpreterResult>, String> {
+        let redirected;
+        let call = match self.precompiles.moved.get(&call.bytecode_address) {
+            None => call,
+            Some(None) => return Ok(None),
+            Some(&Some(bytecode_address)) => {
+                redirected = CallInputs { bytecode_address, ..call.clone() };
+                &redirected
+            }
+        };
         let Some(precompile) = Precompile::at(call.bytecode_address) else { return Ok(None) };
         let mut done = match self.recall(context, call) {
             Some(known) => Some(known),

@@ -159,6 +159,7 @@ impl Rules {
         self.intrinsic = IntrinsicPrices::new(&self.cfg, schedule);
         self.reprice_opcodes(schedule)?;
         self.limit(schedule);
+        self.precompiles.moved.clone_from(&schedule.moved_precompiles);
         if eips.has(Eip::StateGas) && !eips.has(Eip::IntrinsicGas) {
             self.cfg_for_new_state = Some(self.cfg.clone().with_enable_amsterdam_eip2780(true));
         }

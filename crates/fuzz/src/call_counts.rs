@@ -1,6 +1,6 @@
 use alloy_primitives::Address;
 use substate_evm::{Call, Executor, Observer, StateError};
-use substate_replayer::{Analysis, Step, Subject, Table};
+use substate_replayer::{Analysis, Intake, Step, Subject, Table};
 
 /// Counts the calls to each contract, at any depth.
 #[derive(Debug)]
@@ -20,8 +20,8 @@ impl Analysis for CallCounts {
     type Summary = Table<Address, u64>;
     type Row = ();
 
-    fn needs_whole_blocks(&self) -> bool {
-        false
+    fn intake(&self) -> Intake {
+        Intake::Alone
     }
 
     fn analyze(

@@ -1,30 +1,25 @@
-//! Exports. Each fills a folder that gets its name only when it is whole.
+//! Exports of a file or a value for each transaction. Each fills a folder that gets its name only when it is whole.
 
 use crate::{
     InteropError, Refusal, StagedFolder, at,
     import::LISTED_REFUSALS,
     leveldb::{self, CODE_PREFIX},
     peer::{Inlining, LAST_FORK, describe},
-    state_test::state_test,
-    tables,
+    tables::export_tables,
 };
 use alloy_primitives::{B256, hex, keccak256, map::B256Set};
 use itertools::Itertools;
 use prost::Message;
 use serde::Serialize;
-use std::{
-    fs::{self, File},
-    io::{self, Write},
-    path::Path,
-    sync::atomic::AtomicBool,
-};
-use substate_evm::{Execution, Executor, StateError};
+use serde_json::json;
+use std::{fs, io, path::Path, sync::atomic::AtomicBool};
+use substate_engines::{StateTest, holds_in};
+use substate_evm::{Executor, StateError};
 use substate_model::{BlockEnv, BlockRange, StateKey, TxPosition};
 use substate_replayer::{
     Analysis, Checkpoint, CodeSource, Coverage, History, OnUnknown, Plan, Replayer, StateAt, Step,
     Subject,
 };
-use substate_rows::{RowEncoder, RowFormat};
 
 /// What an export can write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
@@ -36,7 +31,7 @@ pub enum Format {
     Protobuf,
     /// The same in protobuf's JSON.
     Json,
-    /// Tables of transactions, accounts, slots and logs.
+    /// Tables of blocks, transactions, calls, state and more.
     Parquet,
     /// One of Ethereum's state tests for each transaction.
     Statetest,
@@ -53,6 +48,8 @@ fn unknown_format(_: &str) -> String {
 pub struct ExportSummary {
     /// Transactions written.
     pub transactions: u64,
+    /// Transactions that an earlier export had written into the same tables.
+    pub earlier_transactions: u64,
     /// Codes written apart from them.
     pub contracts: u64,
     /// Transactions that the format cannot express.
@@ -101,8 +98,8 @@ struct Converted {
     position: TxPosition,
     /// Why the format cannot express it.
     refusal: Option<&'static str>,
-    /// One for each table; or the one file or value.
-    parts: Vec<Vec<u8>>,
+    /// Its file, or its value in a database.
+    bytes: Option<Vec<u8>>,
     code: Vec<B256>,
     init_code: Option<Vec<u8>>,
     is_past_cancun: bool,
@@ -127,7 +124,7 @@ impl Analysis for Converter {
         let mut converted = Converted {
             position: subject.position(),
             refusal: None,
-            parts: Vec::new(),
+            bytes: None,
             code: Vec::new(),
             init_code: None,
             is_past_cancun: false,
@@ -135,19 +132,21 @@ impl Analysis for Converter {
         };
         let strict = BlockEnv { waivers: Default::default(), ..*subject.env };
         match self.format {
-            Format::Leveldb | Format::Protobuf | Format::Json | Format::Statetest
-                if !holds_in(&strict, subject, executor) =>
+            Format::Leveldb | Format::Protobuf | Format::Json
+                if !holds_in(&strict, &subject.substate.message, subject, executor) =>
             {
                 converted.refusal = Some("it breaks a rule that only its own chain waives");
             }
             Format::Leveldb | Format::Protobuf | Format::Json => {
                 self.convert_for_peers(subject, executor, &mut converted)?;
             }
-            Format::Statetest => match state_test(subject, executor)? {
-                Ok(test) => converted.parts.push(format!("{test:#}\n").into()),
+            Format::Statetest => match StateTest::of(subject, executor)? {
+                Ok(StateTest { name, body, .. }) => {
+                    converted.bytes = Some(format!("{:#}\n", json!({ name: body })).into());
+                }
                 Err(problem) => converted.refusal = Some(problem),
             },
-            Format::Parquet => converted.parts = tables::rows(subject).into(),
+            Format::Parquet => unreachable!("tables have an export of their own"),
             Format::Code => {
                 converted.code.extend(subject.substate.contracts().map(|(_, hash)| hash));
             }
@@ -164,7 +163,7 @@ impl Converter {
         converted: &mut Converted,
     ) -> Result<(), StateError> {
         let without_slot = BlockEnv { slot_number: None, ..*subject.env };
-        if !holds_in(&without_slot, subject, executor) {
+        if !holds_in(&without_slot, &subject.substate.message, subject, executor) {
             converted.refusal =
                 Some("it depends on the slot number, which this format does not have");
             return Ok(());
@@ -174,7 +173,7 @@ impl Converter {
         // Only an instruction that fails anyway looks beyond the record, so any value replays.
         let mut before = StateAt::before(subject, &self.history).with(OnUnknown::guess_zero());
         let substate = describe(subject, &mut before, executor, inlining)?;
-        converted.parts.push(match self.format {
+        converted.bytes = Some(match self.format {
             Format::Json => serde_json::to_vec(&substate).map_err(StateError::failed)?,
             _ => substate.encode_to_vec(),
         });
@@ -204,68 +203,34 @@ impl Converter {
     }
 }
 
-/// Whether a transaction does what it did in a block whose values a format has changed to `env`.
-pub(crate) fn holds_in(env: &BlockEnv, subject: Subject<'_>, executor: &mut Executor) -> bool {
-    let execution = Execution::new(env, &subject.substate.message);
-    env == subject.env
-        || executor
-            .matches_output(execution, &mut subject.state(), &subject.substate.output)
-            .unwrap_or(false)
-}
-
 enum Sink<'a> {
     Database(Box<rusty_leveldb::DB>),
-    Tables(Vec<(RowEncoder, File)>),
     Files(&'a Path, Format),
 }
 
 impl<'a> Sink<'a> {
     fn new(format: Format, folder: &'a Path) -> io::Result<Self> {
-        let table = |(name, columns)| {
-            Ok((
-                RowEncoder::new(RowFormat::Parquet, columns)?,
-                File::create(folder.join(format!("{name}.parquet")))?,
-            ))
-        };
         Ok(match format {
             Format::Leveldb => Self::Database(leveldb::create(folder)?.into()),
-            Format::Parquet => {
-                Self::Tables(tables::tables().into_iter().map(table).collect::<io::Result<_>>()?)
-            }
             _ => Self::Files(folder, format),
         })
     }
 
-    fn put(
-        &mut self,
-        position @ TxPosition { block, index }: TxPosition,
-        parts: Vec<Vec<u8>>,
-    ) -> io::Result<()> {
-        for (number, part) in parts.into_iter().enumerate() {
-            match self {
-                Self::Database(database) => database
-                    .put(&leveldb::substate_key(position), &part)
-                    .map_err(io::Error::other)?,
-                Self::Files(folder, Format::Statetest) => {
-                    fs::write(folder.join(format!("{block}_{index}.json")), part)?;
-                }
-                Self::Files(folder, Format::Json) => {
-                    fs::write(
-                        folder.join(format!("substate_{block}_{index}_unhashed.json")),
-                        part,
-                    )?;
-                }
-                Self::Files(folder, _) => {
-                    fs::write(folder.join(format!("substate_{block}_{index}_unhashed.bin")), part)?;
-                }
-                Self::Tables(tables) => {
-                    let ((encoder, file), mut ready) = (&mut tables[number], Vec::new());
-                    encoder.push(&part, &mut ready)?;
-                    file.write_all(&ready)?;
-                }
+    fn put(&mut self, position: TxPosition, bytes: &[u8]) -> io::Result<()> {
+        let TxPosition { block, index } = position;
+        match self {
+            Self::Database(database) => {
+                database.put(&leveldb::substate_key(position), bytes).map_err(io::Error::other)
+            }
+            Self::Files(folder, format) => {
+                let name = match format {
+                    Format::Statetest => format!("{block}_{index}.json"),
+                    Format::Json => format!("substate_{block}_{index}_unhashed.json"),
+                    _ => format!("substate_{block}_{index}_unhashed.bin"),
+                };
+                fs::write(folder.join(name), bytes)
             }
         }
-        Ok(())
     }
 
     fn put_code(&mut self, hash: B256, code: &[u8]) -> io::Result<()> {
@@ -276,7 +241,6 @@ impl<'a> Sink<'a> {
             Self::Files(folder, _) => {
                 fs::write(folder.join(format!("{hash}.hex")), hex::encode(code))
             }
-            Self::Tables(_) => Ok(()),
         }
     }
 
@@ -287,15 +251,11 @@ impl<'a> Sink<'a> {
                 .and_then(|()| database.close())
                 .map_err(io::Error::other),
             Self::Files(..) => Ok(()),
-            Self::Tables(tables) => tables.into_iter().try_for_each(|(encoder, mut file)| {
-                let mut rest = Vec::new();
-                encoder.finish(&mut rest).and_then(|()| file.write_all(&rest))
-            }),
         }
     }
 }
 
-/// Writes a plan's transactions into a new folder. `observe` gets what is done, and its share.
+/// Writes a plan's transactions into a new folder, or adds them to the tables in one. `observe` gets what is done, and its share.
 pub fn export(
     replayer: &Replayer,
     plan: &Plan,
@@ -304,6 +264,9 @@ pub fn export(
     cancel: &AtomicBool,
     mut observe: impl FnMut(&Coverage, f64),
 ) -> Result<ExportSummary, InteropError> {
+    if format == Format::Parquet {
+        return export_tables(replayer, plan, path, cancel, observe);
+    }
     if path.is_file() || fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(InteropError::Occupied(path.to_owned()));
     }
@@ -323,8 +286,8 @@ pub fn export(
         |so_far, rows| {
             for converted in rows {
                 summary.add(&converted);
-                let Converted { position, parts, code, init_code, .. } = converted;
-                sink.put(position, parts).map_err(at(path))?;
+                let Converted { position, bytes, code, init_code, .. } = converted;
+                bytes.map_or(Ok(()), |bytes| sink.put(position, &bytes)).map_err(at(path))?;
                 init_code
                     .map_or(Ok(()), |code| sink.put_code(keccak256(&code), &code))
                     .map_err(at(path))?;

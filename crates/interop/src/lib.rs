@@ -8,7 +8,6 @@ mod import;
 mod leveldb;
 mod peer;
 mod staged_folder;
-mod state_test;
 mod tables;
 
 pub use export::{ExportSummary, Format, export};
@@ -30,6 +29,8 @@ pub enum InteropError {
     Io { path: PathBuf, source: io::Error },
     #[error("{} is not empty; an export needs a new folder", .0.display())]
     Occupied(PathBuf),
+    #[error("{} {reason}; export into a new folder", path.display())]
+    Unextendable { path: PathBuf, reason: &'static str },
     #[error("{} has no substates: it is neither a LevelDB database of record-replay or Aida, nor their exported files", .0.display())]
     NoSubstates(PathBuf),
     #[error(transparent)]

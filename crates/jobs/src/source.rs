@@ -5,11 +5,11 @@ use std::{
     sync::{Arc, atomic::AtomicBool},
 };
 use substate_evm::State;
-use substate_model::{BlockRanges, BlockRecord, Chain, Fork};
+use substate_model::{BlockRanges, Chain, Fork};
 use substate_recorder::{
     ExpectedChain, Means, Network, Node, NodeHeader, NodeLimits, NodeUrl, RecordError,
 };
-use substate_replayer::{ArchiveNode, History};
+use substate_replayer::{ArchiveNode, EndOfBlock, History};
 
 /// Few enough for the usual hosted endpoints' limits.
 const DEFAULT_CONNECTIONS: u8 = 16;
@@ -58,12 +58,28 @@ impl Source {
 }
 
 /// A node of the archive's chain, to ask for state that the archive does not settle.
-pub(crate) struct ChainNode {
-    node: Node,
+#[expect(missing_debug_implementations, reason = "a node's URL may hold a key")]
+pub struct ChainNode {
+    /// The connection.
+    pub node: Node,
     chain: Chain,
 }
 
 impl ChainNode {
+    /// Connects to the node of a source, which must be on the archive's chain.
+    pub fn connect(
+        workspace: &Workspace,
+        source: &str,
+        cancel: &Arc<AtomicBool>,
+    ) -> Result<Self, JobError> {
+        let node = workspace.source(source)?.connect(cancel)?;
+        let chain = match workspace.archive()?.chain()? {
+            Some(chain) => node.require_state_of(&chain).map(|()| chain),
+            None => node.chain(ExpectedChain::Known(None)),
+        };
+        Ok(Self { node, chain: chain.map_err(RecordError::from)? })
+    }
+
     pub(crate) fn check(source: Option<&str>, workspace: &Workspace) -> Result<(), JobError> {
         source.iter().try_for_each(|name| workspace.source(name)?.url().map(drop))
     }
@@ -76,20 +92,14 @@ impl ChainNode {
     ) -> Result<History, JobError> {
         let mut history = History::new(workspace.replayer()?, held);
         if let Some((name, cancel)) = source {
-            let node = workspace.source(name)?.connect(cancel)?;
-            let chain = match history.archive().chain()? {
-                Some(chain) => node.require_state_of(&chain).map(|()| chain),
-                None => node.chain(ExpectedChain::Known(None)),
-            };
-            let chain = chain.map_err(RecordError::from)?;
-            history.node = Some(Box::new(Self { node, chain }));
+            history.node = Some(Box::new(Self::connect(workspace, name, cancel)?));
         }
         Ok(history)
     }
 }
 
 impl ArchiveNode for ChainNode {
-    fn state_before(&self, block: &BlockRecord) -> Box<dyn State + '_> {
-        Box::new(self.node.state_before(block, &self.chain))
+    fn state_after(&self, block: EndOfBlock) -> Box<dyn State + '_> {
+        Box::new(self.node.state_after(block, &self.chain))
     }
 }

@@ -38,8 +38,6 @@ pub trait Study:
     const TAKES_RULES: bool = false;
     /// Whether it uses [`Context::symbols`]. Its command then has `--names`.
     const TAKES_NAMES: bool = false;
-    /// Whether a cluster may run it.
-    const RUNS_ON_WORKERS: bool = true;
 
     /// The fold over transactions. The schema of its row gives the columns of CSV and Parquet.
     type Analysis: Analysis<Row: JsonSchema>;
@@ -55,6 +53,16 @@ pub trait Study:
     /// Whether these options need blocks beyond the selected ones, even where no rules are given.
     fn needs_history(&self) -> bool {
         Self::READS_HISTORY
+    }
+
+    /// Whether a cluster may run it with these options.
+    fn runs_on_workers(&self) -> bool {
+        true
+    }
+
+    /// Fails if a run that has gone through its selection has tested nothing all the same.
+    fn require_work(_summary: &Summary<Self>) -> Result<(), JobError> {
+        Ok(())
     }
 
     /// How many passes to make over the selection, if the report is to time each.
@@ -253,7 +261,7 @@ impl<S: Study> StudyJob<S> {
     /// The request from which other machines can set up the same analysis, if they can.
     fn request_for_workers(&self, passes: usize) -> Option<crate::Json> {
         // Passes are repeated to time this machine, and only this machine knows where the node is.
-        if !S::RUNS_ON_WORKERS || passes > 1 || self.source.is_some() {
+        if !self.options.runs_on_workers() || passes > 1 || self.source.is_some() {
             return None;
         }
         // A list may have millions of entries, and each task names its own.
@@ -296,6 +304,7 @@ impl<S: Study> Job for StudyJob<S> {
             run.workspace.cluster.as_ref().and_then(|_| self.request_for_workers(count));
         let passes = Passes { count, for_workers, reads_history: self.reads_history() };
         let done = run_passes(&analysis, &self.selection, passes, run)?;
+        S::require_work(&done.last.summary)?;
 
         let start = Instant::now();
         let passed = S::Analysis::findings(&done.last.summary) == 0;

@@ -19,6 +19,8 @@ pub struct Workspace {
     pub job_types: JobTypes,
     /// What replays.
     pub engine: Engine,
+    /// The outside programs that may replay.
+    pub engine_commands: EngineCommands,
     /// Other machines, which take the published blocks of an analysis.
     pub cluster: Option<Box<dyn Cluster>>,
     /// Which browser takes front-end steps, and where it may go unless there are `local_files`.
@@ -26,6 +28,28 @@ pub struct Workspace {
     /// The artifacts and the compiler that scenarios may name. A server has none.
     pub local_files: Option<Sources>,
     replayer: OnceLock<Replayer>,
+}
+
+/// What a replay's `engine_command` may be.
+#[derive(Debug)]
+pub enum EngineCommands {
+    /// Any command, as on the command line.
+    Any,
+    /// The name of one of these, as in a request to a server.
+    Named(BTreeMap<String, String>),
+}
+
+impl EngineCommands {
+    pub(crate) fn resolve<'a>(&'a self, given: &'a str) -> Result<&'a str, JobError> {
+        let Self::Named(commands) = self else { return Ok(given) };
+        commands.get(given).map(String::as_str).ok_or_else(|| {
+            let names = Vec::from_iter(commands.keys());
+            let problem = format!(
+                "a server runs only the commands of its `[engines]`, by name; those are {names:?}"
+            );
+            JobError::invalid("engine_command", problem)
+        })
+    }
 }
 
 impl Workspace {
@@ -37,6 +61,7 @@ impl Workspace {
             sources: BTreeMap::new(),
             job_types: JobTypes::default(),
             engine: Engine::REFERENCE,
+            engine_commands: EngineCommands::Named(BTreeMap::new()),
             cluster: None,
             browser: BrowserSettings::default(),
             local_files: None,
@@ -77,7 +102,7 @@ impl Workspace {
     }
 
     /// Looks one transaction up without keeping the others of its block, which takes less time.
-    pub(crate) fn with_transaction_alone<T>(
+    pub fn with_transaction_alone<T>(
         &self,
         tx: TxRef,
         work: impl FnOnce(Subject<'_>) -> Result<T, JobError>,

@@ -1,6 +1,6 @@
 use alloy_consensus::Header;
 use alloy_eips::eip4895::Withdrawal;
-use alloy_primitives::Signature;
+use alloy_primitives::{B256, Signature};
 
 /// A block's header, and the parts of its body that its substates lack.
 ///
@@ -16,6 +16,9 @@ pub struct HeaderRecord {
     pub ommers: Option<Vec<Header>>,
     /// Withdrawals from the beacon chain; empty before Shanghai.
     pub withdrawals: Vec<Withdrawal>,
+    /// The state root after each transaction, which a receipt holds before Byzantium. Empty from
+    /// then on, and where the source had only a part of the state.
+    pub state_roots: Vec<B256>,
 }
 
 impl HeaderRecord {

@@ -1,3 +1,4 @@
+use alloy_primitives::Address;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,6 +23,9 @@ pub struct Schedule {
     pub precompiles: BTreeMap<Precompile, PrecompilePrice>,
     /// Sizes in bytes, and gas.
     pub limits: BTreeMap<Limit, u32>,
+    /// The addresses at which another precompile answers, or none, as a call's overrides can ask.
+    #[serde(skip)]
+    pub moved_precompiles: BTreeMap<Address, Option<Address>>,
 }
 
 impl Schedule {
@@ -148,8 +152,8 @@ pub enum Precompile {
 
 impl Precompile {
     /// Where it lives.
-    pub fn address(self) -> alloy_primitives::Address {
-        alloy_primitives::Address::left_padding_from(&(self as u16).to_be_bytes())
+    pub fn address(self) -> Address {
+        Address::left_padding_from(&(self as u16).to_be_bytes())
     }
 
     /// How many words, pairs or rounds an input has; `None` if the price does not count any.
@@ -171,7 +175,7 @@ impl Precompile {
     }
 
     /// The one that lives at an address, in the forks that have it.
-    pub fn at(address: alloy_primitives::Address) -> Option<Self> {
+    pub fn at(address: Address) -> Option<Self> {
         Self::from_repr(u16::from_be_bytes([address[18], address[19]]))
             .filter(|found| found.address() == address)
     }

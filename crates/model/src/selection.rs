@@ -45,6 +45,18 @@ impl Selection {
         self.tx.iter().copied().map(TxListEntry::Transaction).chain(self.tx_list.iter().copied())
     }
 
+    /// The name of the first condition that can leave out some transactions of a block.
+    pub fn first_narrowing(&self) -> Option<&'static str> {
+        let conditions = [
+            ("tx", !self.tx.is_empty()),
+            ("tx_list", !self.tx_list.is_empty()),
+            ("address", !self.address.is_empty()),
+            ("kind", !self.kind.is_empty()),
+            ("sample", self.sample.is_some()),
+        ];
+        conditions.into_iter().find_map(|(name, is_given)| is_given.then_some(name))
+    }
+
     /// Whether a substate meets the conditions on its content: `address` and `kind`.
     pub fn admits(&self, substate: &Substate) -> bool {
         (self.kind.is_empty() || self.kind.contains(&substate.kind()))

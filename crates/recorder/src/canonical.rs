@@ -266,6 +266,7 @@ fn compare(
         record.transactions.len(),
     )?;
     let has_ommer_headers = stored.ommers.is_some();
+    let state_roots = stored.state_roots.clone();
     let block = rebuild(record, stored)?;
     let signed = Prepared::new(&chain.rules, block, has_ommer_headers)?.transactions;
     let mut receipts = Receipts::default();
@@ -275,7 +276,7 @@ fn compare(
             substate.message == message,
             "transaction {index} ({hash}) is not what was signed"
         );
-        receipts.push(substate, record.env.fork, None);
+        receipts.push(substate, record.env.fork, state_roots.get(index).copied());
     }
 
     BlockFault::compare("logsBloom", header.logs_bloom, receipts.bloom)?;

@@ -18,11 +18,13 @@ mod rpc;
 mod source;
 mod world;
 
+pub use block::{block_env, encoded_receipts, mining_rewards, rebuild};
 pub use builder::{BlockTemplate, BuiltBlock, ChainBuilder};
 pub use canonical::{HeadProof, HeadReport};
 pub use chain::{GenesisFile, Network, mainnet_fork_at, read_genesis};
-pub use conformance::{ConformanceFailure, ConformanceSummary, run_conformance};
+pub use conformance::{ConformanceFailure, ConformanceSummary, SecondOpinion, run_conformance};
 pub use error::{BlockFault, RecordError};
+pub use import::stored_world;
 pub use recorder::{LogSearch, RecordSummary, Recorder, record_own_block};
 pub use rpc::{
     ExpectedChain, Means, Node, NodeError, NodeHeader, NodeLimits, NodeRequest, NodeUrl,

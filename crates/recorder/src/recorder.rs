@@ -105,8 +105,12 @@ pub(crate) struct Checked {
 
 impl Checked {
     pub(crate) fn new(block: &Prepared, executed: Executed) -> Result<Self, RecordError> {
-        let header = Some(block.header_record());
-        Self::of(&executed.record, header, executed.code, executed.state_root_time)
+        let mut header = block.header_record();
+        // They are stored after the ommers, without which no world has a root at the block's end.
+        if header.ommers.is_some() {
+            header.state_roots = executed.receipt_state_roots;
+        }
+        Self::of(&executed.record, Some(header), executed.code, executed.state_root_time)
     }
 
     fn of(

@@ -1,4 +1,5 @@
 use crate::{CodeSource, RecordedState, ReplayError};
+use itertools::Itertools;
 use serde::{Serialize, de::DeserializeOwned};
 use std::{collections::BTreeMap, sync::Arc};
 use substate_evm::{Effects, Engine, Execution, Executor, Observer, StateError};
@@ -21,12 +22,9 @@ pub trait Analysis: Sync {
         false
     }
 
-    /// Whether it looks at the other transactions of [`Subject::block`], as a [`StateAt`] does. If
-    /// not, each transaction is decoded just before it runs, while it is in the processor's cache.
-    ///
-    /// [`StateAt`]: crate::StateAt
-    fn needs_whole_blocks(&self) -> bool {
-        true
+    /// How it is given its transactions.
+    fn intake(&self) -> Intake {
+        Intake::InBlock
     }
 
     /// Adds one transaction to `summary`.
@@ -36,6 +34,18 @@ pub trait Analysis: Sync {
         executor: &mut Executor,
         summary: &mut Self::Summary,
     ) -> Result<Step<Self::Row>, StateError>;
+
+    /// Adds all selected transactions of a block, for an analysis that takes them
+    /// [together](Intake::Together). It gives a step for each until one stops, or one for all.
+    fn analyze_together(
+        &self,
+        subjects: &[Subject<'_>],
+        executor: &mut Executor,
+        summary: &mut Self::Summary,
+    ) -> Result<Vec<Step<Self::Row>>, StateError> {
+        let steps = subjects.iter().map(|subject| self.analyze(*subject, executor, summary));
+        steps.take_while_inclusive(|step| step.as_ref().is_ok_and(|step| !step.stop)).collect()
+    }
 
     /// How many of the transactions so far deserve attention.
     fn findings(_summary: &Self::Summary) -> u64 {
@@ -51,6 +61,18 @@ pub trait Analysis: Sync {
     fn is_finding(_row: &Self::Row) -> bool {
         false
     }
+}
+
+/// How an [`Analysis`] is given its transactions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intake {
+    /// One at a time, with only the head of its block. Each is decoded just before it runs, while it
+    /// is in the processor's cache.
+    Alone,
+    /// One at a time, with its whole block, as a [`StateAt`](crate::StateAt) needs.
+    InBlock,
+    /// All selected ones of a block at once.
+    Together,
 }
 
 /// A result that can be put together from those of consecutive parts.
@@ -112,8 +134,7 @@ impl<Row> From<Row> for Step<Row> {
 pub struct Subject<'a> {
     /// Its block's values.
     pub env: &'a BlockEnv,
-    /// The transaction's block, of which only the head is there unless the analysis
-    /// [needs whole blocks](Analysis::needs_whole_blocks).
+    /// The transaction's block, of which only the head is there if it comes [alone](Intake::Alone).
     pub block: &'a BlockRecord,
     /// Its position in the block.
     pub index: u32,

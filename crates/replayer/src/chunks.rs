@@ -6,7 +6,7 @@ use substate_archive::{ArchiveError, BlockSummary};
 const MAX_BLOCKS: usize = 1024;
 
 /// Runs of consecutive `blocks`. Each ends with the block that brings it to `full_weight`.
-pub(crate) fn in_chunks(
+pub fn in_chunks(
     blocks: impl Iterator<Item = Result<BlockSummary, ArchiveError>>,
     full_weight: u64,
     weigh: fn(&BlockSummary) -> u64,

@@ -1,5 +1,5 @@
 use crate::{
-    Analysis, CodeCache, Merge, Plan, ReplayError, Subject, chunks::in_chunks,
+    Analysis, CodeCache, Intake, Merge, Plan, ReplayError, Step, Subject, chunks::in_chunks,
     code_ahead::load_ahead, map_in_order, plan::check_cancel, thread_pool,
 };
 use rayon::ThreadPool;
@@ -18,7 +18,7 @@ use std::{
 };
 use substate_archive::{Archive, BlockSummary};
 use substate_evm::Executor;
-use substate_model::{BlockRecord, Selection, Substate, Verification};
+use substate_model::{Selection, Verification};
 
 /// A chunk is a millisecond or two of work: small enough to share out evenly.
 const CHUNK_WEIGHT: u64 = 10_000_000;
@@ -185,25 +185,39 @@ impl Replayer {
                 }
                 let mut transactions = 0;
                 let mut gas = 0u64;
-                self.each_subject(
-                    plan,
-                    summary.number,
-                    analysis.needs_whole_blocks(),
-                    |subject| {
-                        check_cancel(cancel)?;
-                        let step = analysis.analyze(subject, executor, &mut part.summary);
-                        let step = step.map_err(|source| subject.failure(source))?;
-                        keep(&mut rows, step.row).map_err(ReplayError::Rows)?;
+                self.each_group(plan, summary.number, analysis.intake(), |subjects| {
+                    check_cancel(cancel)?;
+                    let mut take = |Step { row, stop }| {
+                        part.stopped = stop;
+                        keep(&mut rows, row).map_err(ReplayError::Rows)
+                    };
+                    let failure = |source| subjects[0].failure(source);
+                    let mut covered = subjects;
+                    if analysis.intake() == Intake::Together {
+                        let steps =
+                            analysis.analyze_together(subjects, executor, &mut part.summary);
+                        let steps = steps.map_err(failure)?;
+                        if steps.last().is_some_and(|step| step.stop) {
+                            covered = &subjects[..steps.len()];
+                        }
+                        steps.into_iter().try_for_each(take)?;
+                    } else {
+                        take(
+                            analysis
+                                .analyze(subjects[0], executor, &mut part.summary)
+                                .map_err(failure)?,
+                        )?;
+                    }
+                    for subject in covered {
                         transactions += 1;
                         gas = gas.saturating_add(subject.substate.output.gas_used);
-                        part.stopped = step.stop;
-                        Ok(if step.stop {
-                            ControlFlow::Break(())
-                        } else {
-                            ControlFlow::Continue(())
-                        })
-                    },
-                )?;
+                    }
+                    Ok(if part.stopped {
+                        ControlFlow::Break(())
+                    } else {
+                        ControlFlow::Continue(())
+                    })
+                })?;
                 part.coverage.add_block(summary.verification, transactions, gas);
                 if part.stopped {
                     break;
@@ -213,35 +227,39 @@ impl Replayer {
         })
     }
 
-    /// Gives `visit` the selected transactions of a block.
-    fn each_subject(
+    /// Gives `visit` the selected transactions of a block, one at a time unless they go together.
+    fn each_group(
         &self,
         plan: &Plan,
         number: u64,
-        with_whole_block: bool,
-        mut visit: impl FnMut(Subject<'_>) -> Result<ControlFlow<()>, ReplayError>,
+        intake: Intake,
+        mut visit: impl FnMut(&[Subject<'_>]) -> Result<ControlFlow<()>, ReplayError>,
     ) -> Result<(), ReplayError> {
+        if intake != Intake::Alone {
+            let block = self.archive.block(number)?;
+            let selected = plan.transactions(&block);
+            let subjects =
+                Vec::from_iter(selected.map(|(index, _)| Subject::of(&block, index, self.code())));
+            let group_size = if intake == Intake::Together { usize::MAX } else { 1 };
+            for group in subjects.chunks(group_size) {
+                if visit(group)?.is_break() {
+                    break;
+                }
+            }
+            return Ok(());
+        }
         let last_index = plan.last_index(number);
-        let mut offer = |block: &BlockRecord, index, substate: &Substate| {
-            let subject = Subject::alone(block, index, substate, self.code());
+        let ending = self.archive.visit_transactions(number, |head, index, substate| {
+            let subject = Subject::alone(head, index, substate, self.code());
             let step = match plan.selects(subject.position(), substate) {
-                true => visit(subject),
+                true => visit(&[subject]),
                 false => Ok(ControlFlow::Continue(())),
             };
             match step {
                 Ok(ControlFlow::Continue(())) if index < last_index => ControlFlow::Continue(()),
                 ending => ControlFlow::Break(ending.map(drop)),
             }
-        };
-        let ending = if with_whole_block {
-            let block = self.archive.block(number)?;
-            let mut transactions = (0..).zip(&block.transactions);
-            transactions
-                .try_for_each(|(index, substate)| offer(&block, index, substate))
-                .break_value()
-        } else {
-            self.archive.visit_transactions(number, offer)?
-        };
+        })?;
         ending.unwrap_or(Ok(()))
     }
 }

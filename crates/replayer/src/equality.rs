@@ -1,12 +1,12 @@
 //! Replay itself: run a substate alone, and compare all that it does with the record.
 
-use crate::{Analysis, Merge, Step, Subject};
+use crate::{Analysis, Intake, Merge, Step, Subject, TraceComparison};
 use alloy_primitives::{B256, keccak256};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use substate_evm::{Engine, ExecutionError, Executor, StateError};
-use substate_model::{Difference, StateKey, TxPosition, differences, schema};
+use substate_model::{Difference, StateKey, differences, schema};
 
 /// How many mismatches a summary spells out, of the new and of the known.
 const LISTED_MISMATCHES: usize = 10_000;
@@ -70,6 +70,9 @@ pub struct Mismatch {
     pub hash: B256,
     /// How it disagrees.
     pub differences: Vec<Difference>,
+    /// Where it began to, if another EVM replayed it.
+    #[serde(default)]
+    pub traces: Option<TraceComparison>,
 }
 
 /// The counts of an equality check, and its first mismatches.
@@ -83,6 +86,12 @@ pub struct EqualitySummary {
     pub known: u64,
     /// The matches that took the reference engine. Any at all is a fault of the fast one.
     pub engine_faults: u64,
+    /// Transactions that another EVM could not be given. They have neither matched nor mismatched.
+    #[serde(default)]
+    pub skipped: u64,
+    /// The same, by reason.
+    #[serde(default)]
+    pub skips: BTreeMap<String, u64>,
     /// The first 10,000 new mismatches.
     pub mismatches: Vec<Mismatch>,
     /// The first 10,000 known ones.
@@ -105,6 +114,75 @@ pub struct EqualityRow {
     pub matched: bool,
     /// How it did not.
     pub differences: Vec<Difference>,
+    /// Why another EVM could not be given it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skipped: Option<String>,
+    /// Where another EVM began to disagree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traces: Option<TraceComparison>,
+}
+
+impl EqualityRow {
+    const fn of_match(subject: Subject<'_>) -> Self {
+        Self {
+            block: subject.env.number,
+            index: subject.index,
+            hash: subject.substate.hash,
+            gas: subject.substate.output.gas_used,
+            matched: true,
+            differences: Vec::new(),
+            skipped: None,
+            traces: None,
+        }
+    }
+}
+
+impl Equality {
+    /// Adds a replay to `summary`. With no differences, it has matched.
+    #[inline]
+    pub fn count(
+        &self,
+        subject: Subject<'_>,
+        differences: Vec<Difference>,
+        traces: Option<TraceComparison>,
+        summary: &mut EqualitySummary,
+    ) -> Step<EqualityRow> {
+        let row = EqualityRow::of_match(subject);
+        if differences.is_empty() {
+            summary.matched += 1;
+            return row.into();
+        }
+        let EqualityRow { block, index, hash, .. } = row;
+        let differences = abridge(differences);
+        let is_known = differences.iter().all(|found| self.known.contains(&(hash, found.clone())));
+        summary.mismatched += 1;
+        summary.known += u64::from(is_known);
+        let list = if is_known { &mut summary.known_mismatches } else { &mut summary.mismatches };
+        list.push(Mismatch {
+            block,
+            index,
+            hash,
+            differences: differences.clone(),
+            traces: traces.clone(),
+        });
+        Step {
+            row: EqualityRow { matched: false, differences, traces, ..row },
+            stop: self.fail_fast && !is_known,
+        }
+    }
+}
+
+impl EqualitySummary {
+    /// Adds a transaction that was not replayed, and returns its row.
+    pub fn skip(&mut self, subject: Subject<'_>, reason: &str) -> EqualityRow {
+        self.skipped += 1;
+        *self.skips.entry(reason.to_owned()).or_default() += 1;
+        EqualityRow {
+            matched: false,
+            skipped: Some(reason.to_owned()),
+            ..EqualityRow::of_match(subject)
+        }
+    }
 }
 
 impl Analysis for Equality {
@@ -115,8 +193,8 @@ impl Analysis for Equality {
         self.engine
     }
 
-    fn needs_whole_blocks(&self) -> bool {
-        false
+    fn intake(&self) -> Intake {
+        Intake::Alone
     }
 
     fn analyze(
@@ -125,28 +203,10 @@ impl Analysis for Equality {
         executor: &mut Executor,
         summary: &mut EqualitySummary,
     ) -> Result<Step<EqualityRow>, StateError> {
-        let TxPosition { block, index } = subject.position();
-        let hash = subject.substate.hash;
         let is_quick_match = matches(subject, executor);
-        let differences =
-            if is_quick_match { Vec::new() } else { abridge(explain(subject, executor)?) };
+        let differences = if is_quick_match { Vec::new() } else { explain(subject, executor)? };
         summary.engine_faults += u64::from(!is_quick_match && differences.is_empty());
-        let matched = differences.is_empty();
-        let mut stop = false;
-        if matched {
-            summary.matched += 1;
-        } else {
-            let is_known =
-                differences.iter().all(|found| self.known.contains(&(hash, found.clone())));
-            stop = self.fail_fast && !is_known;
-            summary.mismatched += 1;
-            summary.known += u64::from(is_known);
-            let list =
-                if is_known { &mut summary.known_mismatches } else { &mut summary.mismatches };
-            list.push(Mismatch { block, index, hash, differences: differences.clone() });
-        }
-        let gas = subject.substate.output.gas_used;
-        Ok(Step { row: EqualityRow { block, index, hash, gas, matched, differences }, stop })
+        Ok(self.count(subject, differences, None, summary))
     }
 
     fn findings(summary: &EqualitySummary) -> u64 {
@@ -158,7 +218,7 @@ impl Analysis for Equality {
     }
 
     fn is_finding(row: &EqualityRow) -> bool {
-        !row.matched
+        !row.differences.is_empty()
     }
 }
 
@@ -168,6 +228,8 @@ impl Merge for EqualitySummary {
         self.mismatched += later.mismatched;
         self.known += later.known;
         self.engine_faults += later.engine_faults;
+        self.skipped += later.skipped;
+        Merge::merge(&mut self.skips, later.skips);
         for (list, more) in [
             (&mut self.mismatches, later.mismatches),
             (&mut self.known_mismatches, later.known_mismatches),

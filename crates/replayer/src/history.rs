@@ -1,20 +1,13 @@
-//! Searching the archive for a value that a transaction did not read.
-//!
-//! A value is certain if an unbroken run of recorded steps links the transaction to one that read
-//! or wrote it. A gap ends the search, and so does an unknown step that could have changed it.
+//! The blocks of an archive as a source of state, and the node behind them.
 
-use crate::{CodeCache, Replayer};
-use alloy_primitives::{Address, B256, U256};
+use crate::{CodeCache, Replayer, StateIndex};
+use alloy_primitives::{Address, B256};
 use itertools::{Either, Itertools};
 use quick_cache::{Weighter, sync::Cache};
 use std::sync::Arc;
-use strum::VariantArray;
 use substate_archive::{Archive, ArchiveError};
 use substate_evm::State;
-use substate_model::{
-    Account, AccountRead, AccountWrite, BlockRange, BlockRanges, BlockRecord, Input, SystemKind,
-    TxPosition,
-};
+use substate_model::{BlockRanges, BlockRecord, Fork, TxPosition};
 
 /// About 200 MB of decoded blocks.
 const CACHED_ACCOUNT_READS: u64 = 500_000;
@@ -28,12 +21,33 @@ pub struct History {
     blocks: Cache<u64, Arc<BlockRecord>, ByReads>,
     /// Where to ask for what the archive does not settle.
     pub node: Option<Box<dyn ArchiveNode>>,
+    /// Lets a search go further, and makes all but the first ones quick.
+    pub index: Option<Arc<StateIndex>>,
 }
 
-/// Somewhere to ask for the state before any block.
+/// Somewhere to ask for the state between any two blocks.
 pub trait ArchiveNode: Send + Sync {
-    /// The state that `block` started from.
-    fn state_before(&self, block: &BlockRecord) -> Box<dyn State + '_>;
+    /// The state that a block left.
+    fn state_after(&self, block: EndOfBlock) -> Box<dyn State + '_>;
+}
+
+/// The moment between a block and its child.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EndOfBlock {
+    /// The block's number.
+    pub number: u64,
+    /// The block's hash; zero if only another tool's record tells of it.
+    pub hash: B256,
+    /// The rules on either side of the moment.
+    pub fork: Fork,
+}
+
+impl EndOfBlock {
+    /// The end of the parent of `block`, unless that is a chain's first.
+    pub fn before(block: &BlockRecord) -> Option<Self> {
+        let number = block.env.number.checked_sub(1)?;
+        Some(Self { number, hash: block.parent_hash, fork: block.env.fork })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -45,90 +59,6 @@ impl Weighter<u64, Arc<BlockRecord>> for ByReads {
     }
 }
 
-/// An account with the one fact about its storage that can matter to a creation (EIP-7610).
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct AccountState {
-    pub(crate) account: Option<Account>,
-    /// Whether it is [vacant](Account::is_vacant), and has storage all the same.
-    pub(crate) has_storage: bool,
-}
-
-impl AccountState {
-    pub(crate) const fn as_read(read: &AccountRead) -> Self {
-        Self { account: read.account, has_storage: read.has_storage }
-    }
-
-    /// Whether every slot of it is zero.
-    pub(crate) fn is_without_storage(&self) -> bool {
-        self.account.is_none_or(|account| account.is_vacant() && !self.has_storage)
-    }
-}
-
-/// What a search has come to.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Found<T> {
-    Certain(T),
-    /// The archive does not have it, and nothing earlier in the block has changed it.
-    AsBeforeTheBlock,
-    Unknown,
-}
-
-/// Where a search starts, and how far it goes.
-#[derive(Clone, Copy)]
-pub(crate) struct Search<'a> {
-    pub(crate) block: &'a BlockRecord,
-    /// It is for the value just before this transaction, which may be past the block's end.
-    pub(crate) index: u32,
-    /// The most blocks that it reads in each direction.
-    pub(crate) reach: usize,
-}
-
-/// What a step that bears on a value says of it. `None` is a side that its record does not tell.
-#[derive(Clone, Copy)]
-struct Evidence<T> {
-    before: Option<T>,
-    after: Option<T>,
-}
-
-impl<T> Evidence<T> {
-    /// The step may have changed the value, so nothing beyond it counts.
-    const OPAQUE: Self = Self { before: None, after: None };
-}
-
-/// A transaction or a system step, or only the kind of one that the source could not vouch for.
-type Step<'a> = Result<(&'a Input, &'a [AccountWrite]), SystemKind>;
-
-/// What one step read and wrote at one address.
-struct Touch<'a> {
-    /// `None` where the recording only assumed that there is no account.
-    read: Option<&'a AccountRead>,
-    write: Option<&'a AccountWrite>,
-}
-
-impl<'a> Touch<'a> {
-    fn of(
-        block: &BlockRecord,
-        step: (&'a Input, &'a [AccountWrite]),
-        address: Address,
-    ) -> Option<Self> {
-        let (input, writes) = step;
-        input.get(address)?;
-        let write = writes.iter().find(|write| write.address == address);
-        Some(Self { read: proven_read(block, input, address), write })
-    }
-}
-
-/// What a step of `block` found at an address, unless the recording only assumed that.
-pub(crate) fn proven_read<'a>(
-    block: &BlockRecord,
-    input: &'a Input,
-    address: Address,
-) -> Option<&'a AccountRead> {
-    let read = input.get(address)?;
-    let is_assumed = read.account.is_none() && block.assumed_absent.contains(&address);
-    (!is_assumed).then_some(read)
-}
-
 impl History {
     /// It takes nothing from outside the `held` blocks.
     pub fn new(replayer: &Replayer, held: BlockRanges) -> Self {
@@ -138,6 +68,7 @@ impl History {
             held,
             blocks: Cache::with_weighter(1024, CACHED_ACCOUNT_READS, ByReads),
             node: None,
+            index: None,
         }
     }
 
@@ -196,7 +127,7 @@ impl History {
     }
 
     /// A block's hash, where it or its child is held.
-    pub(crate) fn block_hash(&self, number: u64) -> Result<Option<B256>, ArchiveError> {
+    pub fn block_hash(&self, number: u64) -> Result<Option<B256>, ArchiveError> {
         let hash = if self.held.contains(number) {
             self.archive.held_summary(number)?.hash
         } else if self.held.contains(number + 1) {
@@ -208,112 +139,8 @@ impl History {
         Ok((!hash.is_zero()).then_some(hash))
     }
 
-    pub(crate) fn account(
-        &self,
-        search: Search<'_>,
-        address: Address,
-    ) -> Result<Found<AccountState>, ArchiveError> {
-        self.search(search, None, |block, step| {
-            let Touch { read, write } = match step {
-                Ok(step) => Touch::of(block, step, address)?,
-                Err(kind) if kind.contract().is_some_and(|called| called != address) => {
-                    return None;
-                }
-                Err(_) => return Some(Evidence::OPAQUE),
-            };
-            let before = read.map(AccountState::as_read);
-            let Some(write) = write else {
-                return before.map(|_| Evidence { before, after: before });
-            };
-            // Init code that leaves nothing before Spurious Dragon can make such an account.
-            let has_storage = write.account.is_some_and(|account| account.is_vacant())
-                && (read.is_some_and(|read| read.has_storage) || !write.storage.is_empty());
-            let after = Some(AccountState { account: write.account, has_storage });
-            Some(Evidence { before, after })
-        })
-    }
-
-    /// The index of contracts leads the search, unless the account is known to be `without_code`.
-    pub(crate) fn slot(
-        &self,
-        search: Search<'_>,
-        address: Address,
-        key: U256,
-        without_code: bool,
-    ) -> Result<Found<U256>, ArchiveError> {
-        let is_system = SystemKind::VARIANTS.iter().any(|kind| kind.contract() == Some(address));
-        let is_indexed = !without_code && !is_system;
-        self.search(search, is_indexed.then_some(address), |block, step| {
-            let Touch { read, write } = match step {
-                Ok(step) => Touch::of(block, step, address)?,
-                Err(kind) => return (kind.contract() == Some(address)).then_some(Evidence::OPAQUE),
-            };
-            let before = match read {
-                Some(read) if AccountState::as_read(read).is_without_storage() => Some(U256::ZERO),
-                Some(read) => read.slot(key),
-                None => None,
-            };
-            let written = match write {
-                Some(write) if write.account.is_none() => Some(U256::ZERO),
-                Some(write) => write.slot(key),
-                None => None,
-            };
-            let after = written.or(before)?;
-            Some(Evidence { before, after: Some(after) })
-        })
-    }
-
-    fn search<T: Copy>(
-        &self,
-        Search { block: own, index, reach }: Search<'_>,
-        contract: Option<Address>,
-        examine: impl Fn(&BlockRecord, Step<'_>) -> Option<Evidence<T>>,
-    ) -> Result<Found<T>, ArchiveError> {
-        let number = own.env.number;
-        let early = own.system.iter().filter(|step| step.kind.precedes_transactions()).count();
-        let steps = own.steps().collect_vec();
-        let (past, future) = steps.split_at(early + index as usize);
-        let range = self.held.as_slice().iter().find(|range| range.numbers().contains(&number));
-        let range = range.copied().unwrap_or(BlockRange::single(number));
-        // A block from another tool has nothing of what happened outside its transactions.
-        let is_opaque = |block: &BlockRecord| own.is_from_peer() || block.is_from_peer();
-
-        let in_block = past.iter().rev().find_map(|step| examine(own, *step));
-        let mut earlier = in_block;
-        let mut numbers = self.descending(range.first, number, contract).take(reach);
-        while earlier.is_none()
-            && let Some(number) = numbers.next()
-        {
-            let block = self.block(number?)?;
-            earlier = match is_opaque(&block) {
-                true => Some(Evidence::OPAQUE),
-                false => block.steps().rev().find_map(|step| examine(&block, step)),
-            };
-        }
-        if let Some(value) = earlier.and_then(|evidence| evidence.after) {
-            return Ok(Found::Certain(value));
-        }
-
-        let mut later = future.iter().find_map(|step| examine(own, *step));
-        let mut numbers = self.ascending(number + 1, range.last, contract).take(reach);
-        while later.is_none()
-            && let Some(number) = numbers.next()
-        {
-            let block = self.block(number?)?;
-            later = match is_opaque(&block) {
-                true => Some(Evidence::OPAQUE),
-                false => block.steps().find_map(|step| examine(&block, step)),
-            };
-        }
-        Ok(match later.and_then(|evidence| evidence.before) {
-            Some(value) => Found::Certain(value),
-            None if in_block.is_none() => Found::AsBeforeTheBlock,
-            None => Found::Unknown,
-        })
-    }
-
     /// The blocks from `first` to `last` that may bear on a search.
-    fn ascending(
+    pub(crate) fn ascending(
         &self,
         first: u64,
         last: u64,
@@ -331,7 +158,7 @@ impl History {
 
     /// The same from before `end` down to `first`. The index only runs forwards, so it is read in
     /// windows that double.
-    fn descending(
+    pub(crate) fn descending(
         &self,
         first: u64,
         end: u64,

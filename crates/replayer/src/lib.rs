@@ -6,30 +6,40 @@
 //!
 //! What runs on more than a transaction's own record takes its state from [`StateAt`].
 
+mod access_list;
 mod analysis;
 mod chunks;
 mod code_ahead;
 mod code_cache;
+mod digest;
 mod driver;
 mod equality;
 mod error;
+mod evidence;
 mod history;
 mod in_order;
 mod plan;
 mod recorded_state;
 mod sample;
+mod search;
 mod state_at;
+mod state_index;
 mod table;
+mod trace_comparison;
 
-pub use analysis::{Analysis, Merge, Step, Subject};
+pub use access_list::access_list;
+pub use analysis::{Analysis, Intake, Merge, Step, Subject};
+pub use chunks::in_chunks;
 pub use code_cache::{ByCodeSize, CodeCache};
 pub use driver::{Checkpoint, Coverage, Replayer, keep_all};
 pub use equality::{Equality, EqualityRow, EqualitySummary, Mismatch, check};
 pub use error::ReplayError;
-pub use history::{ArchiveNode, History};
+pub use history::{ArchiveNode, EndOfBlock, History};
 pub use in_order::{map_in_order, thread_pool};
 pub use plan::Plan;
 pub use recorded_state::{CodeSource, RecordedState};
 pub use sample::Draw;
-pub use state_at::{OnUnknown, StateAt};
+pub use state_at::{OnUnknown, StateAt, StoredWorld};
+pub use state_index::StateIndex;
 pub use table::{CutTables, First, Greatest, REPORTED_ROWS, Table, Weight};
+pub use trace_comparison::{TraceComparison, TraceStep};

@@ -95,6 +95,11 @@ impl Plan {
         self.blocks(first).next().map(|block| Ok(block?.number)).transpose()
     }
 
+    /// What it was made from.
+    pub const fn selection(&self) -> &Selection {
+        &self.selection
+    }
+
     /// The selected blocks that are held.
     pub const fn ranges(&self) -> &BlockRanges {
         &self.ranges
@@ -131,7 +136,7 @@ impl Plan {
     }
 
     /// The blocks from `first` on that may hold a selected transaction, ascending.
-    pub(crate) fn blocks(&self, first: u64) -> Blocks<'_> {
+    pub fn blocks(&self, first: u64) -> Blocks<'_> {
         let numbers: Box<dyn Iterator<Item = _>> = match &self.positions {
             Some(positions) => Box::new(positions.range(first..).map(|(number, _)| Ok(*number))),
             None if !self.selection.address.is_empty() => {

@@ -4,8 +4,9 @@
 mod tests;
 
 use crate::{
-    CodeSource, History, Subject,
-    history::{AccountState, Found, Search, proven_read},
+    CodeSource, EndOfBlock, History, Subject,
+    evidence::{AccountState, proven},
+    search::{Found, Point, Search},
 };
 use alloy_primitives::{
     Address, B256, U256,
@@ -18,7 +19,7 @@ use substate_model::{Account, AccountRead, BlockRecord, StateKey, Substate};
 /// The most blocks that a search reads in each direction, unless it is told otherwise.
 const USUAL_REACH: usize = 128;
 
-/// The state just before a transaction.
+/// The state just before a transaction, or between two blocks.
 ///
 /// A value comes from that transaction's own record, else from elsewhere in the archive where it
 /// is certain, else from the history's node. What is left is [unknown](OnUnknown), and never zero
@@ -31,6 +32,8 @@ pub struct StateAt<'a> {
     pub slot_reach: usize,
     /// Whether it may ask the history's node.
     pub asks_node: bool,
+    /// The whole state at one block, for the values that no step between there and here names.
+    pub world: Option<StoredWorld<'a>>,
     origin: Option<Origin<'a>>,
     node: Option<Box<dyn State + 'a>>,
     /// What has been searched for. An account's search is long, so its failure is kept too.
@@ -38,6 +41,15 @@ pub struct StateAt<'a> {
     slots: HashMap<(Address, U256), U256>,
     block_hashes: HashMap<u64, B256>,
     guesses: BTreeSet<StateKey>,
+}
+
+/// The whole world state, as an import from genesis keeps it.
+#[expect(missing_debug_implementations, reason = "it holds a world")]
+pub struct StoredWorld<'a> {
+    /// The block at whose end it stands.
+    pub block: u64,
+    /// Its accounts and slots.
+    pub state: Box<dyn State + 'a>,
 }
 
 /// What a [`StateAt`] does with a value that is not certain.
@@ -59,21 +71,26 @@ impl OnUnknown {
 #[derive(Clone, Copy)]
 struct Origin<'a> {
     history: &'a History,
-    block: &'a BlockRecord,
-    index: u32,
+    point: Point<'a>,
 }
 
 impl<'a> Origin<'a> {
     fn substate(self) -> Option<&'a Substate> {
-        self.block.transactions.get(self.index as usize)
+        let Point::InBlock { block, index } = self.point else { return None };
+        block.transactions.get(index as usize)
     }
 
     fn read(self, address: Address) -> Option<&'a AccountRead> {
-        proven_read(self.block, &self.substate()?.input, address)
+        let Point::InBlock { block, .. } = self.point else { return None };
+        proven(block, self.substate()?.input.get(address)?)
     }
 
-    const fn search(self, reach: usize) -> Search<'a> {
-        Search { block: self.block, index: self.index, reach }
+    /// The last end of a block, up to this point.
+    fn boundary(self) -> Option<EndOfBlock> {
+        match self.point {
+            Point::InBlock { block, .. } => EndOfBlock::before(block),
+            Point::After(block) => Some(block),
+        }
     }
 }
 
@@ -81,7 +98,13 @@ impl<'a> StateAt<'a> {
     /// Just before the transaction at `index` of a held block, or after its last if there is none.
     pub fn new(history: &'a History, block: &'a BlockRecord, index: u32) -> Self {
         let index = index.min(block.transactions.len() as u32);
-        Self { origin: Some(Origin { history, block, index }), ..Self::unrecorded() }
+        let point = Point::InBlock { block, index };
+        Self { origin: Some(Origin { history, point }), ..Self::unrecorded() }
+    }
+
+    /// After a block and all its system steps. The block need not be held.
+    pub fn after(history: &'a History, block: EndOfBlock) -> Self {
+        Self { origin: Some(Origin { history, point: Point::After(block) }), ..Self::unrecorded() }
     }
 
     /// Just before the transaction that an analysis has in hand.
@@ -90,7 +113,10 @@ impl<'a> StateAt<'a> {
     ///
     /// If the subject has only the head of its block: the search would pass over the other transactions.
     pub fn before(subject: Subject<'a>, history: &'a History) -> Self {
-        assert!(!subject.block.transactions.is_empty(), "the analysis must ask for whole blocks");
+        assert!(
+            !subject.block.transactions.is_empty(),
+            "the analysis must not take its transactions alone"
+        );
         Self::new(history, subject.block, subject.index)
     }
 
@@ -100,6 +126,7 @@ impl<'a> StateAt<'a> {
             on_unknown: OnUnknown::Fail,
             slot_reach: USUAL_REACH,
             asks_node: true,
+            world: None,
             origin: None,
             node: None,
             accounts: AddressMap::default(),
@@ -127,13 +154,27 @@ impl<'a> StateAt<'a> {
 
     /// The node's state before the block, if there is a node that can be asked for it.
     fn node(&mut self) -> Option<&mut (dyn State + 'a)> {
-        let Origin { history, block, .. } = self.origin?;
-        // A node is asked by the hash of the parent, which a block from another tool lacks.
-        if !self.asks_node || block.is_from_peer() {
+        let origin = self.origin?;
+        let boundary = origin.boundary()?;
+        // A node is asked by a block's hash, which a block from another tool lacks.
+        if !self.asks_node || boundary.hash.is_zero() {
             return None;
         }
-        let node = history.node.as_deref()?;
-        Some(self.node.get_or_insert_with(|| node.state_before(block)).as_mut())
+        let node = origin.history.node.as_deref()?;
+        Some(self.node.get_or_insert_with(|| node.state_after(boundary)).as_mut())
+    }
+
+    /// The state that has the value for which a search has come to `found`, if any does.
+    fn holder<T>(&mut self, found: &Found<T>) -> Option<&mut (dyn State + 'a)> {
+        match found {
+            Found::AsStored => Some(self.world.as_mut()?.state.as_mut()),
+            Found::AsBeforeTheBlock => self.node(),
+            Found::Certain(_) | Found::Unknown => None,
+        }
+    }
+
+    fn search(&self, Origin { history, point }: Origin<'a>, reach: usize) -> Search<'a> {
+        Search { history, point, reach, stored_at: self.world.as_ref().map(|world| world.block) }
     }
 
     /// The state to guess a value from, unless guessing is not allowed.
@@ -171,21 +212,20 @@ impl<'a> StateAt<'a> {
     ) -> Result<Option<AccountState>, StateError> {
         let mut found = match self.accounts.get(&address) {
             Some(found) => *found,
-            None => (origin.history.account(origin.search(USUAL_REACH), address))
-                .map_err(StateError::failed)?,
+            None => {
+                self.search(origin, USUAL_REACH).account(address).map_err(StateError::failed)?
+            }
         };
-        if matches!(found, Found::AsBeforeTheBlock)
-            && let Some(node) = self.node()
-        {
-            let account = node.account(address)?;
-            let has_storage =
-                account.is_some_and(|account| account.is_vacant()) && node.has_storage(address)?;
+        if let Some(holder) = self.holder(&found) {
+            let account = holder.account(address)?;
+            let has_storage = account.is_some_and(|account| account.is_vacant())
+                && holder.has_storage(address)?;
             found = Found::Certain(AccountState { account, has_storage });
         }
         self.accounts.insert(address, found);
         Ok(match found {
             Found::Certain(state) => Some(state),
-            Found::AsBeforeTheBlock | Found::Unknown => None,
+            Found::AsStored | Found::AsBeforeTheBlock | Found::Unknown => None,
         })
     }
 
@@ -201,11 +241,11 @@ impl<'a> StateAt<'a> {
         }
         let owner = owner.and_then(|owner| owner.account);
         let without_code = owner.is_some_and(|account| account.code().is_none());
-        let found = origin.history.slot(origin.search(self.slot_reach), address, key, without_code);
+        let found = self.search(origin, self.slot_reach).slot(address, key, without_code);
         let value = match found.map_err(StateError::failed)? {
             Found::Certain(value) => value,
-            Found::AsBeforeTheBlock if let Some(node) = self.node() => node.slot(address, key)?,
-            Found::AsBeforeTheBlock | Found::Unknown => return Ok(None),
+            found if let Some(holder) = self.holder(&found) => holder.slot(address, key)?,
+            _ => return Ok(None),
         };
         self.slots.insert((address, key), value);
         Ok(Some(value))

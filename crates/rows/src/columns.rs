@@ -18,12 +18,20 @@ pub(crate) struct Column {
     pub(crate) kind: Kind,
 }
 
+/// The type of a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub enum Kind {
+    /// A whole number of 64 bits that is not negative.
     Unsigned,
+    /// A whole number of 64 bits.
     Signed,
+    /// A number in floating point.
     Real,
+    /// A whole number of up to 38 digits.
+    Decimal,
+    /// True or false.
     Boolean,
+    /// UTF-8.
     Text,
 }
 

@@ -1,4 +1,4 @@
-use crate::{Columns, columns::text, parquet};
+use crate::{ColumnValues, Columns, Kind, ParquetWriter, columns::text};
 use std::{borrow::Cow, io, path::Path};
 
 /// The forms that rows can be had in.
@@ -31,7 +31,7 @@ pub struct RowEncoder {
 enum Encoder {
     JsonLines,
     Csv { has_header: bool },
-    Parquet(Box<parquet::Encoder>),
+    Parquet(Box<ParquetWriter<Vec<u8>>>),
 }
 
 impl RowEncoder {
@@ -40,7 +40,11 @@ impl RowEncoder {
         let encoder = match format {
             RowFormat::JsonLines => Encoder::JsonLines,
             RowFormat::Csv => Encoder::Csv { has_header: false },
-            RowFormat::Parquet => Encoder::Parquet(parquet::Encoder::new(&columns)?.into()),
+            RowFormat::Parquet => {
+                let typed =
+                    Vec::from_iter(columns.0.iter().map(|column| (column.name(), column.kind)));
+                Encoder::Parquet(ParquetWriter::new(&typed, Vec::new())?.into())
+            }
         };
         Ok(Self { columns, encoder })
     }
@@ -50,10 +54,12 @@ impl RowEncoder {
         let rows = lines.split(|byte| *byte == b'\n').filter(|line| !line.is_empty());
         match &mut self.encoder {
             Encoder::JsonLines => output.extend_from_slice(lines),
-            Encoder::Parquet(encoder) => {
+            Encoder::Parquet(writer) => {
                 for row in rows {
-                    encoder.push(&self.columns.cells(row)?, output)?;
+                    let cells = self.columns.cells(row)?;
+                    writer.push(|columns| columns.iter_mut().zip(cells).try_for_each(push_json))?;
                 }
+                output.append(writer.output());
             }
             Encoder::Csv { has_header } => {
                 let mut writer = csv::Writer::from_writer(output);
@@ -76,10 +82,27 @@ impl RowEncoder {
     /// Adds the end of the file.
     pub fn finish(mut self, output: &mut Vec<u8>) -> io::Result<()> {
         match self.encoder {
-            Encoder::Parquet(encoder) => encoder.finish(output),
+            Encoder::Parquet(writer) => writer.finish().map(|rest| output.extend(rest)),
             _ => self.push(&[], output),
         }
     }
+}
+
+fn push_json((column, json): (&mut ColumnValues, Option<&str>)) -> io::Result<()> {
+    match (json, column.kind()) {
+        (None, _) => column.push_null(),
+        (Some(json), Kind::Unsigned) => {
+            column.push_integer(serde_json::from_str::<u64>(json)?.cast_signed())
+        }
+        (Some(json), Kind::Signed) => column.push_integer(serde_json::from_str(json)?),
+        (Some(json), Kind::Real) => column.push_real(serde_json::from_str(json)?),
+        (Some(json), Kind::Decimal) => column.push_decimal(serde_json::from_str(json)?),
+        (Some(json), Kind::Boolean) => {
+            column.push_integer(serde_json::from_str::<bool>(json)?.into())
+        }
+        (Some(json), Kind::Text) => column.push_text(&text(json)?),
+    }
+    Ok(())
 }
 
 /// Text that a spreadsheet would run as a formula is marked as text.

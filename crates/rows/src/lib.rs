@@ -10,6 +10,7 @@ mod encoder;
 mod parquet;
 mod parquet_table;
 
-pub use columns::Columns;
+pub use crate::parquet::{ColumnValues, ParquetWriter};
+pub use columns::{Columns, Kind};
 pub use encoder::{RowEncoder, RowFormat};
 pub use parquet_table::ParquetTable;

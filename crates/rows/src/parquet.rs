@@ -1,129 +1,229 @@
 //! Parquet, written a group of rows at a time.
 
-use crate::{
-    Columns,
-    columns::{Kind, text},
-};
+use crate::Kind;
+use alloy_primitives::{Bytes, hex};
 use parquet::{
-    basic::{Compression, ConvertedType, Repetition, Type as Physical},
-    data_type::{BoolType, ByteArray, ByteArrayType, DoubleType, Int64Type},
+    basic::{Compression, ConvertedType, Encoding, Repetition, Type as Physical, ZstdLevel},
+    data_type::{
+        BoolType, ByteArray, ByteArrayType, DoubleType, FixedLenByteArray, FixedLenByteArrayType,
+        Int64Type,
+    },
     errors::ParquetError,
-    file::{properties::WriterProperties, writer::SerializedFileWriter},
-    schema::types::Type,
+    file::{
+        properties::{EnabledStatistics, WriterProperties},
+        writer::{SerializedColumnWriter, SerializedFileWriter},
+    },
+    schema::types::{ColumnPath, Type},
 };
-use std::{io, sync::Arc};
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    sync::Arc,
+};
 
 const GROUP_BYTES: usize = 32 << 20;
+/// About what a value takes while its group is written, besides its text.
+const VALUE_BYTES: usize = 16;
+/// The widest decimal that DuckDB, Polars and Spark all sum exactly.
+const DECIMAL_DIGITS: u32 = 38;
 
-pub(crate) struct Encoder {
-    writer: SerializedFileWriter<Vec<u8>>,
-    chunks: Vec<Chunk>,
-    bytes: usize,
+/// Writes one Parquet file. Each column is optional.
+#[expect(missing_debug_implementations, reason = "it holds a writer")]
+pub struct ParquetWriter<W: Write + Send> {
+    file: SerializedFileWriter<W>,
+    columns: Vec<ColumnValues>,
+    rows: usize,
 }
 
 /// The values of one column in the group that is being gathered.
-struct Chunk {
+#[derive(Debug)]
+pub struct ColumnValues {
     kind: Kind,
     /// For each row, whether it has a value.
     levels: Vec<i16>,
-    integers: Vec<i64>,
-    reals: Vec<f64>,
-    flags: Vec<bool>,
-    texts: Vec<ByteArray>,
+    /// Whole numbers, the bits of reals, or where each text ends in `bytes`.
+    numbers: Vec<i64>,
+    /// Texts or decimals, end to end.
+    bytes: Vec<u8>,
 }
 
-impl Chunk {
+impl ColumnValues {
     const fn new(kind: Kind) -> Self {
-        Self {
-            kind,
-            levels: Vec::new(),
-            integers: Vec::new(),
-            reals: Vec::new(),
-            flags: Vec::new(),
-            texts: Vec::new(),
-        }
+        Self { kind, levels: Vec::new(), numbers: Vec::new(), bytes: Vec::new() }
     }
 
-    fn push(&mut self, json: Option<&str>) -> io::Result<()> {
-        self.levels.push(json.is_some().into());
-        let Some(json) = json else { return Ok(()) };
-        match self.kind {
-            Kind::Unsigned => self.integers.push(serde_json::from_str::<u64>(json)?.cast_signed()),
-            Kind::Signed => self.integers.push(serde_json::from_str(json)?),
-            Kind::Real => self.reals.push(serde_json::from_str(json)?),
-            Kind::Boolean => self.flags.push(serde_json::from_str(json)?),
-            Kind::Text => self.texts.push(text(json)?.into_owned().into_bytes().into()),
+    /// The type of its values.
+    pub const fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// Adds a null.
+    #[inline]
+    pub fn push_null(&mut self) {
+        self.levels.push(0);
+    }
+
+    /// Adds a whole number, or a boolean as 0 or 1. An unsigned one keeps its bits.
+    #[inline]
+    pub fn push_integer(&mut self, value: i64) {
+        self.levels.push(1);
+        self.numbers.push(value);
+    }
+
+    /// Adds a real.
+    #[inline]
+    pub fn push_real(&mut self, value: f64) {
+        self.push_integer(value.to_bits().cast_signed());
+    }
+
+    /// Adds a decimal; a null if it has more than 38 digits.
+    #[inline]
+    pub fn push_decimal(&mut self, value: u128) {
+        if value >= 10u128.pow(DECIMAL_DIGITS) {
+            return self.push_null();
         }
-        Ok(())
+        self.bytes.extend_from_slice(&value.to_be_bytes());
+        self.end_text();
+    }
+
+    /// Adds a text.
+    #[inline]
+    pub fn push_text(&mut self, text: &str) {
+        self.bytes.extend_from_slice(text.as_bytes());
+        self.end_text();
+    }
+
+    /// Adds the text of a value.
+    pub fn push_display(&mut self, value: impl Display) {
+        write!(self.bytes, "{value}").expect("memory takes any write");
+        self.end_text();
+    }
+
+    /// Adds the text of `0x` and the hex digits of some bytes.
+    #[inline]
+    pub fn push_hex(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(b"0x");
+        let start = self.bytes.len();
+        self.bytes.resize(start + 2 * bytes.len(), 0);
+        hex::encode_to_slice(bytes, &mut self.bytes[start..]).expect("the room has just been made");
+        self.end_text();
+    }
+
+    #[inline]
+    fn end_text(&mut self) {
+        self.push_integer(self.bytes.len() as i64);
+    }
+
+    fn write_to(&mut self, column: &mut SerializedColumnWriter<'_>) -> Result<usize, ParquetError> {
+        let Self { kind, levels, numbers, bytes } = std::mem::replace(self, Self::new(self.kind));
+        let levels = Some(&levels[..]);
+        let bytes = Bytes::from(bytes).0;
+        let ends = numbers.iter().map(|end| *end as usize);
+        let texts = std::iter::once(0).chain(ends.clone()).zip(ends);
+        let texts = texts.map(|(start, end)| ByteArray::from(bytes.slice(start..end)));
+        match kind {
+            Kind::Unsigned | Kind::Signed => {
+                column.typed::<Int64Type>().write_batch(&numbers, levels, None)
+            }
+            Kind::Real => {
+                let reals =
+                    Vec::from_iter(numbers.iter().map(|bits| f64::from_bits(bits.cast_unsigned())));
+                column.typed::<DoubleType>().write_batch(&reals, levels, None)
+            }
+            Kind::Boolean => {
+                let flags = Vec::from_iter(numbers.iter().map(|flag| *flag != 0));
+                column.typed::<BoolType>().write_batch(&flags, levels, None)
+            }
+            Kind::Text => {
+                column.typed::<ByteArrayType>().write_batch(&Vec::from_iter(texts), levels, None)
+            }
+            Kind::Decimal => {
+                let decimals = Vec::from_iter(texts.map(FixedLenByteArray::from));
+                column.typed::<FixedLenByteArrayType>().write_batch(&decimals, levels, None)
+            }
+        }
     }
 }
 
 fn field(name: &str, kind: Kind) -> Result<Arc<Type>, ParquetError> {
-    let (physical, meaning) = match kind {
-        Kind::Unsigned => (Physical::INT64, ConvertedType::UINT_64),
-        Kind::Signed => (Physical::INT64, ConvertedType::NONE),
-        Kind::Real => (Physical::DOUBLE, ConvertedType::NONE),
-        Kind::Boolean => (Physical::BOOLEAN, ConvertedType::NONE),
-        Kind::Text => (Physical::BYTE_ARRAY, ConvertedType::UTF8),
+    let of = |physical| {
+        Type::primitive_type_builder(name, physical).with_repetition(Repetition::OPTIONAL)
     };
-    let builder = Type::primitive_type_builder(name, physical).with_converted_type(meaning);
-    builder.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)
+    let builder = match kind {
+        Kind::Unsigned => of(Physical::INT64).with_converted_type(ConvertedType::UINT_64),
+        Kind::Signed => of(Physical::INT64),
+        Kind::Real => of(Physical::DOUBLE),
+        Kind::Boolean => of(Physical::BOOLEAN),
+        Kind::Text => of(Physical::BYTE_ARRAY).with_converted_type(ConvertedType::UTF8),
+        Kind::Decimal => of(Physical::FIXED_LEN_BYTE_ARRAY)
+            .with_converted_type(ConvertedType::DECIMAL)
+            .with_length(size_of::<u128>() as i32)
+            .with_precision(DECIMAL_DIGITS.cast_signed())
+            .with_scale(0),
+    };
+    builder.build().map(Arc::new)
 }
 
-impl Encoder {
-    pub(crate) fn new(Columns(columns): &Columns) -> Result<Self, ParquetError> {
-        let fields = columns.iter().map(|column| field(&column.name(), column.kind));
-        let fields = fields.collect::<Result<_, _>>()?;
+impl<W: Write + Send> ParquetWriter<W> {
+    /// Starts a file with columns of these names and kinds.
+    pub fn new(columns: &[(String, Kind)], output: W) -> io::Result<Self> {
+        let fields =
+            columns.iter().map(|(name, kind)| field(name, *kind)).collect::<Result<_, _>>()?;
         let schema = Type::group_type_builder("rows").with_fields(fields).build()?;
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+        let mut properties = WriterProperties::builder()
+            .set_compression(Compression::ZSTD(ZstdLevel::default()))
+            .set_statistics_enabled(EnabledStatistics::None)
+            .set_dictionary_enabled(false);
+        // Readers skip groups by their block numbers. Those and most other counts change little.
+        for (name, _) in columns.iter().filter(|(_, kind)| *kind == Kind::Unsigned) {
+            let path = ColumnPath::from(name.as_str());
+            properties = properties
+                .set_column_statistics_enabled(path.clone(), EnabledStatistics::Chunk)
+                .set_column_encoding(path, Encoding::DELTA_BINARY_PACKED);
+        }
         Ok(Self {
-            writer: SerializedFileWriter::new(Vec::new(), schema.into(), properties.into())?,
-            chunks: columns.iter().map(|column| Chunk::new(column.kind)).collect(),
-            bytes: 0,
+            file: SerializedFileWriter::new(output, schema.into(), properties.build().into())?,
+            columns: columns.iter().map(|(_, kind)| ColumnValues::new(*kind)).collect(),
+            rows: 0,
         })
     }
 
-    pub(crate) fn push(&mut self, cells: &[Option<&str>], output: &mut Vec<u8>) -> io::Result<()> {
-        for (chunk, cell) in self.chunks.iter_mut().zip(cells) {
-            chunk.push(*cell)?;
-            self.bytes += cell.map_or(0, str::len) + size_of::<ByteArray>();
-        }
-        if self.bytes >= GROUP_BYTES {
+    /// Adds a row. `fill` must push one value onto each column.
+    #[inline]
+    pub fn push(
+        &mut self,
+        fill: impl FnOnce(&mut [ColumnValues]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        fill(&mut self.columns)?;
+        self.rows += 1;
+        let text_bytes: usize = self.columns.iter().map(|column| column.bytes.len()).sum();
+        if text_bytes + VALUE_BYTES * self.rows * self.columns.len() >= GROUP_BYTES {
             self.write_group()?;
-            output.append(self.writer.inner_mut());
         }
         Ok(())
+    }
+
+    /// Where the groups go that are complete.
+    pub fn output(&mut self) -> &mut W {
+        self.file.inner_mut()
     }
 
     fn write_group(&mut self) -> Result<(), ParquetError> {
-        let mut group = self.writer.next_row_group()?;
-        for chunk in &mut self.chunks {
+        let mut group = self.file.next_row_group()?;
+        for values in &mut self.columns {
             let Some(mut column) = group.next_column()? else { break };
-            let levels = Some(&chunk.levels[..]);
-            match chunk.kind {
-                Kind::Unsigned | Kind::Signed => {
-                    column.typed::<Int64Type>().write_batch(&chunk.integers, levels, None)
-                }
-                Kind::Real => column.typed::<DoubleType>().write_batch(&chunk.reals, levels, None),
-                Kind::Boolean => column.typed::<BoolType>().write_batch(&chunk.flags, levels, None),
-                Kind::Text => {
-                    column.typed::<ByteArrayType>().write_batch(&chunk.texts, levels, None)
-                }
-            }?;
+            values.write_to(&mut column)?;
             column.close()?;
-            *chunk = Chunk::new(chunk.kind);
         }
-        group.close()?;
-        self.bytes = 0;
-        Ok(())
+        self.rows = 0;
+        group.close().map(drop)
     }
 
-    pub(crate) fn finish(mut self, output: &mut Vec<u8>) -> io::Result<()> {
-        if self.bytes > 0 {
+    /// Adds the end of the file.
+    pub fn finish(mut self) -> io::Result<W> {
+        if self.rows > 0 {
             self.write_group()?;
         }
-        self.writer.finish()?;
-        output.append(self.writer.inner_mut());
-        Ok(())
+        Ok(self.file.into_inner()?)
     }
 }

@@ -81,8 +81,10 @@ impl Routine {
             follow.map(|source| RecordSpec { source, follow: true, ..RecordSpec::default() });
         let follow = follow.map(|spec| checked("follow", spec.into())).transpose()?;
         let checks = checks.into_iter().map(|(name, Check { every, mut replay, .. })| {
-            // A check is there to test revm.
-            replay.options.engine.get_or_insert(EngineName::Reference);
+            // Unless it names another engine, a check is there to test revm.
+            if replay.options.engine_command.is_none() {
+                replay.options.engine.get_or_insert(EngineName::Reference);
+            }
             let spec = checked(&format!("checks.{name}"), replay.into())?;
             Ok((name, (every, spec)))
         });

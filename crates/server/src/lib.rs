@@ -18,5 +18,5 @@ mod store;
 
 pub use error::ServeError;
 pub use server::Server;
-pub use settings::{Check, Limits, Settings, Token};
+pub use settings::{Check, Limits, NODE_SOURCE, Settings, Token};
 pub use store::{JobsRepaired, StoreError, is_job_store, repair_jobs};

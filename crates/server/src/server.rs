@@ -1,5 +1,5 @@
 use crate::{
-    ServeError, Settings,
+    NODE_SOURCE, ServeError, Settings,
     api::{self, App},
     checks::Routine,
     connections,
@@ -17,7 +17,7 @@ use std::{
     time::{Duration, Instant},
 };
 use substate_archive::Archive;
-use substate_jobs::{JobError, Workspace};
+use substate_jobs::{EngineCommands, JobError, Workspace};
 use substate_model::describe;
 
 /// How long running jobs get to save a checkpoint. Docker kills a container after ten seconds.
@@ -45,8 +45,10 @@ impl Server {
             jobs,
             checkpoint_every,
             follow,
+            fallback,
             limits,
             sources,
+            engines,
             checks,
             browser,
             ..
@@ -63,6 +65,8 @@ impl Server {
             return Err(ServeError::NeedsToken(listen));
         }
         (workspace.sources, workspace.browser) = (sources, browser);
+        workspace.engine_commands = EngineCommands::Named(engines);
+        let fallback = fallback_source(fallback, &workspace)?;
         let routine = Routine::new(checks, follow, &workspace)?;
         let listener = TcpListener::bind(&addresses[..]).map_err(unusable)?;
 
@@ -74,7 +78,7 @@ impl Server {
         }
         let store = Store::open(&jobs.unwrap_or_else(|| workspace.path.join("jobs")))?;
         let queue = Arc::new(Queue::open(workspace, store, limits, checkpoint_every)?);
-        let app = Arc::new(App::new(queue, routine, token));
+        let app = Arc::new(App::new(queue, routine, token, fallback));
         Ok(Self { address: listener.local_addr()?, listener, app })
     }
 
@@ -102,6 +106,23 @@ impl Server {
         });
         runtime.shutdown_timeout(Duration::from_secs(1));
         Ok(())
+    }
+}
+
+/// The source that is named, or else the only one that is a node, or else the one that `--rpc` makes.
+fn fallback_source(
+    named: Option<String>,
+    workspace: &Workspace,
+) -> Result<Option<String>, ServeError> {
+    let sources = workspace.sources.iter().filter(|(_, source)| source.rpc.is_some());
+    let nodes = Vec::from_iter(sources.map(|(name, _)| name.as_str()));
+    match (named, &nodes[..]) {
+        (Some(name), _) if nodes.contains(&name.as_str()) => Ok(Some(name)),
+        (Some(_), _) => {
+            Err(ServeError::setting("fallback", "it must name a source that has `rpc`"))
+        }
+        (None, [only]) => Ok(Some((*only).to_owned())),
+        (None, _) => Ok(nodes.contains(&NODE_SOURCE).then(|| NODE_SOURCE.to_owned())),
     }
 }
 

@@ -13,6 +13,9 @@ use substate_jobs::{
 use substate_scenario::BrowserSettings;
 use subtle::ConstantTimeEq;
 
+/// The name of the source that `--rpc` makes.
+pub const NODE_SOURCE: &str = "node";
+
 /// How a server runs. `config/substate.toml` shows every key.
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -32,10 +35,14 @@ pub struct Settings {
     pub checkpoint_every: Duration,
     /// The source whose tip to keep up with.
     pub follow: Option<String>,
+    /// The source that JSON-RPC asks for what the archive cannot vouch for, if several are nodes.
+    pub fallback: Option<String>,
     /// Bounds on the queue and on what it keeps.
     pub limits: Limits,
     /// What record jobs may read, by name.
     pub sources: BTreeMap<String, Source>,
+    /// The outside programs that replay jobs may use, by name.
+    pub engines: BTreeMap<String, String>,
     /// Replays that run on a schedule, by name.
     pub checks: BTreeMap<String, Check>,
     /// The other machines that analyses run on.
@@ -54,8 +61,10 @@ impl Default for Settings {
             workers: None,
             checkpoint_every: Duration::from_secs(5),
             follow: None,
+            fallback: None,
             limits: Limits::default(),
             sources: BTreeMap::new(),
+            engines: BTreeMap::new(),
             checks: BTreeMap::new(),
             cluster: None,
             browser: BrowserSettings::default(),

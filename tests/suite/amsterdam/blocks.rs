@@ -37,7 +37,12 @@ fn geths_chain_records_and_replays_on_both_engines() {
 #[test]
 #[cfg_attr(not(shared_data), ignore = "needs ../shared")]
 fn every_consensus_case_passes() {
-    let report = Scratch::new().json(&["conformance", &shared("amsterdam/consensus.tar.zst")]);
+    let report = Scratch::new().json(&[
+        "conformance",
+        "--engine",
+        "evm2",
+        &shared("amsterdam/consensus.tar.zst"),
+    ]);
     let counts = ["passed", "failed", "skipped", "rejected_blocks"].map(|key| &report[key]);
     assert_eq!(counts, [4273, 0, 0, 357]);
 }

@@ -1,5 +1,6 @@
 //! Hard-fork assessment, dead code, profiles and traces.
 
+mod conflicts;
 mod deadcode;
 mod fork;
 mod fork_geth;
@@ -32,6 +33,7 @@ fn commands_and_jobs_give_the_same_reports_and_rows_on_any_number_of_workers() {
             &["fork", "--schedule", "schedule.toml"],
             json!({ "type": "fork", "schedule": { "opcodes": { "sload": 5000 } } }),
         ),
+        (&["conflicts", "--cores", "3"], json!({ "type": "conflicts", "cores": 3 })),
         (&["deadcode"], json!({ "type": "deadcode" })),
         (&["profile", "--blocks", "5-"], json!({ "type": "profile", "blocks": "5-" })),
     ] {

@@ -32,7 +32,7 @@ impl Scratch {
         }
     }
 
-    fn write_script(&self, name: &str, lines: &str) {
+    pub(crate) fn write_script(&self, name: &str, lines: &str) {
         self.write_all(&[(name, &format!("#!/bin/sh\n{lines}\n"))]);
         fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
@@ -47,9 +47,9 @@ impl Scratch {
 
     /// What one of the tools prints.
     #[track_caller]
-    fn tool_output(&self, name: &str, args: &[&str]) -> String {
+    pub(crate) fn tool_output(&self, name: &str, args: &[&str]) -> String {
         let output = self.equip(&mut Command::new(tool(name))).args(args).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        assert!(output.status.success(), "{output:?}");
         String::from_utf8(output.stdout).unwrap()
     }
 

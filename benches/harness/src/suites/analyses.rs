@@ -27,7 +27,9 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
     let mut figures = Vec::new();
     if let Some(mainnet) = unless_missing(bench.mainnet_archive())? {
         figures.extend(against_replay(bench, &mainnet)?);
+        figures.extend(for_notebooks(bench, "Mainnet", &mainnet)?);
     }
+    figures.extend(for_notebooks(bench, "Generated", &bench.generated_archive()?)?);
     let mainnet = unless_missing(Workload::mainnet_parts(bench))?.map_or_default(Vec::from);
     let proofs = Workload::proofs(bench)?;
     for workload in mainnet.iter().take(2).chain([&proofs]) {
@@ -63,6 +65,28 @@ fn against_replay(bench: &Bench, archive: &Path) -> Result<Vec<Figure>> {
             .fold(figure, |figure, bound| figure.with_target(Target::AtMost(bound))))
     });
     figures.collect()
+}
+
+/// Whole processes on one worker.
+fn for_notebooks(bench: &Bench, name: &str, archive: &Path) -> Result<[Figure; 2]> {
+    let command = |name| {
+        let mut command = bench.substate(name, archive);
+        command.args(["--workers", "1"]);
+        command
+    };
+    let [conflicts, export] = Measurements::gather(bench.long_rounds(), || {
+        let tables = bench.scratch()?;
+        let replay = command("replay").seconds()?;
+        let export =
+            command("export").args(["--format", "parquet"]).arg(tables.path()).seconds()?;
+        Ok([command("conflicts").seconds()? / replay, export / replay])
+    })?;
+    Ok([("`conflicts`", conflicts, 1.0), ("the Parquet export", export, 6.0)].map(
+        |(work, ratio, bound)| {
+            Figure::new(format!("{name}: {work} / replay"), Unit::Ratio, ratio)
+                .with_target(Target::AtMost(bound))
+        },
+    ))
 }
 
 fn repricing_study(bench: &Bench, workload: &Workload, fork: &str) -> Result<Figure> {

@@ -2,6 +2,7 @@
 
 mod analyses;
 mod cluster;
+mod fork_url;
 mod forks;
 mod fuzz;
 mod growth;
@@ -50,6 +51,8 @@ pub(crate) enum Suite {
     Cluster,
     /// The analyses against plain replay, and traces against geth's
     Analyses,
+    /// `cast run` against us and against geth, and reads of state
+    ForkUrl,
     /// Fuzzing mazes against forge, and each strategy against none
     Fuzz,
     /// Scenarios, against the same test in forge
@@ -65,6 +68,7 @@ impl Suite {
         match self {
             Self::Replay => replay::run(bench),
             Self::Analyses => analyses::run(bench),
+            Self::ForkUrl => fork_url::run(bench),
             Self::Fuzz => fuzz::run(bench),
             Self::Peer => peer::run(bench),
             Self::Forks => forks::run(bench),

@@ -1,23 +1,17 @@
 use crate::{
     bench::{Bench, unless_missing},
     figure::{Figure, Target, Unit, figure_table},
+    load::{Load, timed},
     measurements::Measurements,
     process::Run,
 };
 use comfy_table::Table;
 use eyre::{Result, ensure};
-use itertools::Itertools;
 use serde_json::json;
-use std::{
-    path::Path,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{path::Path, thread, time::Instant};
 use substate_archive::Archive;
-use substate_model::MAINNET_MERGE_BLOCK;
-use substate_model::TxKind;
+use substate_model::{MAINNET_MERGE_BLOCK, TxKind};
 
-const LOAD_TIME: Duration = Duration::from_secs(2);
 const STATUS_CONNECTIONS: usize = 64;
 const REPLAY_CONNECTIONS: usize = 8;
 const FEW_JOBS: usize = 100;
@@ -33,29 +27,6 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
     Ok(figure_table(figures))
 }
 
-/// The seconds of each request, of as many as `connections` get through in [`LOAD_TIME`].
-fn load(connections: usize, request: impl Fn(usize) + Sync) -> Vec<f64> {
-    let start = Instant::now();
-    let connection = |first: usize| {
-        let numbers = (first..).step_by(connections).take_while(|_| start.elapsed() < LOAD_TIME);
-        numbers.map(|number| timed(|| request(number))).collect_vec()
-    };
-    thread::scope(|scope| {
-        let threads =
-            (0..connections).map(|first| scope.spawn(move || connection(first))).collect_vec();
-        threads
-            .into_iter()
-            .flat_map(|thread| thread.join().expect("every request succeeds"))
-            .collect()
-    })
-}
-
-fn timed<T>(work: impl FnOnce() -> T) -> f64 {
-    let start = Instant::now();
-    work();
-    start.elapsed().as_secs_f64()
-}
-
 fn busy(bench: &Bench, archive: &Path) -> Result<Vec<Figure>> {
     let [share, p99] = Measurements::gather(bench.options.rounds, || {
         let jobs = bench.scratch()?;
@@ -66,9 +37,7 @@ fn busy(bench: &Bench, archive: &Path) -> Result<Vec<Figure>> {
 
         let id = server.submit(&json!({ "type": "replay", "repeat": 10_000 }));
         let path = format!("/v1/jobs/{id}");
-        let mut seconds = load(STATUS_CONNECTIONS, |_| drop(server.text(&path)));
-        seconds.sort_by(f64::total_cmp);
-        Ok([command / job, seconds[seconds.len() * 99 / 100]])
+        Ok([command / job, Load::run(STATUS_CONNECTIONS, |_| drop(server.text(&path))).p99()])
     })?;
     Ok(vec![
         Figure::new("A replay job's speed / the command's", Unit::Percent, share)
@@ -91,11 +60,11 @@ fn single_replays(bench: &Bench, path: &Path) -> Result<Figure> {
     let [rate] = Measurements::gather(bench.options.rounds, || {
         let jobs = bench.scratch()?;
         let server = bench.serve(path, jobs.path())?;
-        let seconds = load(REPLAY_CONNECTIONS, |number| {
+        let load = Load::run(REPLAY_CONNECTIONS, |number| {
             let request = format!("POST /v1/transactions/{}/replay", hashes[number % hashes.len()]);
             assert_eq!(server.ask(&request, None).1["matched"], true);
         });
-        Ok([seconds.len() as f64 / LOAD_TIME.as_secs_f64()])
+        Ok([load.per_second()])
     })?;
     Ok(Figure::new("Single replays", Unit::TransactionsPerSecond, rate)
         .with_target(Target::AtLeast(1000.0)))

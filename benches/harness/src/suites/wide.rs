@@ -18,15 +18,17 @@ use substate_model::TxKind;
 use substate_sample::Sample;
 
 const TRANSACTIONS: [u64; 3] = [1_000, 20_000, 200_000];
-const READING: [&str; 11] = [
+const READING: [&str; 13] = [
     "replay",
     "replay --tx {tx}",
+    "replay --engine evm2",
     "show {tx}",
     "info",
     "verify",
     "fork --to osaka",
     "deadcode",
     "profile",
+    "conflicts",
     "trace {tx}",
     "fuzz {address} --executions 10000",
     "model {address}",

@@ -20,7 +20,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use std::{cell::Cell, num::NonZeroU64};
 use substate_evm::{Executor, StateError};
-use substate_replayer::{Analysis, Step, Subject};
+use substate_replayer::{Analysis, Intake, Step, Subject};
 
 /// A builder that has grown past this many nodes is not kept for the next transaction.
 const KEPT_NODES: usize = 1 << 20;
@@ -76,8 +76,8 @@ impl Analysis for DeadCode {
     type Summary = DeadCodeSummary;
     type Row = DeadCodeRow;
 
-    fn needs_whole_blocks(&self) -> bool {
-        false
+    fn intake(&self) -> Intake {
+        Intake::Alone
     }
 
     fn analyze(

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 use substate_evm::{Call, Executor, Exit, Instruction, Observer, Start, StateError};
 use substate_model::{Precompile, Status};
-use substate_replayer::{Analysis, Merge, Step, Subject};
+use substate_replayer::{Analysis, Intake, Merge, Step, Subject};
 
 /// Deeper calls count towards their ancestor at this depth in the flame graph.
 const FLAME_DEPTH: usize = 24;
@@ -164,8 +164,8 @@ impl Analysis for Profile {
     type Row = ProfileRow;
 
     /// A what-if may read state that only other transactions show.
-    fn needs_whole_blocks(&self) -> bool {
-        self.what_if.is_some()
+    fn intake(&self) -> Intake {
+        if self.what_if.is_some() { Intake::InBlock } else { Intake::Alone }
     }
 
     fn analyze(

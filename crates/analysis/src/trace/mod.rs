@@ -23,6 +23,7 @@ pub use diff::{CallDiff, CallPair};
 pub use flat::FlatCall;
 pub use named::Named;
 pub use options::{TraceOptions, Tracer};
+pub(crate) use precompiles::is_precompile;
 pub use room::MAX_TRACE_BYTES;
 pub use state::StateTrace;
 pub use steps::StructLogs;

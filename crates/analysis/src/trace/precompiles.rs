@@ -26,7 +26,7 @@ const POINT_EVALUATION_BYTES: usize = 192;
 /// `Err` has geth's message.
 pub(super) type Check = Result<(), &'static str>;
 
-pub(super) fn is_precompile(address: Address, fork: Fork) -> bool {
+pub(crate) fn is_precompile(address: Address, fork: Fork) -> bool {
     Precompiles::new(spec_id(fork).into()).contains(&address)
 }
 

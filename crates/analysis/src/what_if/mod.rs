@@ -7,12 +7,12 @@ pub use gas_limit::GasLimit;
 pub(crate) use gas_limit::with_gas_limit;
 pub use target::Target;
 
-use alloy_primitives::{Address, Bytes, U256, map::B256Map};
+use alloy_primitives::{Address, B256, Bytes, U256, map::B256Map};
 use std::sync::Arc;
 use substate_evm::{
     Capture, Code, Effects, Execution, ExecutionError, Executor, Overlay, State, StateError,
 };
-use substate_model::{BlockEnv, Message, Schedule, StateKey, Substate};
+use substate_model::{BlockEnv, BlockRecord, Message, Schedule, StateKey, Substate};
 use substate_replayer::{History, StateAt, Subject};
 
 /// What is different from history.
@@ -109,7 +109,9 @@ pub struct WhatIf {
 #[derive(Debug)]
 pub struct Imagined {
     env: BlockEnv,
-    substate: Substate,
+    pub(crate) substate: Substate,
+    /// The most gas that it had spent at any time.
+    pub(crate) peak_gas: u64,
     code: B256Map<Code>,
     schedule: Option<Arc<Schedule>>,
     /// The values in it that are guesses.
@@ -117,6 +119,38 @@ pub struct Imagined {
 }
 
 impl Imagined {
+    /// The record of a run. Its hash is zero.
+    pub(crate) fn by_running(
+        execution: Execution<'_>,
+        state: &mut dyn State,
+        executor: &mut Executor,
+    ) -> Result<Self, ExecutionError> {
+        let mut state = Capture::new(state);
+        let effects = executor.transact(execution, &mut state)?;
+        let input = state.take_input();
+        let mut code = B256Map::from_iter(effects.new_code);
+        for hash in input.accounts.iter().filter_map(|read| read.account?.code()) {
+            match state.code(hash) {
+                Err(StateError::Unknown(_)) => {}
+                found => drop(code.insert(hash, found?)),
+            }
+        }
+        let message = execution.message.clone();
+        Ok(Self {
+            env: execution.env.clone(),
+            substate: Substate { hash: B256::ZERO, message, input, output: effects.output },
+            peak_gas: effects.gas.total_gas_spent().max(effects.gas.floor_gas()),
+            code,
+            schedule: execution.schedule.cloned(),
+            assumed: Vec::new(),
+        })
+    }
+
+    /// It, as the first transaction of a block of which only the hash is used.
+    pub(crate) fn subject_in<'a>(&'a self, block: &'a BlockRecord) -> Subject<'a> {
+        self.subject(Subject::alone(block, 0, &self.substate, &self.code))
+    }
+
     /// It, in the place of the transaction that it was made from.
     pub fn subject<'a>(&'a self, recorded: Subject<'a>) -> Subject<'a> {
         let Self { env, substate, code, schedule, .. } = self;
@@ -160,27 +194,21 @@ impl WhatIf {
             env.gas_limit = env.gas_limit.max(gas_limit.min(MOST_GAS));
         }
 
-        let mut state = Capture::new(state);
         let execution =
             Execution { env: &env, message: &message, schedule: change.schedule.as_ref() };
-        let effects = match Attempt::of(executor.transact(execution, &mut state))? {
-            Attempt::Ran(effects) => *effects,
-            Attempt::Invalid(reason) => return Ok(Err(format!("it would not be valid: {reason}"))),
-            Attempt::Unknown(reason) => {
-                return Ok(Err(format!("{reason}; a node can give that, with --rpc URL")));
+        match Imagined::by_running(execution, &mut state, executor) {
+            Ok(mut imagined) => {
+                imagined.substate.hash = subject.substate.hash;
+                Ok(Ok(Imagined { assumed, ..imagined }))
             }
-        };
-        let input = state.take_input();
-        let mut code = B256Map::from_iter(effects.new_code);
-        for hash in input.accounts.iter().filter_map(|read| read.account?.code()) {
-            match state.code(hash) {
-                Err(StateError::Unknown(_)) => {}
-                found => drop(code.insert(hash, found?)),
+            Err(ExecutionError::Invalid(reason)) => {
+                Ok(Err(format!("it would not be valid: {reason}")))
             }
+            Err(ExecutionError::State(reason @ StateError::Unknown(_))) => {
+                Ok(Err(format!("{reason}; a node can give that, with --rpc URL")))
+            }
+            Err(error) => Err(error.into()),
         }
-        let substate =
-            Substate { hash: subject.substate.hash, message, input, output: effects.output };
-        Ok(Ok(Imagined { env, substate, code, schedule: change.schedule.clone(), assumed }))
     }
 }
 

@@ -16,6 +16,9 @@ pub fn encode_header(record: &HeaderRecord) -> Vec<u8> {
     record.withdrawals.encode(&mut rlp);
     if let Some(ommers) = &record.ommers {
         ommers.encode(&mut rlp);
+        if !record.state_roots.is_empty() {
+            record.state_roots.encode(&mut rlp);
+        }
     }
 
     let mut bytes = Vec::new();
@@ -54,7 +57,14 @@ pub fn decode_header(bytes: &[u8]) -> Result<HeaderRecord, DecodeError> {
     let withdrawals = Decodable::decode(&mut rlp).map_err(invalid)?;
     let ommers = match rlp {
         [] => None,
-        _ => Some(alloy_rlp::decode_exact(rlp).map_err(invalid)?),
+        _ => Some(Decodable::decode(&mut rlp).map_err(invalid)?),
     };
-    Ok(HeaderRecord { header, signatures, ommers, withdrawals })
+    let state_roots: Vec<_> = match rlp {
+        [] => Vec::new(),
+        _ => alloy_rlp::decode_exact(rlp).map_err(invalid)?,
+    };
+    if !state_roots.is_empty() && state_roots.len() != signatures.len() {
+        return Err(DecodeError::Invalid("number of state roots"));
+    }
+    Ok(HeaderRecord { header, signatures, ommers, withdrawals, state_roots })
 }

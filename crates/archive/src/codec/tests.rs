@@ -199,6 +199,10 @@ proptest! {
     ) {
         let header = alloy_consensus::Header { number, ..Default::default() };
         let record = substate_model::HeaderRecord {
+            state_roots: match has_ommers && number % 2 == 0 {
+                true => signed.iter().map(|(r, ..)| (*r).into()).collect(),
+                false => Vec::new(),
+            },
             signatures: signed.into_iter().map(|(r, s, v)| alloy_primitives::Signature::new(r, s, v)).collect(),
             ommers: has_ommers.then(|| vec![header.clone(); number as usize % 3]),
             withdrawals: vec![Default::default(); number as usize % 5],

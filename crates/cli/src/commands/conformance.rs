@@ -4,8 +4,11 @@ use crate::{
 };
 use serde::Serialize;
 use std::{path::PathBuf, time::Instant};
+use substate_engines::{Evm2, Judgement};
 use substate_jobs::{Monitor, Progress, Verdict, Versions};
-use substate_recorder::{ConformanceFailure, ConformanceSummary, run_conformance};
+use substate_model::Difference;
+use substate_recorder::{ConformanceFailure, ConformanceSummary, SecondOpinion, run_conformance};
+use substate_replayer::Subject;
 use substate_report::format::{counted, number};
 
 /// How many failures are printed for people. `--json` has many more.
@@ -17,6 +20,9 @@ pub(crate) struct Args {
     /// BlockchainTests: JSON files, .tar.zst or .tar.gz archives of them, or folders
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
+    /// Replay each transaction on this EVM too, besides our own engines
+    #[arg(long, value_name = "NAME", value_parser = ["evm2"], ignore_case = true)]
+    engine: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -32,7 +38,10 @@ impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
         let start = Instant::now();
         let mut bar = Bar::new("Testing");
-        let summary = run_conformance(&self.paths, console.workers(), |so_far| {
+        let evm2 = Evm2::default();
+        let on_evm2 = |subject: Subject<'_>| replay_on(&evm2, subject);
+        let second_opinion = self.engine.map(|_| &on_evm2 as SecondOpinion<'_>);
+        let summary = run_conformance(&self.paths, console.workers(), second_opinion, |so_far| {
             bar.progress(Progress {
                 transactions: so_far.transactions,
                 findings: so_far.failed,
@@ -45,6 +54,18 @@ impl Args {
         let seconds = start.elapsed().as_secs_f64();
         let report = Report { verdict, seconds, summary, versions: console.workspace().versions() };
         console.print(&report, || summarize(&report)).map(|()| verdict)
+    }
+}
+
+fn replay_on(evm2: &Evm2, subject: Subject<'_>) -> Result<Option<&'static str>, String> {
+    match evm2.judge(subject).map_err(|error| error.to_string())? {
+        Judgement::Skipped(reason) => Ok(Some(reason)),
+        Judgement::Ran(differences) => match differences.first() {
+            None => Ok(None),
+            Some(Difference { field, recorded, replayed }) => {
+                Err(format!("on evm2, {field} is {replayed}, and not {recorded}"))
+            }
+        },
     }
 }
 

@@ -103,7 +103,7 @@ pub(crate) struct ExportArgs {
     /// leveldb, protobuf or json, for record-replay and Aida; parquet, statetest or code
     #[arg(long)]
     format: Format,
-    /// A new folder
+    /// A new folder. For parquet, also that of an earlier export, to which the missing blocks are added
     path: PathBuf,
     #[command(flatten)]
     selection: SelectionArgs,
@@ -130,11 +130,12 @@ impl ExportArgs {
         drop(bar);
         warn_of_limits(&done);
         console.print_outcome(&done, done.refused == 0, start, || {
-            let written = format!(
-                "{} and {}",
-                counted(done.transactions, "transaction"),
-                counted(done.contracts, "separate code")
-            );
+            let mut written = counted(done.transactions, "transaction");
+            if done.earlier_transactions > 0 {
+                written += &format!(", after {} from before,", number(done.earlier_transactions));
+            } else if self.format != Format::Parquet {
+                written += &format!(" and {}", counted(done.contracts, "separate code"));
+            }
             format!(
                 "{}Wrote {written} to {}; {} refused\n{}",
                 list(&done.refusals, done.refused),

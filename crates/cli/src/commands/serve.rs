@@ -5,10 +5,7 @@ use crate::{
 use std::path::{Path, PathBuf};
 use substate_jobs::{Source, Verdict};
 use substate_recorder::{NodeHeader, NodeUrl};
-use substate_server::{Server, Settings, Token};
-
-/// The name of the source that `--rpc` makes.
-const NODE: &str = "node";
+use substate_server::{NODE_SOURCE, Server, Settings, Token};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -31,7 +28,7 @@ pub(crate) struct Args {
     /// Where jobs and their rows are kept [default: jobs, in the archive's folder]
     #[arg(long, env = "SUBSTATE_JOBS", value_name = "DIR")]
     jobs: Option<PathBuf>,
-    /// A node that record jobs may use, as the source "node"
+    /// A node, as the source "node": record jobs may use it, and /rpc asks it for what the archive lacks
     #[arg(long, env = "SUBSTATE_RPC", hide_env_values = true, value_name = "URL")]
     rpc: Option<NodeUrl>,
     /// A header for that node, such as 'Authorization: Bearer KEY'
@@ -44,7 +41,7 @@ pub(crate) struct Args {
     )]
     header: Vec<NodeHeader>,
     /// Keep up with the tip of a source
-    #[arg(long, env = "SUBSTATE_FOLLOW", value_name = "SOURCE", num_args = 0..=1, default_missing_value = NODE)]
+    #[arg(long, env = "SUBSTATE_FOLLOW", value_name = "SOURCE", num_args = 0..=1, default_missing_value = NODE_SOURCE)]
     follow: Option<String>,
 }
 
@@ -57,7 +54,7 @@ impl Args {
         settings.jobs = self.jobs.or(settings.jobs);
         settings.follow = self.follow.or(settings.follow);
         if self.rpc.is_some() {
-            let node: &mut Source = settings.sources.entry(NODE.into()).or_default();
+            let node: &mut Source = settings.sources.entry(NODE_SOURCE.into()).or_default();
             node.rpc = self.rpc;
             // The keys in the file are for the node in the file.
             node.header = self.header;

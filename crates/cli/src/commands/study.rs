@@ -12,7 +12,8 @@ use clap::{ArgMatches, Args, FromArgMatches, Subcommand};
 use serde_json::json;
 use std::path::PathBuf;
 use substate_jobs::{
-    JobType, JobTypes, Json, Report, RuleOptions, Study, StudyCommand, Verdict, Workspace,
+    EngineCommands, JobType, JobTypes, Json, Report, RuleOptions, Study, StudyCommand, Verdict,
+    Workspace,
     studies::{fork::ForkStudy, replay::Replay},
 };
 use substate_model::Selection;
@@ -61,6 +62,7 @@ pub(crate) fn add_commands(mut program: clap::Command, job_types: &JobTypes) -> 
 
 pub(crate) fn run(name: &str, matches: &ArgMatches, console: &Console) -> eyre::Result<Verdict> {
     let mut workspace = console.workspace();
+    workspace.engine_commands = EngineCommands::Any;
     let kind = *workspace.job_types.get(name)?;
     let study = kind.command.expect("only studies have such a command");
     let mut selection = Selection::default();

@@ -18,5 +18,6 @@ studies! {
     fork::ForkStudy,
     deadcode::DeadCodeStudy,
     profile::ProfileStudy,
+    conflicts::ConflictStudy,
     trace::TraceStudy,
 }

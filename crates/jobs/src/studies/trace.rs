@@ -11,7 +11,7 @@ use substate_analysis::{
 };
 use substate_evm::{Executor, State};
 use substate_model::{BlockRange, Fork, Selection, TxRef, schema};
-use substate_replayer::{History, StateAt, Subject};
+use substate_replayer::Subject;
 use substate_report::{Section, format::counted};
 use substate_symbols::{Names, amount};
 
@@ -104,8 +104,6 @@ impl Study for TraceStudy {
     const READS_HISTORY: bool = true;
     const TAKES_RULES: bool = true;
     const TAKES_NAMES: bool = true;
-    /// A worker holds the rows of a whole shard in memory.
-    const RUNS_ON_WORKERS: bool = false;
 
     type Analysis = Tracing;
     type Findings = Traced;
@@ -127,6 +125,11 @@ impl Study for TraceStudy {
             what_if,
             diff_from: self.diff.then_some(self.from.unwrap_or(usual)),
         })
+    }
+
+    /// A worker holds the rows of a whole shard in memory.
+    fn runs_on_workers(&self) -> bool {
+        false
     }
 
     fn needs_history(&self) -> bool {
@@ -179,32 +182,10 @@ impl Workspace {
             Ok(named.map_err(|source| subject.failure(source))?)
         })
     }
-
-    /// What geth's `debug_traceTransaction` answers.
-    pub fn trace(&self, tx: TxRef, options: &TraceOptions) -> Result<HeldTrace, JobError> {
-        if options.needs_whole_block() {
-            let history = self.history()?;
-            return self.with_transaction(tx, |subject| trace_subject(subject, &history, options));
-        }
-        self.with_transaction_alone(tx, |subject| trace_over(subject, &mut subject.state(), options))
-    }
-
-    /// All the blocks of the archive, and no node.
-    pub fn history(&self) -> Result<History, JobError> {
-        Ok(History::new(self.replayer()?, self.archive()?.ranges()?))
-    }
 }
 
-/// Traces a transaction on the calling thread.
+/// Traces a transaction on the calling thread. State that it does not read comes from `before`.
 pub fn trace_subject(
-    subject: Subject<'_>,
-    history: &History,
-    options: &TraceOptions,
-) -> Result<HeldTrace, JobError> {
-    trace_over(subject, &mut StateAt::before(subject, history), options)
-}
-
-fn trace_over(
     subject: Subject<'_>,
     before: &mut dyn State,
     options: &TraceOptions,

@@ -29,6 +29,8 @@ pub(crate) struct Executed {
     pub(crate) requests_hash: Option<B256>,
     pub(crate) access_list_hash: Option<B256>,
     pub(crate) state_root: Option<B256>,
+    /// The root after each transaction, where a receipt holds that and the world could give it.
+    pub(crate) receipt_state_roots: Vec<B256>,
     /// The time that state roots took.
     pub(crate) state_root_time: Duration,
     /// The rules of its chain that are not implemented.
@@ -98,6 +100,7 @@ impl Run<'_> {
             gas_used: self.gas.used(),
             bloom: self.receipts.bloom,
             receipts_root: self.receipts.root(),
+            receipt_state_roots: self.receipts.state_roots,
             requests_hash: self.requests.map(|requests| requests.requests_hash()),
             state_root_time: self.state_root_time,
         })

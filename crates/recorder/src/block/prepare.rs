@@ -114,6 +114,7 @@ impl Prepared {
             signatures: self.signatures.clone(),
             ommers: self.ommers.clone(),
             withdrawals: self.withdrawals.clone(),
+            state_roots: Vec::new(),
         }
     }
 
@@ -137,7 +138,8 @@ impl Prepared {
     }
 }
 
-pub(crate) fn block_env(rules: &ChainRules, header: &Header) -> BlockEnv {
+/// What the transactions of the block with this header share.
+pub fn block_env(rules: &ChainRules, header: &Header) -> BlockEnv {
     let fork = fork_of(rules, header);
     let blobs = rules.blob_params(fork, header.timestamp);
     BlockEnv {

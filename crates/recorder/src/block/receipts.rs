@@ -1,13 +1,14 @@
 use alloy_consensus::{Eip658Value, Receipt, ReceiptWithBloom};
 use alloy_primitives::{B256, Bloom, logs_bloom};
 use alloy_rlp::Encodable;
-use substate_model::{Fork, Status, Substate};
+use substate_model::{BlockRecord, Fork, Status, Substate};
 
 /// A block's receipts, as far as its header commits to them.
 #[derive(Debug, Default)]
 pub(crate) struct Receipts {
     pub(crate) gas_used: u64,
     pub(crate) bloom: Bloom,
+    pub(crate) state_roots: Vec<B256>,
     encoded: Vec<Vec<u8>>,
     lacks_state_roots: bool,
 }
@@ -20,6 +21,7 @@ impl Receipts {
         self.gas_used = self.gas_used.saturating_add(output.gas_used);
         self.bloom |= logs_bloom;
         self.lacks_state_roots |= fork < Fork::Byzantium && state_root.is_none();
+        self.state_roots.extend(state_root);
 
         let status = Eip658Value::Eip658(output.status == Status::Success);
         let receipt = Receipt {
@@ -38,4 +40,13 @@ impl Receipts {
         (!self.lacks_state_roots)
             .then(|| alloy_trie::root::ordered_trie_root_encoded(&self.encoded))
     }
+}
+
+/// A block's receipts as the network encodes them; `None` if they hold state roots that are not given.
+pub fn encoded_receipts(block: &BlockRecord, state_roots: &[B256]) -> Option<Vec<Vec<u8>>> {
+    let mut receipts = Receipts::default();
+    for (index, substate) in block.transactions.iter().enumerate() {
+        receipts.push(substate, block.env.fork, state_roots.get(index).copied());
+    }
+    (!receipts.lacks_state_roots).then_some(receipts.encoded)
 }

@@ -1,7 +1,7 @@
 //! The changes that the protocol makes outside transactions.
 
 use super::Prepared;
-use alloy_consensus::constants::ETH_TO_WEI;
+use alloy_consensus::{Header, constants::ETH_TO_WEI};
 use alloy_eips::{eip7002, eip7251, eip8282};
 use alloy_evm::{
     block::calc::{block_reward, ommer_reward},
@@ -10,7 +10,7 @@ use alloy_evm::{
 use alloy_primitives::{Address, Bytes, U256};
 use std::collections::BTreeMap;
 use substate_evm::{Effects, ExecutionError, Executor, State, StateError};
-use substate_model::{Account, AccountWrite, ChainRules, Fork, Output, SystemKind};
+use substate_model::{Account, AccountWrite, BlockEnv, ChainRules, Fork, Output, SystemKind};
 
 /// The steps that a block takes before its transactions, in order.
 pub(super) fn early_steps(
@@ -93,20 +93,8 @@ pub(super) fn run(
         }
         (SystemKind::Rewards, None) => return Ok(None),
         (SystemKind::Rewards, Some(ommers)) => {
-            let base = ETH_TO_WEI
-                * match env.fork {
-                    fork if fork >= Fork::Petersburg => 2,
-                    Fork::Byzantium => 3,
-                    _ => 5,
-                };
-            ledger.credit(env.coinbase, U256::from(block_reward(base, ommers.len())))?;
-            for ommer in ommers {
-                // A source without ancestors has not ruled out an ommer of any height.
-                let height = ommer.number.clamp(env.number.saturating_sub(8), env.number);
-                ledger.credit(
-                    ommer.beneficiary,
-                    U256::from(ommer_reward(base, env.number, height)),
-                )?;
+            for (miner, reward) in mining_rewards(env, ommers) {
+                ledger.credit(miner, reward)?;
             }
         }
         _ => {
@@ -117,6 +105,23 @@ pub(super) fn run(
     }
     let output = Output { writes: ledger.into_writes(env.fork), ..Output::default() };
     Ok(Some(Effects { output, ..Effects::default() }))
+}
+
+/// What the miner of a block before the Merge is paid, and then the miner of each of its ommers.
+pub fn mining_rewards(env: &BlockEnv, ommers: &[Header]) -> Vec<(Address, U256)> {
+    let base = ETH_TO_WEI
+        * match env.fork {
+            fork if fork >= Fork::Petersburg => 2,
+            Fork::Byzantium => 3,
+            _ => 5,
+        };
+    let mut rewards = vec![(env.coinbase, U256::from(block_reward(base, ommers.len())))];
+    for ommer in ommers {
+        // A source without ancestors has not ruled out an ommer of any height.
+        let height = ommer.number.clamp(env.number.saturating_sub(8), env.number);
+        rewards.push((ommer.beneficiary, U256::from(ommer_reward(base, env.number, height))));
+    }
+    rewards
 }
 
 /// Balances that change with no EVM involved.

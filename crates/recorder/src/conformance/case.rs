@@ -1,4 +1,7 @@
-use super::network::{Config, rules_of};
+use super::{
+    SecondOpinion,
+    network::{Config, rules_of},
+};
 use crate::{
     BlockFault, GenesisFile, RecordError, block::Prepared, import::Importer, source::RawBlock,
 };
@@ -64,10 +67,12 @@ pub(super) enum Outcome {
 }
 
 impl Case {
-    pub(super) fn run(self) -> Outcome {
+    pub(super) fn run(self, second_opinion: Option<SecondOpinion<'_>>) -> Outcome {
         match self.reason_to_skip() {
             Some(reason) => Outcome::Skipped(reason),
-            None => self.check().unwrap_or_else(|error| Outcome::Failed(describe(error.as_ref()))),
+            None => self
+                .check(second_opinion)
+                .unwrap_or_else(|error| Outcome::Failed(describe(error.as_ref()))),
         }
     }
 
@@ -90,7 +95,10 @@ impl Case {
         }
     }
 
-    fn check(mut self) -> Result<Outcome, Box<dyn Error>> {
+    fn check(
+        mut self,
+        second_opinion: Option<SecondOpinion<'_>>,
+    ) -> Result<Outcome, Box<dyn Error>> {
         let rules = rules_of(&self.network, &self.config)?;
         for (theirs, ours) in HEADER_NAMES {
             let value = self.genesis_block_header.remove(theirs);
@@ -123,7 +131,7 @@ impl Case {
         let expected_root = listed_root.or(self.post_state_hash).ok_or("it has no final state")?;
         // The importer has compared the head's root with that of the state that it computed.
         BlockFault::compare("the final state's root", expected_root, head.state_root)?;
-        Ok(Outcome::Passed { transactions: replay_all(writer.archive())?, rejected_blocks })
+        replay_all(writer.archive(), second_opinion, rejected_blocks)
     }
 }
 
@@ -148,9 +156,13 @@ const fn is_rejection(error: &RecordError) -> bool {
 }
 
 /// Replays each transaction with nothing but what the archive holds.
-fn replay_all(archive: &Archive) -> Result<u64, Box<dyn Error>> {
+fn replay_all(
+    archive: &Archive,
+    second_opinion: Option<SecondOpinion<'_>>,
+    rejected_blocks: u64,
+) -> Result<Outcome, Box<dyn Error>> {
     let code = CodeCache::new(archive.clone());
-    let mut count = 0;
+    let mut transactions = 0;
     for number in archive.ranges()?.numbers() {
         let block = archive.block(number)?;
         for index in 0..block.transactions.len() as u32 {
@@ -174,8 +186,14 @@ fn replay_all(archive: &Archive) -> Result<u64, Box<dyn Error>> {
                 )
                 .into());
             }
-            count += 1;
+            match second_opinion.map_or(Ok(None), |replay| replay(subject)) {
+                Ok(None) => transactions += 1,
+                Ok(Some(reason)) => return Ok(Outcome::Skipped(reason)),
+                Err(problem) => {
+                    return Err(format!("transaction {index} of block {number}: {problem}").into());
+                }
+            }
         }
     }
-    Ok(count)
+    Ok(Outcome::Passed { transactions, rejected_blocks })
 }

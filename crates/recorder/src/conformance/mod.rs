@@ -16,7 +16,7 @@ use std::{
     sync::mpsc,
 };
 use substate_files::parse_json;
-use substate_replayer::{map_in_order, thread_pool};
+use substate_replayer::{Subject, map_in_order, thread_pool};
 
 /// How many failures a report spells out.
 const LISTED_FAILURES: usize = 1000;
@@ -51,6 +51,10 @@ pub struct ConformanceFailure {
     pub problem: String,
 }
 
+/// Replays a transaction on another EVM. `Ok(Some(reason))` if that cannot be given it.
+pub type SecondOpinion<'a> =
+    &'a (dyn Fn(Subject<'_>) -> Result<Option<&'static str>, String> + Sync);
+
 /// A fixture file's name and text.
 type Fixture = Result<(PathBuf, String), RecordError>;
 
@@ -60,6 +64,7 @@ type Fixture = Result<(PathBuf, String), RecordError>;
 pub fn run_conformance(
     paths: &[PathBuf],
     workers: NonZeroUsize,
+    second_opinion: Option<SecondOpinion<'_>>,
     mut observe: impl FnMut(&ConformanceSummary) -> ControlFlow<()>,
 ) -> Result<ConformanceSummary, RecordError> {
     let pool = thread_pool("case", workers.get())?;
@@ -72,7 +77,8 @@ pub fn run_conformance(
                 paths.iter().try_for_each(|path| read_fixtures(path, &|file| send(Ok(file))));
             read.or_else(|error| send(Err(error)))
         });
-        map_in_order(&pool, 8, fixtures.into_iter(), run_file, |files| {
+        let run = |fixture| run_file(fixture, second_opinion);
+        map_in_order(&pool, 8, fixtures.into_iter(), run, |files| {
             let mut summary = ConformanceSummary::default();
             for outcomes in files {
                 let (file, outcomes) = outcomes?;
@@ -90,10 +96,13 @@ pub fn run_conformance(
     }
 }
 
-fn run_file(fixture: Fixture) -> Result<(PathBuf, Vec<(String, Outcome)>), RecordError> {
+fn run_file(
+    fixture: Fixture,
+    second_opinion: Option<SecondOpinion<'_>>,
+) -> Result<(PathBuf, Vec<(String, Outcome)>), RecordError> {
     let (file, text) = fixture?;
     let cases: BTreeMap<String, Case> = parse_json(&text).map_err(RecordError::in_file(&file))?;
-    Ok((file, cases.into_iter().map(|(name, case)| (name, case.run())).collect()))
+    Ok((file, cases.into_iter().map(|(name, case)| (name, case.run(second_opinion))).collect()))
 }
 
 impl ConformanceSummary {

@@ -4,6 +4,7 @@ mod importer;
 mod stored_state;
 
 pub(crate) use importer::Importer;
+pub use stored_state::stored_world;
 
 use crate::{
     BlockFault, GenesisFile, InputError, RecordError, Recorder, SealedHeader,

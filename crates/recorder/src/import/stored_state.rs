@@ -10,6 +10,7 @@ use alloy_primitives::{B256, Bytes, U256, keccak256};
 use alloy_rlp::{RlpDecodable, RlpEncodable};
 use substate_archive::{Archive, Write};
 use substate_evm::StateError;
+use substate_replayer::StoredWorld;
 
 const ACCOUNT_NODE: u8 = b'a';
 const STORAGE_NODE: u8 = b's';
@@ -48,6 +49,14 @@ impl StoredState {
         });
         Ok(Lineage::of(ancestors.collect::<Result<_, RecordError>>()?))
     }
+}
+
+/// The world state that an import from genesis has left in an archive, if one has.
+pub fn stored_world(archive: &Archive) -> Result<Option<StoredWorld<'static>>, RecordError> {
+    let Some(row) = archive.state_row(&[SNAPSHOT])? else { return Ok(None) };
+    let Snapshot { number, state_root } = decode(&row)?;
+    let world = MerkleWorld::new(StoredState(archive.clone()), state_root);
+    Ok(Some(StoredWorld { block: number, state: Box::new(world) }))
 }
 
 fn decode<T: alloy_rlp::Decodable>(row: &[u8]) -> Result<T, RecordError> {

@@ -12,7 +12,7 @@ use crate::{
 use alloy_consensus::Header;
 use alloy_primitives::{B256, Log, U64};
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::json;
+use serde_json::{Value, json};
 use std::sync::{Arc, atomic::AtomicBool};
 use substate_model::{BlockRecord, ChainRules};
 
@@ -60,6 +60,11 @@ impl Node {
     /// The number of its latest block.
     pub fn tip(&self) -> Result<u64, NodeError> {
         Ok(self.client.call::<U64>("eth_blockNumber", json!([]))?.to())
+    }
+
+    /// The node's own answer to any call.
+    pub fn call(&self, method: &'static str, params: Value) -> Result<Value, NodeError> {
+        self.client.call(method, params)
     }
 
     pub(super) fn block_hashes(

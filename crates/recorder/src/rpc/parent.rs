@@ -23,7 +23,8 @@ use std::{
     sync::Arc,
 };
 use substate_evm::{Code, State, StateError};
-use substate_model::{Account, BlockEnv, BlockRecord, Chain, Fork, StateKey};
+use substate_model::{Account, BlockEnv, Chain, Fork, StateKey};
+use substate_replayer::EndOfBlock;
 
 pub(super) struct RemoteParent {
     env: BlockEnv,
@@ -250,17 +251,16 @@ impl State for RemoteParent {
 }
 
 impl Node {
-    /// The state before a recorded block of `chain`, asked for value by value.
-    pub fn state_before(&self, block: &BlockRecord, chain: &Chain) -> impl State + use<'_> {
-        Asking {
-            node: self,
-            parent: RemoteParent::new(
-                block.env.clone(),
-                block.parent_hash,
-                chain.name.is_some(),
-                Arc::default(),
-            ),
-        }
+    /// The state that a block of `chain` left, asked for value by value.
+    pub fn state_after(&self, block: EndOfBlock, chain: &Chain) -> impl State + use<'_> {
+        let child = BlockEnv {
+            chain_id: chain.rules.chain_id,
+            fork: block.fork,
+            number: block.number.saturating_add(1),
+            ..BlockEnv::default()
+        };
+        let parent = RemoteParent::new(child, block.hash, chain.name.is_some(), Arc::default());
+        Asking { node: self, parent }
     }
 }
 

@@ -125,14 +125,17 @@ fn a_value_is_certain_only_over_an_unbroken_run_of_blocks() {
         (&[(2, Reads(7)), (4, AssumesAbsent)], [Some(7); 2]),
     ];
     for (events, expected) in cases {
-        assert_eq!(values(&history(events)), expected, "{events:?}");
+        let mut history = history(events);
+        assert_eq!(values(&history), expected, "{events:?}");
+        history.index = Some(Default::default());
+        assert_eq!(values(&history), expected, "{events:?}, with an index");
     }
 }
 
 struct FakeNode;
 
 impl ArchiveNode for FakeNode {
-    fn state_before(&self, _: &BlockRecord) -> Box<dyn State + '_> {
+    fn state_after(&self, _: EndOfBlock) -> Box<dyn State + '_> {
         let mut state = Overlay::new(EmptyState);
         state.remember(&transaction(Some(NODES_VALUE), None).input);
         Box::new(state)

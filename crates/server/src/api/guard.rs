@@ -8,6 +8,7 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
+use base64::{Engine, prelude::BASE64_STANDARD};
 use std::{net::IpAddr, time::Instant};
 
 /// These tell nothing about the archive, and the page must load to ask for the token.
@@ -64,10 +65,8 @@ fn admit(app: &App, request: &Request) -> Result<(), Problem> {
     if !is_public(path)
         && let Some(token) = &app.token
     {
-        let offered = text(header::AUTHORIZATION).and_then(|value| value.split_once(' '));
-        if !offered.is_some_and(|(scheme, offered)| {
-            scheme.eq_ignore_ascii_case("bearer") && token.matches(offered.trim())
-        }) {
+        let offered = text(header::AUTHORIZATION).and_then(|value| offered_token(value, path));
+        if !offered.is_some_and(|offered| token.matches(&offered)) {
             let problem = "send the server's token as `Authorization: Bearer TOKEN`";
             return Err(Code::Unauthorized.because(problem).at("Authorization"));
         }
@@ -85,6 +84,19 @@ fn admit(app: &App, request: &Request) -> Result<(), Problem> {
             .at("Content-Type"));
     }
     Ok(())
+}
+
+/// For JSON-RPC it may also be the password in a URL, as that is all that some clients take.
+fn offered_token(authorization: &str, path: &str) -> Option<String> {
+    let (scheme, credentials) = authorization.split_once(' ')?;
+    if scheme.eq_ignore_ascii_case("bearer") {
+        return Some(credentials.trim().to_owned());
+    }
+    if !scheme.eq_ignore_ascii_case("basic") || !path.starts_with("/rpc") {
+        return None;
+    }
+    let pair = String::from_utf8(BASE64_STANDARD.decode(credentials.trim()).ok()?).ok()?;
+    pair.split_once(':').map(|(_user, password)| password.to_owned())
 }
 
 fn is_loopback(host: &str) -> bool {

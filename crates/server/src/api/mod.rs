@@ -20,7 +20,7 @@ use crate::{
 };
 use axum::{
     Json, Router,
-    http::{HeaderValue, StatusCode, header},
+    http::{HeaderValue, StatusCode, Uri, header},
     middleware,
     response::{IntoResponse, Response},
 };
@@ -33,6 +33,7 @@ pub(crate) struct App {
     pub(crate) queue: Arc<Queue>,
     pub(crate) routine: Routine,
     pub(crate) token: Option<Token>,
+    gateway: Arc<rpc::Gateway>,
     /// Bounds the requests that decode and replay, so that they leave threads for the others.
     pub(crate) readers: Arc<Semaphore>,
     /// Bounds those that load a job's request and result, which can be large.
@@ -48,9 +49,16 @@ const DOWNLOAD_MIB: u32 = 256;
 type Shared = axum::extract::State<Arc<App>>;
 
 impl App {
-    pub(crate) fn new(queue: Arc<Queue>, routine: Routine, token: Option<Token>) -> Self {
+    /// `fallback` names the source that JSON-RPC asks for what the archive cannot vouch for.
+    pub(crate) fn new(
+        queue: Arc<Queue>,
+        routine: Routine,
+        token: Option<Token>,
+        fallback: Option<String>,
+    ) -> Self {
         let permits = |count| Arc::new(Semaphore::new(count));
         Self {
+            gateway: rpc::Gateway::new(&queue, fallback).into(),
             readers: permits(queue.workspace.workers.get() * 2),
             loaders: permits(LOADERS),
             large_body: permits(1),
@@ -112,8 +120,12 @@ pub(crate) fn router(app: &Arc<App>) -> Router {
         .fallback(async || {
             Code::NotFound.because("there is no such path; /openapi.json lists them")
         })
-        .method_not_allowed_fallback(async || {
-            Code::MethodNotAllowed.because("this path takes other methods")
+        .method_not_allowed_fallback(async |uri: Uri| {
+            Code::MethodNotAllowed.because(match uri.path() {
+                "/" => "this is the web page; the JSON-RPC endpoint is /rpc",
+                path if path.starts_with("/rpc") => "send JSON-RPC here, by POST",
+                _ => "this path takes other methods",
+            })
         })
         .layer(middleware::from_fn_with_state(Arc::clone(app), guard::guard))
         .with_state(Arc::clone(app))

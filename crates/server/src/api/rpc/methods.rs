@@ -1,167 +1,149 @@
-//! The methods of `/rpc`.
+//! The table of methods, and the reading of their arguments.
 
-use super::{Answer, Fault, INVALID_PARAMS, SERVER_ERROR, TOO_LARGE, UNKNOWN_METHOD, fault};
-use crate::api::spool;
-use alloy_eips::BlockNumberOrTag;
-use alloy_primitives::{Address, B256, U64};
-use axum::http::HeaderValue;
-use serde::{Serialize, de::DeserializeOwned};
+use super::{
+    Answer,
+    blocks::{Aspect, Part},
+    endpoint::Endpoint,
+    fault::{Fault, INVALID_PARAMS, SERVER_ERROR, UNKNOWN_METHOD, fault},
+    result,
+    traces::parity_options,
+};
+use alloy_eips::{BlockId, BlockNumberOrTag};
+use alloy_primitives::{B256, U64};
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
-use std::{collections::BTreeSet, io::Write};
-use substate_analysis::trace::{HeldTrace, TraceOptions};
-use substate_jobs::{JobError, Workspace, studies::trace::trace_subject};
-use substate_model::{BlockRange, TxRef};
-use substate_replayer::Subject;
+use substate_analysis::{
+    call::{CallOverrides, Simulation},
+    trace::TraceOptions,
+};
 
-const MAX_BLOCK_BYTES: u64 = 1 << 30;
-const LISTED_ASSUMPTIONS: usize = 20;
+/// The arguments of a call.
+#[derive(Clone, Copy)]
+struct Arguments<'a>(&'a [Value]);
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct TransactionTrace {
-    tx_hash: B256,
-    /// As in geth, a transaction that cannot be traced does not fail the others.
-    #[serde(flatten)]
-    outcome: TraceOutcome,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-enum TraceOutcome {
-    Result(HeldTrace),
-    Error(String),
-}
-
-/// Answers the calls of one HTTP request.
-pub(super) struct Endpoint<'a> {
-    workspace: &'a Workspace,
-    assumed_absent: BTreeSet<Address>,
-}
-
-impl<'a> Endpoint<'a> {
-    pub(super) fn new(workspace: &'a Workspace) -> Self {
-        Self { workspace, assumed_absent: BTreeSet::new() }
+impl Arguments<'_> {
+    fn get<T: DeserializeOwned>(self, index: usize) -> Result<T, Fault> {
+        T::deserialize(self.0.get(index).unwrap_or(&Value::Null)).map_err(|error| {
+            fault(INVALID_PARAMS, format_args!("invalid argument {index}: {error}"))
+        })
     }
 
-    pub(super) fn answer(&mut self, method: &str, params: &[Value]) -> Answer {
-        let archive = self.workspace.archive()?;
+    /// A number, a tag or a hash; the latest block if it is left out.
+    fn block(self, index: usize) -> Result<BlockId, Fault> {
+        Ok(self.get::<Option<_>>(index)?.unwrap_or_else(BlockId::latest))
+    }
+
+    fn number(self) -> Result<BlockId, Fault> {
+        self.get::<BlockNumberOrTag>(0).map(Into::into)
+    }
+
+    fn hash(self) -> Result<B256, Fault> {
+        if !self.get::<String>(0)?.to_ascii_lowercase().starts_with("0x") {
+            return Err(fault(INVALID_PARAMS, "invalid argument 0: hex string without 0x prefix"));
+        }
+        self.get(0)
+    }
+
+    fn whole_block(self) -> Result<Part, Fault> {
+        Ok(Part::Block { with_transactions: self.get::<Option<_>>(1)?.unwrap_or(false) })
+    }
+
+    fn nth_transaction(self) -> Result<Part, Fault> {
+        Ok(Part::Transaction(self.get::<U64>(1)?.saturating_to()))
+    }
+
+    fn overrides(self) -> Result<CallOverrides, Fault> {
+        Ok(CallOverrides { state: self.get(2)?, block: self.get(3)? })
+    }
+
+    fn trace_options(self, index: usize) -> Result<TraceOptions, Fault> {
+        let options = self.get::<Option<Map<String, Value>>>(index)?;
+        TraceOptions::read(&options.into()).map_err(|error| fault(SERVER_ERROR, error))
+    }
+}
+
+impl Endpoint<'_> {
+    pub(super) fn answer(&self, method: &str, params: &[Value]) -> Answer {
+        let args = Arguments(params);
+        let block = |block, part| result(&self.part_of_block(block, part)?);
+        let transaction = |aspect| result(&self.aspect_of_transaction(args.hash()?, aspect)?);
+        let chain_id = || Ok::<_, Fault>(self.archive.chain()?.map(|chain| chain.rules.chain_id));
         match method {
+            "web3_clientVersion" => result(&concat!("substate/v", env!("CARGO_PKG_VERSION"))),
+            "net_version" => result(&chain_id()?.map(|id| id.to_string())),
+            "eth_chainId" => result(&chain_id()?.map(U64::from)),
+            "eth_syncing" => result(&false),
+            "eth_accounts" => result(&json!([])),
+            "eth_blockNumber" => result(&U64::from(self.head()?)),
+            "eth_gasPrice" => result(&self.gas_price()?.total),
+            "eth_maxPriorityFeePerGas" => result(&self.gas_price()?.tip),
+
+            "eth_getBlockByNumber" => {
+                result(&self.block_by_number(args.number()?, args.whole_block()?)?)
+            }
+            "eth_getBlockByHash" => block(args.hash()?.into(), args.whole_block()?),
+            "eth_getHeaderByNumber" => block(args.number()?, Part::Header),
+            "eth_getHeaderByHash" => block(args.hash()?.into(), Part::Header),
+            "eth_getBlockTransactionCountByNumber" => block(args.number()?, Part::TransactionCount),
+            "eth_getBlockTransactionCountByHash" => {
+                block(args.hash()?.into(), Part::TransactionCount)
+            }
+            "eth_getTransactionByBlockNumberAndIndex" => {
+                block(args.number()?, args.nth_transaction()?)
+            }
+            "eth_getTransactionByBlockHashAndIndex" => {
+                block(args.hash()?.into(), args.nth_transaction()?)
+            }
+            "eth_getBlockReceipts" => block(args.get(0)?, Part::Receipts),
+            "debug_getRawBlock" => block(args.get(0)?, Part::RawBlock),
+            "debug_getRawHeader" => block(args.get(0)?, Part::RawHeader),
+            "debug_getRawReceipts" => block(args.get(0)?, Part::RawReceipts),
+            "eth_getTransactionByHash" => transaction(Aspect::Transaction),
+            "eth_getTransactionReceipt" => transaction(Aspect::Receipt),
+            "debug_getRawTransaction" | "eth_getRawTransactionByHash" => transaction(Aspect::Raw),
+            "eth_getLogs" => self.logs(&args.get(0)?),
+
+            "eth_getBalance" => result(&self.account(args.get(0)?, args.block(1)?)?.balance),
+            "eth_getTransactionCount" => {
+                result(&U64::from(self.nonce(args.get(0)?, args.block(1)?)?))
+            }
+            "eth_getCode" => result(&self.code(args.get(0)?, args.block(1)?)?),
+            "eth_getStorageAt" => {
+                result(&self.slot(args.get(0)?, &args.get(1)?, args.block(2)?)?)
+            }
+            "eth_call" => result(&self.simulate(
+                args.get(0)?,
+                args.block(1)?,
+                args.overrides()?,
+                Simulation::output,
+            )?),
+            "eth_estimateGas" => {
+                let gas = self.simulate(
+                    args.get(0)?,
+                    args.block(1)?,
+                    args.overrides()?,
+                    Simulation::estimate,
+                )?;
+                result(&U64::from(gas))
+            }
+
+            "debug_traceCall" => {
+                let options = args.get::<Option<_>>(2)?.unwrap_or_default();
+                self.trace_call(args.get(0)?, args.block(1)?, options, &args.trace_options(2)?)
+            }
             "debug_traceTransaction" => {
-                let hash = argument(params, 0)?;
-                let trace = self.workspace.trace(TxRef::Hash(hash), &trace_options(params)?)?;
-                self.assumed_absent.extend(&trace.assumed_absent);
-                result(&trace)
+                self.trace_transaction(args.get(0)?, &args.trace_options(1)?)
             }
-            "debug_traceBlockByNumber" => {
-                let number = self.number_of(argument(params, 0)?)?;
-                self.trace_block(number, &trace_options(params)?)
-            }
+            "debug_traceBlockByNumber" => self.trace_block(args.number()?, &args.trace_options(1)?),
             "debug_traceBlockByHash" => {
-                let hash = argument(params, 0)?;
-                let options = trace_options(params)?;
-                self.trace_block(self.find_block(hash)?, &options)
+                self.trace_block(args.hash()?.into(), &args.trace_options(1)?)
             }
-            "eth_blockNumber" => result(&U64::from(archive.ranges()?.last().unwrap_or(0))),
-            "eth_chainId" => {
-                result(&json!(archive.chain()?.map(|chain| U64::from(chain.rules.chain_id))))
-            }
+            "trace_transaction" => self.trace_transaction(args.get(0)?, &parity_options()),
+            "trace_block" => self.calls_of_block(args.get(0)?),
             _ => Err(fault(
                 UNKNOWN_METHOD,
-                format_args!("the method {method} does not exist/is not available"),
+                format_args!("the method {method:.100} does not exist/is not available"),
             )),
         }
     }
-
-    fn number_of(&self, block: BlockNumberOrTag) -> Result<u64, Fault> {
-        match block {
-            BlockNumberOrTag::Number(number) => Ok(number),
-            BlockNumberOrTag::Earliest => Ok(0),
-            BlockNumberOrTag::Latest => Ok(self.workspace.archive()?.ranges()?.last().unwrap_or(0)),
-            tag => Err(fault(INVALID_PARAMS, format_args!("an archive has no {tag} block"))),
-        }
-    }
-
-    /// Blocks have no index by hash. Callers mostly want a recent one, so the search starts there.
-    fn find_block(&self, hash: B256) -> Result<u64, Fault> {
-        const WINDOW_BLOCKS: u64 = 1024;
-        let archive = self.workspace.archive()?;
-        let not_found = fault(SERVER_ERROR, format_args!("block {hash} not found"));
-        // Zero is no hash: it marks a block from another tool.
-        if hash.is_zero() {
-            return Err(not_found);
-        }
-        for range in archive.ranges()?.as_slice().iter().rev() {
-            for last in range.numbers().rev().step_by(WINDOW_BLOCKS as usize) {
-                let first = last.saturating_sub(WINDOW_BLOCKS - 1).max(range.first);
-                for summary in archive.all_summaries(BlockRange { first, last }) {
-                    let summary = summary?;
-                    if summary.hash == hash {
-                        return Ok(summary.number);
-                    }
-                }
-            }
-        }
-        Err(not_found)
-    }
-
-    fn trace_block(&mut self, number: u64, options: &TraceOptions) -> Answer {
-        if number == 0 {
-            return Err(fault(SERVER_ERROR, "genesis is not traceable"));
-        }
-        let history = self.workspace.history()?;
-        if !history.held().contains(number) {
-            return Err(fault(SERVER_ERROR, format_args!("block #{number} not found")));
-        }
-        let block = history.archive().block(number)?;
-        let mut json = spool::new();
-        json.write_all(b"[")?;
-        for (index, substate) in (0..).zip(&block.transactions) {
-            let subject = Subject::of(&block, index, history.code());
-            let outcome = match trace_subject(subject, &history, options) {
-                Ok(trace) => {
-                    self.assumed_absent.extend(&trace.assumed_absent);
-                    TraceOutcome::Result(trace)
-                }
-                Err(JobError::Invalid { problem, .. }) => TraceOutcome::Error(problem),
-                Err(error) => return Err(error.into()),
-            };
-            json.write_all(if index == 0 { b"" } else { b"," })?;
-            spool::write_json(&mut json, &TransactionTrace { tx_hash: substate.hash, outcome })?;
-            if json.get_ref().bytes > MAX_BLOCK_BYTES {
-                return Err(fault(
-                    TOO_LARGE,
-                    "the block's traces come to over 1 GiB; ask for them one by one",
-                ));
-            }
-        }
-        json.write_all(b"]")?;
-        Ok(json)
-    }
-
-    /// The accounts that the traces so far take to be absent, as a header's value.
-    pub(super) fn assumptions(&self) -> Option<HeaderValue> {
-        let listed = self.assumed_absent.iter().take(LISTED_ASSUMPTIONS);
-        let mut items = Vec::from_iter(listed.map(|address| format!("{address:#x}")));
-        if self.assumed_absent.len() > LISTED_ASSUMPTIONS {
-            items.push(format!("and {} more", self.assumed_absent.len() - LISTED_ASSUMPTIONS));
-        }
-        if items.is_empty() { None } else { items.join(", ").parse().ok() }
-    }
-}
-
-fn trace_options(params: &[Value]) -> Result<TraceOptions, Fault> {
-    let options = argument::<Option<Map<String, Value>>>(params, 1)?;
-    TraceOptions::read(&options.into()).map_err(|error| fault(SERVER_ERROR, error))
-}
-
-fn argument<T: DeserializeOwned>(params: &[Value], index: usize) -> Result<T, Fault> {
-    let value = params.get(index).unwrap_or(&Value::Null);
-    T::deserialize(value)
-        .map_err(|error| fault(INVALID_PARAMS, format_args!("invalid argument {index}: {error}")))
-}
-
-fn result(value: &impl Serialize) -> Answer {
-    let mut json = spool::new();
-    spool::write_json(&mut json, value)?;
-    Ok(json)
 }

@@ -1,0 +1,62 @@
+//! What Foundry needs of an endpoint that has only part of a chain's state.
+
+use super::endpoint::Endpoint;
+use alloy_primitives::{Address, U64, address, map::AddressSet};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::sync::LazyLock;
+
+/// How forge, cast and anvil begin their `User-Agent`.
+pub(super) const USER_AGENT: &str = "foundry/";
+
+/// Sends forge's tests and scripts. What it creates with nonce 1 is the test contract.
+const SENDER: Address = address!("0x1804c8AB1F12E6bbf3894d4083f33e07309d1f38");
+const LIBRARY_DEPLOYER: Address = address!("0x1F95D37F27EA0dEA9C252FC09D5A6eaA97647353");
+/// The CREATE2 factory and its deployer. Foundry installs the factory where it finds none.
+const FACTORY: [Address; 2] = [
+    address!("0x4e59b44847b379578588920cA78FbF26c0B4956C"),
+    address!("0x3fAB184622Dc19b6109349B94811493BF2a45362"),
+];
+/// The accounts that anvil funds.
+const ANVILS: [Address; 10] = [
+    address!("0xf39Fd6e51aad88F6F4ce6aB8827279cffFb92266"),
+    address!("0x70997970C51812dc3A010C7d01b50e0d17dc79C8"),
+    address!("0x3C44CdDdB6a900fa2b585dd299e03d12FA4293BC"),
+    address!("0x90F79bf6EB2c4f870365E785982E1f101E93b906"),
+    address!("0x15d34AAf54267DB7D7c367839AAf71A00a2C6A65"),
+    address!("0x9965507D1a55bcC2695C58ba16FB37d819B0A4dc"),
+    address!("0x976EA74026E726554dB657fA54763abd0C3a0aa9"),
+    address!("0x14dC79964da2C08b23698B3D3cc7Ca32193d9955"),
+    address!("0x23618e81E3f5cdF7f54C3d65f7FBc0aBf5B21E8f"),
+    address!("0xa0Ee7A142d267C1f36714E4a8F75612F20a79720"),
+];
+/// How many contracts a test, or each of Foundry's senders, may create without a node.
+const CREATIONS: u64 = 64;
+
+/// Foundry reads these before it puts its own accounts there, and stops at an error.
+static OWN_ACCOUNTS: LazyLock<AddressSet> = LazyLock::new(|| {
+    let creators = [SENDER, SENDER.create(1), LIBRARY_DEPLOYER, ANVILS[0]];
+    let created =
+        creators.into_iter().flat_map(|creator| (0..CREATIONS).map(move |it| creator.create(it)));
+    created.chain(creators).chain(FACTORY).chain(ANVILS).collect()
+});
+
+impl Endpoint<'_> {
+    /// Whether the client is Foundry, and is setting up an account of its own at this address.
+    pub(super) fn is_foundrys_own(&self, address: Address) -> bool {
+        self.is_for_foundry && OWN_ACCOUNTS.contains(&address)
+    }
+
+    /// Keeps a state that is not the block's own out of Foundry's cache for that block.
+    ///
+    /// That cache is on disk, and serves every fork whose block has the same values, whatever its
+    /// URL. The excess of blob gas is the value that matters least to a contract.
+    pub(super) fn set_apart_in_foundrys_cache(&self, block: &mut Value) {
+        let place = self.stop.as_ref().map_or(0, |stop| 1 + u64::from(stop.index));
+        let mark = 2 * place + u64::from(self.guesses_zero);
+        if self.is_for_foundry && mark > 0 && block.is_object() {
+            let excess = U64::deserialize(&block["excessBlobGas"]).unwrap_or_default();
+            block["excessBlobGas"] = json!(excess.saturating_add(U64::from(mark)));
+        }
+    }
+}
