@@ -57,10 +57,9 @@ fn geth_replays_all_of_mainnet_from_our_export() {
 fn every_layout_that_geth_writes_is_imported_and_left_as_it_was() {
     let scratch = Scratch::with_mainnet();
     let records = scratch.records();
-    scratch.write_cases(|fork| fork, &[]);
     // Each layout over the blocks of its time.
     for (layout, first, last) in [
-        ("protobuf", 0, u64::MAX),
+        ("protobuf", 0u64, u64::MAX),
         ("0.1", 0, 4_999_999),
         ("legacy", 5_000_000, 9_999_999),
         ("berlin", 12_244_000, 12_500_000),
@@ -68,9 +67,20 @@ fn every_layout_that_geth_writes_is_imported_and_left_as_it_was() {
         ("cancun", 19_426_587, 19_923_400),
         ("prague", 22_431_084, u64::MAX),
     ] {
-        scratch.peer(&["write", layout, layout]);
+        // The database has a little more than is imported.
+        let slice = Scratch::new();
+        let blocks = format!("{}-{}", first.saturating_sub(300_000), last.min(1 << 40));
+        scratch.json(&[
+            "copy",
+            slice.path("substate-data").to_str().unwrap(),
+            "--blocks",
+            &blocks,
+            "--allow-gaps",
+        ]);
+        slice.write_cases(|fork| fork, &[]);
+        slice.peer(&["write", layout, layout]);
         let client = Scratch::new();
-        let source = scratch.path(layout);
+        let source = slice.path(layout);
         let before = contents(&source);
         client.json(&[
             "import",

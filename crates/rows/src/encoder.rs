@@ -92,13 +92,13 @@ fn push_json((column, json): (&mut ColumnValues, Option<&str>)) -> io::Result<()
     match (json, column.kind()) {
         (None, _) => column.push_null(),
         (Some(json), Kind::Unsigned) => {
-            column.push_integer(serde_json::from_str::<u64>(json)?.cast_signed())
+            column.push_integer(serde_json::from_str::<u64>(json)?.cast_signed());
         }
         (Some(json), Kind::Signed) => column.push_integer(serde_json::from_str(json)?),
         (Some(json), Kind::Real) => column.push_real(serde_json::from_str(json)?),
         (Some(json), Kind::Decimal) => column.push_decimal(serde_json::from_str(json)?),
         (Some(json), Kind::Boolean) => {
-            column.push_integer(serde_json::from_str::<bool>(json)?.into())
+            column.push_integer(serde_json::from_str::<bool>(json)?.into());
         }
         (Some(json), Kind::Text) => column.push_text(&text(json)?),
     }

@@ -37,7 +37,7 @@ fn without_a_node_a_value_is_geths_or_an_error_that_names_it() {
         for (position, call) in batch.iter().enumerate() {
             match ours[position]["error"]["message"].as_str() {
                 Some(message) => {
-                    assert!(message.contains(call["params"][0].as_str().unwrap()), "{message}")
+                    assert!(message.contains(call["params"][0].as_str().unwrap()), "{message}");
                 }
                 None => assert_eq!(ours[position], theirs[position], "{call}"),
             }

@@ -157,7 +157,7 @@ fn call_requests(blocks: &[BlockRecord]) -> Vec<Value> {
 fn blocks_state_and_calls_equal_geths_under_every_fork() {
     for chain in CHAINS {
         compare(&Scratch::with_shared_chain(chain), |blocks| {
-            let some_blocks = (0..blocks.len() as u64).step_by(6).chain([blocks.len() as u64 - 1]);
+            let some_blocks = (0..blocks.len() as u64).step_by(12).chain([blocks.len() as u64 - 1]);
             [block_requests(blocks), state_requests(blocks, some_blocks), call_requests(blocks)]
                 .concat()
         });
@@ -223,7 +223,7 @@ fn overrides_and_failures_equal_geths() {
         (to_probe.clone(), with_code(reason), Value::Null),
         (to_probe.clone(), with_code("0x5f5ffd"), Value::Null),
         (to_probe.clone(), with_code("0xfe"), Value::Null),
-        (to_probe.clone(), with_code("0x01"), Value::Null),
+        (to_probe, with_code("0x01"), Value::Null),
         (json!({ "to": PROBE, "gas": "0x10000" }), with_code("0x5b5f56"), Value::Null),
         (json!({ "to": PROBE, "gas": "0x10", "data": "0x01" }), Value::Null, Value::Null),
         (

@@ -1,6 +1,6 @@
 //! The files under `deploy/`, against a real Prometheus.
 
-use super::{endless, metric};
+use super::metric;
 use crate::support::{
     Scratch,
     nodes::{send, tool, wait_for},
@@ -80,7 +80,7 @@ fn every_query_of_the_dashboard_has_data() {
             while !is_done.load(std::sync::atomic::Ordering::Relaxed)
                 && start.elapsed().as_secs() < 90
             {
-                server.finished(server.submit(&endless()));
+                server.finished(server.submit(&json!({ "type": "replay", "repeat": 300 })));
             }
         });
         queries.iter().for_each(|query| drop(series(&prometheus, query)));

@@ -289,6 +289,10 @@ impl Open {
 }
 
 impl Observer for CallTracer<'_> {
+    fn skips_pure_instructions(&self) -> bool {
+        !self.explains_faults
+    }
+
     fn start(&mut self, start: &Start) {
         self.start = *start;
     }
