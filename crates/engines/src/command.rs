@@ -216,7 +216,11 @@ impl Answer {
             let rest = outcome.name.strip_prefix(&test.name);
             rest.is_some_and(|rest| !rest.starts_with(|next: char| next.is_ascii_digit()))
         };
-        let outcome = self.outcomes.iter().find(is_named)?;
+        // If it names the test twice, the worse result counts.
+        let is_right = |outcome: &&Outcome| {
+            outcome.pass && outcome.state_root.is_none_or(|root| root == test.state_root)
+        };
+        let outcome = self.outcomes.iter().filter(is_named).min_by_key(is_right)?;
         let mut found = Vec::new();
         if !outcome.pass {
             let error = outcome.error.as_deref().unwrap_or("fail");

@@ -1,6 +1,6 @@
 //! The real cast, forge and anvil, on an archive with gaps and no node behind it.
 
-use super::{error, gaps::whole_and_part, result, rpc_url};
+use super::{error, gaps::whole_and_part, request, result, rpc_url};
 use crate::support::{Scratch, nodes::tool};
 use alloy_primitives::{B256, U256, hex};
 use serde_json::{Value, json};
@@ -47,6 +47,42 @@ fn cast_runs_a_mainnet_transaction_with_the_gas_of_its_receipt() {
     assert_eq!(cast(&["storage", WETH, &key]).trim(), value);
 }
 
+#[track_caller]
+fn assert_forge_passes(project: &Scratch, flags: &[&str]) {
+    let solc = tool("solc");
+    let output =
+        project.tool_output("forge", &[&["test", "--use", solc.to_str().unwrap()], flags].concat());
+    assert!(output.contains("1 passed") && !output.contains("ERROR"), "{output}");
+}
+
+/// Foundry caches no chain with the id of a development node, so this takes mainnet.
+#[test]
+#[cfg_attr(not(all(forge, solc, shared_data)), ignore = "needs forge, solc and ../shared")]
+fn forges_cache_keeps_the_states_of_one_block_apart() {
+    let scratch = Scratch::with_mainnet();
+    let server = scratch.serve("");
+    scratch.write("foundry.toml", "[profile.default]\noffline = true");
+    std::fs::create_dir(scratch.path("test")).unwrap();
+    let block = scratch.archive().block(19_932_703).unwrap();
+    let weth = WETH.parse().unwrap();
+    let readers = block
+        .transactions
+        .iter()
+        .filter_map(|tx| Some((tx.hash, tx.input.get(weth)?.account?.balance)));
+    let states = [readers.clone().next(), readers.clone().next_back()].map(Option::unwrap);
+    assert_ne!(states[0].1, states[1].1);
+    for (hash, balance) in states {
+        let source = format!(
+            "contract T {{ function test_it() external view {{ require({WETH}.balance == {balance}); }} }}"
+        );
+        scratch.write("test/T.t.sol", source);
+        let url = format!("{}/{hash}", rpc_url(&server));
+        assert_forge_passes(&scratch, &["--fork-url", &url]);
+        assert_forge_passes(&scratch, &["--fork-url", &url, "--fork-block-number", "19932703"]);
+    }
+    assert!(scratch.path("home/.foundry/cache/rpc/mainnet/19932703").exists());
+}
+
 /// A test that the pool's first slot is as given, and that a recorded call then goes as it went.
 fn incident(slot: &Value, sender: &str, to: &str, data: &str) -> String {
     format!(
@@ -72,9 +108,7 @@ fn forge_reproduces_transactions_from_the_middle_of_one_block() {
     let (whole, part) = whole_and_part("3");
     let geth = whole.geth(GethHistory::Archive);
     let server = part.serve("");
-    // Foundry caches only chains that it knows by name, unless it is told otherwise.
-    let settings = "[profile.default]\noffline = true\nrpc_storage_caching = { chains = 'all', endpoints = 'all' }";
-    part.write("foundry.toml", settings);
+    part.write("foundry.toml", "[profile.default]\noffline = true");
     std::fs::create_dir(part.path("test")).unwrap();
     let block = part.archive().block(3).unwrap();
     let swaps = block.transactions.iter().filter(|tx| {
@@ -95,31 +129,35 @@ fn forge_reproduces_transactions_from_the_middle_of_one_block() {
         );
         part.write("test/Incident.t.sol", source);
         let url = format!("{}/{}", rpc_url(&server), swap.hash);
-        let solc = tool("solc");
-        let test = ["test", "--use", solc.to_str().unwrap(), "--fork-url", &url];
-        for pin in [&[][..], &["--fork-block-number", "3"]] {
-            assert!(part.tool_output("forge", &[&test, pin].concat()).contains("1 passed"));
-        }
+        assert_forge_passes(&part, &["--fork-url", &url]);
         slots.push(slot);
     }
     assert_ne!(slots[0], slots[1]);
 }
 
 #[test]
-#[cfg_attr(not(all(anvil, geth)), ignore = "needs anvil and geth: make tools")]
+#[cfg_attr(not(all(anvil, cast, geth)), ignore = "needs anvil, cast and geth: make tools")]
 fn anvil_forks_a_block_and_is_told_nothing_that_is_not_known() {
-    let (whole, part) = whole_and_part("2-3");
+    let (whole, part) = whole_and_part("17-18");
     let geth = whole.geth(GethHistory::Archive);
     let server = part.serve("");
     let anvil = part.anvil(&["--fork-url", &rpc_url(&server)]);
-    assert_eq!(anvil.call("eth_blockNumber", json!([])), "0x3");
+    assert_eq!(anvil.call("eth_blockNumber", json!([])), "0x12");
     let slot = anvil.call("eth_getStorageAt", json!([POOL, "0x0", "latest"]));
-    assert_eq!(slot, geth.call("eth_getStorageAt", json!([POOL, "0x0", "0x3"])));
+    assert_eq!(slot, geth.call("eth_getStorageAt", json!([POOL, "0x0", "0x12"])));
     let unknown = json!([POOL, U256::MAX, "latest"]);
     assert!(error(&anvil.url, "eth_getStorageAt", unknown).contains(&format!("{:#x}", U256::MAX)));
 
-    // Other clients are not told that Foundry's accounts are absent.
-    let account = result(&anvil.url, "eth_accounts", json!([]))[0].take();
-    let message = error(&rpc_url(&server), "eth_getTransactionCount", json!([account]));
-    assert!(message.contains(account.as_str().unwrap()), "{message}");
+    let accounts = result(&anvil.url, "eth_accounts", json!([]));
+    let [from, to] = [0, 1].map(|index| accounts[index].as_str().unwrap());
+    // A new block writes to the system contracts' slots, which anvil reads first.
+    let miner = whole.anvil(&["--fork-url", &format!("{}?unknown=zero", rpc_url(&server))]);
+    let send = ["send", "--unlocked", "--from", from, to, "--value", "1", "--rpc-url", &miner.url];
+    assert!(part.tool_output("cast", &send).contains("(success)"));
+
+    // Only a fork that is being filled is told that Foundry's accounts are absent.
+    let headers = [("content-type", "application/json"), ("user-agent", "foundry/1.7.1")];
+    let nonce = request("eth_getTransactionCount", json!([from])).to_string();
+    let answer = server.send("POST /rpc", &headers, &nonce).into_body();
+    assert!(answer.contains(&format!("does not know account {from}")), "{answer}");
 }

@@ -327,3 +327,21 @@ fn paritys_traces_have_geths_calls_and_the_miners_rewards() {
     }
     assert!(ommers > 0);
 }
+
+#[test]
+#[cfg_attr(not(geth), ignore = "needs geth: make tools")]
+fn the_history_of_fees_is_geths() {
+    let scratch = Scratch::with_sample(600);
+    let geth = scratch.geth(GethHistory::Archive);
+    let server = scratch.serve("");
+    // Cancun's first block is left out: geth gives it no blob fee.
+    let before_cancun = json!(["0x20", "0xb", [0, 20, 77.7, 100]]);
+    for params in [before_cancun, json!([17, "0x1e", [50]]), json!([3, "latest", []])] {
+        let ours = result(&rpc_url(&server), "eth_feeHistory", params.clone());
+        // geth writes a whole ratio with no fraction.
+        assert_eq!(
+            ours.to_string().replace(".0,", ",").replace(".0]", "]"),
+            geth.call("eth_feeHistory", params).to_string()
+        );
+    }
+}

@@ -95,8 +95,7 @@ impl Endpoint<'_> {
     /// The same for a whole block, by the method with which Foundry sets up a fork.
     pub(super) fn block_by_number(&self, block: BlockId, part: Part) -> Result<Value, Fault> {
         let mut fields = self.part_of_block(block, part)?;
-        let is_pinned = block.as_u64().is_some();
-        if is_pinned && matches!(part, Part::Block { with_transactions: false }) {
+        if matches!(part, Part::Block { with_transactions: false }) {
             self.set_apart_in_foundrys_cache(&mut fields);
         }
         Ok(fields)

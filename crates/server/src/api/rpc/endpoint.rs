@@ -10,9 +10,10 @@ use alloy_primitives::{B256, U64};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::{
-    cell::{OnceCell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     collections::BTreeSet,
     sync::Arc,
+    time::Duration,
 };
 use substate_archive::Archive;
 use substate_jobs::{JobError, Workspace};
@@ -33,6 +34,8 @@ pub(super) struct Endpoint<'a> {
     pub(super) guesses_zero: bool,
     /// Whether the client is forge, cast or anvil.
     pub(super) is_for_foundry: bool,
+    /// How long the answer is to be held back.
+    pub(super) delay: Cell<Duration>,
     /// The values that the answers so far have guessed.
     pub(super) assumed: RefCell<BTreeSet<StateKey>>,
 }
@@ -61,6 +64,7 @@ impl<'a> Endpoint<'a> {
             stop: None,
             guesses_zero: false,
             is_for_foundry: false,
+            delay: Cell::default(),
             assumed: RefCell::default(),
         })
     }

@@ -1,14 +1,23 @@
 //! What Foundry needs of an endpoint that has only part of a chain's state.
 
-use super::endpoint::Endpoint;
+use super::{endpoint::Endpoint, fault::Fault, state::code_of};
+use alloy_eips::BlockId;
 use alloy_primitives::{Address, U64, address, map::AddressSet};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use std::sync::LazyLock;
+use std::{sync::LazyLock, time::Duration};
+use substate_evm::State;
+use substate_replayer::OnUnknown;
 
 /// How forge, cast and anvil begin their `User-Agent`.
 pub(super) const USER_AGENT: &str = "foundry/";
 
+/// See [`Endpoint::hold_back`].
+const HOLD_OF_A_BALANCE: Duration = Duration::from_millis(30);
+const HOLD_OF_AN_ERROR: Duration = Duration::from_secs(1);
+
+/// Where the cheat codes answer. It is a hash of some words, so no chain has code or storage there.
+pub(super) const CHEAT_CODES: Address = address!("0x7109709ECfa91a80626fF3989D68f67F5b1DD12D");
 /// Sends forge's tests and scripts. What it creates with nonce 1 is the test contract.
 const SENDER: Address = address!("0x1804c8AB1F12E6bbf3894d4083f33e07309d1f38");
 const LIBRARY_DEPLOYER: Address = address!("0x1F95D37F27EA0dEA9C252FC09D5A6eaA97647353");
@@ -38,25 +47,50 @@ static OWN_ACCOUNTS: LazyLock<AddressSet> = LazyLock::new(|| {
     let creators = [SENDER, SENDER.create(1), LIBRARY_DEPLOYER, ANVILS[0]];
     let created =
         creators.into_iter().flat_map(|creator| (0..CREATIONS).map(move |it| creator.create(it)));
-    created.chain(creators).chain(FACTORY).chain(ANVILS).collect()
+    created.chain(creators).chain([CHEAT_CODES]).chain(FACTORY).chain(ANVILS).collect()
 });
 
 impl Endpoint<'_> {
-    /// Whether the client is Foundry, and is setting up an account of its own at this address.
-    pub(super) fn is_foundrys_own(&self, address: Address) -> bool {
-        self.is_for_foundry && OWN_ACCOUNTS.contains(&address)
+    /// `eth_getAccountInfo`, with which Foundry fills a fork. Only here is one of its own accounts
+    /// taken for absent if nothing settles it.
+    pub(super) fn account_info(&self, address: Address, block: BlockId) -> Result<Value, Fault> {
+        self.after(self.require(block)?, |state| {
+            if self.is_for_foundry && OWN_ACCOUNTS.contains(&address) {
+                state.on_unknown = OnUnknown::guess_zero();
+            }
+            let account = state.account(address)?.unwrap_or_default();
+            let code = code_of(account, state)?;
+            Ok(json!({ "balance": account.balance, "nonce": U64::from(account.nonce), "code": code }))
+        })
+    }
+
+    /// Delays the answer to a standard method, so that `eth_getAccountInfo` comes first.
+    ///
+    /// Foundry asks for a fork's first account in both ways at once. It keeps to the one that
+    /// answers first, and gives up if that is an error.
+    pub(super) fn hold_back(&self, method: &str, is_error: bool) {
+        let delay = match method {
+            _ if !self.is_for_foundry => return,
+            "eth_getBalance" | "eth_getTransactionCount" | "eth_getCode" if is_error => {
+                HOLD_OF_AN_ERROR
+            }
+            "eth_getBalance" => HOLD_OF_A_BALANCE,
+            _ => return,
+        };
+        self.delay.set(delay);
     }
 
     /// Keeps a state that is not the block's own out of Foundry's cache for that block.
     ///
     /// That cache is on disk, and serves every fork whose block has the same values, whatever its
-    /// URL. The excess of blob gas is the value that matters least to a contract.
+    /// URL. Of the values that forge compares, the gas limit matters least to a contract.
     pub(super) fn set_apart_in_foundrys_cache(&self, block: &mut Value) {
         let place = self.stop.as_ref().map_or(0, |stop| 1 + u64::from(stop.index));
         let mark = 2 * place + u64::from(self.guesses_zero);
-        if self.is_for_foundry && mark > 0 && block.is_object() {
-            let excess = U64::deserialize(&block["excessBlobGas"]).unwrap_or_default();
-            block["excessBlobGas"] = json!(excess.saturating_add(U64::from(mark)));
+        if self.is_for_foundry
+            && let Ok(limit) = U64::deserialize(&block["gasLimit"])
+        {
+            block["gasLimit"] = json!(limit.saturating_add(U64::from(mark)));
         }
     }
 }

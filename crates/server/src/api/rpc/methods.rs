@@ -77,6 +77,15 @@ impl Endpoint<'_> {
             "eth_blockNumber" => result(&U64::from(self.head()?)),
             "eth_gasPrice" => result(&self.gas_price()?.total),
             "eth_maxPriorityFeePerGas" => result(&self.gas_price()?.tip),
+            "eth_feeHistory" => {
+                let percentiles: Option<Vec<f64>> = args.get(2)?;
+                let count = args.get::<U64>(0)?.to();
+                result(&self.fee_history(
+                    count,
+                    args.block(1)?,
+                    &percentiles.unwrap_or_default(),
+                )?)
+            }
 
             "eth_getBlockByNumber" => {
                 result(&self.block_by_number(args.number()?, args.whole_block()?)?)
@@ -107,6 +116,7 @@ impl Endpoint<'_> {
             "eth_getTransactionCount" => {
                 result(&U64::from(self.nonce(args.get(0)?, args.block(1)?)?))
             }
+            "eth_getAccountInfo" => result(&self.account_info(args.get(0)?, args.block(1)?)?),
             "eth_getCode" => result(&self.code(args.get(0)?, args.block(1)?)?),
             "eth_getStorageAt" => {
                 result(&self.slot(args.get(0)?, &args.get(1)?, args.block(2)?)?)

@@ -4,6 +4,7 @@ mod blocks;
 mod endpoint;
 mod fallback;
 mod fault;
+mod fees;
 mod foundry;
 mod gateway;
 mod list;
@@ -131,7 +132,7 @@ async fn serve(
     let client = headers.get(USER_AGENT).map_or_default(HeaderValue::as_bytes);
     let is_for_foundry = client.starts_with(foundry::USER_AGENT.as_bytes());
     let gateway = Arc::clone(&app.gateway);
-    app.reading(move |queue| {
+    let answering = app.reading(move |queue| {
         let mut endpoint = Endpoint::new(&queue.workspace, &gateway)?;
         endpoint.guesses_zero = options.unknown == Unknown::Zero;
         endpoint.is_for_foundry = is_for_foundry;
@@ -149,15 +150,19 @@ async fn serve(
         drop(body);
         replies.flush()?;
         if replies.get_ref().bytes == 0 {
-            return Ok(StatusCode::NO_CONTENT.into_response());
+            return Ok((StatusCode::NO_CONTENT.into_response(), Duration::ZERO));
         }
         let mut response = spool::respond(replies, JSON)?;
         if let Some(list) = assumptions(&endpoint) {
             response.headers_mut().insert(ASSUMED_HEADER, list);
         }
-        Ok(response)
-    })
-    .await
+        Ok((response, endpoint.delay.get()))
+    });
+    let (response, delay) = answering.await?;
+    if !delay.is_zero() {
+        tokio::time::sleep(delay).await;
+    }
+    Ok(response)
 }
 
 fn stop_before(endpoint: &Endpoint<'_>, tx: TxRef) -> Result<Stop, JobError> {
@@ -221,5 +226,7 @@ fn write_reply(replies: &mut Spool, id: &Value, answer: Answer) -> io::Result<()
 fn reply(endpoint: &Endpoint<'_>, request: &Value) -> Answer {
     let Request { method, params } =
         Request::deserialize(request).map_err(|error| fault(INVALID_REQUEST, error))?;
-    endpoint.answer(&method, &params.unwrap_or_default())
+    let answer = endpoint.answer(&method, &params.unwrap_or_default());
+    endpoint.hold_back(&method, answer.is_err());
+    answer
 }

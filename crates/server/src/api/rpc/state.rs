@@ -4,10 +4,11 @@ use super::{
     Answer,
     endpoint::Endpoint,
     fault::{Fault, SERVER_ERROR, fault},
+    foundry::CHEAT_CODES,
     result,
 };
 use alloy_eips::BlockId;
-use alloy_primitives::{Address, B256, Bytes, U64, U128, U256};
+use alloy_primitives::{Address, B256, Bytes, U64, U256};
 use serde::Deserialize;
 use serde_with::DeserializeFromStr;
 use std::str::FromStr;
@@ -17,7 +18,6 @@ use substate_analysis::{
 };
 use substate_evm::{Executor, State};
 use substate_model::Account;
-use substate_replayer::{OnUnknown, StateAt};
 
 /// A slot's key as geth takes it: up to 64 hex digits, with `0x` or without.
 #[derive(DeserializeFromStr)]
@@ -49,7 +49,7 @@ pub(super) struct CallOptions {
 impl Endpoint<'_> {
     /// An empty account where there is none.
     pub(super) fn account(&self, address: Address, block: BlockId) -> Result<Account, Fault> {
-        self.read(address, block, |state| Ok(state.account(address)?.unwrap_or_default()))
+        self.after(self.require(block)?, |state| Ok(state.account(address)?.unwrap_or_default()))
     }
 
     pub(super) fn nonce(&self, address: Address, block: BlockId) -> Result<u64, Fault> {
@@ -61,11 +61,8 @@ impl Endpoint<'_> {
     }
 
     pub(super) fn code(&self, address: Address, block: BlockId) -> Result<Bytes, Fault> {
-        self.read(address, block, |state| {
-            let Some(hash) = state.account(address)?.and_then(|account| account.code()) else {
-                return Ok(Bytes::new());
-            };
-            Ok(Bytes::copy_from_slice(state.code(hash)?.bytes()))
+        self.after(self.require(block)?, |state| {
+            code_of(state.account(address)?.unwrap_or_default(), state)
         })
     }
 
@@ -75,36 +72,11 @@ impl Endpoint<'_> {
         key: &SlotKey,
         block: BlockId,
     ) -> Result<B256, Fault> {
-        self.read(address, block, |state| Ok(state.slot(address, key.0)?.into()))
-    }
-
-    /// Reads a part of one account.
-    fn read<T>(
-        &self,
-        address: Address,
-        block: BlockId,
-        read: impl FnOnce(&mut StateAt<'_>) -> Result<T, Fault>,
-    ) -> Result<T, Fault> {
-        self.after(self.require(block)?, |state| {
-            if self.is_foundrys_own(address) {
-                state.on_unknown = OnUnknown::guess_zero();
-            }
-            read(state)
-        })
-    }
-
-    /// What the transaction at the stop paid, or else the median price in the latest block.
-    pub(super) fn gas_price(&self) -> Result<GasPrice, Fault> {
-        let block = self.history()?.block(self.head()?)?;
-        let base_fee = block.env.base_fee.unwrap_or(0);
-        let mut prices =
-            Vec::from_iter(block.transactions.iter().map(|tx| tx.message.gas_price(base_fee)));
-        let total = match &self.stop {
-            Some(stop) => prices[stop.index as usize],
-            None if prices.is_empty() => U128::from(base_fee),
-            None => *prices.select_nth_unstable(block.transactions.len() / 2).1,
-        };
-        Ok(GasPrice { total, tip: total.saturating_sub(U128::from(base_fee)) })
+        let number = self.require(block)?;
+        if self.is_for_foundry && address == CHEAT_CODES {
+            return Ok(B256::ZERO);
+        }
+        self.after(number, |state| Ok(state.slot(address, key.0)?.into()))
     }
 
     /// Sets a call up on the state of a block, and has `run` run it.
@@ -153,9 +125,7 @@ impl Endpoint<'_> {
     }
 }
 
-/// In wei for each unit of gas.
-pub(super) struct GasPrice {
-    pub(super) total: U128,
-    /// The part above the base fee.
-    pub(super) tip: U128,
+pub(super) fn code_of(account: Account, state: &mut dyn State) -> Result<Bytes, Fault> {
+    let Some(hash) = account.code() else { return Ok(Bytes::new()) };
+    Ok(Bytes::copy_from_slice(state.code(hash)?.bytes()))
 }
