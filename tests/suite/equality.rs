@@ -137,7 +137,7 @@ fn each_altered_field_is_reported_and_nothing_else() {
             change(&mut block.transactions[index]);
         });
         let report = scratch.report(&["replay"], 1);
-        let mismatch = json!({ "block": number, "index": index, "hash": real.hash, "differences": [expected] });
+        let mismatch = json!({ "block": number, "index": index, "hash": real.hash, "differences": [expected], "traces": null });
         assert_eq!(report["mismatches"], json!([mismatch]));
         assert_eq!((&report["matched"], &report["verdict"]), (&399.into(), &"fail".into()));
     }

@@ -70,13 +70,7 @@ fn every_layout_that_geth_writes_is_imported_and_left_as_it_was() {
         // The database has a little more than is imported.
         let slice = Scratch::new();
         let blocks = format!("{}-{}", first.saturating_sub(300_000), last.min(1 << 40));
-        scratch.json(&[
-            "copy",
-            slice.path("substate-data").to_str().unwrap(),
-            "--blocks",
-            &blocks,
-            "--allow-gaps",
-        ]);
+        scratch.json(&["copy", slice.path("substate-data").to_str().unwrap(), "--blocks", &blocks]);
         slice.write_cases(|fork| fork, &[]);
         slice.peer(&["write", layout, layout]);
         let client = Scratch::new();

@@ -76,14 +76,17 @@ impl Pair {
     }
 
     fn compare(&self, block: &BlockRecord, options: &Value, tally: &mut Tally) {
-        let [ours, theirs] = self.ask("debug_traceBlockByHash", json!([block.hash, options]));
+        // geth's usual five seconds can run out on a busy machine.
+        let mut patient = options.clone();
+        patient["timeout"] = "5m".into();
+        let [ours, theirs] = self.ask("debug_traceBlockByHash", json!([block.hash, patient]));
         for (index, substate) in block.transactions.iter().enumerate() {
             let place = format!("{} {}:{index} {options}", block.env.fork, block.env.number);
             if theirs["error"].is_null() {
                 tally.add(&place, substate, &ours["result"][index], &theirs["result"][index]);
             } else {
                 // One transaction that crashes its tracer fails the whole block in geth.
-                let params = json!([substate.hash, options]);
+                let params = json!([substate.hash, patient]);
                 let [ours, theirs] = self.ask("debug_traceTransaction", params);
                 tally.add(&place, substate, &ours, &theirs);
             }
