@@ -9,7 +9,8 @@ use std::fs::File;
 fn no_consensus_case_fails() {
     let report = Scratch::new().json(&["conformance", "--engine", "evm2", &shared("consensus")]);
     // The data's notes count 77,347 cases: 4,172 on Constantinople and 148 with branches, 19 being both.
-    let skips = json!({ "Constantinople (EIP-1283)": 4153, "competing branches": 148, "Ethash seal fault": 6 });
+    let skips = json!({ "Constantinople (EIP-1283)": 4153, "competing branches": 148, "Ethash seal fault": 6,
+ "evm2 cannot be told that an address without code has storage (EIP-7610)": 141 });
     assert_eq!((&report["failed"], &report["skips"]), (&0.into(), &skips));
     assert_eq!(report["passed"].as_u64().unwrap() + report["skipped"].as_u64().unwrap(), 77_347);
 }

@@ -1,9 +1,13 @@
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 use std::{collections::VecDeque, sync::mpsc};
 
+/// evm2 recurses for each call, up to 1,024 deep, which the usual 2 MiB may not hold.
+const STACK_BYTES: usize = 16 << 20;
+
 /// A pool of `threads` threads, named for profilers.
 pub fn thread_pool(name: &'static str, threads: usize) -> Result<ThreadPool, ThreadPoolBuildError> {
     ThreadPoolBuilder::new()
+        .stack_size(STACK_BYTES)
         .num_threads(threads)
         .thread_name(move |n| format!("{name}-{n}"))
         .build()
