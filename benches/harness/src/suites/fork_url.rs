@@ -49,6 +49,7 @@ fn cast_runs(bench: &Bench) -> Result<[Figure; 3]> {
         let start = Instant::now();
         let mut run = Command::new(&cast);
         run.args(["run", &last.hash.to_string(), "--rpc-url", url, "--disable-labels"]);
+        run.args(["--evm-version", "osaka"]);
         let output = run.env("HOME", bench.scratch()?.path()).run()?;
         let gas = format!("Gas used: {}\n", last.output.gas_used);
         ensure!(String::from_utf8_lossy(&output.stdout).contains(&gas), "other gas from {url}");
