@@ -66,7 +66,7 @@ fn a_job_gives_the_report_of_its_command_and_a_row_for_each_transaction() {
     let mut table = csv::Reader::from_reader(text.as_bytes());
     assert_eq!(
         table.headers().unwrap(),
-        vec!["block", "index", "hash", "gas", "matched", "differences"]
+        vec!["block", "index", "hash", "gas", "matched", "differences", "skipped", "traces"]
     );
     let cells: Vec<_> = table.records().map(Result::unwrap).collect();
     let failed: Vec<_> = cells.iter().filter(|row| &row[4] == "false").collect();
