@@ -67,7 +67,7 @@ impl Workload {
         self.run(replay.args(["--allow-gaps", "--workers", &workers.to_string()]))
     }
 
-    /// The same on one worker, with no other core for loading code.
+    /// A replay on one worker, with no other core for loading code.
     pub(crate) fn replay_on_one_core(&self, bench: &Bench) -> Result<Replay> {
         let replay = bench.substate("replay", &self.archive);
         let mut pinned = Command::new("taskset");

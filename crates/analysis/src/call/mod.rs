@@ -45,10 +45,10 @@ pub enum CallError {
     /// The message cannot be run.
     #[error("{0}")]
     Invalid(String),
-    /// It ran, and failed without data.
+    /// The call ran, and failed without data.
     #[error("{0}")]
     Halted(String),
-    /// It ran, and reverted.
+    /// The call ran, and reverted.
     #[error("execution reverted{}", reason.as_ref().map_or_default(|text| format!(": {text}")))]
     Reverted {
         /// What the data says, if it is one of Solidity's own errors.
@@ -56,7 +56,7 @@ pub enum CallError {
         /// The revert data.
         data: Bytes,
     },
-    /// It has no trace.
+    /// The call could not be traced.
     #[error(transparent)]
     Trace(#[from] TraceError),
     /// A value is not known.

@@ -32,7 +32,7 @@ impl Graph {
 
     /// Each transaction as a bar as long as its gas, which starts when those that it waits for have ended.
     ///
-    /// Those that neither wait nor are waited for are laid end to end, below the others.
+    /// Transactions that neither wait nor are waited for are laid end to end, below the others.
     pub fn svg(&self, block: u64) -> String {
         let ends = self.ends();
         let critical = self.critical_path();

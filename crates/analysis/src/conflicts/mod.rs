@@ -50,7 +50,7 @@ pub struct ConflictRow {
     pub independent_share: f64,
     /// The gas of the heaviest chain of waiting transactions.
     pub critical_path_gas: u64,
-    /// The same if fee payments counted as conflicts.
+    /// The gas of the critical path if fee payments counted as conflicts.
     pub critical_path_gas_with_fees: u64,
     /// The gas over that of the critical path: the speed-up with no limit on cores.
     pub speed_up: f64,

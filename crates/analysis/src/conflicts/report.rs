@@ -49,11 +49,11 @@ pub struct AccessLists {
     pub bytes: u64,
     /// The size of the largest.
     pub largest_bytes: Greatest,
-    /// Those that lack a system step, such as withdrawals, because the archive does.
+    /// How many lists lack a system step, such as withdrawals, because the archive does.
     pub partial: u64,
-    /// Those whose hash is the one in the block's header.
+    /// How many lists have the hash that is in their block's header.
     pub matched: u64,
-    /// Those whose hash is not. Any at all fails the job.
+    /// How many lists have another hash than their header. One is enough to fail the job.
     pub mismatched: u64,
 }
 
@@ -115,7 +115,7 @@ pub struct ConflictFindings {
     pub critical_path_gas: u64,
     /// All gas over that: the speed-up with no limit on cores.
     pub speed_up: f64,
-    /// The same if fee payments to the coinbase counted as conflicts.
+    /// The speed-up with no limit on cores, if fee payments to the coinbase counted as conflicts.
     pub speed_up_with_fees: f64,
     /// The speed-up on each number of cores.
     pub speed_ups: Vec<SpeedUp>,

@@ -146,7 +146,7 @@ impl Imagined {
         })
     }
 
-    /// It, as the first transaction of a block of which only the hash is used.
+    /// This run as the first transaction of `block`. Only the hash of that block is used.
     pub(crate) fn subject_in<'a>(&'a self, block: &'a BlockRecord) -> Subject<'a> {
         self.subject(Subject::alone(block, 0, &self.substate, &self.code))
     }
