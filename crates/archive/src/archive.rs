@@ -75,6 +75,14 @@ impl Archive {
         Ok(())
     }
 
+    /// Whether a quick look shows that there is nothing to [catch up](Self::catch_up) with.
+    pub fn is_current(&self) -> bool {
+        self.store.rocks().is_none_or(|rocks| match &rocks.access {
+            Access::Reader(reader) => reader.is_current(),
+            Access::Writer(_) | Access::Salvaged(_) => true,
+        })
+    }
+
     /// Tells this archive from one that takes its place. Format 1 has none.
     pub fn identity(&self) -> Option<u64> {
         match &self.store.rocks()?.access {

@@ -6,6 +6,7 @@ use crate::{
     listing::{self, Generation},
     salvage,
 };
+use parking_lot::Mutex;
 use rocksdb::{DB, LiveFile};
 use std::{
     collections::BTreeSet,
@@ -14,7 +15,7 @@ use std::{
     path::Path,
     sync::atomic::{AtomicU64, Ordering},
     thread,
-    time::Duration,
+    time::{Duration, Instant, SystemTime},
 };
 
 /// A writer can change the files between any two steps of opening them.
@@ -22,6 +23,10 @@ const ATTEMPTS: usize = 100;
 const PAUSE: Duration = Duration::from_millis(10);
 /// The least that RocksDB takes. With a limit, it reads few files as it opens.
 const FEW_OPEN_FILES: i32 = 20;
+/// A glance misses a file that is damaged in place, so all are looked at this often.
+const GLANCE_LASTS: Duration = Duration::from_millis(100);
+/// The step of FAT's clock.
+const COARSEST_FILE_TIME: Duration = Duration::from_secs(2);
 
 /// Read access to a database that a writer in another process may have open.
 #[derive(Debug)]
@@ -33,8 +38,16 @@ pub struct Reader {
     journal_bytes: AtomicU64,
     /// What those held when it last began to catch up.
     bytes_taken_in: AtomicU64,
+    caught_up: Mutex<Option<(Glance, Instant)>>,
     ledger: Option<Ledger>,
     has_lost_tail: bool,
+}
+
+/// Changes with every commit, and with every file that is added or deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Glance {
+    folder_changed: SystemTime,
+    journal_bytes: u64,
 }
 
 impl Reader {
@@ -60,6 +73,7 @@ impl Reader {
                         generation,
                         journal_bytes,
                         bytes_taken_in: AtomicU64::new(0),
+                        caught_up: Mutex::default(),
                         ledger,
                         has_lost_tail,
                     });
@@ -76,8 +90,27 @@ impl Reader {
     /// Takes in what has been committed since. `false` if only a new `Reader` can do that.
     #[must_use]
     pub fn catch_up(&self) -> bool {
+        let glance = self.glance();
         let is_current = || Generation::of(self.database.path()) == self.generation;
-        is_current() && self.read_journals() && self.has_its_files() && is_current()
+        let has_caught_up =
+            is_current() && self.read_journals() && self.has_its_files() && is_current();
+        *self.caught_up.lock() = glance.filter(|_| has_caught_up).map(|it| (it, Instant::now()));
+        has_caught_up
+    }
+
+    /// Whether nothing has been committed, added or deleted since it lately caught up. This is far
+    /// quicker than catching up, which looks at every file.
+    pub fn is_current(&self) -> bool {
+        let caught_up = *self.caught_up.lock();
+        caught_up
+            .is_some_and(|(then, at)| at.elapsed() < GLANCE_LASTS && self.glance() == Some(then))
+    }
+
+    /// `None` while the folder's time could stay the same through another change.
+    fn glance(&self) -> Option<Glance> {
+        let folder_changed = fs::metadata(self.database.path()).ok()?.modified().ok()?;
+        (folder_changed.elapsed().ok()? > COARSEST_FILE_TIME)
+            .then(|| Glance { folder_changed, journal_bytes: self.generation.journal_bytes() })
     }
 
     /// Every commit adds to a journal, and measuring those takes far less time than reading them.

@@ -77,16 +77,15 @@ pub fn tx_env(message: &Message) -> TxEnv {
 
 /// The message of a revm transaction. An authorization that comes recovered has no signature left.
 pub fn message_of(tx: &TxEnv) -> Message {
-    let authorizations = tx.authorization_list.iter().map(|entry| {
-        let (inner, authority, (y_parity, r, s)): (&eip7702::Authorization, _, _) = match entry {
-            Either::Left(signed) => {
-                let signature = (signed.y_parity(), signed.r(), signed.s());
-                (signed.inner(), recover_authority(signed), signature)
-            }
-            Either::Right(recovered) => (recovered, recovered.authority(), Default::default()),
-        };
-        let &eip7702::Authorization { chain_id, address, nonce } = inner;
-        Authorization { chain_id, address, nonce, authority, y_parity, r, s }
+    let authorizations = tx.authorization_list.iter().map(|entry| match entry {
+        Either::Left(signed) => authorization_of(signed),
+        Either::Right(recovered) => Authorization {
+            chain_id: recovered.chain_id,
+            address: recovered.address,
+            nonce: recovered.nonce,
+            authority: recovered.authority(),
+            ..Authorization::default()
+        },
     });
     Message {
         tx_type: tx.tx_type,
@@ -106,10 +105,19 @@ pub fn message_of(tx: &TxEnv) -> Message {
     }
 }
 
-/// Who has signed it. Through libsecp256k1: alloy's own method takes a much slower pure-Rust curve.
-pub fn recover_authority(
-    signed: &eip7702::SignedAuthorization,
-) -> Option<alloy_primitives::Address> {
-    let signature = signed.signature().ok()?;
-    alloy_consensus::crypto::secp256k1::recover_signer(&signature, signed.signature_hash()).ok()
+/// A signed authorization, with the account that has signed it.
+pub fn authorization_of(signed: &eip7702::SignedAuthorization) -> Authorization {
+    // alloy's own method takes a pure-Rust curve, which is much slower than libsecp256k1.
+    let authority = signed.signature().ok().and_then(|signature| {
+        alloy_consensus::crypto::secp256k1::recover_signer(&signature, signed.signature_hash()).ok()
+    });
+    Authorization {
+        chain_id: signed.chain_id,
+        address: signed.address,
+        nonce: signed.nonce,
+        authority,
+        y_parity: signed.y_parity(),
+        r: signed.r(),
+        s: signed.s(),
+    }
 }

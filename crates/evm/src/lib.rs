@@ -35,7 +35,7 @@ pub use database::{DatabaseState, StateDatabase};
 pub use deep_stack::DeepStackMove;
 pub use effects::Effects;
 pub use engine::Engine;
-pub use environment::{block_env, message_of, recover_authority, spec_id, tx_env};
+pub use environment::{authorization_of, block_env, message_of, spec_id, tx_env};
 pub use executor::{Execution, ExecutionError, Executor};
 pub use frame::{Call, Exit, Start};
 pub use observer::{Instruction, Observer};

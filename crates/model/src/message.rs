@@ -1,5 +1,5 @@
 use crate::schema;
-use alloy_eips::eip2930::AccessListItem;
+use alloy_eips::{eip2930::AccessListItem, eip4844::DATA_GAS_PER_BLOB};
 use alloy_primitives::{Address, B256, Bytes, U128, U256};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -56,6 +56,11 @@ impl Message {
         self.max_priority_fee_per_gas.map_or(self.max_fee_per_gas, |tip| {
             self.max_fee_per_gas.min(tip.saturating_add(U128::from(base_fee)))
         })
+    }
+
+    /// The gas of its blobs (EIP-4844).
+    pub const fn blob_gas(&self) -> u64 {
+        self.blob_hashes.len() as u64 * DATA_GAS_PER_BLOB
     }
 }
 

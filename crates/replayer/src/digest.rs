@@ -2,7 +2,11 @@
 
 use crate::evidence::{AccountState, Evidence, Step, Steps, Touch};
 use alloy_primitives::{Address, KECCAK256_EMPTY, U256, map::HashMap};
-use std::hash::{BuildHasher, RandomState};
+use itertools::Itertools;
+use std::{
+    hash::{BuildHasher, RandomState},
+    ops::Range,
+};
 use substate_archive::{Archive, ArchiveError};
 use substate_model::{Account, BlockRange, BlockRecord};
 
@@ -66,6 +70,14 @@ impl Digest {
             digest.entries.extend(notes.marks.drain(..).map(mark));
         }
         digest.entries.sort_unstable();
+        // A block that has both a value and a mark under one topic has to be read.
+        digest.entries.dedup_by(|later, earlier| {
+            let is_same = (later.fingerprint, later.block) == (earlier.fingerprint, earlier.block);
+            if is_same {
+                earlier.start = NO_VALUE;
+            }
+            is_same
+        });
         digest.entries.shrink_to_fit();
         digest.values.shrink_to_fit();
         Ok(digest)
@@ -75,22 +87,32 @@ impl Digest {
         (size_of::<Self>() + size_of_val(&self.entries[..]) + self.values.len()) as u64
     }
 
-    /// The blocks that are listed under any of these fingerprints, ascending.
-    pub(crate) fn leads<T: Packed>(&self, fingerprints: &[u64]) -> Vec<Lead<T>> {
-        let mut listed = Vec::new();
-        for &wanted in fingerprints {
-            let start = self.entries.partition_point(|entry| entry.fingerprint < wanted);
-            listed.extend(self.entries[start..].iter().take_while(|it| it.fingerprint == wanted));
-        }
-        listed.sort_unstable_by_key(|entry: &Entry| entry.block);
-        let lead = |entries: &[Entry]| Lead {
-            block: self.first + u64::from(entries[0].block),
-            evidence: match entries {
+    /// The first or the last of `blocks` that is listed under any of these fingerprints.
+    pub(crate) fn nearest<T: Packed>(
+        &self,
+        fingerprints: &[u64],
+        blocks: &Range<u64>,
+        is_backwards: bool,
+    ) -> Option<Lead<T>> {
+        let number = |entry: &Entry| self.first + u64::from(entry.block);
+        let edge = if is_backwards { blocks.end } else { blocks.start };
+        let nearest_under = |&fingerprint: &u64| {
+            let split = self
+                .entries
+                .partition_point(|it| (it.fingerprint, number(it)) < (fingerprint, edge));
+            let entry =
+                self.entries.get(if is_backwards { split.checked_sub(1)? } else { split })?;
+            (entry.fingerprint == fingerprint && blocks.contains(&number(entry))).then_some(entry)
+        };
+        let entries = fingerprints.iter().filter_map(nearest_under);
+        let entries = entries.min_set_by_key(|entry| number(entry).abs_diff(edge));
+        Some(Lead {
+            block: number(entries.first()?),
+            evidence: match entries[..] {
                 [only] if only.start != NO_VALUE => Some(self.evidence_at(only.start)),
                 _ => None,
             },
-        };
-        listed.chunk_by(|one, other| one.block == other.block).map(lead).collect()
+        })
     }
 
     fn add_all<T: Packed>(&mut self, block: u32, notes: impl Iterator<Item = (u64, Evidence<T>)>) {

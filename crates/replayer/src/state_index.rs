@@ -69,6 +69,7 @@ impl StateIndex {
     ) -> Result<Option<Evidence<T>>, ArchiveError> {
         let fingerprints = Vec::from_iter(topics.iter().map(|topic| self.hasher.hash_one(topic)));
         let spans = blocks.first / SPAN_BLOCKS..=blocks.last / SPAN_BLOCKS;
+        let mut left = blocks.first..blocks.last + 1;
         let mut bytes = 0;
         for (count, span) in in_direction(spans, is_backwards).enumerate() {
             if bytes > REACH_BYTES || count == REACH_SPANS {
@@ -80,10 +81,12 @@ impl StateIndex {
                 Digest::of(archive, BlockRange { first, last }, &self.hasher).map(Arc::new)
             })?;
             bytes += digest.bytes();
-            for lead in in_direction(digest.leads(&fingerprints).into_iter(), is_backwards) {
-                if blocks.numbers().contains(&lead.block)
-                    && let Some(evidence) = follow(lead)?
-                {
+            while let Some(lead) = digest.nearest(&fingerprints, &left, is_backwards) {
+                match is_backwards {
+                    true => left.end = lead.block,
+                    false => left.start = lead.block + 1,
+                }
+                if let Some(evidence) = follow(lead)? {
                     return Ok(Some(evidence));
                 }
             }

@@ -5,12 +5,15 @@
 //!
 //! [`ParquetTable`] goes the other way, and reads what another program has written.
 
+mod column_chunk;
+mod column_values;
 mod columns;
 mod encoder;
 mod parquet;
 mod parquet_table;
 
-pub use crate::parquet::{ColumnValues, ParquetWriter};
+pub use crate::parquet::ParquetWriter;
+pub use column_values::ColumnValues;
 pub use columns::{Columns, Kind};
 pub use encoder::{RowEncoder, RowFormat};
 pub use parquet_table::ParquetTable;

@@ -1,148 +1,39 @@
 //! Parquet, written a group of rows at a time.
 
-use crate::Kind;
-use alloy_primitives::{Bytes, hex};
+use crate::{ColumnValues, Kind, column_chunk::ColumnChunk, column_values::DECIMAL_DIGITS};
 use parquet::{
     basic::{Compression, ConvertedType, Encoding, Repetition, Type as Physical, ZstdLevel},
-    data_type::{
-        BoolType, ByteArray, ByteArrayType, DoubleType, FixedLenByteArray, FixedLenByteArrayType,
-        Int64Type,
-    },
     errors::ParquetError,
     file::{
         properties::{EnabledStatistics, WriterProperties},
-        writer::{SerializedColumnWriter, SerializedFileWriter},
+        writer::SerializedFileWriter,
     },
     schema::types::{ColumnPath, Type},
 };
 use std::{
-    fmt::Display,
     io::{self, Write},
     sync::Arc,
 };
 
+/// A group ends once its values would take this much before they are encoded.
 const GROUP_BYTES: usize = 32 << 20;
-/// About what a value takes while its group is written, besides its text.
-const VALUE_BYTES: usize = 16;
-/// The widest decimal that DuckDB, Polars and Spark all sum exactly.
-const DECIMAL_DIGITS: u32 = 38;
+/// Values are encoded once those that wait take this much.
+const BATCH_BYTES: usize = 64 << 10;
+/// What a value takes besides its text.
+const VALUE_BYTES: usize = 8;
+const PAGE_BYTES: usize = 128 << 10;
+/// A column of texts that has more distinct ones than this, as one of hashes soon does, goes on plainly.
+const DICTIONARY_BYTES: usize = 64 << 10;
 
 /// Writes one Parquet file. Each column is optional.
 #[expect(missing_debug_implementations, reason = "it holds a writer")]
 pub struct ParquetWriter<W: Write + Send> {
     file: SerializedFileWriter<W>,
-    columns: Vec<ColumnValues>,
-    rows: usize,
-}
-
-/// The values of one column in the group that is being gathered.
-#[derive(Debug)]
-pub struct ColumnValues {
-    kind: Kind,
-    /// For each row, whether it has a value.
-    levels: Vec<i16>,
-    /// Whole numbers, the bits of reals, or where each text ends in `bytes`.
-    numbers: Vec<i64>,
-    /// Texts or decimals, end to end.
-    bytes: Vec<u8>,
-}
-
-impl ColumnValues {
-    const fn new(kind: Kind) -> Self {
-        Self { kind, levels: Vec::new(), numbers: Vec::new(), bytes: Vec::new() }
-    }
-
-    /// The type of its values.
-    pub const fn kind(&self) -> Kind {
-        self.kind
-    }
-
-    /// Adds a null.
-    #[inline]
-    pub fn push_null(&mut self) {
-        self.levels.push(0);
-    }
-
-    /// Adds a whole number, or a boolean as 0 or 1. An unsigned one keeps its bits.
-    #[inline]
-    pub fn push_integer(&mut self, value: i64) {
-        self.levels.push(1);
-        self.numbers.push(value);
-    }
-
-    /// Adds a real.
-    #[inline]
-    pub fn push_real(&mut self, value: f64) {
-        self.push_integer(value.to_bits().cast_signed());
-    }
-
-    /// Adds a decimal; a null if it has more than 38 digits.
-    #[inline]
-    pub fn push_decimal(&mut self, value: u128) {
-        if value >= 10u128.pow(DECIMAL_DIGITS) {
-            return self.push_null();
-        }
-        self.bytes.extend_from_slice(&value.to_be_bytes());
-        self.end_text();
-    }
-
-    /// Adds a text.
-    #[inline]
-    pub fn push_text(&mut self, text: &str) {
-        self.bytes.extend_from_slice(text.as_bytes());
-        self.end_text();
-    }
-
-    /// Adds the text of a value.
-    pub fn push_display(&mut self, value: impl Display) {
-        write!(self.bytes, "{value}").expect("memory takes any write");
-        self.end_text();
-    }
-
-    /// Adds the text of `0x` and the hex digits of some bytes.
-    #[inline]
-    pub fn push_hex(&mut self, bytes: &[u8]) {
-        self.bytes.extend_from_slice(b"0x");
-        let start = self.bytes.len();
-        self.bytes.resize(start + 2 * bytes.len(), 0);
-        hex::encode_to_slice(bytes, &mut self.bytes[start..]).expect("the room has just been made");
-        self.end_text();
-    }
-
-    #[inline]
-    fn end_text(&mut self) {
-        self.push_integer(self.bytes.len() as i64);
-    }
-
-    fn write_to(&mut self, column: &mut SerializedColumnWriter<'_>) -> Result<usize, ParquetError> {
-        let Self { kind, levels, numbers, bytes } = std::mem::replace(self, Self::new(self.kind));
-        let levels = Some(&levels[..]);
-        let bytes = Bytes::from(bytes).0;
-        let ends = numbers.iter().map(|end| *end as usize);
-        let texts = std::iter::once(0).chain(ends.clone()).zip(ends);
-        let texts = texts.map(|(start, end)| ByteArray::from(bytes.slice(start..end)));
-        match kind {
-            Kind::Unsigned | Kind::Signed => {
-                column.typed::<Int64Type>().write_batch(&numbers, levels, None)
-            }
-            Kind::Real => {
-                let reals =
-                    Vec::from_iter(numbers.iter().map(|bits| f64::from_bits(bits.cast_unsigned())));
-                column.typed::<DoubleType>().write_batch(&reals, levels, None)
-            }
-            Kind::Boolean => {
-                let flags = Vec::from_iter(numbers.iter().map(|flag| *flag != 0));
-                column.typed::<BoolType>().write_batch(&flags, levels, None)
-            }
-            Kind::Text => {
-                column.typed::<ByteArrayType>().write_batch(&Vec::from_iter(texts), levels, None)
-            }
-            Kind::Decimal => {
-                let decimals = Vec::from_iter(texts.map(FixedLenByteArray::from));
-                column.typed::<FixedLenByteArrayType>().write_batch(&decimals, levels, None)
-            }
-        }
-    }
+    batch: Vec<ColumnValues>,
+    batch_rows: usize,
+    /// Empty between two groups.
+    group: Vec<ColumnChunk>,
+    group_bytes: usize,
 }
 
 fn field(name: &str, kind: Kind) -> Result<Arc<Type>, ParquetError> {
@@ -173,18 +64,26 @@ impl<W: Write + Send> ParquetWriter<W> {
         let mut properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(ZstdLevel::default()))
             .set_statistics_enabled(EnabledStatistics::None)
+            .set_data_page_size_limit(PAGE_BYTES)
+            .set_dictionary_page_size_limit(DICTIONARY_BYTES)
             .set_dictionary_enabled(false);
-        // Readers skip groups by their block numbers. Those and most other counts change little.
-        for (name, _) in columns.iter().filter(|(_, kind)| *kind == Kind::Unsigned) {
+        for (name, kind) in columns {
             let path = ColumnPath::from(name.as_str());
-            properties = properties
-                .set_column_statistics_enabled(path.clone(), EnabledStatistics::Chunk)
-                .set_column_encoding(path, Encoding::DELTA_BINARY_PACKED);
+            properties = match kind {
+                Kind::Text => properties.set_column_dictionary_enabled(path, true),
+                // Readers skip groups by their block numbers. Those and most other counts change little.
+                Kind::Unsigned => properties
+                    .set_column_statistics_enabled(path.clone(), EnabledStatistics::Chunk)
+                    .set_column_encoding(path, Encoding::DELTA_BINARY_PACKED),
+                _ => properties,
+            };
         }
         Ok(Self {
             file: SerializedFileWriter::new(output, schema.into(), properties.build().into())?,
-            columns: columns.iter().map(|(_, kind)| ColumnValues::new(*kind)).collect(),
-            rows: 0,
+            batch: columns.iter().map(|(_, kind)| ColumnValues::new(*kind)).collect(),
+            batch_rows: 0,
+            group: Vec::new(),
+            group_bytes: 0,
         })
     }
 
@@ -194,11 +93,13 @@ impl<W: Write + Send> ParquetWriter<W> {
         &mut self,
         fill: impl FnOnce(&mut [ColumnValues]) -> io::Result<()>,
     ) -> io::Result<()> {
-        fill(&mut self.columns)?;
-        self.rows += 1;
-        let text_bytes: usize = self.columns.iter().map(|column| column.bytes.len()).sum();
-        if text_bytes + VALUE_BYTES * self.rows * self.columns.len() >= GROUP_BYTES {
-            self.write_group()?;
+        fill(&mut self.batch)?;
+        self.batch_rows += 1;
+        if self.batch_bytes() >= BATCH_BYTES {
+            self.encode_batch()?;
+            if self.group_bytes >= GROUP_BYTES {
+                self.write_group()?;
+            }
         }
         Ok(())
     }
@@ -208,20 +109,40 @@ impl<W: Write + Send> ParquetWriter<W> {
         self.file.inner_mut()
     }
 
+    #[inline]
+    fn batch_bytes(&self) -> usize {
+        let text_bytes: usize = self.batch.iter().map(ColumnValues::text_bytes).sum();
+        text_bytes + VALUE_BYTES * self.batch_rows * self.batch.len()
+    }
+
+    fn encode_batch(&mut self) -> Result<(), ParquetError> {
+        if self.group.is_empty() {
+            let properties = self.file.properties();
+            let columns = self.file.schema_descr().columns().iter();
+            self.group =
+                columns.map(|it| ColumnChunk::new(it.clone(), properties.clone())).collect();
+        }
+        self.group_bytes += self.batch_bytes();
+        self.batch_rows = 0;
+        let mut columns = self.batch.iter_mut().zip(&mut self.group);
+        columns.try_for_each(|(values, chunk)| values.drain_into(&mut chunk.writer))
+    }
+
     fn write_group(&mut self) -> Result<(), ParquetError> {
         let mut group = self.file.next_row_group()?;
-        for values in &mut self.columns {
-            let Some(mut column) = group.next_column()? else { break };
-            values.write_to(&mut column)?;
-            column.close()?;
+        for chunk in self.group.drain(..) {
+            chunk.append_to(&mut group)?;
         }
-        self.rows = 0;
+        self.group_bytes = 0;
         group.close().map(drop)
     }
 
     /// Adds the end of the file.
     pub fn finish(mut self) -> io::Result<W> {
-        if self.rows > 0 {
+        if self.batch_rows > 0 {
+            self.encode_batch()?;
+        }
+        if !self.group.is_empty() {
             self.write_group()?;
         }
         Ok(self.file.into_inner()?)

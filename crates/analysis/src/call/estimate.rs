@@ -1,8 +1,8 @@
 //! The gas limit that a call needs, found by the same steps as in geth, so that the figures agree.
 
-use super::{CallError, GAS_CAP, LOW_INTRINSIC_GAS, Simulation};
-use crate::what_if::Imagined;
-use alloy_eips::{eip4844::DATA_GAS_PER_BLOB, eip7825::MAX_TX_GAS_LIMIT_OSAKA};
+use super::{CallError, GAS_CAP, Simulation};
+use crate::{trace::OUT_OF_GAS, what_if::Imagined};
+use alloy_eips::eip7825::MAX_TX_GAS_LIMIT_OSAKA;
 use alloy_primitives::U256;
 use substate_evm::{Executor, State};
 use substate_model::{Fork, STIPEND, Status};
@@ -28,7 +28,7 @@ impl Simulation {
         let exceeded = || CallError::Halted(format!("gas required exceeds allowance ({enough})"));
         let run = self.attempt(enough, state, executor)?.ok_or_else(exceeded)?;
         match self.failure(&run, executor)? {
-            Some(CallError::Halted(reason)) if reason.starts_with("out of gas") => {
+            Some(CallError::Halted(reason)) if reason.starts_with(OUT_OF_GAS) => {
                 return Err(exceeded());
             }
             Some(failure) => return Err(failure),
@@ -67,8 +67,7 @@ impl Simulation {
         if message.value >= balance {
             return Err(CallError::Invalid("insufficient funds for transfer".into()));
         }
-        let blob_gas = message.blob_hashes.len() as u64 * DATA_GAS_PER_BLOB;
-        let blob_fee = U256::from(blob_gas) * U256::from(message.max_fee_per_blob_gas);
+        let blob_fee = U256::from(message.blob_gas()) * U256::from(message.max_fee_per_blob_gas);
         if blob_fee >= balance - message.value {
             return Err(CallError::Invalid("insufficient funds for gas * price + value".into()));
         }
@@ -91,7 +90,7 @@ impl Simulation {
         executor: &mut Executor,
     ) -> Result<Option<Imagined>, CallError> {
         match self.run(gas_limit, state, executor) {
-            Err(CallError::Invalid(reason)) if reason.starts_with(LOW_INTRINSIC_GAS) => Ok(None),
+            Err(CallError::IntrinsicGas { .. }) => Ok(None),
             Err(CallError::Invalid(reason)) => {
                 Err(CallError::Invalid(format!("failed with {gas_limit} gas: {reason}")))
             }

@@ -32,7 +32,7 @@ pub struct Simulation {
     message: Message,
     /// The gas limit that was asked for.
     own_gas: Option<u64>,
-    schedule: Schedule,
+    schedule: Option<Arc<Schedule>>,
     overrides: Overlay<()>,
 }
 
@@ -45,6 +45,14 @@ pub enum CallError {
     /// The message cannot be run.
     #[error("{0}")]
     Invalid(String),
+    /// The gas limit does not cover the transaction itself.
+    #[error("intrinsic gas too low: have {limit}, want {needed}")]
+    IntrinsicGas {
+        /// The gas limit.
+        limit: u64,
+        /// What the transaction costs before it runs.
+        needed: u64,
+    },
     /// The call ran, and failed without data.
     #[error("{0}")]
     Halted(String),
@@ -87,6 +95,7 @@ impl Simulation {
         }
         env.waivers.gas_limits = true;
         env.waivers.contract_senders = true;
+        let schedule = (schedule != Schedule::default()).then(|| Arc::new(schedule));
         Ok(Self { env, message, own_gas, schedule, overrides })
     }
 
@@ -99,8 +108,8 @@ impl Simulation {
         let call = self.without_reservoir();
         let gas = call.message.gas_limit;
         let run = call.run(gas, state, executor).map_err(|error| match error {
-            CallError::Invalid(reason) => {
-                CallError::Invalid(format!("err: {reason} (supplied gas {gas})"))
+            CallError::Invalid(_) | CallError::IntrinsicGas { .. } => {
+                CallError::Invalid(format!("err: {error} (supplied gas {gas})"))
             }
             other => other,
         })?;
@@ -126,7 +135,9 @@ impl Simulation {
             false => call.run(gas, before.base, executor),
         };
         let run = run.map_err(|error| match error {
-            CallError::Invalid(reason) => CallError::Invalid(format!("tracing failed: {reason}")),
+            CallError::Invalid(_) | CallError::IntrinsicGas { .. } => {
+                CallError::Invalid(format!("tracing failed: {error}"))
+            }
             other => other,
         })?;
         Ok(trace(run.subject_in(&BlockRecord::default()), &mut before, executor, options)?)
@@ -135,7 +146,8 @@ impl Simulation {
     /// Under EIP-8037, geth lets a call use all its gas for execution.
     fn without_reservoir(mut self) -> Self {
         if self.env.fork >= Fork::Amsterdam {
-            self.schedule.limits.insert(Limit::TransactionGas, u32::MAX);
+            let schedule = Arc::make_mut(self.schedule.get_or_insert_default());
+            schedule.limits.insert(Limit::TransactionGas, u32::MAX);
         }
         self
     }
@@ -161,12 +173,14 @@ impl Simulation {
     ) -> Result<Imagined, CallError> {
         let nonce = state.account(self.message.from)?.unwrap_or_default().nonce;
         let message = Message { nonce, gas_limit, ..self.message.clone() };
-        let schedule =
-            (self.schedule != Schedule::default()).then(|| Arc::new(self.schedule.clone()));
         let execution =
-            Execution { env: &self.env, message: &message, schedule: schedule.as_ref() };
+            Execution { env: &self.env, message: &message, schedule: self.schedule.as_ref() };
         Imagined::by_running(execution, state, executor).map_err(|error| match error {
             ExecutionError::State(error) => error.into(),
+            ExecutionError::Invalid(InvalidTransaction::CallGasCostMoreThanGasLimit {
+                initial_gas,
+                gas_limit,
+            }) => CallError::IntrinsicGas { limit: gas_limit, needed: initial_gas },
             ExecutionError::Invalid(invalid) => CallError::Invalid(self.wording(&invalid)),
             other => CallError::Invalid(other.to_string()),
         })
@@ -198,9 +212,6 @@ impl Simulation {
             LackOfFundForMaxFee { fee, balance } => format!(
                 "insufficient funds for gas * price + value: address {from} have {balance} want {fee}"
             ),
-            CallGasCostMoreThanGasLimit { initial_gas, gas_limit } => {
-                format!("{LOW_INTRINSIC_GAS}: have {gas_limit}, want {initial_gas}")
-            }
             GasFloorMoreThanGasLimit { gas_floor, gas_limit } => {
                 format!(
                     "insufficient gas for floor data gas cost: have {gas_limit}, want {gas_floor}"
@@ -218,8 +229,6 @@ impl Simulation {
         }
     }
 }
-
-const LOW_INTRINSIC_GAS: &str = "intrinsic gas too low";
 
 /// The outermost call, with its ending in geth's words.
 fn top_call(run: &Imagined, executor: &mut Executor) -> Result<crate::trace::CallFrame, CallError> {

@@ -4,8 +4,8 @@ use super::CallError;
 use alloy_eips::{eip2930::AccessListItem, eip7702::SignedAuthorization};
 use alloy_primitives::{Address, B256, Bytes, U64, U128, U256};
 use serde::Deserialize;
-use substate_evm::recover_authority;
-use substate_model::{Authorization, BlockEnv, Message};
+use substate_evm::authorization_of;
+use substate_model::{BlockEnv, Message};
 
 /// The first argument of `eth_call`. As in geth, a nonce and unknown fields are ignored.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -56,7 +56,7 @@ impl CallRequest {
         }
         let blob_hashes = self.blob_versioned_hashes.unwrap_or_default();
         let authorizations =
-            Vec::from_iter(self.authorization_list.iter().flatten().map(authorization));
+            Vec::from_iter(self.authorization_list.iter().flatten().map(authorization_of));
         let access_list = self.access_list.unwrap_or_default();
         let tx_type = if !authorizations.is_empty() {
             4
@@ -89,17 +89,5 @@ impl CallRequest {
             max_fee_per_blob_gas: self.max_fee_per_blob_gas.unwrap_or_default(),
             authorizations,
         })
-    }
-}
-
-fn authorization(signed: &SignedAuthorization) -> Authorization {
-    Authorization {
-        chain_id: signed.chain_id,
-        address: signed.address,
-        nonce: signed.nonce,
-        authority: recover_authority(signed),
-        y_parity: signed.y_parity(),
-        r: signed.r(),
-        s: signed.s(),
     }
 }

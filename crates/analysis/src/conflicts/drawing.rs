@@ -72,9 +72,10 @@ impl Graph {
                 x(bar.start), y(bar), self.gas[index]
             ));
             if width > 7.0 * index.to_string().len() as f64 + 3.0 {
-                let (x, y) = (x(bar.start) + 2.0, y(bar) + BAR_HEIGHT - 3);
+                let left = x(bar.start) + 2.0;
+                let baseline = y(bar) + BAR_HEIGHT - 3;
                 shapes.push(format!(
-                    r#"<text x="{x:.1}" y="{y}" fill="white" font-size="10">{index}</text>"#
+                    r#"<text x="{left:.1}" y="{baseline}" fill="white" font-size="10">{index}</text>"#
                 ));
             }
         }

@@ -18,7 +18,7 @@ use substate_evm::{
 };
 use substate_model::{Fork, STIPEND};
 
-pub(super) const OUT_OF_GAS: &str = "out of gas";
+pub(crate) const OUT_OF_GAS: &str = "out of gas";
 const WRITE_PROTECTION: &str = "write protection";
 const GAS_OVERFLOW: &str = "gas uint64 overflow";
 /// The most memory whose price fits 64 bits.

@@ -20,6 +20,7 @@ mod tracing;
 
 pub use calls::{CallFrame, CallLog};
 pub use diff::{CallDiff, CallPair};
+pub(crate) use fault::OUT_OF_GAS;
 pub use flat::FlatCall;
 pub use named::Named;
 pub use options::{TraceOptions, Tracer};

@@ -237,9 +237,8 @@ impl MessageChange {
             }
             account => account?.unwrap_or_default(),
         };
-        let blob_gas = message.blob_hashes.len() as u64 * alloy_eips::eip4844::DATA_GAS_PER_BLOB;
         let fee = U256::from(message.gas_limit) * U256::from(message.max_fee_per_gas)
-            + U256::from(blob_gas) * U256::from(message.max_fee_per_blob_gas);
+            + U256::from(message.blob_gas()) * U256::from(message.max_fee_per_blob_gas);
         account.balance = account.balance.saturating_add(fee);
         state.set_account(sender, Some(account));
         Ok(Message { from: sender, nonce: account.nonce, ..message })

@@ -6,7 +6,7 @@ use alloy_primitives::{
     Address, B256, FixedBytes, KECCAK256_EMPTY, U128, U256, Uint, keccak256, map::B256Map,
 };
 use std::collections::BTreeMap;
-use substate_evm::{Capture, Code, Execution, Executor, State, StateError, recover_authority};
+use substate_evm::{Capture, Code, Execution, Executor, State, StateError, authorization_of};
 use substate_model::{
     self as model, AccountWrite, Chain, Fork, Output, Slot, StateKey, Status, differences,
 };
@@ -294,13 +294,5 @@ fn authorization(peer: &Authorization) -> Result<model::Authorization> {
         r,
         s,
     );
-    Ok(model::Authorization {
-        chain_id,
-        address,
-        nonce,
-        authority: recover_authority(&signed),
-        y_parity,
-        r,
-        s,
-    })
+    Ok(authorization_of(&signed))
 }

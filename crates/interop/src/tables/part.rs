@@ -6,7 +6,6 @@ use super::{
     work::Work,
 };
 use crate::{InteropError, at};
-use alloy_eips::eip4844::DATA_GAS_PER_BLOB;
 use alloy_primitives::{B256, Selector, U256};
 use itertools::Itertools;
 use std::{
@@ -325,8 +324,8 @@ impl<'a> Part<'a> {
 fn transaction(Subject { env, substate, .. }: Subject<'_>) -> schema::Transaction<'_> {
     let Substate { hash, message, output, .. } = substate;
     let gas_price = message.gas_price(env.base_fee.unwrap_or(0));
-    let blob_gas = message.blob_hashes.len() as u64 * DATA_GAS_PER_BLOB;
-    let blob_fee = U256::from(blob_gas) * U256::from(env.blob_base_fee.unwrap_or_default());
+    let blob_fee =
+        U256::from(message.blob_gas()) * U256::from(env.blob_base_fee.unwrap_or_default());
     schema::Transaction {
         transaction_hash: *hash,
         timestamp: env.timestamp,

@@ -101,7 +101,9 @@ impl App {
         work: impl FnOnce(&Queue) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
         self.in_turn(&self.readers, |queue| {
-            queue.catch_up()?;
+            if !queue.workspace.archive()?.is_current() {
+                queue.catch_up()?;
+            }
             work(queue)
         })
         .await

@@ -1,7 +1,6 @@
 //! Blocks, transactions, receipts and logs in geth's JSON.
 
 use alloy_consensus::{Header, transaction::to_eip155_value};
-use alloy_eips::eip4844::DATA_GAS_PER_BLOB;
 use alloy_primitives::{B256, Log, Signature, U64, U128, logs_bloom};
 use serde_json::{Value, json};
 use substate_model::{BlockRecord, Message, Status, Substate};
@@ -100,8 +99,7 @@ impl<'a> Placed<'a> {
             None => fields["status"] = json!(U64::from(output.status == Status::Success)),
         }
         if !message.blob_hashes.is_empty() {
-            let blob_gas = message.blob_hashes.len() as u64 * DATA_GAS_PER_BLOB;
-            fields["blobGasUsed"] = json!(U64::from(blob_gas));
+            fields["blobGasUsed"] = json!(U64::from(message.blob_gas()));
             fields["blobGasPrice"] = json!(self.block.env.blob_base_fee);
         }
         fields
