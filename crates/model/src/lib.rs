@@ -29,7 +29,7 @@ pub use difference::{Difference, differences};
 pub use fork::{Fork, UnknownFork};
 pub use header::HeaderRecord;
 pub use list::list;
-pub use message::{Authorization, Message, STIPEND};
+pub use message::{Authorization, CHEAT_CODES, Message, STIPEND};
 pub use overrides::{AccountOverride, Overrides};
 pub use ranges::{BlockRange, BlockRanges, RangeError, abridge, parse_number};
 pub use rules::{

@@ -1,11 +1,14 @@
 use crate::schema;
 use alloy_eips::{eip2930::AccessListItem, eip4844::DATA_GAS_PER_BLOB};
-use alloy_primitives::{Address, B256, Bytes, U128, U256};
+use alloy_primitives::{Address, B256, Bytes, U128, U256, address};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The gas that Solidity's `transfer` and `send` give the payee.
 pub const STIPEND: u64 = 2300;
+
+/// Where Foundry's cheat codes answer. It is a hash of some words, so no chain has code there.
+pub const CHEAT_CODES: Address = address!("0x7109709ECfa91a80626fF3989D68f67F5b1DD12D");
 
 /// A transaction as the EVM sees it: the sender in place of the signature.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -95,7 +95,8 @@ fn push_json((column, json): (&mut ColumnValues, Option<&str>)) -> io::Result<()
             column.push_integer(serde_json::from_str::<u64>(json)?.cast_signed());
         }
         (Some(json), Kind::Signed) => column.push_integer(serde_json::from_str(json)?),
-        (Some(json), Kind::Real) => column.push_real(serde_json::from_str(json)?),
+        // serde_json's own parser can miss the last digit.
+        (Some(json), Kind::Real) => column.push_real(json.parse().map_err(io::Error::other)?),
         (Some(json), Kind::Decimal) => column.push_decimal(serde_json::from_str(json)?),
         (Some(json), Kind::Boolean) => {
             column.push_integer(serde_json::from_str::<bool>(json)?.into());

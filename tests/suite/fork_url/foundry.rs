@@ -83,6 +83,33 @@ fn forges_cache_keeps_the_states_of_one_block_apart() {
     assert!(scratch.path("home/.foundry/cache/rpc/mainnet/19932703").exists());
 }
 
+#[test]
+fn foundry_gets_another_gas_limit_for_each_state_of_a_block_and_no_earlier_transaction() {
+    let scratch = Scratch::with_sample(600);
+    let server = scratch.serve("");
+    let ask = |path: &str, method: &str, params: Value| -> Value {
+        let request = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+        let client = substate_tests::HTTP.post(rpc_url(&server) + path);
+        let client = client.header("User-Agent", "foundry/1.7.1").content_type("application/json");
+        serde_json::from_reader(client.send(request.to_string()).unwrap().into_body().into_reader())
+            .unwrap()
+    };
+    let limit = |path| {
+        ask(path, "eth_getBlockByNumber", json!(["0x12", false]))["result"]["gasLimit"].take()
+    };
+    let block = scratch.archive().block(18).unwrap();
+    assert_eq!(limit(""), format!("{:#x}", block.env.gas_limit));
+    assert_eq!(limit("/25:1"), limit(""));
+    let states = ["", "?unknown=zero", "/18:0", "/18:1", "/18:1?unknown=zero", "/19:0", "/19:1"];
+    assert!(itertools::Itertools::all_unique(&mut states.map(limit).iter()));
+
+    let lookup = |index: usize| {
+        ask("/18:1", "eth_getTransactionByHash", json!([block.transactions[index].hash]))
+    };
+    assert!(lookup(0)["error"]["message"].as_str().unwrap().contains("use /rpc/18:0"));
+    assert_eq!(lookup(1)["result"]["transactionIndex"], "0x1");
+}
+
 /// A test that the pool's first slot is as given, and that a recorded call then goes as it went.
 fn incident(slot: &Value, sender: &str, to: &str, data: &str) -> String {
     format!(

@@ -336,7 +336,10 @@ fn the_history_of_fees_is_geths() {
     let server = scratch.serve("");
     // Cancun's first block is left out: geth gives it no blob fee.
     let before_cancun = json!(["0x20", "0xb", [0, 20, 77.7, 100]]);
-    for params in [before_cancun, json!([17, "0x1e", [50]]), json!([3, "latest", []])] {
+    let before_london = json!([1, "0x6", []]);
+    for params in
+        [before_london, before_cancun, json!([17, "0x1e", [50]]), json!([3, "latest", []])]
+    {
         let ours = result(&rpc_url(&server), "eth_feeHistory", params.clone());
         // geth writes a whole ratio with no fraction.
         assert_eq!(

@@ -96,7 +96,7 @@ impl Endpoint<'_> {
     pub(super) fn block_by_number(&self, block: BlockId, part: Part) -> Result<Value, Fault> {
         let mut fields = self.part_of_block(block, part)?;
         if matches!(part, Part::Block { with_transactions: false }) {
-            self.set_apart_in_foundrys_cache(&mut fields);
+            self.set_apart_in_foundrys_cache(&mut fields)?;
         }
         Ok(fields)
     }
@@ -113,6 +113,9 @@ impl Endpoint<'_> {
         };
         if block > self.head()? {
             return Ok(Value::Null);
+        }
+        if matches!(aspect, Aspect::Transaction) {
+            self.require_runnable(TxPosition { block, index })?;
         }
         let held = self.held(block)?.ok_or_else(|| unrecorded(block))?;
         let index = index as usize;

@@ -81,6 +81,12 @@ impl<'a> Endpoint<'a> {
         self.archive.chain()?.ok_or_else(|| fault(SERVER_ERROR, "the archive is empty"))
     }
 
+    /// Whether there is a node, or else a whole chain with its world state.
+    pub(super) fn knows_all_state(&self) -> Result<bool, JobError> {
+        let is_whole = matches!(self.history()?.held().as_slice(), [only] if only.first == 0);
+        Ok(self.gateway.fallback.is_some() || is_whole && stored_world(self.archive)?.is_some())
+    }
+
     /// The number of the latest block.
     pub(super) fn head(&self) -> Result<u64, Fault> {
         Ok(match &self.stop {

@@ -5,10 +5,13 @@ use super::{
     fault::{Fault, INVALID_PARAMS, fault, unavailable},
 };
 use alloy_consensus::Header;
-use alloy_eips::{BlockId, eip1559::BaseFeeParams};
+use alloy_eips::{
+    BlockId,
+    eip1559::{BaseFeeParams, INITIAL_BASE_FEE},
+};
 use alloy_primitives::{U64, U128};
 use serde::Serialize;
-use substate_model::{BlockRecord, ChainRules};
+use substate_model::{BlockRecord, ChainRules, Fork};
 
 /// As in geth.
 const MAX_BLOCKS: u64 = 1024;
@@ -28,9 +31,12 @@ pub(super) struct FeeHistory {
     oldest_block: U64,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     reward: Vec<Vec<U128>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     base_fee_per_gas: Vec<U64>,
     gas_used_ratio: Vec<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     base_fee_per_blob_gas: Vec<U128>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     blob_gas_used_ratio: Vec<f64>,
 }
 
@@ -63,6 +69,9 @@ impl Endpoint<'_> {
                 INVALID_PARAMS,
                 "give at most 100 percentiles, rising from 0 to 100",
             ));
+        }
+        if count == 0 {
+            return Ok(FeeHistory::default());
         }
         let last = self.require(newest)?;
         let history = self.history()?;
@@ -97,7 +106,10 @@ impl FeeHistory {
         self.base_fee_per_gas.push(U64::from(header.base_fee_per_gas.unwrap_or(0)));
         self.base_fee_per_blob_gas.push(block.env.blob_base_fee.unwrap_or_default());
         if is_last {
+            let is_london_next =
+                rules.fork_at(header.number + 1, header.timestamp, false) >= Fork::London;
             let next = header.next_block_base_fee(BaseFeeParams::ethereum());
+            let next = next.or(is_london_next.then_some(INITIAL_BASE_FEE));
             let next_for_blobs = blobs.and_then(|blobs| header.next_block_blob_fee(blobs));
             self.base_fee_per_gas.push(U64::from(next.unwrap_or(0)));
             self.base_fee_per_blob_gas.push(U128::from(next_for_blobs.unwrap_or(0)));

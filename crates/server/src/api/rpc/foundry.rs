@@ -1,12 +1,17 @@
 //! What Foundry needs of an endpoint that has only part of a chain's state.
 
-use super::{endpoint::Endpoint, fault::Fault, state::code_of};
+use super::{
+    endpoint::Endpoint,
+    fault::{Fault, unavailable},
+    state::code_of,
+};
 use alloy_eips::BlockId;
 use alloy_primitives::{Address, U64, address, map::AddressSet};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::{sync::LazyLock, time::Duration};
 use substate_evm::State;
+use substate_model::{CHEAT_CODES, TxPosition};
 use substate_replayer::OnUnknown;
 
 /// How forge, cast and anvil begin their `User-Agent`.
@@ -16,8 +21,6 @@ pub(super) const USER_AGENT: &str = "foundry/";
 const HOLD_OF_A_BALANCE: Duration = Duration::from_millis(30);
 const HOLD_OF_AN_ERROR: Duration = Duration::from_secs(1);
 
-/// Where the cheat codes answer. It is a hash of some words, so no chain has code or storage there.
-pub(super) const CHEAT_CODES: Address = address!("0x7109709ECfa91a80626fF3989D68f67F5b1DD12D");
 /// Sends forge's tests and scripts. What it creates with nonce 1 is the test contract.
 const SENDER: Address = address!("0x1804c8AB1F12E6bbf3894d4083f33e07309d1f38");
 const LIBRARY_DEPLOYER: Address = address!("0x1F95D37F27EA0dEA9C252FC09D5A6eaA97647353");
@@ -84,13 +87,32 @@ impl Endpoint<'_> {
     ///
     /// That cache is on disk, and serves every fork whose block has the same values, whatever its
     /// URL. Of the values that forge compares, the gas limit matters least to a contract.
-    pub(super) fn set_apart_in_foundrys_cache(&self, block: &mut Value) {
-        let place = self.stop.as_ref().map_or(0, |stop| 1 + u64::from(stop.index));
-        let mark = 2 * place + u64::from(self.guesses_zero);
-        if self.is_for_foundry
-            && let Ok(limit) = U64::deserialize(&block["gasLimit"])
-        {
-            block["gasLimit"] = json!(limit.saturating_add(U64::from(mark)));
+    pub(super) fn set_apart_in_foundrys_cache(&self, block: &mut Value) -> Result<(), Fault> {
+        let [number, limit] = ["number", "gasLimit"].map(|key| U64::deserialize(&block[key]));
+        let (true, Ok(number), Ok(limit)) = (self.is_for_foundry, number, limit) else {
+            return Ok(());
+        };
+        let place = match &self.stop {
+            Some(stop) if stop.stands_for(number.to()) => {
+                let is_parent = number < stop.block.env.number;
+                1 + 2 * u64::from(stop.index) + u64::from(is_parent)
+            }
+            _ => 0,
+        };
+        let guesses = if self.guesses_zero { 2 } else { u64::from(!self.knows_all_state()?) };
+        block["gasLimit"] = json!(limit.saturating_add(U64::from(3 * place + guesses)));
+        Ok(())
+    }
+
+    /// Foundry runs a transaction on the state of its block's parent, after those that the block
+    /// lists before it. Around a stop, that is right only for the ones that have not run yet.
+    pub(super) fn require_runnable(&self, tx: TxPosition) -> Result<(), Fault> {
+        let Some(stop) = self.stop.as_ref().filter(|_| self.is_for_foundry) else { return Ok(()) };
+        let first = TxPosition { block: stop.block.env.number, index: stop.index };
+        if stop.stands_for(tx.block) && tx < first {
+            let problem = format_args!("this URL starts at {first}, after {tx}: use /rpc/{tx}");
+            return Err(unavailable(problem));
         }
+        Ok(())
     }
 }

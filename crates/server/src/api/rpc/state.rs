@@ -4,7 +4,6 @@ use super::{
     Answer,
     endpoint::Endpoint,
     fault::{Fault, SERVER_ERROR, fault},
-    foundry::CHEAT_CODES,
     result,
 };
 use alloy_eips::BlockId;
@@ -17,7 +16,7 @@ use substate_analysis::{
     trace::TraceOptions,
 };
 use substate_evm::{Executor, State};
-use substate_model::Account;
+use substate_model::{Account, CHEAT_CODES};
 
 /// A slot's key as geth takes it: up to 64 hex digits, with `0x` or without.
 #[derive(DeserializeFromStr)]
