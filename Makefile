@@ -57,7 +57,7 @@ tools:
 
 # Chosen suites: make bench SUITES="replay latency"
 bench: setup
-	scripts/setup-tools.sh geth peer anvil cast forge solc temporal weed time m4
+	scripts/setup-tools.sh geth peer anvil cast forge solc openzeppelin temporal weed time m4
 	cargo build --release --locked -p substate-cli -p substate-bench --features substate-cli/temporal
 	cargo build --release --manifest-path benches/baseline/Cargo.toml
 	target/release/substate-bench $(SUITES)

@@ -62,6 +62,13 @@ install_libraries() {
   ln -sfn "$folder/bundles" "$tools/bin/libraries"
 }
 
+# The contracts that tests/protocols builds on, as a node_modules folder.
+install_openzeppelin() {
+  local folder="$cache/openzeppelin-5.7.0"
+  [ -d "$folder/node_modules/@openzeppelin" ] || npm install --silent --no-audit --no-fund --prefix "$folder" @openzeppelin/contracts@5.7.0
+  ln -sfn "$folder/node_modules" "$tools/bin/openzeppelin"
+}
+
 # The package is only unpacked: installing it would start a service on every interface.
 install_prometheus() {
   local folder="$cache/prometheus"
@@ -125,7 +132,7 @@ install_time() {
   [ -x /usr/bin/time ] || install_packages time
 }
 
-[ $# -gt 0 ] || set -- geth evm peer duckdb anvil cast forge solc vyper libraries prometheus chromedriver schemathesis temporal weed time jq
+[ $# -gt 0 ] || set -- geth evm peer duckdb anvil cast forge solc vyper libraries openzeppelin prometheus chromedriver schemathesis temporal weed time jq
 for tool in "$@"; do
   "install_$tool"
 done

@@ -13,6 +13,7 @@ const TOOLS: &[&str] = &[
     "solc",
     "vyper",
     "libraries",
+    "openzeppelin",
     "prometheus",
     "chromedriver",
     "schemathesis",

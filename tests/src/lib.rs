@@ -4,6 +4,7 @@ mod cases;
 mod cluster;
 mod maze;
 mod node;
+mod protocol;
 mod proxy;
 mod service;
 mod solidity;
@@ -15,6 +16,7 @@ pub use proxy::{Proxy, Reply, Request};
 
 pub use cases::peer_cases;
 pub use maze::Maze;
+pub use protocol::{Protocol, record_scenario, version_of};
 pub use service::Service;
 pub use solidity::{calldata, compile};
 pub use stage::Stage;

@@ -17,6 +17,7 @@ pub struct Stage {
     writer: Writer,
     world: Overlay<EmptyState>,
     blocks: u64,
+    waited_seconds: u64,
 }
 
 impl Stage {
@@ -34,11 +35,10 @@ impl Stage {
         };
         let writer = Writer::open(archive, Chain { name: None, genesis_hash: B256::ZERO, rules })
             .expect("the archive opens");
-        let mut world = Overlay::default();
-        for sender in [Self::OWNER, Self::USER] {
-            world.set_balance(sender, U256::from(u128::MAX));
-        }
-        Self { writer, world, blocks: 0 }
+        let mut stage = Self { writer, world: Overlay::default(), blocks: 0, waited_seconds: 0 };
+        stage.fund(Self::OWNER);
+        stage.fund(Self::USER);
+        stage
     }
 
     /// The address of the new contract.
@@ -61,6 +61,16 @@ impl Stage {
         )
     }
 
+    /// Gives an account all the ether that it could need.
+    pub fn fund(&mut self, account: Address) {
+        self.world.set_balance(account, U256::from(u128::MAX));
+    }
+
+    /// Lets more time pass before the next block.
+    pub const fn wait(&mut self, seconds: u64) {
+        self.waited_seconds += seconds;
+    }
+
     fn nonce(&mut self, sender: Address) -> u64 {
         self.world.account(sender).expect("it is in memory").unwrap_or_default().nonce
     }
@@ -70,7 +80,7 @@ impl Stage {
         self.blocks += 1;
         let [hash, parent_hash] =
             [self.blocks, self.blocks - 1].map(|number| keccak256(number.to_be_bytes()));
-        let timestamp = 1_700_000_000 + 12 * self.blocks;
+        let timestamp = 1_700_000_000 + 12 * self.blocks + self.waited_seconds;
         let env = BlockEnv {
             chain_id: 1,
             number: self.blocks,

@@ -83,6 +83,20 @@ impl Archive {
         })
     }
 
+    /// Stays equal for as long as nothing is written. `None` for an archive in memory.
+    pub fn revision(&self) -> Option<Revision> {
+        let rocks = self.store.rocks()?;
+        let database: &rocksdb::DB = match &rocks.access {
+            Access::Reader(reader) => reader,
+            Access::Writer(writer) => writer,
+            Access::Salvaged(database) => database,
+        };
+        Some(Revision {
+            sequence: database.latest_sequence_number(),
+            database: Arc::downgrade(&rocks),
+        })
+    }
+
     /// Tells this archive from one that takes its place. Format 1 has none.
     pub fn identity(&self) -> Option<u64> {
         match &self.store.rocks()?.access {
@@ -392,5 +406,18 @@ pub(crate) fn is_named_by(tx: TxRef, index: u32, substate: &Substate) -> bool {
     match tx {
         TxRef::Position(position) => position.index == index,
         TxRef::Hash(hash) => substate.hash == hash,
+    }
+}
+
+/// One state of an archive's contents.
+#[derive(Clone, Debug)]
+pub struct Revision {
+    database: std::sync::Weak<crate::store::Rocks>,
+    sequence: u64,
+}
+
+impl PartialEq for Revision {
+    fn eq(&self, other: &Self) -> bool {
+        self.database.ptr_eq(&other.database) && self.sequence == other.sequence
     }
 }

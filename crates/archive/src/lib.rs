@@ -20,7 +20,7 @@ mod store;
 mod verify;
 mod writer;
 
-pub use archive::{Archive, Sizes};
+pub use archive::{Archive, Revision, Sizes};
 pub use catalog::{BlockSummary, Totals};
 pub use codec::{DecodeError, EncodedBlock, decode_block, decode_header, encode_header};
 pub use compact::{CompactReport, Compactor};

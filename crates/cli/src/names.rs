@@ -33,7 +33,7 @@ pub(crate) struct NamesArgs {
     #[arg(long, visible_aliases = ["abi", "layout"], value_name = "[ADDRESS=]FILE")]
     names: Vec<String>,
     #[command(flatten)]
-    solc: SolcArgs,
+    pub(crate) solc: SolcArgs,
 }
 
 impl NamesArgs {

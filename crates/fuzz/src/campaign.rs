@@ -1,71 +1,36 @@
 //! Fuzzing one contract, round by round.
 
 use crate::{
-    Exploration, FuzzError, Model, Recording, Rng, Sensitivity, contexts,
-    coverage::{Coverage, Novelty},
-    interface::{self, Entrance, Kind},
+    Model, Options, Point, Recording, Rng, Standing,
+    assets::{Assets, Purse},
+    coverage::Novelty,
+    dictionary::Dictionary,
+    interface::{Interface, Kind},
+    invariants::Invariants,
     lane::{Lane, LaneResult},
-    learning::QTable,
+    lines::{Sources, Visits},
     model::advance,
     mutation::Role,
-    similarity::Experience,
+    senders::Senders,
+    stake::{Grant, granted},
+    surroundings::Surroundings,
     survey::survey,
-    values::Dictionary,
 };
-use alloy_primitives::{Address, U256, keccak256};
+use alloy_primitives::keccak256;
 use itertools::Itertools;
 use rand::SeedableRng;
 use rayon::prelude::*;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
-use strum::VariantArray;
-use substate_evm::{Executor, StateError};
-use substate_model::{TxPosition, schema};
-use substate_replayer::History;
-use substate_sequence::{Context, Finding, Function, Invariant, Judge, Key, Node, Oracle, Step};
+use std::{collections::BTreeSet, sync::Arc};
+use substate_evm::StateError;
+use substate_sequence::{Context, Function, Judge, Node, Place, Runner, Vocabulary};
 
 /// The calls that a lane makes before it hears of what the others found.
 const LANE_EXECUTIONS: u64 = 256;
 /// A campaign gains lanes as it goes on, so that it can use more cores once discoveries are rare.
 const EXECUTIONS_PER_LANE: u64 = 25_000;
 const LANES: std::ops::RangeInclusive<u64> = 8..=256;
-/// How often a suspicion is rerun in vain, or a finding comes out unconfirmed, before it rests.
-const PATIENCE: u32 = 24;
-const CONFIRMATIONS: u32 = 4;
 const MAX_FINDINGS: usize = 256;
-const MAX_EXPERIENCES: usize = 1000;
 const MAX_SEEDS: usize = 512;
-
-/// How to fuzz.
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// With `executions`, it decides the result.
-    pub seed: u64,
-    /// How many calls to make.
-    pub executions: u64,
-    /// What to look for.
-    pub oracles: Vec<Oracle>,
-    /// What must stay true.
-    pub invariants: Vec<Invariant>,
-    /// How the next call is chosen.
-    pub exploration: Exploration,
-    /// Whether to walk a model of the recorded calls.
-    pub uses_model: bool,
-    /// Whether to vary the conditions of calls.
-    pub uses_contexts: bool,
-}
-
-/// What fuzzing some contracts has taught, to be applied to others.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Knowledge {
-    table: QTable,
-    experiences: Vec<Experience>,
-}
 
 /// A sequence worth going on from.
 #[derive(Clone, Debug)]
@@ -74,135 +39,64 @@ pub(crate) struct Entry {
     pub(crate) novelty: Novelty,
 }
 
-/// Coverage after some number of calls.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Point {
-    /// The calls.
-    pub executions: u64,
-    /// The edges.
-    pub edges: u64,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Inquiry {
-    cleared: u32,
-    concluded: u32,
-    finding: Option<Finding>,
-}
-
-/// Where a campaign stands after a round. It can go on from here, to the same result.
-#[serde_with::serde_as]
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Standing {
-    /// The calls made so far.
-    pub executions: u64,
-    successes: u64,
-    rounds: u64,
-    pub(crate) coverage: Coverage,
-    pub(crate) table: QTable,
-    /// The functions that have read each slot.
-    pub(crate) readers: BTreeMap<U256, BTreeSet<Function>>,
-    /// Filled only for saving.
-    sequences: Vec<(Vec<Step>, Novelty)>,
-    #[serde_as(as = "serde_with::Seq<(_, _)>")]
-    inquiries: BTreeMap<Key, Inquiry>,
-    timeline: Vec<Point>,
-    sensitivities: Vec<Sensitivity>,
-}
-
-/// What fuzzing one contract came to.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct ContractReport {
-    /// The contract.
-    #[schemars(with = "schema::AddressText")]
-    pub address: Address,
-    /// Fuzzing started from the state just before this position.
-    pub start: TxPosition,
-    /// How many recorded calls were its seeds.
-    pub recorded_calls: u64,
-    /// The ways into it.
-    pub functions: u64,
-    /// The calls made.
-    pub executions: u64,
-    /// The calls that did not fail.
-    pub successes: u64,
-    /// The ways of conditional jumps that the recorded calls took.
-    pub recorded_edges: u64,
-    /// The ways of conditional jumps that recorded or fuzzed calls took.
-    pub edges: u64,
-    /// The edges over time.
-    pub timeline: Vec<Point>,
-    /// The values that invariants read at the start, and that are only guesses.
-    #[serde(default)]
-    pub assumed: Vec<String>,
-    /// What only a context brings out.
-    pub contexts: Vec<Sensitivity>,
-}
-
 /// The fuzzing of one contract.
 #[expect(missing_debug_implementations, reason = "it may hold a node")]
 pub struct Campaign<'a> {
-    pub(crate) recording: &'a Recording,
+    pub(crate) recording: Recording<'a>,
     pub(crate) options: &'a Options,
-    pub(crate) history: &'a History,
-    pub(crate) entrances: Vec<Entrance>,
-    pub(crate) actions: Vec<(Kind, Role)>,
+    pub(crate) surroundings: Surroundings,
+    pub(crate) interface: Interface,
+    pub(crate) senders: Senders,
+    pub(crate) assets: Assets,
     pub(crate) dictionary: Dictionary,
+    pub(crate) invariants: Invariants,
+    /// The functions that give anyone tokens by design.
+    pub(crate) gifts: BTreeSet<Function>,
+    pub(crate) recorded_edges: BTreeSet<(Place, bool)>,
+    pub(crate) actions: Vec<(Kind, Role)>,
     pub(crate) model: Option<Model>,
+    /// The most promising first.
     pub(crate) contexts: Vec<Context>,
+    /// What the strangers are given in the state.
+    pub(crate) grants: Vec<Grant>,
+    /// The end of the transfers that give them the rest of their stake.
     pub(crate) start: Arc<Node>,
+    /// What they own there.
+    pub(crate) purse: Purse,
+    pub(crate) tracks_lines: bool,
     pub(crate) corpus: Vec<Entry>,
     pub(crate) standing: Standing,
 }
 
-impl<'a> Campaign<'a> {
-    /// Starts, or goes on from `standing`.
-    pub fn new(
-        recording: &'a Recording,
-        options: &'a Options,
-        history: &'a History,
-        knowledge: &Knowledge,
-        standing: Option<Standing>,
-    ) -> Result<Self, FuzzError> {
-        let entrances = interface::entrances(recording);
-        let kinds = entrances.iter().map(|entrance| entrance.kind).unique_by(|kind| *kind as u8);
-        let library =
-            if options.uses_contexts { contexts::library(recording, history)? } else { Vec::new() };
-        let mut campaign = Self {
-            actions: kinds.cartesian_product(Role::VARIANTS.iter().copied()).collect(),
-            dictionary: Dictionary::of(recording),
-            model: options.uses_model.then(|| Model::of(recording)),
-            contexts: Experience::of(recording).prioritize(library, &knowledge.experiences),
-            start: Node::start(),
-            corpus: Vec::new(),
-            standing: standing.unwrap_or_else(|| Standing {
-                table: knowledge.table.clone(),
-                ..Standing::default()
-            }),
-            entrances,
-            recording,
-            options,
-            history,
-        };
-        Executor::with_local(|executor| campaign.prepare(executor))?;
-        Ok(campaign)
+impl Campaign<'_> {
+    /// Does work with a runner on the state of the search.
+    fn with_runner<T>(
+        &self,
+        work: impl FnOnce(&mut Runner<'_>) -> Result<T, StateError>,
+    ) -> Result<T, StateError> {
+        self.recording.with_runner(&mut granted(&self.grants, self.recording.guessed())?, work)
     }
 
-    fn prepare(&mut self, executor: &mut Executor) -> Result<(), FuzzError> {
-        let recording = self.recording;
-        let mut ground = recording.guesses.clone();
-        let mut runner = recording.runner(executor, &mut ground);
-        for (steps, novelty) in std::mem::take(&mut self.standing.sequences) {
-            let mut node = Arc::clone(&self.start);
-            for step in steps {
-                let ran = runner.run(&node, &step, &mut ())?;
-                node = advance(&node, step, &ran, self.model.as_ref());
-            }
-            self.corpus.push(Entry { node, novelty });
-        }
+    /// Rebuilds the sequences that were saved, or else surveys the contexts.
+    pub(crate) fn resume(&mut self) -> Result<(), StateError> {
+        let sequences = std::mem::take(&mut self.standing.sequences);
+        self.corpus = self.with_runner(|runner| {
+            let entries = sequences.into_iter().map(|(steps, novelty)| {
+                let mut node = Arc::clone(&self.start);
+                for step in steps.into_iter().skip(self.start.length) {
+                    let ran = runner.run(&node, &step, &mut ())?;
+                    node = advance(&node, step, &ran, self.model.as_ref());
+                }
+                Ok(Entry { node, novelty })
+            });
+            entries.collect()
+        })?;
         if self.standing.rounds == 0 && !self.contexts.is_empty() {
             let budget = self.options.executions / 10;
-            let survey = survey(recording, &self.contexts, &mut runner, budget)?;
+            let is_wanted = |function| !self.interface.excluded.contains(&function);
+            let survey = self.with_runner(|runner| {
+                survey(&self.recording, &self.contexts, is_wanted, runner, budget)
+            })?;
             self.standing.sensitivities = survey.sensitivities;
             self.standing.executions = survey.executions;
             self.standing.successes = survey.successes;
@@ -216,19 +110,27 @@ impl<'a> Campaign<'a> {
         Judge {
             boundary: &self.recording.boundary,
             oracles: &self.options.oracles,
-            invariants: &self.options.invariants,
+            invariants: &self.invariants.conditions,
         }
     }
 
-    pub(crate) fn has_found(&self, key: Key) -> bool {
-        self.standing.inquiries.get(&key).is_some_and(|inquiry| {
-            inquiry.concluded >= CONFIRMATIONS
-                || inquiry.finding.as_ref().is_some_and(|finding| finding.confirmed)
-        })
+    pub(crate) fn sources(&self) -> Sources<'_> {
+        Sources::of(self.surroundings.programs_of(&self.recording.boundary), &self.options.symbols)
     }
 
-    pub(crate) fn has_cleared(&self, key: Key) -> bool {
-        self.standing.inquiries.get(&key).is_some_and(|inquiry| inquiry.cleared >= PATIENCE)
+    pub(crate) fn with_vocabulary<T>(&self, work: impl FnOnce(&Vocabulary<'_>) -> T) -> T {
+        let types = |function| self.interface.find(function)?.arguments.clone();
+        work(&Vocabulary::new(&self.options.symbols, &types))
+    }
+
+    /// Whether the source of any contract under test is known.
+    pub const fn has_sources(&self) -> bool {
+        self.tracks_lines
+    }
+
+    /// Whether it has an invariant to check.
+    pub const fn has_invariants(&self) -> bool {
+        !self.invariants.conditions.is_empty()
     }
 
     /// How many calls have been made so far.
@@ -258,7 +160,7 @@ impl<'a> Campaign<'a> {
             coverage.refresh(&mut entry.novelty)
                 && (entry.node.has_succeeded || !entry.novelty.hints.is_empty())
         });
-        let edges = (&coverage.edges() | &self.recording.coverage.edges()).len() as u64;
+        let edges = coverage.edges().union(&self.recorded_edges).count() as u64;
         if timeline.last().is_none_or(|last| last.edges != edges) {
             timeline.push(Point { executions: *executions, edges });
         }
@@ -269,48 +171,65 @@ impl<'a> Campaign<'a> {
     fn run_lane(&self, lane: u64, lanes: u64, budget: u64) -> Result<LaneResult, StateError> {
         let seed = [self.options.seed, self.standing.rounds, lane].map(u64::to_be_bytes);
         let rng = Rng::from_seed(keccak256(seed.as_flattened()).0);
-        let seeds = self.recording.calls.iter().rev().take(if self.standing.rounds == 0 {
-            MAX_SEEDS
-        } else {
-            0
-        });
+        let seed_count = if self.standing.rounds == 0 { MAX_SEEDS } else { 0 };
+        let seeds = self.recording.calls.iter().rev().take(seed_count);
         let seeds = seeds.skip(lane as usize).step_by(lanes as usize).map(|call| call.step.clone());
-        Executor::with_local(|executor| {
-            let mut ground = self.recording.guesses.clone();
-            Lane::new(self, self.recording.runner(executor, &mut ground), rng, budget).run(seeds)
-        })
+        self.with_runner(|runner| Lane::new(self, runner, rng, budget, lane == 0).run(seeds))
     }
 
-    fn take_in(&mut self, result: LaneResult) -> Result<(), StateError> {
+    fn take_in(&mut self, mut result: LaneResult) -> Result<(), StateError> {
+        result
+            .entries
+            .iter_mut()
+            .for_each(|entry| self.standing.coverage.merge(&mut entry.novelty));
+        if self.tracks_lines {
+            self.count_lines(&result.entries)?;
+        }
         let standing = &mut self.standing;
         standing.executions += result.executions;
         standing.successes += result.successes;
         result.lessons.into_iter().for_each(|lesson| standing.table.learn(lesson));
-        result
-            .cleared
-            .into_iter()
-            .for_each(|key| standing.inquiries.entry(key).or_default().cleared += 1);
+        result.heist_lessons.into_iter().for_each(|lesson| standing.heists.learn(lesson));
+        result.moves.plain.into_iter().for_each(|new| _ = standing.moves.add(new));
+        result.moves.calling_back.into_iter().for_each(|new| standing.moves.add_calling_back(new));
+        for (function, tally) in result.tallies {
+            standing.tallies.entry(function).or_default().merge(tally);
+        }
+        for key in result.cleared {
+            standing.inquiries.entry(key).or_default().cleared += 1;
+        }
+        for shape in result.fair_gains {
+            *standing.fair_gains.entry(shape).or_default() += 1;
+        }
         for mut entry in result.entries {
-            standing.coverage.merge(&mut entry.novelty);
-            for (key, (_, step)) in std::mem::take(&mut entry.novelty.loads)
-                .into_iter()
-                .cartesian_product(&entry.node.link)
-            {
+            let loads = std::mem::take(&mut entry.novelty.loads);
+            for (key, (_, step)) in loads.into_iter().cartesian_product(&entry.node.link) {
                 standing.readers.entry(key).or_default().insert(step.function());
             }
             self.corpus.push(entry);
         }
         for (key, node) in result.faults {
-            if !self.has_found(key) && self.findings() < MAX_FINDINGS {
-                let finding =
-                    Executor::with_local(|executor| self.conclude(key, node.steps(), executor))?;
-                let inquiry = self.standing.inquiries.entry(key).or_default();
-                inquiry.concluded += 1;
-                inquiry.finding = finding
-                    .filter(|new| new.confirmed || inquiry.finding.is_none())
-                    .or(inquiry.finding.take());
+            if !self.standing.has_found(key, node.is_unprivileged())
+                && self.findings() < MAX_FINDINGS
+            {
+                let finding = self.conclude(key, node.steps())?;
+                self.standing.inquiries.entry(key).or_default().offer(finding);
             }
         }
+        Ok(())
+    }
+
+    /// Every instruction that has run at all has run in a step that took a new way.
+    fn count_lines(&mut self, entries: &[Entry]) -> Result<(), StateError> {
+        let new = entries.iter().filter(|entry| entry.novelty.has_new_way());
+        let visits: Vec<_> = self.with_runner(|runner| {
+            let visits = new.flat_map(|entry| &entry.node.link).map(|(before, step)| {
+                let mut visits = Visits::default();
+                runner.run(before, step, &mut visits).map(|_| visits)
+            });
+            visits.collect()
+        })?;
+        visits.into_iter().for_each(|visits| self.standing.hits.add(visits));
         Ok(())
     }
 
@@ -319,43 +238,5 @@ impl<'a> Campaign<'a> {
         let sequences =
             self.corpus.iter().map(|entry| (entry.node.steps(), entry.novelty.clone())).collect();
         Standing { sequences, ..self.standing.clone() }
-    }
-
-    /// Its report and its findings. What it has learnt goes into `knowledge`.
-    pub fn finish(self, knowledge: &mut Knowledge) -> (ContractReport, Vec<Finding>) {
-        let Standing { executions, successes, table, inquiries, timeline, sensitivities, .. } =
-            self.standing;
-        let findings = inquiries.into_values().filter_map(|inquiry| inquiry.finding).collect_vec();
-        let in_findings = findings
-            .iter()
-            .flat_map(|finding| &finding.reproducer.steps)
-            .filter_map(|step| step.context);
-        let mut experience = Experience::of(self.recording);
-        experience.broken_by = sensitivities
-            .iter()
-            .map(|found| found.context)
-            .chain(in_findings)
-            .map(|context| context.kind())
-            .collect();
-        knowledge.table = table;
-        if self.options.uses_contexts {
-            knowledge.experiences.push(experience);
-        }
-        knowledge.experiences.drain(..knowledge.experiences.len().saturating_sub(MAX_EXPERIENCES));
-        let recorded_edges = self.recording.coverage.edges().len() as u64;
-        let report = ContractReport {
-            address: self.recording.boundary[0],
-            start: self.recording.point,
-            recorded_calls: self.recording.calls.len() as u64,
-            functions: self.entrances.len() as u64,
-            executions,
-            successes,
-            recorded_edges,
-            edges: timeline.last().map_or(recorded_edges, |last| last.edges),
-            timeline,
-            assumed: self.recording.assumed.iter().map(ToString::to_string).collect(),
-            contexts: sensitivities,
-        };
-        (report, findings)
     }
 }

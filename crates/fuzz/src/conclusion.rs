@@ -1,20 +1,26 @@
 //! From a sequence that shows a fault to a finding: made short, and checked against what is certain.
 
-use crate::{Campaign, mutation::find_entrance};
+use crate::{
+    Campaign,
+    minimization::{Candidate, Minimizer},
+    stake::{Grant, granted},
+    surroundings::is_contract,
+};
 use alloy_primitives::{Address, U256};
-use itertools::Itertools;
-use substate_evm::{Capture, Executor, State, StateError};
+use substate_evm::{Capture, Overlay, State, StateError};
 use substate_model::{Precompile, StateKey};
 use substate_replayer::{OnUnknown, StateAt};
 use substate_sequence::{
-    Finding, Key, Oracle, Reaction, Reproducer, STRANGER, Step, describe, fault_of, state_read,
+    Context, Fault, Finding, Key, Oracle, Reproducer, Step, fault_of, state_read,
 };
 
-const SIMPLIFIED_WORDS: usize = 16;
 /// A reproducer also has a contract's first slots where they are certain, as a repair may read them.
 const SPARE_SLOTS: u64 = 32;
 /// The same goes for the other plain variables that history has used. Hashes are far above this.
 const PLAIN_SLOTS: u64 = 1024;
+
+/// All that a finding reads: the grants, over a scenario's changes, over what is certain.
+type Evidence<'a> = Capture<Overlay<Overlay<StateAt<'a>>>>;
 
 impl Campaign<'_> {
     /// `None` if the fault is gone once guessed values give way to certain ones.
@@ -22,102 +28,128 @@ impl Campaign<'_> {
         &self,
         key: Key,
         steps: Vec<Step>,
-        executor: &mut Executor,
     ) -> Result<Option<Finding>, StateError> {
-        let recording = self.recording;
-        let mut shows = |steps: &[Step], ground: &mut dyn State| {
-            let mut runner = recording.runner(executor, ground);
-            fault_of(steps, self.judge(), &mut runner, |found| found == key)
+        let recording = &self.recording;
+        let mut guesses = recording.guessed();
+        let minimizer = Minimizer {
+            best: Candidate { steps, grants: self.grants.clone() },
+            shows: |it: &Candidate| {
+                self.fault(key, &it.steps, &mut granted(&it.grants, &mut guesses)?)
+            },
+            has_strangers: self.senders.has_strangers,
         };
-        let mut guesses = recording.guesses.clone();
-        let steps = minimize(steps, |steps| Ok(shows(steps, &mut guesses)?.is_some()))?;
-        let mut capture = Capture::new(recording.state(self.history));
-        let Some(summary) = shows(&steps, &mut capture)? else { return Ok(None) };
-        self.read_plain_variables(&mut capture)?;
-        let state = state_read(&mut capture)?;
+        let Candidate { steps, grants } = minimizer.run()?;
+        let certain = recording
+            .certain_for(|state| self.fault(key, &steps, &mut granted(&grants, state)?))?;
+        let mut evidence = Capture::new(granted(&grants, certain)?);
+        let Some(fault) = self.fault(key, &steps, &mut evidence)? else { return Ok(None) };
+        for step in steps.iter().filter(|step| !step.is_by_stranger() && !self.senders.are_chosen) {
+            if recording.with_runner(&mut evidence, |runner| is_contract(runner, step.from))? {
+                return Ok(None);
+            }
+        }
+        self.read_plain_variables(&mut evidence)?;
+        let state = state_read(&mut evidence)?;
 
-        // A sender is taken to have the ether that it sends, and a precompile has no state.
-        let is_given = |address: Address| {
-            let is_sender = steps.iter().any(|step| step.from == address);
-            (is_sender || Precompile::at(address).is_some()) && state.own_code(address).is_none()
+        let guesses = recording.guesses_of(&evidence.state.base.base);
+        let (assumed, uncertain): (Vec<StateKey>, Vec<StateKey>) = guesses.iter().partition(|key| {
+            matches!(key, StateKey::Account(address) if self.is_given(*address, &steps, &state))
+        });
+        let invariant = (key.oracle == Oracle::Invariant)
+            .then(|| self.invariants.conditions[key.place.pc as usize].without_names())
+            .transpose()
+            .map_err(StateError::failed)?;
+        let calls =
+            self.with_vocabulary(|words| steps.iter().map(|step| words.step(step)).collect());
+        let contract = match key.oracle {
+            Oracle::TokenGain => self.robbed_contract(&steps).unwrap_or(key.contract),
+            Oracle::Invariant => {
+                let condition = &self.invariants.conditions[key.place.pc as usize];
+                condition.subject(&recording.boundary).unwrap_or(key.contract)
+            }
+            _ => key.contract,
         };
-        let (assumed, uncertain): (Vec<StateKey>, Vec<StateKey>) = (capture.state.guesses().iter())
-            .partition(|key| matches!(key, StateKey::Account(address) if is_given(*address)));
-        let types = |function| find_entrance(&self.entrances, function)?.arguments.clone();
-        let calls = steps.iter().map(|step| describe(step, &types)).collect();
         let reproducer = Reproducer {
             oracle: key.oracle,
-            invariant: (key.oracle == Oracle::Invariant)
-                .then(|| self.options.invariants[key.place.pc as usize].clone()),
+            invariant,
             contracts: recording.boundary.clone(),
-            env: recording.block.env.clone(),
-            start: Some(recording.point),
+            env: recording.env.clone(),
+            start: recording.point(),
             gas_limit: recording.gas_limit,
             state: Reproducer::listing(&state),
             uncertain: uncertain.iter().map(StateKey::to_string).collect(),
             steps,
         };
-        let has_place = !matches!(key.oracle, Oracle::Invariant | Oracle::FrozenEther);
+        let has_place =
+            !matches!(key.oracle, Oracle::Invariant | Oracle::FrozenEther | Oracle::TokenGain);
         Ok(Some(Finding {
             pc: has_place.then_some(key.place.pc),
+            line: self.sources().line_of(key.place).filter(|_| has_place),
             calls,
+            stake: Grant::describe_all(&grants),
             assumed: assumed.iter().map(StateKey::to_string).collect(),
             executions: self.standing.executions,
-            ..Finding::new(reproducer, key.contract, summary)
+            ..Finding::new(reproducer, contract, fault)
         }))
     }
 
+    /// The fault of a sequence that has this key, unless it is a theft of dust.
+    fn fault(
+        &self,
+        key: Key,
+        steps: &[Step],
+        state: &mut dyn State,
+    ) -> Result<Option<Fault>, StateError> {
+        // The search keeps thefts of tokens apart by what is stolen, and the judge does not.
+        let is_wanted =
+            |found: Key| found == key || [found.oracle, key.oracle] == [Oracle::TokenGain; 2];
+        let fault = self
+            .recording
+            .with_runner(state, |runner| fault_of(steps, self.judge(), runner, is_wanted))?;
+        Ok(fault.filter(|fault| fault.loss.is_none_or(|loss| !self.assets.is_dust(&loss))))
+    }
+
+    /// Whether a guess of an account cannot matter. A sender is taken to have the ether that it
+    /// sends, but only its own transactions show that it is no contract.
+    fn is_given(&self, address: Address, steps: &[Step], state: &Overlay<()>) -> bool {
+        let has_sent = state.own_accounts().any(|(own, account)| {
+            own == address
+                && account.is_some_and(|account| account.nonce > 0 && account.code().is_none())
+        });
+        let is_sender = steps.iter().any(|step| step.from == address);
+        let is_made_to_fail = |step: &Step| matches!(step.context, Some(Context::Callee { address: callee, .. }) if callee == address);
+        let has_no_code = state.own_code(address).is_none();
+        match is_sender {
+            true => has_sent || self.senders.are_chosen && has_no_code,
+            false => {
+                has_no_code
+                    && (Precompile::at(address).is_some() || steps.iter().any(is_made_to_fail))
+            }
+        }
+    }
+
+    /// The contract under test that a theft calls most, plain tokens aside.
+    fn robbed_contract(&self, steps: &[Step]) -> Option<Address> {
+        let calls = |contract: &Address| steps.iter().filter(|step| step.to == *contract).count();
+        let contracts = self.recording.boundary.iter().copied().filter(|it| calls(it) > 0);
+        contracts.max_by_key(|it| (!self.assets.is_plain_token(*it), calls(it)))
+    }
+
     /// Reads those of the contracts' plain variables that the archive settles.
-    fn read_plain_variables(&self, capture: &mut Capture<StateAt<'_>>) -> Result<(), StateError> {
-        capture.state.on_unknown = OnUnknown::Fail;
-        capture.state.asks_node = false;
+    fn read_plain_variables(&self, evidence: &mut Evidence<'_>) -> Result<(), StateError> {
+        let certain = &mut evidence.state.base.base;
+        certain.on_unknown = OnUnknown::Fail;
+        certain.asks_node = false;
         for &contract in &self.recording.boundary {
-            let used = self.recording.guesses.own_slots(contract).map(|(key, _)| key);
-            let plain = used.filter(|key| *key < PLAIN_SLOTS);
+            let used = self.recording.slots_of(contract)?.into_keys();
+            let plain = used.take_while(|key| *key < PLAIN_SLOTS);
             for key in (0..SPARE_SLOTS).map(U256::from).chain(plain) {
-                if let Err(failure @ StateError::Failed(_)) = capture.slot(contract, key) {
+                if let Err(failure @ StateError::Failed(_)) = evidence.slot(contract, key) {
                     return Err(failure);
                 }
             }
         }
-        capture.state.asks_node = true;
+        evidence.state.base.base.asks_node = true;
         Ok(())
     }
-}
-
-/// Drops and simplifies steps for as long as the fault shows.
-fn minimize(
-    mut steps: Vec<Step>,
-    mut shows: impl FnMut(&[Step]) -> Result<bool, StateError>,
-) -> Result<Vec<Step>, StateError> {
-    let mut attempt = |steps: &mut Vec<Step>, change: &dyn Fn(&mut Vec<Step>)| {
-        let mut simpler = steps.clone();
-        change(&mut simpler);
-        if simpler != *steps && shows(&simpler)? {
-            *steps = simpler;
-        }
-        Ok::<_, StateError>(())
-    };
-    for _ in 0..2 {
-        attempt(&mut steps, &|steps| steps.iter_mut().for_each(|step| step.from = STRANGER))?;
-        for index in (0..steps.len() - 1).rev() {
-            attempt(&mut steps, &|steps| drop(steps.remove(index)))?;
-        }
-        for index in 0..steps.len() {
-            attempt(&mut steps, &|steps| steps[index].context = None)?;
-            attempt(&mut steps, &|steps| steps[index].wait_seconds = 0)?;
-            attempt(&mut steps, &|steps| steps[index].reaction = Reaction::Accept)?;
-            attempt(&mut steps, &|steps| steps[index].value = U256::ZERO)?;
-            attempt(&mut steps, &|steps| steps[index].from = STRANGER)?;
-            for (position, word) in
-                steps[index].words().take(SIMPLIFIED_WORDS).enumerate().collect_vec()
-            {
-                // An account that nobody has seen would leave the finding unconfirmed for no reason.
-                let is_address = (101..=160).contains(&word.bit_len());
-                let simple = if is_address { STRANGER.into_word().into() } else { U256::ZERO };
-                attempt(&mut steps, &|steps| steps[index].set_word(position, simple))?;
-            }
-        }
-    }
-    Ok(steps)
 }

@@ -1,27 +1,26 @@
 //! The contexts that a campaign tries, most of them drawn from the archive.
 
-use crate::Recording;
+use crate::{Recording, mutation::YEAR, nearby::Nearby};
 use itertools::Itertools;
 use strum::VariantArray;
 use substate_archive::ArchiveError;
 use substate_model::Fork;
-use substate_replayer::History;
 use substate_sequence::{CalleeFault, Context};
 
 const SAMPLED_BLOCKS: usize = 4;
 const FAULTY_CALLEES: usize = 4;
-const YEAR: u32 = 365 * 86_400;
 
 /// Time only goes forwards: an earlier one would make a state that no chain could have.
-pub(crate) fn library(
-    recording: &Recording,
-    history: &History,
-) -> Result<Vec<Context>, ArchiveError> {
-    let held = history.held();
-    let own = &recording.block.env;
+pub(crate) fn library(recording: &Recording<'_>) -> Result<Vec<Context>, ArchiveError> {
+    let own = &recording.env;
     let mut contexts = vec![Context::Time(YEAR), Context::Blocks(257)];
-    for number in held.numbers().step_by((held.count() as usize).div_ceil(SAMPLED_BLOCKS)) {
-        let block = history.block(number)?;
+    let sample = recording.nearby.iter().flat_map(|Nearby { history, .. }| {
+        let held = history.held();
+        let numbers = held.numbers().step_by((held.count() as usize).div_ceil(SAMPLED_BLOCKS));
+        numbers.map(|number| history.block(number))
+    });
+    for block in sample {
+        let block = block?;
         let distance = |a: u64, b: u64| u32::try_from(a.abs_diff(b)).unwrap_or(u32::MAX).max(1);
         let prices = block
             .transactions
@@ -29,7 +28,7 @@ pub(crate) fn library(
             .map(|tx| tx.message.gas_price(block.env.base_fee.unwrap_or(0)).saturating_to());
         contexts.extend([
             Context::Time(distance(block.env.timestamp, own.timestamp)),
-            Context::Blocks(distance(number, own.number)),
+            Context::Blocks(distance(block.env.number, own.number)),
             Context::Fee(prices.max().unwrap_or(0)),
             Context::Randomness(block.env.prev_randao.unwrap_or(block.hash)),
         ]);

@@ -4,7 +4,7 @@ use crate::mutation::Role;
 use alloy_primitives::{U256, map::HashMap};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
-use substate_sequence::{Branch, Place};
+use substate_sequence::{Branch, BranchKind, Place};
 
 const MAX_HINTS: usize = 8;
 
@@ -14,7 +14,7 @@ pub(crate) struct Site {
     place: Place,
     compared_at: u32,
     audience: u8,
-    is_jump: bool,
+    kind: BranchKind,
 }
 
 /// A way not yet taken, with the comparison that stood in the way.
@@ -46,22 +46,29 @@ impl Novelty {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Coverage(#[serde_as(as = "serde_with::Seq<(_, _)>")] HashMap<Site, [u16; 2]>);
 
-/// Small gaps count one by one, so that each step of a counter is progress.
-fn distance([a, b]: [U256; 2]) -> u16 {
+/// Small gaps count one by one, so that each step of a counter is progress. A large one has to be
+/// halved, but for the gap to an invariant's bound, where a hundredth counts.
+fn distance([a, b]: [U256; 2], kind: BranchKind) -> u16 {
     let gap = a.abs_diff(b);
-    if gap < U256::from(64) { 1 + gap.to::<u16>() } else { 64 + gap.bit_len() as u16 }
+    match gap.bit_len() {
+        ..=6 => 1 + gap.to::<u16>(),
+        bits if kind == BranchKind::Bound => {
+            64 * (bits as u16 - 7) + 1 + (gap >> (bits - 7)).to::<u16>()
+        }
+        bits => 64 + bits as u16,
+    }
 }
 
 impl Coverage {
     /// `role` is `Recorded` if any step so far took a privilege.
     pub(crate) fn add(&mut self, branches: &[Branch], role: Role) -> Option<Novelty> {
         let mut novelty = Novelty::default();
-        for &Branch { place, is_taken, is_jump, is_reentered, compared_at, operands } in branches {
+        for &Branch { place, is_taken, kind, is_reentered, compared_at, operands } in branches {
             let site = Site {
                 place,
                 compared_at,
                 audience: role as u8 | u8::from(is_reentered) << 2,
-                is_jump,
+                kind,
             };
             let best = self.0.entry(site).or_insert([u16::MAX; 2]);
             if std::mem::take(&mut best[usize::from(is_taken)]) != 0 {
@@ -69,10 +76,14 @@ impl Coverage {
             }
             let other = &mut best[usize::from(!is_taken)];
             // A bare flag gives no hint of what would change it.
-            let is_telling = is_jump && (compared_at != 0 || operands[0] > U256::ONE);
+            let is_telling = match kind {
+                BranchKind::Jump => compared_at != 0 || operands[0] > U256::ONE,
+                BranchKind::Bound => true,
+                BranchKind::Effect => false,
+            };
             if *other != 0
                 && is_telling
-                && let distance = distance(operands)
+                && let distance = distance(operands, kind)
                 && distance < *other
             {
                 *other = distance;
@@ -107,9 +118,9 @@ impl Coverage {
 
     /// The ways of jumps that anyone has taken.
     pub(crate) fn edges(&self) -> BTreeSet<(Place, bool)> {
-        let ways = self.0.iter().filter(|(site, _)| site.is_jump).flat_map(|(site, best)| {
-            [false, true].map(|way| (site.place, way, best[usize::from(way)]))
-        });
+        let ways = self.0.iter().filter(|(site, _)| site.kind == BranchKind::Jump).flat_map(
+            |(site, best)| [false, true].map(|way| (site.place, way, best[usize::from(way)])),
+        );
         ways.filter(|(.., distance)| *distance == 0).map(|(place, way, _)| (place, way)).collect()
     }
 }

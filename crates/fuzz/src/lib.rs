@@ -4,28 +4,49 @@
 //! there in rounds. Each round has a fixed number of lanes, which run on any thread with their own
 //! seeded generator and are merged in order, so no result depends on the number of threads.
 
+mod assets;
 mod call_counts;
 mod campaign;
 mod conclusion;
+mod constants;
 mod contexts;
 mod coverage;
+mod dictionary;
 mod interface;
+mod invariants;
 mod lane;
 mod learning;
+mod lines;
+mod merging;
+mod minimization;
 mod model;
+mod moves;
 mod mutation;
+mod nearby;
+mod options;
+mod preparation;
 mod recording;
+mod report;
+mod senders;
 mod similarity;
+mod stake;
+mod standing;
+mod surroundings;
 mod survey;
+mod tally;
 mod tracer;
 mod values;
 
 pub use call_counts::CallCounts;
-pub use campaign::{Campaign, ContractReport, Knowledge, Options, Point, Standing};
+pub use campaign::Campaign;
 pub use learning::Exploration;
 pub use model::{DefUse, Machine, Model, Ordering, Sequence, Transition};
+pub use options::{Knowledge, Options};
 pub use recording::Recording;
+pub use report::{ContractReport, Point};
+pub use standing::Standing;
 pub use survey::{ContextEffect, Sensitivity};
+pub use tally::FunctionReport;
 
 use alloy_primitives::Address;
 use substate_archive::ArchiveError;
@@ -44,12 +65,10 @@ pub enum FuzzError {
     NoCode(Address),
     #[error("transaction {0} is not in the archive")]
     UnknownTransaction(TxRef),
-    #[error("the invariant `{0}` does not hold at the start, or calls what the contract lacks")]
-    BrokenAtStart(String),
-    #[error(
-        "the invariant `{invariant}` does not hold at the start, on a guess of {key}; --rpc URL settles that"
-    )]
-    UnknownAtStart { invariant: String, key: substate_model::StateKey },
+    #[error("the invariant `{title}` {problem}")]
+    Invariant { title: String, problem: String },
+    #[error("{0}")]
+    UnknownFunction(String),
     #[error(transparent)]
     Archive(#[from] ArchiveError),
     #[error(transparent)]

@@ -1,44 +1,54 @@
-//! What history has of some contracts: their state at one point, and the calls into them.
+//! What is known of some contracts: their state at one point, and the calls into them.
 
-use crate::{FuzzError, coverage::Coverage, mutation::Role, tracer::Tracer};
+use crate::{
+    FuzzError,
+    coverage::Coverage,
+    mutation::Role,
+    nearby::{Guesses, Nearby, Window},
+    tracer::Tracer,
+};
 use alloy_primitives::{Address, U256};
 use itertools::Itertools;
-use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
-use substate_evm::{Capture, Code, EmptyState, Executor, Overlay, State, StateError};
-use substate_model::{BlockRecord, StateKey, TxPosition, TxRef};
-use substate_replayer::{CodeSource, History, OnUnknown, Plan, StateAt, Subject};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
+use substate_evm::{Capture, Code, EmptyState, Execution, Executor, Overlay, State, StateError};
+use substate_model::{BlockEnv, Overrides, StateKey, TxPosition, TxRef};
+use substate_replayer::{History, OnUnknown, Plan, StateAt, Subject};
 use substate_sequence::{
-    Invariant, MAX_STEP_GAS, Node, Probe, Runner, Source, Step, Trial, state_read,
+    Base, MAX_STEP_GAS, Probe, Runner, Setup, SetupTransaction, Source, Step, Trial, state_read,
 };
 
-/// How many of the blocks that reach the contracts are read, up to the point and after it.
-const EARLIER_BLOCKS: usize = 256;
-const LATER_BLOCKS: usize = 32;
 const LEAST_GAS: u64 = 1_000_000;
 
-/// Contracts at one point in history.
-#[derive(Debug)]
-pub struct Recording {
+/// Contracts at one point in history, or at the end of a scenario.
+#[expect(missing_debug_implementations, reason = "it may hold a node")]
+pub struct Recording<'a> {
     /// The contracts. The first is the one that is asked about.
     pub(crate) boundary: Vec<Address>,
-    /// The state is as it was just before this position, which may be past a block's end.
-    pub(crate) point: TxPosition,
-    pub(crate) block: Arc<BlockRecord>,
-    /// The likeliest value of everything, from the nearest substates. A search is too quick to wait
-    /// for certain ones, so only what it finds is run on [`Recording::state`].
-    pub(crate) guesses: Overlay<EmptyState>,
-    /// What invariants read at the start, and is only a guess.
-    pub(crate) assumed: BTreeSet<StateKey>,
+    pub(crate) env: BlockEnv,
+    pub(crate) nearby: Option<Nearby<'a>>,
+    /// Whether nothing exists but the changes, so that no value is a guess.
+    is_whole: bool,
+    /// What a scenario or an override has changed.
+    changes: Overlay<()>,
+    /// Certain values that have been looked up for the search.
+    settled: Overlay<()>,
     /// The gas of each step.
     pub(crate) gas_limit: u64,
     /// From outside the boundary, at any depth, oldest first.
     pub(crate) calls: Vec<RecordedCall>,
     /// The contracts that they call, the most called first.
     pub(crate) callees: Vec<Address>,
+    /// Those of the callees that they have had do more than a token's holder can.
+    pub(crate) managed: BTreeSet<Address>,
     pub(crate) deployer: Option<Address>,
+    /// The accounts of a scenario.
+    pub(crate) actors: Vec<Address>,
     pub(crate) coverage: Coverage,
     /// Each contract with the accounts whose code it has run.
-    delegations: BTreeSet<(Address, Address)>,
+    pub(crate) delegations: BTreeSet<(Address, Address)>,
 }
 
 #[derive(Debug, Default)]
@@ -60,14 +70,88 @@ impl RecordedCall {
     }
 }
 
-impl Recording {
+/// Learns from the transactions that reach some contracts.
+struct Witness<'a> {
+    boundary: &'a [Address],
+    tracer: Tracer<'a>,
+    probe: Probe,
+    coverage: Coverage,
+}
+
+impl<'a> Witness<'a> {
+    fn new(boundary: &'a [Address]) -> Self {
+        let tracer = Tracer::new(boundary);
+        Self { boundary, tracer, probe: Probe::new(boundary), coverage: Coverage::default() }
+    }
+
+    /// Returns the position after the last of the plan's transactions that it has seen.
+    fn see_history(
+        &mut self,
+        at: Option<TxPosition>,
+        plan: &Plan,
+        history: &History,
+    ) -> Result<Option<TxPosition>, FuzzError> {
+        let mut after_last = None;
+        for number in selected_blocks(self.boundary, at, plan)? {
+            let block = history.block(number)?;
+            for (index, _) in plan.transactions(&block).filter(|(_, tx)| tx.reaches(self.boundary))
+            {
+                let subject = Subject::of(&block, index, history.code());
+                Executor::with_local(|executor| {
+                    subject.observe(executor, &mut self.tracer)?;
+                    subject.observe(executor, self.probe.ready_for(&Step::default()))
+                })?;
+                self.coverage.add(&self.probe.branches, Role::Recorded);
+                after_last = Some(TxPosition { block: number, index: index + 1 });
+            }
+        }
+        Ok(after_last)
+    }
+
+    fn see_setup(&mut self, tx: &SetupTransaction, base: impl State) -> Result<(), StateError> {
+        let mut state = tx.changes.over(base);
+        let execution = Execution::new(&tx.env, &tx.message);
+        Executor::with_local(|executor| {
+            executor.call(execution, &mut state, &mut self.tracer)?;
+            executor.call(execution, &mut state, self.probe.ready_for(&Step::default()))
+        })?;
+        if tx.message.to.is_some() {
+            self.coverage.add(&self.probe.branches, Role::Recorded);
+        }
+        Ok(())
+    }
+
+    fn finish<'h>(self, env: BlockEnv, nearby: Option<Nearby<'h>>) -> Recording<'h> {
+        let Tracer { calls, callees, managed, deployer, delegations, .. } = self.tracer;
+        let most_gas = calls.iter().map(|call| call.gas_used).max().unwrap_or(0);
+        let callees = callees.into_iter().sorted_by_key(|(_, calls)| Reverse(*calls));
+        Recording {
+            boundary: self.boundary.into(),
+            env,
+            nearby,
+            is_whole: false,
+            changes: Overlay::default(),
+            settled: Overlay::default(),
+            gas_limit: LEAST_GAS.saturating_add(most_gas.saturating_mul(2)).min(MAX_STEP_GAS),
+            calls: calls.into(),
+            callees: callees.map(|(address, _)| address).collect(),
+            managed,
+            deployer,
+            actors: Vec::new(),
+            coverage: self.coverage,
+            delegations,
+        }
+    }
+}
+
+impl<'a> Recording<'a> {
     /// With the calls of the plan's transactions. It starts just before `at`, or else after the
     /// last of those that reaches the contracts.
     pub fn of(
-        boundary: Vec<Address>,
+        boundary: &[Address],
         at: Option<TxRef>,
         plan: &Plan,
-        history: &History,
+        history: &'a History,
     ) -> Result<Self, FuzzError> {
         let at = match at {
             Some(tx) => {
@@ -75,106 +159,141 @@ impl Recording {
             }
             None => None,
         };
-        let mut tracer = Tracer::new(&boundary);
-        let mut probe = Probe::new(&boundary);
-        let mut coverage = Coverage::default();
-        let mut after_last = None;
-        for number in selected_blocks(&boundary, at, plan)? {
-            let block = history.block(number)?;
-            for (index, _) in plan.transactions(&block).filter(|(_, tx)| tx.reaches(&boundary)) {
-                let subject = Subject::of(&block, index, history.code());
-                Executor::with_local(|executor| {
-                    subject.observe(executor, &mut tracer)?;
-                    let probe = probe.ready_for(&Step::default());
-                    subject.observe(executor, probe)
-                })?;
-                coverage.add(&probe.branches, Role::Recorded);
-                after_last = Some(TxPosition { block: number, index: index + 1 });
-            }
-        }
+        let mut witness = Witness::new(boundary);
+        let after_last = witness.see_history(at, plan, history)?;
         let after_last = after_last.ok_or(FuzzError::NoHistory(boundary[0]))?;
-        let point = at.unwrap_or(after_last);
-
-        let guesses = nearest_values(&boundary, point, history)?;
-        if let Some(&missing) = boundary.iter().find(|own| guesses.own_code(**own).is_none()) {
-            return Err(match guesses.has_changed(missing) {
-                true => FuzzError::NoCode(missing),
-                false => FuzzError::NoHistory(missing),
-            });
-        }
-        let Tracer { calls, callees, deployer, delegations, .. } = tracer;
-        let most_gas = calls.iter().map(|call| call.gas_used).max().unwrap_or(0);
-        let callees = callees.into_iter().sorted_by_key(|(_, calls)| Reverse(*calls));
-        Ok(Self {
-            point,
-            block: history.block(point.block)?,
-            guesses,
-            assumed: BTreeSet::new(),
-            gas_limit: LEAST_GAS.saturating_add(most_gas.saturating_mul(2)).min(MAX_STEP_GAS),
-            calls: calls.into(),
-            callees: callees.map(|(address, _)| address).collect(),
-            deployer,
-            coverage,
-            delegations,
-            boundary,
-        })
-    }
-
-    /// Gives the search the certain values of what some invariants read at the start, and requires
-    /// that they hold there.
-    pub fn settle(&mut self, invariants: &[Invariant], history: &History) -> Result<(), FuzzError> {
-        for invariant in invariants {
-            let mut ground = Capture::new(self.state(history));
-            let holds = Executor::with_local(|executor| {
-                invariant.holds(
-                    self.boundary[0],
-                    &Node::start(),
-                    &mut self.runner(executor, &mut ground),
-                )
-            })?;
-            let guesses = ground.state.guesses().clone();
-            let read = state_read(&mut ground)?;
-            drop(ground);
-            if !holds {
-                let invariant = invariant.to_string();
-                let slot = guesses.iter().find(|key| matches!(key, StateKey::Slot(..)));
-                return Err(match slot.or(guesses.first()) {
-                    Some(&key) => FuzzError::UnknownAtStart { invariant, key },
-                    None => FuzzError::BrokenAtStart(invariant),
+        let nearby = Nearby::new(boundary, at.unwrap_or(after_last), history)?;
+        let mut guesses = Guesses::new(Some(&nearby));
+        for &contract in boundary {
+            if code_of(&mut guesses, contract)?.is_none() {
+                return Err(match guesses.of(contract)?.has_changed(contract) {
+                    true => FuzzError::NoCode(contract),
+                    false => FuzzError::NoHistory(contract),
                 });
             }
-            self.guesses.absorb(&read);
-            self.assumed.extend(guesses);
         }
-        Ok(())
+        Ok(witness.finish(nearby.block.env.clone(), Some(nearby)))
     }
 
-    /// The state at its point: certain where history settles it, and elsewhere as guessed.
-    pub(crate) fn state<'a>(&'a self, history: &'a History) -> StateAt<'a> {
-        StateAt::new(history, &self.block, self.point.index)
-            .with(OnUnknown::Guess(self.guesses.clone()))
+    /// At the end of a scenario, with its calls. One that starts from history also has the plan's.
+    pub fn of_setup(
+        boundary: &[Address],
+        setup: &Setup,
+        archive: Option<(&Plan, &'a History)>,
+    ) -> Result<Self, FuzzError> {
+        let mut witness = Witness::new(boundary);
+        let mut nearby = None;
+        if let (Base::Recorded(point), Some((plan, history))) = (setup.base, archive) {
+            witness.see_history(Some(point), plan, history)?;
+            nearby = Some(Nearby::new(boundary, point, history)?);
+        }
+        for tx in &setup.transactions {
+            match witness.see_setup(tx, Guesses::new(nearby.as_ref())) {
+                Ok(()) | Err(StateError::Unknown(_)) => {}
+                Err(failure) => return Err(failure.into()),
+            }
+        }
+        let recording = Self {
+            is_whole: setup.base == Base::Empty,
+            changes: setup.changes.clone(),
+            actors: setup.accounts.clone(),
+            ..witness.finish(setup.env.clone(), nearby)
+        };
+        for &contract in boundary {
+            code_of(&mut recording.guessed(), contract)?.ok_or(FuzzError::NoCode(contract))?;
+        }
+        Ok(recording)
+    }
+
+    /// Replaces code, balances or slots. The recorded calls stay those of the old code.
+    pub fn replace(&mut self, overrides: &Overrides) {
+        self.changes.replace(overrides);
+    }
+
+    pub(crate) fn point(&self) -> Option<TxPosition> {
+        self.nearby.as_ref().map(|nearby| nearby.point)
+    }
+
+    /// The state that a search runs on.
+    pub(crate) fn guessed(&self) -> Overlay<Overlay<Guesses<'_>>> {
+        self.changes.over(self.settled.over(Guesses::new(self.nearby.as_ref())))
+    }
+
+    /// The slots of a contract whose values are at hand, in order.
+    pub(crate) fn slots_of(&self, contract: Address) -> Result<BTreeMap<U256, U256>, StateError> {
+        let mut guesses = Guesses::new(self.nearby.as_ref());
+        let layers =
+            guesses.of(contract)?.own_slots(contract).chain(self.settled.own_slots(contract));
+        Ok(layers.chain(self.changes.own_slots(contract)).collect())
+    }
+
+    /// The state for some work: certain where history settles it, and elsewhere as guessed. The
+    /// work is first done on the guesses, to find those that it needs.
+    pub(crate) fn certain_for<T, E: From<StateError>>(
+        &self,
+        work: impl FnOnce(&mut dyn State) -> Result<T, E>,
+    ) -> Result<Overlay<StateAt<'_>>, E> {
+        let mut state = self.changes.over(Capture::new(self.guessed().base));
+        work(&mut state)?;
+        let guesses = state_read(&mut state.base)?.over(EmptyState);
+        let certain = match &self.nearby {
+            Some(Nearby { history, block, point, .. }) => StateAt::new(history, block, point.index),
+            None => StateAt::unrecorded(),
+        };
+        Ok(self.changes.over(certain.with(OnUnknown::Guess(guesses))))
+    }
+
+    /// The values that a state from [`Self::certain_for`] has had to guess.
+    pub(crate) fn guesses_of(&self, state: &StateAt<'_>) -> BTreeSet<StateKey> {
+        if self.is_whole { BTreeSet::new() } else { state.guesses().clone() }
+    }
+
+    /// Gives the search the certain values of what some work reads. Returns those that stay guesses.
+    pub(crate) fn settle<E: From<StateError>>(
+        &mut self,
+        work: impl Fn(&Self, &mut dyn State) -> Result<(), E>,
+    ) -> Result<BTreeSet<StateKey>, E> {
+        let (read, guesses) = {
+            // Work that fails on a guess may succeed on the certain value.
+            let certain = self.certain_for(|state| work(self, state).or(Ok::<_, E>(())))?;
+            let mut state = self.changes.over(Capture::new(certain.base));
+            work(self, &mut state)?;
+            (state_read(&mut state.base)?, self.guesses_of(&state.base.state))
+        };
+        self.settled.absorb(&read);
+        Ok(guesses)
     }
 
     /// Runs sequences that start here, on `ground`.
-    pub(crate) fn runner<'a>(
-        &'a self,
-        executor: &'a mut Executor,
-        ground: &'a mut dyn State,
-    ) -> Runner<'a> {
-        let env = &self.block.env;
-        Runner { executor, ground, env, gas_limit: self.gas_limit, skips_unknown: true }
+    pub(crate) fn runner<'r>(
+        &'r self,
+        executor: &'r mut Executor,
+        ground: &'r mut dyn State,
+    ) -> Runner<'r> {
+        Runner { executor, ground, env: &self.env, gas_limit: self.gas_limit, skips_unknown: true }
     }
 
-    /// The code that runs as each contract: its own, and what it delegates to.
-    pub(crate) fn programs(&self) -> impl Iterator<Item = (Address, &Code)> {
-        let own = self.boundary.iter().map(|address| (*address, *address));
-        own.chain(self.delegations.iter().copied())
-            .filter_map(|(contract, source)| Some((contract, self.guesses.own_code(source)?)))
+    /// The same with this thread's executor.
+    pub(crate) fn with_runner<T>(
+        &self,
+        ground: &mut dyn State,
+        work: impl FnOnce(&mut Runner<'_>) -> T,
+    ) -> T {
+        Executor::with_local(|executor| work(&mut self.runner(executor, ground)))
     }
 
     /// Some steps that start here.
-    pub fn trial<'a>(&'a self, steps: &'a [Step]) -> Trial<'a> {
-        Trial { contracts: &self.boundary, env: &self.block.env, gas_limit: self.gas_limit, steps }
+    pub fn trial<'s>(&'s self, steps: &'s [Step]) -> Trial<'s> {
+        Trial { contracts: &self.boundary, env: &self.env, gas_limit: self.gas_limit, steps }
+    }
+}
+
+/// `None` for an account that has no code, or whose code is not known.
+pub(crate) fn code_of(state: &mut dyn State, address: Address) -> Result<Option<Code>, StateError> {
+    let Some(hash) = state.account(address)?.and_then(|it| it.code()) else { return Ok(None) };
+    match state.code(hash) {
+        Err(StateError::Unknown(_)) => Ok(None),
+        code => code.map(Some),
     }
 }
 
@@ -193,58 +312,12 @@ fn selected_blocks(
         } else {
             earlier.insert(number);
         }
-        if earlier.len() > EARLIER_BLOCKS {
+        if earlier.len() > Window::UNDER_TEST.earlier {
             earlier.pop_first();
         }
-        if later.len() >= LATER_BLOCKS {
+        if later.len() >= Window::UNDER_TEST.later {
             break;
         }
     }
     Ok(&earlier | &later)
-}
-
-/// What the transactions near `point` that reach the contracts have of the state, selected or not.
-fn nearest_values(
-    boundary: &[Address],
-    point: TxPosition,
-    history: &History,
-) -> Result<Overlay<EmptyState>, FuzzError> {
-    let mut earlier = BTreeSet::new();
-    let mut later = BTreeSet::new();
-    for &contract in boundary {
-        for number in history.blocks_down_from(point.block, contract).take(EARLIER_BLOCKS) {
-            earlier.insert(number?);
-        }
-        for number in history.blocks_up_from(point.block, contract).take(LATER_BLOCKS + 1) {
-            later.insert(number?);
-        }
-    }
-
-    // Each value replaces the one before: first the later ones from afar, and then the earlier ones.
-    let mut values = Overlay::new(EmptyState);
-    let split_in =
-        |block: u64, otherwise| if block == point.block { point.index as usize } else { otherwise };
-    for &number in later.iter().take(LATER_BLOCKS + 1).rev() {
-        let block = history.block(number)?;
-        let after_point = &block.transactions[split_in(number, 0)..];
-        for tx in after_point.iter().rev().filter(|tx| tx.reaches(boundary)) {
-            values.remember(&tx.input);
-        }
-    }
-    for &number in earlier.iter().rev().take(EARLIER_BLOCKS).rev() {
-        let block = history.block(number)?;
-        let before_point = &block.transactions[..split_in(number, block.transactions.len())];
-        for tx in before_point.iter().filter(|tx| tx.reaches(boundary)) {
-            values.remember(&tx.input);
-            values.write(&tx.output.writes);
-        }
-    }
-    let hashes = values.own_accounts().filter_map(|(_, account)| account?.code()).collect_vec();
-    for hash in hashes {
-        match history.code().code(hash) {
-            Err(StateError::Unknown(_)) => {}
-            code => values.add_code(hash, code?),
-        }
-    }
-    Ok(values)
 }

@@ -21,7 +21,7 @@ pub(crate) struct Experience {
 }
 
 impl Experience {
-    pub(crate) fn of(recording: &Recording) -> Self {
+    pub(crate) fn of(recording: &Recording<'_>) -> Self {
         let calls = recording.calls.iter().step_by(recording.calls.len().div_ceil(SAMPLE).max(1));
         Self {
             resources: std::array::from_fn(|metric| {

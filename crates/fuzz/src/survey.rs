@@ -51,8 +51,9 @@ pub(crate) struct Survey {
 
 /// Takes the contexts in order, for as long as `budget` lasts.
 pub(crate) fn survey(
-    recording: &Recording,
+    recording: &Recording<'_>,
     contexts: &[Context],
+    is_wanted: impl Fn(Function) -> bool,
     runner: &mut Runner<'_>,
     budget: u64,
 ) -> Result<Survey, StateError> {
@@ -74,7 +75,7 @@ pub(crate) fn survey(
         .calls
         .iter()
         .rev()
-        .filter(|call| call.succeeded)
+        .filter(|call| call.succeeded && is_wanted(call.step.function()))
         .unique_by(|call| call.step.function())
         .take(MAX_FUNCTIONS)
     {

@@ -2,7 +2,7 @@ use crate::recording::RecordedCall;
 use alloy_primitives::{Address, Bytes, Log, U256};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use substate_evm::{Call, Exit, Instruction, Observer, revm::bytecode::opcode as op};
-use substate_sequence::{Step, outputs};
+use substate_sequence::{Step, outputs, token};
 
 /// Past either bound, the oldest calls are forgotten. One transaction can make millions.
 const MAX_CALLS: usize = 4096;
@@ -17,6 +17,8 @@ pub(crate) struct Tracer<'a> {
     pub(crate) calls: VecDeque<RecordedCall>,
     call_data_bytes: usize,
     pub(crate) callees: BTreeMap<Address, u64>,
+    /// The callees that have been asked for more than to move tokens.
+    pub(crate) managed: BTreeSet<Address>,
     pub(crate) deployer: Option<Address>,
     pub(crate) delegations: BTreeSet<(Address, Address)>,
 }
@@ -69,6 +71,11 @@ impl Observer for Tracer<'_> {
                 open.call.calls_made += 1;
                 if call.code_bytes > 0 && !call.is_creation {
                     *self.callees.entry(call.address).or_default() += 1;
+                    if call.opcode == op::CALL
+                        && call.selector.is_some_and(|it| !token::MOVES.contains(&it))
+                    {
+                        self.managed.insert(call.address);
+                    }
                 }
             }
             _ => {}

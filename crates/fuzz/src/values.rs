@@ -1,86 +1,38 @@
 //! Typed values, made and changed with the help of those that history has seen.
 
-use crate::{Recording, Rng, interface};
+use crate::{
+    Rng,
+    dictionary::{Dictionary, ETHER},
+};
 use alloy_dyn_abi::{DynSolType, DynSolValue};
-use alloy_primitives::{Address, B256, I256, U256, uint};
-use itertools::Itertools;
+use alloy_primitives::{Address, B256, I256, U256};
 use rand::{
     RngExt,
-    seq::{IndexedMutRandom, IndexedRandom},
+    seq::{IndexedMutRandom, IndexedRandom, IteratorRandom},
 };
-use substate_sequence::{AGENT, STRANGER, WEALTH};
+use substate_sequence::{AGENT, InnerCall, STRANGER, WEALTH, as_address};
 
-const MAX_WORDS: usize = 4096;
 const MAX_ITEMS: usize = 4;
 /// A type that is guessed from bytecode can be absurdly large.
 const MAX_GENERATED_WORDS: usize = 256;
-const ETHER: U256 = uint!(1_000_000_000_000_000_000_U256);
-
-#[derive(Debug)]
-pub(crate) struct Dictionary {
-    words: Vec<U256>,
-    addresses: Vec<Address>,
-    /// Those who have called the contracts, and those whom their storage names.
-    pub(crate) senders: Vec<Address>,
-    amounts: Vec<U256>,
-}
-
-impl Dictionary {
-    pub(crate) fn of(recording: &Recording) -> Self {
-        let guesses = &recording.guesses;
-        let steps = || recording.calls.iter().rev().map(|call| &call.step);
-        let own = (recording.boundary.iter().sorted())
-            .flat_map(|contract| guesses.own_slots(*contract).sorted())
-            .map(|(_, value)| value)
-            .take(MAX_WORDS / 4)
-            .collect_vec();
-        let balances = recording.boundary.iter().filter_map(|own| guesses.own_balance(*own));
-        let amounts = balances
-            .chain(steps().map(|step| step.value))
-            .chain([ETHER])
-            .filter(|amount| !amount.is_zero())
-            .unique()
-            .collect_vec();
-        let words = (amounts.iter().copied())
-            .chain(own.iter().copied())
-            .chain(recording.programs().flat_map(|(_, code)| interface::constants(code.bytes())))
-            .chain(steps().flat_map(|step| step.words().take(32)));
-        let words = words.unique().take(MAX_WORDS).collect_vec();
-        let as_address = |word: &U256| {
-            (100..=160).contains(&word.bit_len()).then(|| Address::from_word((*word).into()))
-        };
-        let named = own
-            .iter()
-            .filter_map(as_address)
-            .filter(|address| !recording.boundary.contains(address));
-        let senders = named
-            .take(8)
-            .chain(steps().map(|step| step.from))
-            .chain(recording.deployer)
-            .unique()
-            .take(32)
-            .collect_vec();
-        let known =
-            words.iter().filter_map(as_address).filter(|address| guesses.has_changed(*address));
-        let addresses = [Address::ZERO]
-            .into_iter()
-            .chain(recording.boundary.iter().chain(&recording.callees).chain(&senders).copied())
-            .chain(known);
-        Self { addresses: addresses.unique().collect(), words, senders, amounts }
-    }
-}
+/// In thousandths: parts, a little more, and multiples.
+const FACTORS: [u64; 12] = [1, 10, 100, 250, 500, 600, 750, 900, 1000, 1000, 1010, 2000];
 
 pub(crate) struct Values<'a> {
     pub(crate) rng: &'a mut Rng,
     pub(crate) dictionary: &'a Dictionary,
-    /// The arguments and amounts of the steps just before.
+    /// What the steps just before have taken, given out and stored.
     pub(crate) recent: &'a [U256],
 }
 
 impl Values<'_> {
     pub(crate) fn word(&mut self) -> U256 {
         let rng = &mut *self.rng;
-        let chosen = match rng.random_range(0..20) {
+        let chosen = match rng.random_range(0..22) {
+            20 | 21 => {
+                let amounts = if rng.random() { self.recent } else { &self.dictionary.amounts };
+                amounts.choose(rng).copied().map(|amount| scaled(amount, rng))
+            }
             0..6 => self.dictionary.words.choose(rng).copied(),
             6..9 => self.recent.choose(rng).copied(),
             9..11 => self.dictionary.amounts.choose(rng).copied(),
@@ -110,9 +62,14 @@ impl Values<'_> {
     }
 
     pub(crate) fn address(&mut self) -> Address {
-        match self.rng.random_range(0..6) {
+        match self.rng.random_range(0..7) {
             0 => STRANGER,
             1 | 2 => AGENT,
+            3 if let Some(address) =
+                self.recent.iter().copied().filter_map(as_address).choose(self.rng) =>
+            {
+                address
+            }
             _ => self.dictionary.addresses.choose(self.rng).copied().unwrap_or_default(),
         }
     }
@@ -127,7 +84,16 @@ impl Values<'_> {
         Some(amount).filter(|amount| is_affordable(*amount)).unwrap_or(ETHER)
     }
 
+    fn text(&mut self) -> Option<Vec<u8>> {
+        self.dictionary.texts.choose(self.rng).cloned()
+    }
+
     pub(crate) fn bytes(&mut self) -> Vec<u8> {
+        if self.rng.random_ratio(1, 4)
+            && let Some(text) = self.text()
+        {
+            return text;
+        }
         let length = *[0, 1, 4, 20, 32, 36, 64, 65, 68].choose(self.rng).unwrap_or(&0);
         (0..3)
             .flat_map(|_| self.word().to_be_bytes::<32>())
@@ -162,6 +128,12 @@ impl Values<'_> {
                 DynSolValue::Tuple(parts.iter().map(|part| self.of_type(part)).collect())
             }
             // A string is encoded as bytes are.
+            DynSolType::String
+                if self.rng.random()
+                    && let Some(text) = self.text() =>
+            {
+                DynSolValue::Bytes(text)
+            }
             _ => DynSolValue::Bytes(self.bytes()),
         }
     }
@@ -194,6 +166,35 @@ impl Values<'_> {
             (value, _) => *value = self.of_type(kind),
         }
     }
+
+    /// Makes a call the data that some arguments pass on, and its callee one of their addresses.
+    pub(crate) fn plant(&mut self, arguments: &mut DynSolValue, call: &InnerCall) {
+        let mut leaves = Vec::new();
+        collect_leaves(arguments, &mut leaves);
+        let (mut addresses, others): (Vec<_>, Vec<_>) =
+            leaves.into_iter().partition(|leaf| matches!(leaf, DynSolValue::Address(_)));
+        let data = others.into_iter().filter(|leaf| matches!(leaf, DynSolValue::Bytes(_)));
+        let Some(data) = data.choose(self.rng) else { return };
+        *data = DynSolValue::Bytes(call.data.to_vec());
+        if let Some(address) = addresses.choose_mut(self.rng) {
+            **address = DynSolValue::Address(call.to);
+        }
+    }
+}
+
+fn collect_leaves<'a>(value: &'a mut DynSolValue, leaves: &mut Vec<&'a mut DynSolValue>) {
+    match value {
+        DynSolValue::Tuple(parts) | DynSolValue::Array(parts) | DynSolValue::FixedArray(parts) => {
+            parts.iter_mut().for_each(|part| collect_leaves(part, leaves));
+        }
+        leaf => leaves.push(leaf),
+    }
+}
+
+/// A part of an amount, the same, or a little more.
+pub(crate) fn scaled(amount: U256, rng: &mut Rng) -> U256 {
+    let factor = U256::from(FACTORS[rng.random_range(0..FACTORS.len())]);
+    amount.checked_mul(factor).map_or(amount, |product| product / U256::from(1000))
 }
 
 pub(crate) fn is_affordable(amount: U256) -> bool {

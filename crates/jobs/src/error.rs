@@ -68,9 +68,8 @@ impl From<FuzzError> for JobError {
                 Self::NotFound { field: "address", problem }
             }
             FuzzError::UnknownTransaction(_) => Self::NotFound { field: "at", problem },
-            FuzzError::BrokenAtStart(_) | FuzzError::UnknownAtStart { .. } => {
-                Self::invalid("invariant", problem)
-            }
+            FuzzError::Invariant { .. } => Self::invalid("invariant", problem),
+            FuzzError::UnknownFunction(_) => Self::invalid("exclude", problem),
             FuzzError::Archive(error) => Self::Archive(error),
             FuzzError::State(error) => Self::State(error),
         }

@@ -91,14 +91,14 @@ impl Job for ModelSpec {
         let start = Instant::now();
         let plan = run.plan(&self.selected())?;
         let history = run.history(None)?;
-        let recording = Recording::of(self.address.clone(), None, &plan, &history)?;
+        let recording = Recording::of(&self.address, None, &plan, &history)?;
         let model = Model::of(&recording);
-        let names = self.names.as_deref().cloned().unwrap_or_default();
+        let names = self.names.as_deref().map_or_default(Names::symbols);
         let count = self.sequences.unwrap_or(0).into();
 
         let mut scenarios = Vec::new();
         let mut guesses = BTreeSet::new();
-        for sequence in model.sequences(&recording, &history, count, self.seed)? {
+        for sequence in model.sequences(&recording, count, self.seed)? {
             let title = format!("Sequence {} of {:#x}", scenarios.len() + 1, self.address[0]);
             let trial = recording.trial(&sequence.steps);
             let guessed = sequence.guesses.iter().map(StateKey::to_string).collect();

@@ -51,6 +51,7 @@ impl Step {
             ("data", self.data.is_some() && !is_call),
             ("value", self.value.is_some() && !is_call),
             ("gas", self.gas.is_some() && !is_call),
+            ("save", self.save.is_some() && !is_call),
             ("reaction", self.reaction.is_some() && !is_call),
             ("context", self.context.is_some() && !is_call),
             ("from", self.from.is_some() && !is_call && !is_browser),

@@ -3,7 +3,7 @@
 use alloy_primitives::{Address, B256, U256, map::AddressSet};
 use std::{cell::RefCell, rc::Rc};
 use substate_evm::{Code, EmptyState, Overlay, State, StateError};
-use substate_model::{Account, BlockEnv, Fork, Precompile, StateKey};
+use substate_model::{Account, BlockEnv, CHEAT_CODES, Fork, Precompile, StateKey};
 use substate_replayer::{OnUnknown, StateAt};
 use substate_sequence::made_up_block_hash;
 use substate_symbols::Watch;
@@ -30,6 +30,7 @@ pub(crate) struct Ground<'a> {
     /// Addresses that the scenario has made up, and of which history can therefore have nothing.
     made_up: AddressSet,
     watch: Rc<Watch>,
+    wants_cheat_codes: bool,
 }
 
 impl<'a> Chain<'a> {
@@ -50,6 +51,7 @@ impl<'a> Chain<'a> {
             history: history.map(|history| Rc::new(history.into())),
             made_up: AddressSet::default(),
             watch: Rc::clone(&watch),
+            wants_cheat_codes: false,
         };
         Self {
             env: recorded.cloned().unwrap_or_else(|| usual.under(Fork::Osaka)),
@@ -62,6 +64,27 @@ impl<'a> Chain<'a> {
     /// Notes an address that nobody else can have used.
     pub(crate) fn make_up(&mut self, address: Address) {
         self.state.base.made_up.insert(address);
+    }
+
+    /// What to add to a failure, if any code has looked for Foundry's cheat codes.
+    pub(crate) const fn cheat_codes_note(&self) -> &'static str {
+        match self.state.base.wants_cheat_codes {
+            true => "; the code calls Foundry's cheat codes, which are not supported",
+            false => "",
+        }
+    }
+
+    /// All that the scenario has changed. Of the accounts that it has made up, nothing is left to history.
+    pub(crate) fn changes(&mut self) -> Result<Overlay<()>, StateError> {
+        let mut changes = self.state.over(());
+        for address in self.state.base.made_up.clone() {
+            changes.set_account(address, self.account(address)?);
+            changes.clear_storage(address);
+            self.state
+                .own_slots(address)
+                .for_each(|(key, value)| changes.set_slot(address, key, value));
+        }
+        Ok(changes)
     }
 
     /// What was not known, and was taken for absent or zero.
@@ -135,6 +158,10 @@ impl Ground<'_> {
 
 impl State for Ground<'_> {
     fn account(&mut self, address: Address) -> Result<Option<Account>, StateError> {
+        if address == CHEAT_CODES {
+            self.wants_cheat_codes = true;
+            return Ok(None);
+        }
         if Precompile::at(address).is_none() {
             return self.read(address, |state| state.account(address));
         }

@@ -163,9 +163,6 @@ fn interpret(value: &Value) -> Result<Scenario, Fault> {
     })?;
     refuse_lists(value, &serde_json::json!(scenario))?;
     match scenario.steps.len() {
-        0 if value["expect"].as_object().is_none_or(|expect| expect.is_empty()) => {
-            Err("it has no `steps`, and so tests nothing".into())
-        }
         0..=MAX_STEPS => Ok(scenario),
         _ => Err("a scenario can have at most 10,000 steps").at("steps"),
     }

@@ -10,6 +10,7 @@ use alloy_primitives::{Log, U256};
 use itertools::Itertools;
 use serde_json::Value;
 use substate_model::is_ether_transfer;
+use substate_sequence::{Invariant, MAX_STEP_GAS, Node, STRANGER, Trial};
 use substate_symbols::{Comparison, Decoded, ETHER, Invocation, text_of, unknown};
 
 /// A value in one line, without the quotes of JSON.
@@ -34,9 +35,14 @@ impl Session<'_> {
             None if expect.may_revert == Some(true) => {}
             None => {
                 let failed = self.runs[self.accepted..].iter().find(|run| run.has_failed());
-                checks.extend(
-                    failed.map(|run| Check::new("the call", "success", failure(run), false)),
-                );
+                checks.extend(failed.map(|run| {
+                    Check::new(
+                        "the call",
+                        "success",
+                        failure(run) + self.chain.cheat_codes_note(),
+                        false,
+                    )
+                }));
             }
         }
         checks.extend(
@@ -59,6 +65,9 @@ impl Session<'_> {
             let check =
                 found.and_then(|found| compare(format_args!("balance of {name}"), expected, found));
             checks.push(check.at(name).at("balances")?);
+        }
+        for (index, text) in expect.holds.iter().flatten().enumerate() {
+            checks.push(self.check_comparison(text).at(index).at("holds")?);
         }
         if let Some(expected) = &expect.gas {
             let used = self.runs.iter().map(|run| U256::from(run.output.gas_used)).sum();
@@ -177,6 +186,25 @@ impl Session<'_> {
         // Two events may share a name, so values that do not fit one are a mistake only if none is met.
         let (met, problems): (Vec<_>, Vec<String>) = results.partition_result();
         met.into_iter().flatten().map(Ok).chain(problems.into_iter().map(Err)).next().transpose()
+    }
+
+    fn check_comparison(&mut self, text: &str) -> Result<Check, Fault> {
+        let comparison: Invariant = text.parse()?;
+        // The stranger makes its calls.
+        self.chain.make_up(STRANGER);
+        let env = self.chain.env.clone();
+        let trial =
+            Trial { contracts: &self.contracts, env: &env, gas_limit: MAX_STEP_GAS, steps: &[] };
+        trial.with_runner(&mut self.chain, |runner| {
+            let now = Node::unchanged();
+            let condition = comparison.resolve(&self.symbols, &self.contracts, &now, runner)?;
+            let reading = condition.read(&now, runner)?;
+            let values = condition.explain(&reading);
+            let separator = if values.is_empty() { "" } else { ": " };
+            let found =
+                if reading.holds() { "true".into() } else { format!("false{separator}{values}") };
+            Ok(Check::new(text, true, found, reading.holds()))
+        })
     }
 
     fn check_variables(&mut self, path: &str, literal: &Value) -> Result<Vec<Check>, Fault> {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use std::sync::atomic::AtomicBool;
 use substate_evm::Overlay;
 use substate_sequence::{AGENT, Invariant, Oracle, Reaction, STRANGER, Trial, WEALTH};
-use substate_symbols::{CallLine, Explanation, Invocation, Names, Subject, Symbols};
+use substate_symbols::{Artifact, CallLine, Explanation, Invocation, Subject, Symbols};
 
 /// A scenario, or any part of one, as a file.
 pub fn to_yaml(scenario: &impl serde::Serialize) -> String {
@@ -27,9 +27,10 @@ pub struct Export {
 }
 
 impl Export {
-    /// Calls and variables go by name where `names` has them.
-    pub fn new(name: String, trial: Trial<'_>, state: &Overlay<()>, names: &Names) -> Self {
-        let mut symbols = names.symbols();
+    /// Calls and variables go by name where `known` has them.
+    pub fn new(name: String, trial: Trial<'_>, state: &Overlay<()>, known: &Symbols) -> Self {
+        // It may use only the names that it declares itself.
+        let mut symbols = Symbols::default();
         let env = trial.env;
         let block = Block {
             fork: Some(env.fork),
@@ -67,17 +68,34 @@ impl Export {
         state.set_account(AGENT, Some(substate_model::Account { nonce: 1, ..Default::default() }));
         let accounts = state.own_accounts().sorted_by_key(|(address, _)| *address);
         for (number, (address, account)) in (1..).zip(accounts) {
-            let fallback = match address {
-                STRANGER => "stranger".into(),
-                AGENT => "stranger_contract".into(),
-                _ if address == trial.contracts[0] => "target".into(),
-                _ => format!(
-                    "{}_{number}",
-                    if state.own_code(address).is_some() { "contract" } else { "account" }
-                ),
+            let kind = if state.own_code(address).is_some() { "contract" } else { "account" };
+            let role = match address {
+                STRANGER => "stranger",
+                AGENT => "stranger_contract",
+                _ if address == trial.contracts[0] => "target",
+                _ => "",
             };
-            symbols.book.add(&fallback, address).ok();
-            scenario.declare(symbols.book.name(address), address, account, &state, names);
+            let is_free =
+                |name: &String| known.book.address(name).ok().is_none_or(|it| it == address);
+            let names = [
+                known.book.name(address),
+                role.into(),
+                format!("{kind}_{number}"),
+                format!("{kind}_{address:x}"),
+            ];
+            _ = names
+                .iter()
+                .filter(|name| is_free(name))
+                .find(|name| symbols.book.add(name, address).is_ok());
+            let artifact = known.artifacts(address).last();
+            artifact.inspect(|artifact| symbols.add(Some(address), artifact));
+            scenario.declare(symbols.book.name(address), address, account, &state, artifact);
+        }
+        for (proxy, _) in state.own_accounts() {
+            let mut slots = state.own_slots(proxy);
+            if let Some((_, word)) = slots.find(|(key, _)| *key == Symbols::implementation_slot()) {
+                symbols.link(proxy, Address::from_word(word.into()));
+            }
         }
         for step in trial.steps {
             let wait =
@@ -182,7 +200,7 @@ impl Scenario {
         at: Address,
         account: Option<substate_model::Account>,
         state: &Overlay<()>,
-        names: &Names,
+        artifact: Option<&Artifact>,
     ) {
         let address = Text::of(format_args!("{at:#x}"));
         let balance = account.map(|account| account.balance).filter(|balance| !balance.is_zero());
@@ -197,12 +215,7 @@ impl Scenario {
         let zero_slots = zeros.iter().map(|(key, _)| Text(format!("{key:#x}")));
         let storage =
             others.iter().map(|(key, value)| (format!("{key:#x}"), Text(format!("{value:#x}"))));
-        let own =
-            names.iter().find(|(own, _)| *own == Some(at)).map(|(_, artifact)| json!(artifact));
-        let artifact = own.map(|mut artifact| {
-            artifact.as_object_mut().map(|parts| parts.shift_remove("bytecode"));
-            artifact
-        });
+        let artifact = artifact.map(Artifact::names_alone);
         let contract = Contract {
             address,
             balance,
@@ -235,7 +248,7 @@ fn call(step: &substate_sequence::Step, gas_limit: u64, symbols: &Symbols) -> St
         call: Text::of(named.map_or(to.clone(), |function| format!("{to}.{function}"))),
         from: Text::of(book.name(step.from)),
         value: Text::of(step.value).filter(|_| !step.value.is_zero()),
-        gas: Text::of(gas_limit),
+        gas: Text::of(step.gas.unwrap_or(gas_limit)),
         reaction: Some(step.reaction.clone()).filter(|reaction| *reaction != Reaction::Accept),
         context: step.context,
         ..Step::default()

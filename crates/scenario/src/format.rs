@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::{Map, Value};
-use serde_with::{DefaultOnNull, serde_as, skip_serializing_none};
+use serde_with::{DefaultOnNull, OneOrMany, serde_as, skip_serializing_none};
 use std::{borrow::Cow, ops::Deref};
 use substate_model::{Fork, TxRef};
 use substate_sequence::{Context, Invariant, Oracle, Reaction};
@@ -163,6 +163,7 @@ pub(crate) struct Contract {
 }
 
 /// One action, and what is expected of it. Either may be left out.
+#[serde_as(schemars = false)]
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -181,6 +182,11 @@ pub(crate) struct Step {
     pub(crate) value: Option<Text>,
     /// The gas of the call.
     pub(crate) gas: Option<Text>,
+    /// A name for what the call returns, or a list of names for several values. Later steps use
+    /// it as `$name`.
+    #[serde_as(deserialize_as = "Option<OneOrMany<_>>")]
+    #[schemars(with = "Option<Texts>")]
+    pub(crate) save: Option<Vec<Text>>,
     /// In a fuzz finding, what the stranger's contract does when it is called.
     pub(crate) reaction: Option<Reaction>,
     /// In a fuzz finding, the condition that the call runs under.
@@ -214,6 +220,7 @@ pub(crate) struct Step {
 }
 
 /// A number may start with `<`, `<=`, `>`, `>=` or `!=`.
+#[serde_as(schemars = false)]
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -230,6 +237,11 @@ pub(crate) struct Expect {
     pub(crate) variables: Option<Variables>,
     /// Ether, by account.
     pub(crate) balances: Option<IndexMap<String, Text>>,
+    /// A comparison or a list of them, written as invariants are, such as
+    /// `vault.totalAssets() == $before + 1 ether`.
+    #[serde_as(deserialize_as = "Option<OneOrMany<_>>")]
+    #[schemars(with = "Option<Texts>")]
+    pub(crate) holds: Option<Vec<Text>>,
     /// The gas of the execution.
     pub(crate) gas: Option<Text>,
     /// What the page shows.
@@ -251,6 +263,14 @@ pub(crate) struct NoFault {
     /// For the oracle `invariant`.
     #[schemars(with = "Option<String>")]
     pub(crate) invariant: Option<Invariant>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, inline, description = "")]
+#[expect(dead_code, reason = "only its schema is used")]
+enum Texts {
+    One(String),
+    Many(Vec<String>),
 }
 
 /// A single value, which may be written as a number.

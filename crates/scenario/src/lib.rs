@@ -15,6 +15,7 @@ mod format;
 mod origin;
 mod outcome;
 mod runner;
+mod saved;
 mod session;
 mod setup;
 mod sources;

@@ -22,6 +22,10 @@ impl Origin<'_> {
         StateAt::new(self.history, &self.block, self.index)
     }
 
+    pub(crate) fn position(&self) -> TxPosition {
+        TxPosition { block: self.block.env.number, index: self.index }
+    }
+
     pub(crate) fn substate(&self) -> Option<&Substate> {
         self.block.transactions.get(self.index as usize)
     }

@@ -1,13 +1,14 @@
 //! Taking a scenario's steps.
 
 use crate::{
-    BrowserSettings, Check, Document, Outcome, ScenarioError, Sources, StepOutcome,
+    BrowserSettings, Check, Document, Outcome, Scenario, ScenarioError, Sources, StepOutcome,
     action::Action,
     browser::{Event, Page},
     chain::Chain,
     error::{At, Fault},
     format::{Expect, NoFault, Step, Text},
     origin::Origin,
+    saved::Saved,
     session::Session,
 };
 use alloy_primitives::{Address, Bytes, U256};
@@ -22,7 +23,7 @@ use std::{
 use substate_evm::{Execution, Executor, State, StateError};
 use substate_model::{Message, StateKey};
 use substate_replayer::History;
-use substate_sequence::{Oracle, Trial};
+use substate_sequence::{Base, Oracle, Setup, Trial};
 use substate_symbols::Invocation;
 
 const MAX_REPORT_BYTES: usize = 64 << 20;
@@ -52,6 +53,17 @@ impl Document {
     /// Finds the mistakes in its steps that take no work to find. `browser` limits what a
     /// server's scenario may open.
     pub fn check(&self, browser: Option<&BrowserSettings>) -> Result<(), ScenarioError> {
+        let Scenario { steps, expect, .. } = &self.scenario;
+        if steps.is_empty()
+            && expect.as_ref().is_none_or(|it| serde_json::json!(it) == serde_json::json!({}))
+        {
+            return Err(self.locate("it has no `steps`, and so tests nothing".into()));
+        }
+        self.check_setup(browser)
+    }
+
+    /// The same for one that a search is to start from, which needs no steps.
+    pub fn check_setup(&self, browser: Option<&BrowserSettings>) -> Result<(), ScenarioError> {
         for (index, step) in self.scenario.steps.iter().enumerate() {
             let opened = step
                 .open
@@ -66,14 +78,28 @@ impl Document {
 
     /// Runs it, up to the first step that fails.
     pub fn run(&self, host: &Host<'_>) -> Result<Outcome, ScenarioError> {
-        let start = Instant::now();
         self.check(host.sources.is_none().then_some(host.browser))?;
+        self.perform(host, |runner| runner.run())
+    }
+
+    /// Runs it, for a search to start where it ends. All that it expects must hold.
+    pub fn set_up(&self, host: &Host<'_>) -> Result<Setup, ScenarioError> {
+        self.check_setup(host.sources.is_none().then_some(host.browser))?;
+        self.perform(host, |runner| runner.set_up())
+    }
+
+    fn perform<T>(
+        &self,
+        host: &Host<'_>,
+        work: impl FnOnce(&mut Runner<'_, '_>) -> Result<T, Fault>,
+    ) -> Result<T, ScenarioError> {
         let origin = self.scenario.origin(host.history).map_err(|fault| self.locate(fault))?;
         let origin = origin.as_ref();
         let session = Session::new(&self.scenario, origin);
-        let mut runner = Runner { document: self, host, origin, session, page: None, trial: None };
-        let outcome = runner.run(start);
-        outcome.map_err(|fault| self.locate(runner.name_unknown(fault)))
+        let saved = Saved::default();
+        let mut runner =
+            Runner { document: self, host, origin, session, saved, page: None, trial: None };
+        work(&mut runner).map_err(|fault| self.locate(runner.name_unknown(fault)))
     }
 
     fn folder(&self) -> &Path {
@@ -86,13 +112,41 @@ struct Runner<'r, 'a> {
     host: &'r Host<'a>,
     origin: Option<&'a Origin<'a>>,
     session: Session<'a>,
+    saved: Saved,
     page: Option<Page<'r>>,
     /// For an oracle: the state after the last change by hand, and the calls since.
     trial: Option<(Chain<'a>, Vec<substate_sequence::Step>)>,
 }
 
 impl Runner<'_, '_> {
-    fn run(&mut self, start: Instant) -> Result<Outcome, Fault> {
+    fn set_up(&mut self) -> Result<Setup, Fault> {
+        self.session.for_search = Some(Vec::new());
+        let outcome = self.run()?;
+        let mut checks = outcome.steps.iter().flat_map(|step| &step.checks);
+        if let Some(Check { subject, expected, found, .. }) = checks.find(|check| !check.passed) {
+            let problem =
+                format!("the setup fails: of {subject} it expects {expected}, and finds {found}");
+            return Err(problem).at(outcome.steps.len() - 1).at("steps");
+        }
+        let Session { chain, symbols, contracts, for_search, is_partial, .. } = &mut self.session;
+        let accounts = symbols.book.accounts().map(|(address, _)| address);
+        Ok(Setup {
+            base: match self.origin {
+                Some(origin) => Base::Recorded(origin.position()),
+                None if *is_partial => Base::Unknown,
+                None => Base::Empty,
+            },
+            changes: chain.changes()?,
+            env: chain.env.clone(),
+            accounts: accounts.filter(|address| !contracts.contains(address)).collect(),
+            contracts: contracts.clone(),
+            symbols: symbols.clone(),
+            transactions: for_search.take().unwrap_or_default(),
+        })
+    }
+
+    fn run(&mut self) -> Result<Outcome, Fault> {
+        let start = Instant::now();
         let Document { scenario, origin, .. } = self.document;
         self.session.prepare(scenario, self.host, self.document.folder())?;
         let deployments = self.session.ledger.len();
@@ -163,6 +217,7 @@ impl Runner<'_, '_> {
     }
 
     fn take(&mut self, step: &Step) -> Result<StepOutcome, Fault> {
+        let step = &*self.saved.fill(step)?;
         let (key, action) = step.action()?.unzip();
         if action.is_some() {
             (self.session.runs, self.session.accepted, self.session.failed_read) =
@@ -172,6 +227,10 @@ impl Runner<'_, '_> {
             Some(missing) => vec![missing],
             None => self.expect(&step.expect.clone().unwrap_or_default()).at("expect")?,
         };
+        if let Some(names) = step.save.as_ref().filter(|_| checks.iter().all(|check| check.passed))
+        {
+            self.saved.add(names, &self.session).at("save")?;
+        }
         self.session.accepted = self.session.runs.len();
         let explanation = std::mem::take(&mut self.session.explanation).net();
         Ok(StepOutcome {
@@ -255,6 +314,7 @@ impl Runner<'_, '_> {
             wait_seconds: 0,
             reaction,
             context,
+            gas: Some(gas_limit),
         };
         self.pass(staged.clone());
         let message = Message { from, to: Some(to), value, data, gas_limit, ..Message::default() };
@@ -368,7 +428,8 @@ impl Runner<'_, '_> {
             gas_limit: last.message.gas_limit,
             steps,
         };
-        let found = trial.fault(*oracle, invariant.as_ref(), start)?;
+        let invariant = invariant.as_ref().map(|invariant| (invariant, &self.session.symbols));
+        let found = trial.fault(*oracle, invariant, start)?.map(|fault| fault.summary);
         // A contract that refuses everything has no faults either.
         let expected = if last.has_failed() { "no fault, as the call fails" } else { "no fault" };
         Ok(Check::new(

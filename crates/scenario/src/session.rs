@@ -11,7 +11,7 @@ use itertools::Itertools;
 use std::rc::Rc;
 use substate_evm::{Effects, Execution, Executor, Overlay, State};
 use substate_model::{Account, AccountWrite, Fork, Message, Output, Slot, Status};
-use substate_sequence::Step;
+use substate_sequence::{SetupTransaction, Step};
 use substate_symbols::{Explanation, Symbols};
 
 const MAX_GAS: u64 = 100_000_000;
@@ -40,6 +40,10 @@ pub(crate) struct Session<'a> {
     pub(crate) symbols: Symbols,
     /// The made-up accounts' private keys.
     pub(crate) keys: IndexMap<Address, B256>,
+    /// The file's contracts, in its order.
+    pub(crate) contracts: Vec<Address>,
+    /// What it takes to run each transaction again, if a search is to start from here.
+    pub(crate) for_search: Option<Vec<SetupTransaction>>,
     /// Who calls where a step names nobody.
     pub(crate) sender: Address,
     /// Every transaction so far.
@@ -109,6 +113,13 @@ impl Session<'_> {
     pub(crate) fn commit(&mut self, message: Message, effects: &Effects) -> &Run {
         let (run, explanation) = self.describe(message, effects.output.clone());
         self.explanation.extend(explanation);
+        if let Some(transactions) = &mut self.for_search {
+            transactions.push(SetupTransaction {
+                env: self.chain.env.clone(),
+                message: run.message.clone(),
+                changes: self.chain.state.over(()),
+            });
+        }
         self.chain.state.apply(effects);
         self.follow_proxies(&effects.output.writes);
         self.ledger.push(run.clone());

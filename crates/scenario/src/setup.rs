@@ -37,6 +37,8 @@ impl<'a> Session<'a> {
             is_partial: scenario.is_partial(),
             symbols: Symbols::default(),
             keys: IndexMap::new(),
+            contracts: Vec::new(),
+            for_search: None,
             sender: Address::ZERO,
             ledger: Vec::new(),
             runs: Vec::new(),
@@ -137,6 +139,7 @@ impl<'a> Session<'a> {
             (None, None) => self.make_up(name),
         };
         self.symbols.book.add(name, address)?;
+        self.contracts.push(address);
         artifact.iter().for_each(|artifact| self.symbols.add(Some(address), artifact));
         if self.is_partial && contract.address.is_some() {
             self.chain.state.set_account(address, Some(substate_model::Account::EMPTY));
@@ -243,7 +246,8 @@ impl<'a> Session<'a> {
         } else {
             message.data = init;
         }
-        let run = self.send(message, &Step::default())?;
+        let run = self.send(message, &Step::default())?.clone();
+        let note = self.chain.cheat_codes_note();
         if run.has_failed() {
             return Err(format!(
                 "its constructor fails: {}{}",
@@ -251,7 +255,7 @@ impl<'a> Session<'a> {
                 if run.result == "NotActivated" {
                     "; it is compiled for a later fork, so set `compiler.evmVersion`"
                 } else {
-                    ""
+                    note
                 }
             )
             .into());

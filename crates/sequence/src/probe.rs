@@ -1,28 +1,36 @@
 //! What is seen of one step: its branches, and the events that oracles judge.
 
-use crate::{AGENT, Reaction, STRANGER, Step};
-use alloy_primitives::{Address, B256, U256, hex};
+use crate::{
+    AGENT, STRANGER, Step,
+    arithmetic::{Wrap, Wraps},
+    token, word_of,
+};
+use alloy_primitives::{Address, B256, Selector, U256, hex};
 use serde::{Deserialize, Serialize};
 use substate_evm::{
     Call, Exit, Instruction, Observer,
     revm::{bytecode::opcode as op, interpreter::InstructionResult},
 };
-use substate_model::STIPEND;
+use substate_model::{CHEAT_CODES, Precompile, STIPEND};
 
 /// `Panic(1)`, which only a failed `assert` raises.
 const ASSERTION: [u8; 36] =
     hex!("4e487b710000000000000000000000000000000000000000000000000000000000000001");
 /// A comparison this close before a jump is taken to decide it.
 const COMPARISON_REACH: u32 = 16;
-/// A long loop says nothing new after this many branches.
+/// Of more branches than this, the first and the last are kept: a long loop says nothing new.
 const MAX_BRANCHES: usize = 4096;
 const MAX_LOADS: usize = 32;
+const MAX_CALLEES: usize = 4;
+/// Stores and wraps are no longer noted once a step has this many sightings.
+const MANY_SIGHTINGS: usize = 64;
 
 const IS_WATCHED: [bool; 256] = {
     let mut table = [false; 256];
     let mut opcode = 0;
     while opcode < 256 {
-        table[opcode] = matches!(opcode as u8, op::SUB | op::LT..=op::ISZERO | op::XOR | op::ORIGIN | op::CALLER | op::BLOCKHASH | op::TIMESTAMP..=op::DIFFICULTY | op::SLOTNUM | op::SLOAD | op::SSTORE | op::JUMPI | op::CREATE..);
+        table[opcode] = matches!(opcode as u8, op::SUB | op::LT..=op::ISZERO | op::XOR | op::ORIGIN | op::CALLER | op::EXTCODESIZE | op::BLOCKHASH..=op::DIFFICULTY | op::SLOTNUM | op::SLOAD | op::SSTORE | op::JUMPI | op::CREATE..)
+            || Wraps::watches(opcode as u8);
         opcode += 1;
     }
     table
@@ -46,14 +54,25 @@ pub struct Branch {
     pub place: Place,
     /// Whether it jumps, or has a value that is not zero.
     pub is_taken: bool,
-    /// Whether it is a conditional jump.
-    pub is_jump: bool,
+    /// What makes the choice.
+    pub kind: BranchKind,
     /// Whether it runs inside a call from the stranger's contract.
     pub is_reentered: bool,
     /// Where the comparison that decides it is. Solidity has one jump for all the parts of `a && b`.
     pub compared_at: u32,
     /// The two sides of that comparison.
     pub operands: [U256; 2],
+}
+
+/// What makes a choice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum BranchKind {
+    /// A conditional jump.
+    Jump,
+    /// A store or a call.
+    Effect,
+    /// A comparison in an invariant.
+    Bound,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,6 +94,12 @@ pub(crate) enum Event {
     Delegated {
         to: Address,
     },
+    Stored {
+        key: U256,
+        /// Whose code has run.
+        program: Address,
+    },
+    Wrapped(Wrap),
     Destroyed,
     Assertion,
     InvalidOpcode,
@@ -92,6 +117,8 @@ pub(crate) struct Sighting {
 #[derive(Clone, Copy, Debug, Default)]
 struct Frame {
     address: Address,
+    program: Address,
+    selector: Option<Selector>,
     is_inside: bool,
     has_stipend: bool,
     /// Its last call or halting instruction, and its last jump.
@@ -119,10 +146,22 @@ pub struct Probe {
     /// The choices that the contracts under test made.
     pub branches: Vec<Branch>,
     pub(crate) sightings: Vec<Sighting>,
-    pub(crate) reads_time: bool,
-    pub(crate) reads_block: bool,
-    /// Whether they called the stranger's contract.
+    /// The numbers of the invariants that do not hold after it.
+    pub(crate) broken: Vec<u32>,
+    /// Whether they read the time.
+    pub reads_time: bool,
+    /// Whether they read the block's number, builder, hashes or randomness.
+    pub reads_block: bool,
+    /// Whether anything called the stranger's contract back.
     pub calls_agent: bool,
+    /// The function that the last of those calls asked for.
+    pub callback: Option<Selector>,
+    /// The first other accounts that they called.
+    pub callees: Vec<Address>,
+    /// Whether they tried to call Foundry's cheat codes.
+    pub wants_cheat_codes: bool,
+    /// Whether a call that had more than a stipend ran out of gas.
+    pub lacks_gas: bool,
     /// Whether it could matter who made the step.
     pub reads_sender: bool,
     /// The keys of the first slots that it read.
@@ -134,9 +173,11 @@ pub struct Probe {
     /// Whether the call that ended last did so with an assertion, which its caller may only pass on.
     has_asserted: bool,
     reentry: Option<Reentry>,
+    wraps: Wraps,
 }
 
-pub(crate) fn code_id(hash: B256) -> u32 {
+/// How a [`Place`] names the code that has this hash.
+pub fn code_id(hash: B256) -> u32 {
     u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]])
 }
 
@@ -153,13 +194,19 @@ impl Probe {
         self.callers.clear();
         self.loads.clear();
         self.frame = Frame::default();
+        self.broken.clear();
+        self.callees.clear();
+        self.wraps.clear();
+        self.callback = None;
+        self.wants_cheat_codes = false;
+        self.lacks_gas = false;
         self.calls_agent = false;
         self.reads_sender = false;
         self.reads_time = false;
         self.reads_block = false;
         self.exits = 0;
         self.has_asserted = false;
-        self.reentry = matches!(step.reaction, Reaction::Reenter { .. }).then(Reentry::default);
+        self.reentry = (!step.reaction.calls().is_empty()).then(Reentry::default);
         self
     }
 
@@ -177,25 +224,31 @@ impl Probe {
         self.sightings.push(Sighting { event, contract: self.frame.address, place, lasts: true });
     }
 
+    fn see_among_few(&mut self, event: Event, pc: u32) {
+        if self.sightings.len() < MANY_SIGHTINGS {
+            self.see(event, Place { pc, ..self.frame.place });
+        }
+    }
+
     #[inline]
     fn branch(
         &mut self,
         pc: u32,
         is_taken: bool,
-        is_jump: bool,
+        kind: BranchKind,
         (compared_at, operands): (u32, [U256; 2]),
     ) {
-        if self.branches.len() < MAX_BRANCHES {
-            let is_reentered = self.reentry.as_ref().is_some_and(|reentry| reentry.depth.is_some());
-            self.branches.push(Branch {
-                place: Place { pc, ..self.frame.place },
-                is_taken,
-                is_jump,
-                is_reentered,
-                compared_at,
-                operands,
-            });
+        if self.branches.len() == MAX_BRANCHES {
+            self.branches.drain(MAX_BRANCHES / 4..MAX_BRANCHES * 3 / 4);
         }
+        let is_reentered = self.reentry.as_ref().is_some_and(|reentry| reentry.depth.is_some());
+        let place = Place { pc, ..self.frame.place };
+        self.branches.push(Branch { place, is_taken, kind, is_reentered, compared_at, operands });
+    }
+
+    /// `variant` sets apart the effects of one instruction that are worth reaching each.
+    fn effect(&mut self, pc: u32, is_taken: bool, variant: u32) {
+        self.branch(pc, is_taken, BranchKind::Effect, (variant, Default::default()));
     }
 
     fn watch(&mut self, instruction: &Instruction<'_, '_>) {
@@ -209,7 +262,7 @@ impl Probe {
                 self.branch(
                     pc,
                     !condition.is_zero(),
-                    true,
+                    BranchKind::Jump,
                     if is_compared { (at, operands) } else { (0, [condition, U256::ZERO]) },
                 );
                 self.frame.last_jump = pc;
@@ -221,22 +274,42 @@ impl Probe {
             }
             op::ORIGIN | op::CALLER => self.reads_sender = true,
             op::TIMESTAMP => self.reads_time = true,
-            op::BLOCKHASH | op::NUMBER | op::DIFFICULTY | op::SLOTNUM => self.reads_block = true,
+            op::BLOCKHASH..=op::DIFFICULTY | op::SLOTNUM => self.reads_block = true,
+            op::EXTCODESIZE => self.wants_cheat_codes |= top == word_of(CHEAT_CODES),
             op::SLOAD => self.load(top),
             op::SSTORE => {
-                self.branch(pc, !instruction.peek(1).is_zero(), false, Default::default());
+                self.effect(pc, !instruction.peek(1).is_zero(), 0);
+                self.see_among_few(Event::Stored { key: top, program: self.frame.program }, pc);
                 self.store(top);
             }
-            opcode => {
+            opcode @ op::CREATE.. => {
                 self.frame.place.pc = pc;
                 match opcode {
-                    op::CALL => {
-                        self.branch(pc, !instruction.peek(2).is_zero(), false, Default::default());
-                    }
+                    op::CALL => self.effect(pc, !instruction.peek(2).is_zero(), 0),
                     op::SELFDESTRUCT => self.see(Event::Destroyed, self.frame.place),
                     _ => {}
                 }
             }
+            _ => {}
+        }
+    }
+
+    fn watch_and_execute(&mut self, instruction: &mut Instruction<'_, '_>) {
+        let pc = instruction.pc() as u32;
+        self.watch(instruction);
+        if let Some(wrap) = self.wraps.execute(instruction) {
+            self.see_among_few(Event::Wrapped(wrap), pc);
+        }
+    }
+
+    fn note_callee(&mut self, callee: Address) {
+        self.wants_cheat_codes |= callee == CHEAT_CODES;
+        if callee == AGENT {
+            return;
+        }
+        let is_other = !self.boundary.contains(&callee) && Precompile::at(callee).is_none();
+        if is_other && self.callees.len() < MAX_CALLEES && !self.callees.contains(&callee) {
+            self.callees.push(callee);
         }
     }
 
@@ -290,14 +363,15 @@ impl Probe {
 impl Observer for Probe {
     fn enter(&mut self, call: &Call) {
         let first_sighting = self.sightings.len();
-        if self.frame.is_inside && call.address == AGENT {
+        if call.address == AGENT && call.caller != STRANGER {
             self.calls_agent = true;
-            self.branch(
-                self.frame.place.pc,
-                !call.value.is_zero(),
-                false,
-                (u32::MAX, Default::default()),
-            );
+            self.callback = call.selector;
+            if self.frame.is_inside {
+                self.effect(self.frame.place.pc, !call.value.is_zero(), u32::MAX);
+            }
+        }
+        if self.frame.is_inside && !call.is_delegated() && !call.is_creation {
+            self.note_callee(call.address);
         }
         // A callee can ask for the origin.
         self.reads_sender |= self.frame.is_inside && !call.is_delegated();
@@ -314,6 +388,8 @@ impl Observer for Probe {
         }
         let frame = Frame {
             address: call.address,
+            program: call.code_address,
+            selector: call.selector,
             is_inside: self.boundary.contains(&call.address) && call.code_address != AGENT,
             has_stipend: call.gas_limit == STIPEND && call.selector.is_none(),
             place: Place { code: code_id(call.code_hash), pc: 0 },
@@ -326,9 +402,10 @@ impl Observer for Probe {
     #[inline]
     fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
         if IS_WATCHED[usize::from(instruction.opcode())] && self.frame.is_inside {
-            self.watch(instruction);
+            self.watch_and_execute(instruction);
+        } else {
+            instruction.execute();
         }
-        instruction.execute();
     }
 
     fn exit(&mut self, exit: &Exit) {
@@ -343,6 +420,16 @@ impl Observer for Probe {
         (self.has_asserted, self.exits) = (is_assertion, self.exits + 1);
         let ended = std::mem::replace(&mut self.frame, self.callers.pop().unwrap_or_default());
         self.follow_reentry(exit);
+        self.lacks_gas |= exit.result == InstructionResult::OutOfGas && !ended.has_stipend;
+        // Where the caller of a contract chooses a call, each that moves tokens is a new way.
+        if let Some(selector) = ended.selector.filter(|it| token::MOVES.contains(it))
+            && self.frame.is_inside
+            && exit.result.is_ok()
+            && !exit.output.is_empty()
+        {
+            let variant = u32::from_be_bytes(selector.0) ^ ended.place.code;
+            self.effect(self.frame.place.pc, true, variant);
+        }
         if !exit.result.is_ok() {
             self.sightings[ended.first_sighting..].iter_mut().for_each(|seen| seen.lasts = false);
             if self.frame.is_inside {

@@ -1,6 +1,6 @@
 //! A finding with all that it takes to see it again, and no archive.
 
-use crate::{Finding, Invariant, Oracle, Step, Trial, describe};
+use crate::{Fault, Finding, Invariant, Oracle, Step, Trial, Vocabulary};
 use alloy_primitives::{Address, Bytes, U64};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,6 +9,7 @@ use substate_model::{
     AccountOverride, BlockEnv, Overrides, Precompile, StateKey, TxPosition, schema,
 };
 use substate_replayer::{OnUnknown, StateAt};
+use substate_symbols::{SymbolError, Symbols};
 
 /// The most gas that a step may have.
 pub const MAX_STEP_GAS: u64 = 30_000_000;
@@ -31,7 +32,7 @@ pub struct Reproducer {
     /// The point in history that it starts just before.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub start: Option<TxPosition>,
-    /// The gas of each step.
+    /// The gas of each step that names none.
     pub gas_limit: u64,
     /// Accounts and slots. Whatever else these steps read of this code is absent or zero.
     pub state: Overrides,
@@ -59,7 +60,14 @@ impl Reproducer {
         let faults = [
             (self.contracts.is_empty(), "it names no contract"),
             (!(1..=MAX_STEPS).contains(&self.steps.len()), "it must have from 1 to 1,000 steps"),
-            (self.gas_limit > MAX_STEP_GAS, "its gas limit is over 30,000,000"),
+            (
+                self.steps
+                    .iter()
+                    .filter_map(|step| step.gas)
+                    .chain([self.gas_limit])
+                    .any(|gas| gas > MAX_STEP_GAS),
+                "its gas limit is over 30,000,000",
+            ),
             (
                 self.invariant.is_none() && self.oracle == Oracle::Invariant,
                 "it lacks its invariant",
@@ -74,12 +82,13 @@ impl Reproducer {
         &self,
         overrides: &Overrides,
         history: StateAt<'_>,
-    ) -> Result<Reproduction, StateError> {
+        symbols: &Symbols,
+    ) -> Result<Reproduction, SymbolError> {
         let whole = self.whole_state()?;
         let history = history.with(OnUnknown::Guess(whole.over(EmptyState)));
         let mut state = self.without_guesses(&whole).over(history);
         state.replace(overrides);
-        let summary = self.fault(&mut state)?;
+        let fault = self.fault(&mut state)?;
 
         // A precompile has no state, and an account that is given its code is the user's own.
         let is_given = |address: &Address| {
@@ -88,7 +97,7 @@ impl Reproducer {
         };
         let (assumed, guesses): (Vec<_>, Vec<_>) = (state.base.guesses().iter().copied())
             .partition(|key| matches!(key, StateKey::Account(address) if is_given(address)));
-        let Some(summary) = summary else {
+        let Some(fault) = fault else {
             return Ok(match guesses.is_empty() {
                 true => Reproduction::Gone,
                 false => Reproduction::Inconclusive(guesses),
@@ -104,8 +113,9 @@ impl Reproducer {
             reproducer.state = Self::listing(&settled);
             reproducer.uncertain = guesses.iter().map(StateKey::to_string).collect();
         }
-        let mut finding = Finding::new(reproducer, self.contracts[0], summary);
-        finding.calls = self.steps.iter().map(|step| describe(step, &|_| None)).collect();
+        let mut finding = Finding::new(reproducer, self.contracts[0], fault);
+        let vocabulary = Vocabulary::new(symbols, &|_| None);
+        finding.calls = self.steps.iter().map(|step| vocabulary.step(step)).collect();
         finding.executions = self.steps.len() as u64;
         finding.confirmed = guesses.is_empty();
         finding.uncertain = guesses.iter().map(StateKey::to_string).collect();
@@ -113,8 +123,10 @@ impl Reproducer {
         Ok(Reproduction::Found(finding.into()))
     }
 
-    fn fault(&self, ground: &mut dyn State) -> Result<Option<String>, StateError> {
-        self.trial().fault(self.oracle, self.invariant.as_ref(), ground)
+    pub(crate) fn fault(&self, ground: &mut dyn State) -> Result<Option<Fault>, SymbolError> {
+        let no_names = Symbols::default();
+        let invariant = self.invariant.as_ref().map(|invariant| (invariant, &no_names));
+        self.trial().fault(self.oracle, invariant, ground)
     }
 
     fn without_guesses(&self, whole: &Overlay<()>) -> Overlay<()> {
@@ -135,7 +147,7 @@ impl Reproducer {
     }
 
     /// What it lists, and as absent or zero what else its own run reads. Its guesses are among that.
-    pub fn whole_state(&self) -> Result<Overlay<()>, StateError> {
+    pub fn whole_state(&self) -> Result<Overlay<()>, SymbolError> {
         let mut listed = Overlay::new(EmptyState);
         listed.replace(&self.state);
         let mut capture = Capture::new(listed);
@@ -146,7 +158,7 @@ impl Reproducer {
                 capture.slot(*address, key)?;
             }
         }
-        state_read(&mut capture)
+        Ok(state_read(&mut capture)?)
     }
 
     /// A state in the form that a reproducer lists it in.

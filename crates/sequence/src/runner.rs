@@ -1,6 +1,6 @@
 //! Running one step on the state that a sequence has left.
 
-use crate::{AGENT, STRANGER, Source, Step, WEALTH, made_up_block_hash};
+use crate::{AGENT, STRANGER, Source, Step, WEALTH, made_up_block_hash, words};
 use alloy_primitives::{Address, B256, U256};
 use std::sync::Arc;
 use substate_evm::{Code, Effects, ExecutionError, Executor, Observer, Overlay, State, StateError};
@@ -13,14 +13,18 @@ pub struct Node {
     pub link: Option<(Arc<Self>, Step)>,
     /// How many steps lead here.
     pub length: usize,
-    /// Whether anyone at all could have brought it about.
-    pub is_unprivileged: bool,
+    /// How many steps at its start hand the stranger tokens. Those are its stake, and no privilege.
+    pub stake_steps: usize,
+    /// How many of the other steps not anyone at all could have taken.
+    pub privileged_steps: usize,
     /// Whether the last step succeeded.
     pub has_succeeded: bool,
     /// The keys of the slots that the last step changed.
     pub written: Vec<U256>,
     /// Those of the last step's outputs that later steps are to take.
     pub outputs: Vec<(Source, U256)>,
+    /// Values that the last step has given out or stored.
+    pub values: Vec<U256>,
     /// What the steps have changed, and the accounts of the stranger and its contract.
     changes: Overlay<()>,
     elapsed: Elapsed,
@@ -49,16 +53,40 @@ impl Node {
         changes.set_account(AGENT, Some(Account { nonce: 1, ..Account::EMPTY }));
         changes.clear_storage(STRANGER);
         changes.clear_storage(AGENT);
-        Arc::new(Self {
+        Arc::new(Self { changes, ..Self::unchanged() })
+    }
+
+    /// The state as it is, in which the stranger has been given nothing.
+    pub fn unchanged() -> Self {
+        Self {
             link: None,
             length: 0,
-            is_unprivileged: true,
+            stake_steps: 0,
+            privileged_steps: 0,
             has_succeeded: true,
             written: Vec::new(),
             outputs: Vec::new(),
-            changes,
+            values: Vec::new(),
+            changes: Overlay::default(),
             elapsed: Elapsed::default(),
-        })
+        }
+    }
+
+    /// The same moment, with another value in one slot.
+    pub fn with_slot(&self, address: Address, key: U256, value: U256) -> Self {
+        let mut changes = self.changes.clone();
+        changes.set_slot(address, key, value);
+        Self { changes, elapsed: self.elapsed, ..Self::unchanged() }
+    }
+
+    /// Whether anyone at all could have brought it about.
+    pub const fn is_unprivileged(&self) -> bool {
+        self.privileged_steps == 0
+    }
+
+    /// Whether `step` would add to the stranger's stake.
+    pub fn takes_as_stake(&self, step: &Step) -> bool {
+        self.length == self.stake_steps && step.is_gift_of_tokens()
     }
 
     /// The end of the sequence that goes on with `step`, which has come to `ran`.
@@ -70,9 +98,13 @@ impl Node {
             let slots = effects.output.writes.iter().flat_map(|write| &write.storage);
             written.extend(slots.map(|slot| slot.key));
         }
+        let is_stake = self.takes_as_stake(&step);
+        let is_privileged = !is_stake && !step.is_unprivileged();
         Self {
             length: self.length + 1,
-            is_unprivileged: self.is_unprivileged && step.is_unprivileged(),
+            stake_steps: self.stake_steps + usize::from(is_stake),
+            privileged_steps: self.privileged_steps + usize::from(is_privileged),
+            values: Vec::new(),
             has_succeeded: ran.success().is_some(),
             written,
             outputs: Vec::new(),
@@ -94,8 +126,8 @@ impl Node {
         steps
     }
 
-    /// What the stranger and its contract own together.
-    pub(crate) fn strangers_wealth(&self) -> U256 {
+    /// The ether that the stranger and its contract own together.
+    pub fn strangers_wealth(&self) -> U256 {
         let balance = |address| self.changes.own_balance(address).unwrap_or_default();
         balance(STRANGER).saturating_add(balance(AGENT))
     }
@@ -154,10 +186,7 @@ impl Runner<'_> {
         observer: &mut impl Observer,
         shift: impl FnOnce(&mut BlockEnv),
     ) -> Result<Ran, StateError> {
-        let mut env = self.env.clone();
-        env.advance(node.elapsed.seconds, node.elapsed.blocks);
-        step.wait(&mut env);
-        step.context.inspect(|context| context.apply(&mut env));
+        let mut env = self.env_of(node, step);
         shift(&mut env);
 
         let mut state = node.changes.over(WithMadeUpHashes { state: self.ground, env: &env });
@@ -177,6 +206,21 @@ impl Runner<'_> {
         }
     }
 
+    /// The block that a step runs in.
+    pub(crate) fn env_of(&self, node: &Node, step: &Step) -> BlockEnv {
+        let mut env = self.env.clone();
+        env.advance(node.elapsed.seconds, node.elapsed.blocks);
+        step.wait(&mut env);
+        step.context.inspect(|context| context.apply(&mut env));
+        env
+    }
+
+    /// The first word that a call returns; `None` if it fails, or returns less.
+    pub fn ask(&mut self, node: &Node, call: &Step) -> Result<Option<U256>, StateError> {
+        let ran = self.run(node, call, &mut ())?;
+        Ok(ran.success().and_then(|effects| words(&effects.output.return_data).next()))
+    }
+
     /// The end of a sequence, from the start.
     pub fn follow(&mut self, steps: &[Step]) -> Result<Arc<Node>, StateError> {
         steps.iter().try_fold(Node::start(), |node, step| {
@@ -186,7 +230,7 @@ impl Runner<'_> {
     }
 
     /// The state that a sequence has left.
-    pub(crate) fn state_after(&mut self, node: &Node) -> impl State {
+    pub fn state_after(&mut self, node: &Node) -> impl State {
         node.changes.over(&mut *self.ground)
     }
 }

@@ -7,7 +7,8 @@ use substate_evm::{
 };
 use substate_model::{Account, BlockEnv, Message};
 
-const BLOCK_SECONDS: u64 = 12;
+/// The time between two blocks.
+pub const BLOCK_SECONDS: u64 = 12;
 
 /// Steps are in blocks that were never made, so any hashes are as good as others.
 pub fn made_up_block_hash(env: &BlockEnv, number: u64) -> B256 {
@@ -27,30 +28,53 @@ impl Step {
         }
     }
 
-    /// Runs it without fees, in a block to which its context has been [applied](Context::apply).
-    pub fn execute(
-        &self,
-        env: &BlockEnv,
-        gas_limit: u64,
-        state: impl State,
-        executor: &mut Executor,
-        observer: &mut impl Observer,
-    ) -> Result<Effects, ExecutionError> {
-        let (from, to) = if self.from == AGENT { (STRANGER, AGENT) } else { (self.from, self.to) };
+    /// Makes it run without waiting, and returns the seconds that it waited.
+    pub fn take_wait(&mut self) -> u32 {
+        let more = match self.context {
+            Some(Context::Time(seconds)) => seconds,
+            Some(Context::Blocks(blocks)) => blocks.saturating_mul(BLOCK_SECONDS as u32),
+            _ => 0,
+        };
+        self.context.take_if(|_| more > 0);
+        std::mem::take(&mut self.wait_seconds).saturating_add(more)
+    }
+
+    /// The transaction that makes it. The stranger gives its contract what that is to send.
+    pub(crate) fn message(&self, env: &BlockEnv, usual_gas: u64) -> Message {
+        let gas_limit = self.gas.unwrap_or(usual_gas);
         let (gas_limit, fee) = match self.context {
             Some(Context::Gas(gas)) => (gas_limit.min(gas.into()), env.base_fee),
             Some(Context::Fee(fee)) => (gas_limit, Some(fee)),
             _ => (gas_limit, env.base_fee),
         };
-        let message = Message {
-            from,
-            to: Some(to),
+        let mut message = Message {
+            from: self.from,
+            to: Some(self.to),
             value: self.value,
             data: self.data.clone(),
             gas_limit,
             max_fee_per_gas: U128::from(fee.unwrap_or(0)),
             ..Message::default()
         };
+        if self.from == AGENT {
+            message.from = STRANGER;
+            message.to = Some(AGENT);
+            let inner_values = self.reaction.calls().into_iter().map(|call| call.value);
+            message.value = inner_values.fold(self.value, U256::saturating_add);
+        }
+        message
+    }
+
+    /// Runs it without fees, in a block to which its context has been [applied](Context::apply).
+    pub fn execute(
+        &self,
+        env: &BlockEnv,
+        usual_gas: u64,
+        state: impl State,
+        executor: &mut Executor,
+        observer: &mut impl Observer,
+    ) -> Result<Effects, ExecutionError> {
+        let message = self.message(env, usual_gas);
         let mut staged = Staged { state, step: self, replaced: Vec::new() };
         let mut effects = executor.call(Execution::new(env, &message), &mut staged, observer)?;
         // The code that was laid over an account lasts no longer than the step.
@@ -87,7 +111,8 @@ impl<S: State> State for Staged<'_, S> {
             }
             _ => None,
         };
-        if let Some((code, account)) = code.zip(account.as_mut()) {
+        if let Some(code) = code {
+            let account = account.get_or_insert(Account::EMPTY);
             let hash = keccak256(&code);
             let own_hash = std::mem::replace(&mut account.code_hash, hash);
             self.replaced.push(Replaced { address, own_hash, hash, code: Code::new(code) });

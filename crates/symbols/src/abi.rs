@@ -348,12 +348,28 @@ impl Decoded {
 
     /// As it would be written.
     pub fn show(&self, book: &Book) -> String {
-        let values = self.show_all(&self.params, &self.values, book);
+        let values = self.show_values(book);
         if self.name.is_empty() && self.values.len() <= 1 {
             values
         } else {
             format!("{}({values})", self.name)
         }
+    }
+
+    /// Its values alone, as they would be written.
+    pub fn show_values(&self, book: &Book) -> String {
+        self.show_all(&self.params, &self.values, book)
+    }
+
+    /// Each of its values, as it would be written.
+    pub fn show_each(&self, book: &Book) -> Vec<String> {
+        let pairs = self.params.iter().zip(&self.values);
+        pairs.map(|(param, value)| self.show_one(param, value, book)).collect()
+    }
+
+    /// How many bytes its values take in a call.
+    pub fn encoded_bytes(&self) -> usize {
+        DynSolValue::Tuple(self.values.clone()).abi_encode_params().len()
     }
 
     fn show_all(&self, params: &[Param], values: &[DynSolValue], book: &Book) -> String {

@@ -1,6 +1,7 @@
 use crate::unknown;
 use alloy_primitives::{Address, map::AddressMap};
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 /// The names of accounts and contracts.
 #[derive(Clone, Debug, Default)]
@@ -33,6 +34,16 @@ impl Book {
                 .map_err(|_| format!("{text:.100} is not an address: 0x and 40 hex digits")),
             None => Err(unknown("account or contract", text, self.addresses.keys())),
         }
+    }
+
+    /// Every name.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.addresses.keys().map(String::as_str)
+    }
+
+    /// Each account that has a name, with its first.
+    pub fn accounts(&self) -> impl Iterator<Item = (Address, &str)> {
+        self.addresses.iter().map(|(name, address)| (*address, name.as_str())).unique_by(|it| it.0)
     }
 
     /// Its name, or else its hex digits.

@@ -355,14 +355,21 @@ impl Symbols {
     }
 
     fn describe_failure(&self, exit: &Exit) -> String {
-        match self.error(&exit.output) {
+        match exit.result {
+            InstructionResult::Revert => self.describe_revert(&exit.output),
+            halt => format!("{halt:?}"),
+        }
+    }
+
+    /// An error, or else its bytes.
+    pub fn describe_revert(&self, data: &[u8]) -> String {
+        match self.error(data) {
             Some(error) => match error.panic_code().and_then(PanicKind::from_number) {
                 Some(kind) => format!("Panic({:#04x}): {}", kind as u32, kind.as_str()),
                 None => error.show(&self.book),
             },
-            None if !exit.output.is_empty() => abridged(&exit.output),
-            None if exit.result == InstructionResult::Revert => "no reason".into(),
-            None => format!("{:?}", exit.result),
+            None if data.is_empty() => "no reason".into(),
+            None => abridged(data),
         }
     }
 

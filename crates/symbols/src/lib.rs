@@ -18,12 +18,12 @@ mod value;
 mod watch;
 
 pub use abi::Decoded;
-pub use artifact::{Artifact, Interface};
+pub use artifact::{Artifact, Interface, SourceLines};
 pub use book::Book;
 pub use explanation::{CallLine, Change, ETHER, Explanation, Subject};
 pub use names::Names;
 pub use nearest::unknown;
-pub use storage::{Declaration, Variable};
+pub use storage::{Declaration, Field, Variable};
 pub use symbols::Symbols;
 pub use syntax::Invocation;
 pub use value::{Comparison, amount, text_of};

@@ -1,5 +1,5 @@
 use crate::{
-    Artifact, Book, Decoded, Variable, Watch, amount,
+    Artifact, Book, Decoded, Field, Variable, Watch, amount,
     storage::{Layout, Place},
     syntax::{Access, parse_path},
     unknown,
@@ -121,6 +121,31 @@ impl Symbols {
         Ok(singles.into_iter().map(|(place, text)| (Variable { address, place }, text)).collect())
     }
 
+    /// Where the number is that a path names.
+    pub fn field(&self, path: &str) -> Result<Field, String> {
+        let variables = self.variables(path, &0.into(), &Watch::default())?;
+        variables.iter().exactly_one().ok().and_then(|(variable, _)| variable.field()).ok_or_else(
+            || {
+                format!(
+                    "`{}` is not a number, an address or a flag",
+                    path.split_once('.').map_or(path, |it| it.1)
+                )
+            },
+        )
+    }
+
+    /// The functions in a contract's own ABI.
+    pub fn functions(&self, contract: Address) -> impl Iterator<Item = &Function> {
+        let all = self.artifacts(contract).iter().flat_map(|artifact| artifact.abi().functions());
+        all.unique_by(|function| function.selector())
+    }
+
+    /// The name of a function, by the contract's own ABI or else by any other.
+    pub fn name_of(&self, contract: Address, selector: Selector) -> Option<String> {
+        let (_, function) = self.ranked(contract, self.functions.get(&selector)).next()?;
+        Some(function.name.escape_debug().to_string())
+    }
+
     /// Why a contract lacks a name, if its artifact has left that out, or the whole `part`.
     pub(crate) fn excuse(&self, address: Address, part: &str, name: &str) -> Option<String> {
         self.artifacts(address).iter().find_map(|artifact| artifact.excuse(part, name))
@@ -150,9 +175,8 @@ impl Symbols {
 
     /// Such as `Token.transfer`; `None` if neither the contract nor the function has a name.
     pub fn function_name(&self, contract: Address, selector: Option<Selector>) -> Option<String> {
-        let function = selector
-            .and_then(|selector| self.ranked(contract, self.functions.get(&selector)).next());
-        let function = function.map(|(_, function)| format!(".{}", function.name.escape_debug()));
+        let function = selector.and_then(|selector| self.name_of(contract, selector));
+        let function = function.map(|name| format!(".{name}"));
         (function.is_some() || !self.artifacts(contract).is_empty())
             .then(|| self.book.name(contract) + &function.unwrap_or_default())
     }

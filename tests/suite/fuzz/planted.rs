@@ -2,7 +2,7 @@ use crate::support::{Scratch, nodes::tool};
 use alloy_primitives::U256;
 use serde_json::{Value, json};
 use substate_model::Status;
-use substate_tests::{Stage, calldata, compile};
+use substate_tests::{Stage, calldata, compile, version_of};
 
 const SOURCE: &str = include_str!("planted.sol");
 const ETHER: u128 = 1_000_000_000_000_000_000;
@@ -13,12 +13,7 @@ pub(super) fn record(
     is_repaired: bool,
     is_wanted: impl Fn(&str) -> bool,
 ) -> Vec<(String, Vec<String>)> {
-    let lines =
-        SOURCE.lines().map(str::trim).filter(|line| !is_repaired || !line.ends_with("// fault"));
-    let source: Vec<_> = lines
-        .map(|line| line.strip_prefix("// fix:").filter(|_| is_repaired).unwrap_or(line))
-        .collect();
-    let code = compile(&tool("solc"), &source.join("\n"));
+    let code = compile(&tool("solc"), &version_of(SOURCE, is_repaired));
     let mut stage = Stage::new(&scratch.path("substate-data"));
     let cases = SOURCE.split("\n// history: ").skip(1).filter_map(|case| {
         let name = case

@@ -8,7 +8,7 @@ pub(crate) use table::{Batch, Table};
 
 use crate::ArchiveError;
 use parking_lot::RwLock;
-use rocks::Rocks;
+pub(crate) use rocks::Rocks;
 use std::{collections::BTreeMap, ops::Bound, sync::Arc};
 use strum::VariantArray;
 use table::Change;

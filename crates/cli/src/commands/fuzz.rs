@@ -15,15 +15,20 @@ use substate_sequence::Finding;
 Examples:
   substate fuzz 0xc02aaa39b223fe8d0a0e5c4f27ead9083c756cc2 --executions 1000000 --seed 7
   substate fuzz 0xc02aaa39b223fe8d0a0e5c4f27ead9083c756cc2 --invariant 'balance >= totalSupply()'
+  substate fuzz setup.yaml --sender stranger --exclude vault.pause --lcov lcov.info
   substate fuzz --blocks 19M- --top 50
   substate fuzz --reproduce substate-findings/reentrancy-1f0c93aa.json")]
 pub(crate) struct Args {
-    /// The contracts, each fuzzed by itself; --address adds to them [default: all that the selection calls]
-    #[arg(value_name = "ADDRESS", value_parser = parse_address, value_delimiter = ',')]
-    contracts: Vec<Address>,
+    /// The contracts, each fuzzed by itself; --address adds to them [default: all that the
+    /// selection calls]. Or a scenario file, to start where that ends
+    #[arg(value_name = "ADDRESS|FILE", value_parser = parse_subject, value_delimiter = ',')]
+    subjects: Vec<Subject>,
     /// Where each finding's files go [default: substate-findings; with --reproduce, none]
-    #[arg(long, value_name = "DIR", conflicts_with = "overrides")]
+    #[arg(long, value_name = "DIR")]
     findings: Option<PathBuf>,
+    /// Write the lines that ran as an lcov tracefile. It needs .sol files, in --names or a scenario
+    #[arg(long, value_name = "FILE")]
+    lcov: Option<PathBuf>,
     #[command(flatten)]
     spec: FuzzSpec,
     /// Save what this run has learnt
@@ -37,6 +42,19 @@ pub(crate) struct Args {
     names: NamesArgs,
 }
 
+#[derive(Clone, Debug)]
+enum Subject {
+    Contract(Address),
+    Scenario(PathBuf),
+}
+
+fn parse_subject(text: &str) -> Result<Subject, &'static str> {
+    match Path::new(text).extension() {
+        Some(_) => Ok(Subject::Scenario(text.into())),
+        None => parse_address(text).map(Subject::Contract),
+    }
+}
+
 impl Args {
     pub(super) fn run(self, console: &Console) -> eyre::Result<Verdict> {
         let mut request = serde_json::from_value(serde_json::to_value(self.spec)?)?;
@@ -45,7 +63,24 @@ impl Args {
         let mut workspace = console.workspace();
         spec.source = self.node.add_to(&mut workspace);
         spec.selection = self.selection.resolve()?;
-        spec.selection.address.extend(self.contracts);
+        for subject in self.subjects {
+            match subject {
+                Subject::Contract(address) => spec.selection.address.push(address),
+                Subject::Scenario(path) => {
+                    output::protect(&path);
+                    eyre::ensure!(
+                        spec.scenario_file.replace(path).is_none(),
+                        "name only one scenario"
+                    );
+                    workspace.local_files = Some(self.names.solc.sources());
+                }
+            }
+        }
+        eyre::ensure!(
+            self.findings.is_none() || spec.reproduce.is_none() || spec.overrides.is_none(),
+            "a finding that is run again with --override is not saved, so leave --findings out"
+        );
+        spec.lcov = self.lcov.is_some();
         spec.save_knowledge = self.save_knowledge.is_some();
         let subject = spec.reproduce.as_ref().map_or(&spec.selection.address, |own| &own.contracts);
         spec.names = self.names.resolve(subject)?.map(Document::from);
@@ -53,7 +88,12 @@ impl Args {
         let mut report = documents.blame(console.run_job(&workspace, &spec, "Fuzzing"))?;
         let usual_folder = spec.reproduce.is_none().then_some(Path::new("substate-findings"));
         let folder = self.findings.as_deref().or(usual_folder);
-        let written = write(&mut report.findings, self.save_knowledge.as_deref(), folder);
+        let written = write(
+            &mut report.findings,
+            self.save_knowledge.as_deref(),
+            self.lcov.as_deref(),
+            folder,
+        );
         super::print_after(console, &report, &report.sections(), written)
     }
 }
@@ -61,8 +101,15 @@ impl Args {
 fn write(
     report: &mut FuzzReport,
     knowledge_file: Option<&Path>,
+    lcov_file: Option<&Path>,
     folder: Option<&Path>,
 ) -> eyre::Result<()> {
+    if let Some(path) = lcov_file {
+        files::write(
+            path,
+            String::from_iter(report.contracts.iter_mut().filter_map(|it| it.lcov.take())),
+        )?;
+    }
     if let Some((path, knowledge)) = knowledge_file.zip(report.knowledge.take()) {
         output::release(path);
         files::write(path, serde_json::to_string(&knowledge)?)?;
@@ -76,13 +123,18 @@ fn save(finding: &mut Finding, folder: &Path) -> eyre::Result<()> {
     let text = serde_json::to_string_pretty(&finding.reproducer)? + "\n";
     let path = folder.join(format!("{}-{}.json", finding.oracle, files::fingerprint(&text)));
     finding.file = Some(path.display().to_string());
-    if let Some(scenario) = &finding.scenario {
-        let path = path.with_extension("yaml");
+    let tests = [
+        ("yaml", &finding.scenario, &mut finding.scenario_file),
+        ("t.sol", &finding.forge_test, &mut finding.forge_file),
+    ];
+    for (extension, content, saved_as) in tests {
+        let Some(content) = content else { continue };
+        let path = path.with_extension(extension);
         // It may have been edited since, to try a repair.
         if !path.exists() {
-            files::write(&path, scenario)?;
+            files::write(&path, content)?;
         }
-        finding.scenario_file = Some(path.display().to_string());
+        *saved_as = Some(path.display().to_string());
     }
     files::write(&path, text)
 }

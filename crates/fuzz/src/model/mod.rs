@@ -20,8 +20,9 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
-use substate_model::Output;
-use substate_sequence::{Function, Node, Ran, Source, Step, outputs};
+use substate_evm::Effects;
+use substate_model::{AccountWrite, Output};
+use substate_sequence::{Function, Node, Ran, Source, Step, outputs, word_of};
 
 /// How many words of each call's arguments are looked at.
 const WORDS: usize = 8;
@@ -71,7 +72,7 @@ pub struct Model {
 
 impl Model {
     /// Infers it.
-    pub fn of(recording: &Recording) -> Self {
+    pub fn of(recording: &Recording<'_>) -> Self {
         let calls = recording.calls.iter().filter(|call| call.succeeded).collect_vec();
         let totals = calls.iter().map(|call| call.step.function()).counts();
         let is_usual = |function: &Function, count: u64| {
@@ -173,8 +174,22 @@ pub(crate) fn advance(node: &Arc<Node>, step: Step, ran: &Ran, model: Option<&Mo
         _ => Vec::new(),
     };
     let mut next = node.after(step, ran);
+    next.values = ran.success().map_or_default(values_of);
     next.outputs = outputs;
     Arc::new(next)
+}
+
+/// What a step has returned, logged, created or stored, for later steps to take as arguments.
+pub(crate) fn values_of(effects: &Effects) -> Vec<U256> {
+    let Output { return_data, logs, writes, .. } = &effects.output;
+    let is_new = |write: &&AccountWrite| {
+        let hash = write.account.map(|account| account.code_hash);
+        effects.new_code.iter().any(|(new, _)| Some(*new) == hash)
+    };
+    let created = writes.iter().filter(is_new).map(|write| word_of(write.address));
+    let stored = writes.iter().flat_map(|write| &write.storage).map(|slot| slot.value);
+    let given = outputs(return_data, logs).map(|(_, value)| value).take(2 * WORDS);
+    created.chain(given).chain(stored.take(2 * WORDS)).filter(|value| *value > U256::ONE).collect()
 }
 
 /// Counts, by consumer and argument, the producers of the values that were taken.

@@ -4,9 +4,8 @@ use super::advance;
 use crate::{Model, Recording, Rng};
 use rand::{SeedableRng, seq::IteratorRandom};
 use std::collections::BTreeSet;
-use substate_evm::{Capture, Executor, Overlay, StateError};
+use substate_evm::{Capture, Executor, Overlay, State, StateError};
 use substate_model::StateKey;
-use substate_replayer::History;
 use substate_sequence::{Node, Step, state_read};
 
 /// How many walks are tried for each sequence that is wanted. A small model has only a few.
@@ -28,8 +27,7 @@ impl Model {
     /// model says.
     pub fn sequences(
         &self,
-        recording: &Recording,
-        history: &History,
+        recording: &Recording<'_>,
         count: usize,
         seed: u64,
     ) -> Result<Vec<Sequence>, StateError> {
@@ -43,12 +41,16 @@ impl Model {
             if is_known || steps.is_empty() {
                 continue;
             }
-            let mut ground = Capture::new(recording.state(history));
-            Executor::with_local(|executor| {
-                recording.runner(executor, &mut ground).follow(&steps)
-            })?;
+            let follow =
+                |state: &mut dyn State| recording.with_runner(state, |it| it.follow(&steps));
+            let mut ground = Capture::new(recording.certain_for(follow)?);
+            follow(&mut ground)?;
             let state = state_read(&mut ground)?;
-            sequences.push(Sequence { steps, state, guesses: ground.state.guesses().clone() });
+            sequences.push(Sequence {
+                steps,
+                state,
+                guesses: recording.guesses_of(&ground.state.base),
+            });
             if sequences.len() == count {
                 break;
             }
@@ -58,11 +60,11 @@ impl Model {
 
     fn walk(
         &self,
-        recording: &Recording,
+        recording: &Recording<'_>,
         executor: &mut Executor,
         rng: &mut Rng,
     ) -> Result<Vec<Step>, StateError> {
-        let mut ground = recording.guesses.clone();
+        let mut ground = recording.guessed();
         let mut runner = recording.runner(executor, &mut ground);
         let mut node = Node::start();
         for function in self.skeleton(rng) {

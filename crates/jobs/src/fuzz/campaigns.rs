@@ -1,19 +1,22 @@
 //! One campaign for each contract, with progress and checkpoints.
 
-use super::{FuzzReport, FuzzSpec, MAX_CONTRACTS};
+use super::{FuzzReport, FuzzSpec, subject::Subject};
 use crate::{JobError, Progress, Run};
 use alloy_primitives::Address;
 use serde::{Deserialize, Serialize};
 use std::time::Instant;
-use substate_fuzz::{CallCounts, Campaign, FuzzError, Knowledge, Recording, Standing};
+use substate_fuzz::{Campaign, FuzzError, Knowledge, Options, Standing};
 use substate_model::BlockRanges;
-use substate_replayer::{History, Plan};
+use substate_replayer::{ReplayError, thread_pool};
+use substate_sequence::Oracle;
+use substate_symbols::Symbols;
 
 /// What all campaigns have come to.
 pub(super) struct Fuzzed {
     pub(super) report: FuzzReport,
     pub(super) seconds: f64,
     pub(super) missing: BlockRanges,
+    pub(super) symbols: Symbols,
 }
 
 /// A checkpoint.
@@ -31,8 +34,8 @@ struct Saved {
 
 struct Campaigns<'a> {
     spec: &'a FuzzSpec,
-    plan: &'a Plan,
-    history: History,
+    subject: &'a Subject,
+    options: &'a Options,
     saved: Saved,
     /// When time was last added to `saved`.
     counted_at: Instant,
@@ -40,21 +43,17 @@ struct Campaigns<'a> {
 
 pub(super) fn run_all(spec: &FuzzSpec, run: &mut Run<'_>) -> Result<Fuzzed, JobError> {
     let counted_at = Instant::now();
-    let mut selection = spec.selection.clone();
-    if !selection.address.is_empty() {
-        selection.address.extend(&spec.with);
-    }
-    let plan = run.plan(&selection)?;
+    let subject = Subject::of(spec, run)?;
+    let options = spec.options(subject.symbols(spec.names.as_deref()))?;
     let saved = match run.resumed::<String>()? {
         Some(text) => serde_json::from_str(&text).map_err(|_| JobError::StaleCheckpoint)?,
         None => Saved {
-            pending: contracts(spec, &plan, run)?.into_iter().rev().collect(),
+            pending: subject.contracts(spec, run)?.into_iter().rev().collect(),
             knowledge: spec.knowledge.as_deref().cloned().unwrap_or_default(),
             ..Saved::default()
         },
     };
-    let history = run.history(spec.source.as_deref())?;
-    let mut campaigns = Campaigns { spec, plan: &plan, history, saved, counted_at };
+    let mut campaigns = Campaigns { spec, subject: &subject, options: &options, saved, counted_at };
     while campaigns.saved.contracts_left(spec) > 0
         && let Some(&contract) = campaigns.saved.pending.last()
     {
@@ -68,30 +67,25 @@ pub(super) fn run_all(spec: &FuzzSpec, run: &mut Run<'_>) -> Result<Fuzzed, JobE
             "none of the contracts that the selection calls has code at the starting point";
         return Err(JobError::NotFound { field: "at", problem: problem.into() });
     }
+    report.require_work(spec.has_scenario() || !spec.selection.address.is_empty())?;
+    if spec.lcov && report.contracts.iter().all(|contract| contract.lcov.is_none()) {
+        return Err(no_sources());
+    }
     if spec.save_knowledge {
         report.knowledge = Some(knowledge.into());
     }
-    Ok(Fuzzed { report, seconds: total_seconds, missing: plan.missing })
+    Ok(Fuzzed {
+        report,
+        seconds: total_seconds,
+        missing: subject.missing(),
+        symbols: options.symbols,
+    })
 }
 
-/// The contracts that are named, or else those that the plan's transactions call, the most called first.
-fn contracts(spec: &FuzzSpec, plan: &Plan, run: &mut Run<'_>) -> Result<Vec<Address>, JobError> {
-    if !spec.selection.address.is_empty() {
-        return Ok(spec.selection.address.clone());
-    }
-    let counts = run.workspace.replayer()?.summarize(&CallCounts, plan, run.cancel, |done| {
-        run.monitor.progress(Progress { blocks: done.blocks, ..Progress::default() });
-    })?;
-    let ranked = counts.ranked().take(MAX_CONTRACTS as usize + 1);
-    let contracts: Vec<Address> = ranked.map(|(address, _)| *address).collect();
-    if contracts.is_empty() {
-        return Err(JobError::invalid("address", "the selection calls no contract"));
-    }
-    if contracts.len() > MAX_CONTRACTS as usize && spec.top.is_none() {
-        let problem = "the selection calls over 10,000 contracts; --top N takes the most called";
-        return Err(JobError::invalid("top", problem));
-    }
-    Ok(contracts)
+fn no_sources() -> JobError {
+    let problem = "lcov needs a .sol file, in --names or as a scenario's `source`, that compiles to \
+                   the deployed code; the compiler and its settings must be the same";
+    JobError::invalid("lcov", problem)
 }
 
 impl Saved {
@@ -110,31 +104,45 @@ impl Saved {
 
 impl Campaigns<'_> {
     fn fuzz(&mut self, contract: Address, run: &mut Run<'_>) -> Result<(), JobError> {
-        let Self { spec, plan, history, saved, counted_at } = self;
-        let others = spec.with.iter().copied().filter(|other| *other != contract);
-        let boundary = [contract].into_iter().chain(others).collect();
-        let mut recording = match Recording::of(boundary, spec.at, plan, history) {
+        let Self { spec, subject, options, saved, counted_at } = self;
+        let recording = match subject.recording(contract, spec) {
             // Among all that a selection calls, some have destroyed themselves.
             Err(FuzzError::NoCode(gone) | FuzzError::NoHistory(gone))
-                if gone == contract && spec.selection.address.is_empty() =>
+                if gone == contract
+                    && spec.selection.address.is_empty()
+                    && !spec.has_scenario() =>
             {
                 saved.report.skipped.push(contract);
                 return Ok(());
             }
             recording => recording?,
         };
-        let options = spec.options();
-        recording.settle(&options.invariants, history)?;
         let standing = saved.standing.take();
         let is_new = standing.is_none();
-        let mut campaign =
-            Campaign::new(&recording, &options, history, &saved.knowledge, standing)?;
+        let mut campaign = Campaign::new(recording, options, &saved.knowledge, standing)?;
+        if spec.oracle.contains(&Oracle::Invariant) && !campaign.has_invariants() {
+            let problem = "the oracle `invariant` needs an --invariant to check, or a function such as `invariant_solvent` in an ABI";
+            return Err(JobError::invalid("oracle", problem));
+        }
+        if spec.lcov
+            && !campaign.has_sources()
+            && saved.pending.len() == 1
+            && saved.report.contracts.is_empty()
+        {
+            return Err(no_sources());
+        }
         // Getting ready is no part of a contract's time, so that it is always fuzzed at all.
         let earlier_seconds = if is_new { 0.0 } else { saved.contract_seconds };
         saved.count_time(counted_at);
         saved.contract_seconds = earlier_seconds;
 
-        let pool = run.workspace.replayer()?.pool();
+        // A scenario may have no archive, and so no replayer whose workers it could share.
+        let pool = match subject {
+            Subject::Recorded { .. } => run.workspace.replayer()?.pool(),
+            Subject::Scenario { .. } => {
+                &thread_pool("fuzz", run.workspace.workers.get()).map_err(ReplayError::from)?
+            }
+        };
         let time_limit = spec.seconds.map_or(f64::INFINITY, f64::from);
         while saved.contract_seconds < time_limit && pool.install(|| campaign.round())? {
             saved.count_time(counted_at);
@@ -158,7 +166,8 @@ impl Campaigns<'_> {
                 return Err(JobError::Interrupted);
             }
         }
-        let (report, findings) = campaign.finish(&mut saved.knowledge);
+        let (mut report, findings) = campaign.finish(&mut saved.knowledge);
+        report.lcov.take_if(|_| !spec.lcov);
         saved.report.add_contract(report);
         saved.report.add_findings(findings);
         saved.count_time(counted_at);

@@ -1,7 +1,9 @@
 //! Fuzzing as a job: its options, and running a finding again.
 
 mod campaigns;
+mod findings;
 mod report;
+mod subject;
 
 pub use report::FuzzReport;
 
@@ -10,26 +12,22 @@ use crate::{
     source::ChainNode,
 };
 use alloy_primitives::Address;
-use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::time::Instant;
+use serde_json::Value;
+use std::{path::PathBuf, time::Instant};
 use strum::VariantArray;
-use substate_archive::ArchiveError;
 use substate_fuzz::{Exploration, Knowledge, Options};
 use substate_model::{BlockRanges, Overrides, Selection, TxRef, list, schema};
-use substate_replayer::{History, StateAt};
-use substate_scenario::Export;
-use substate_sequence::{Finding, Invariant, Oracle, Reproducer, Reproduction};
-use substate_symbols::Names;
+use substate_scenario::Scenario;
+use substate_sequence::{Invariant, Oracle, Reproducer, STRANGER};
+use substate_symbols::{Names, Symbols};
 
 const DEFAULT_EXECUTIONS: u64 = 200_000;
 const MAX_CONTRACTS: u32 = 10_000;
 const STRATEGIES: &str = "Strategies";
-/// How many of the unknown values an inconclusive run names.
-const NAMED_KEYS: usize = 8;
 
-/// Fuzz contracts in their recorded state: those that are named, or all that the selection calls.
+/// Fuzz contracts: those that are named, all that the selection calls, or those of a scenario.
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct FuzzSpec {
@@ -37,6 +35,19 @@ pub struct FuzzSpec {
     #[arg(skip)]
     #[serde(flatten)]
     pub selection: Selection,
+    /// Start at the end of this scenario, and not in the archive: an object, or the text of its file.
+    #[arg(skip)]
+    #[schemars(with = "Option<Document<Scenario>>")]
+    pub scenario: Option<Value>,
+    /// The same as a file. Only the command line can name one.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub scenario_file: Option<PathBuf>,
+    /// With a scenario, the names of the contracts under test. The default is all of them.
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "schema::List<String>")]
+    pub target: Vec<String>,
     /// How many calls to make to each contract. The default is 200,000.
     #[arg(long, value_name = "N")]
     #[schemars(range(min = 1), example = DEFAULT_EXECUTIONS)]
@@ -68,6 +79,17 @@ pub struct FuzzSpec {
     #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "schema::List<Oracle>")]
     pub oracle: Vec<Oracle>,
+    /// Only these make calls: addresses, a scenario's accounts, or `stranger`.
+    #[arg(long, value_name = "ACCOUNT", value_delimiter = ',')]
+    #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "schema::List<String>")]
+    pub sender: Vec<String>,
+    /// Never call this function: a name, a signature or a selector, perhaps after its contract and
+    /// a dot. There may be several.
+    #[arg(long, value_name = "FUNCTION")]
+    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "schema::List<String>")]
+    pub exclude: Vec<String>,
     /// The name of a configured node, to settle the values that findings rest on.
     #[arg(skip)]
     pub source: Option<String>,
@@ -75,7 +97,7 @@ pub struct FuzzSpec {
     #[arg(long, value_name = "FILE")]
     #[schemars(with = "Option<Document<Json>>")]
     pub reproduce: Option<Document<Reproducer>>,
-    /// For a finding that is run again: replaced code, balances or slots, to try a repair.
+    /// Replaced code, balances or slots: to fuzz a patch, or to try it on a finding that is run again.
     #[arg(long = "override", value_name = "FILE")]
     #[serde(rename = "override")]
     pub overrides: Option<Document<Overrides>>,
@@ -95,13 +117,18 @@ pub struct FuzzSpec {
     /// Add what this run has learnt to its report.
     #[arg(skip)]
     pub save_knowledge: bool,
+    /// Add the lines that ran to its report, as a tracefile of lcov. It needs sources.
+    #[arg(skip)]
+    pub lcov: bool,
     /// Artifacts by address, to name slots, calls, events and reverts.
     #[arg(skip)]
     pub names: Option<Document<Names>>,
 }
 
-/// An invariant has commas of its own.
-fn one_or_many<'de, D: serde::Deserializer<'de>>(field: D) -> Result<Vec<Invariant>, D::Error> {
+/// An invariant and a signature have commas of their own.
+fn one_or_many<'de, D: serde::Deserializer<'de>, T: std::str::FromStr<Err: std::fmt::Display>>(
+    field: D,
+) -> Result<Vec<T>, D::Error> {
     let texts: Vec<String> =
         serde_with::As::<serde_with::OneOrMany<serde_with::Same>>::deserialize(field)?;
     texts.iter().map(|text| text.parse().map_err(serde::de::Error::custom)).collect()
@@ -113,7 +140,7 @@ impl Job for FuzzSpec {
     type Findings = FuzzReport;
 
     fn selection(&self) -> Option<&Selection> {
-        self.reproduce.is_none().then_some(&self.selection)
+        (self.reproduce.is_none() && !self.has_scenario()).then_some(&self.selection)
     }
 
     fn reads_history(&self) -> bool {
@@ -123,7 +150,7 @@ impl Job for FuzzSpec {
     fn check(&self, workspace: &Workspace, _: &BlockRanges) -> Result<(), JobError> {
         match &self.reproduce {
             Some(reproducer) => self.check_reproduction(reproducer)?,
-            None => self.check_search()?,
+            None => self.check_search(workspace)?,
         }
         ChainNode::check(self.source.as_deref(), workspace)
     }
@@ -131,25 +158,45 @@ impl Job for FuzzSpec {
     fn run(&self, run: &mut Run<'_>) -> Result<Report<FuzzReport>, JobError> {
         let start = Instant::now();
         let mut done = match &self.reproduce {
-            Some(reproducer) => campaigns::Fuzzed {
-                report: self.reproduce(reproducer, run)?,
-                seconds: start.elapsed().as_secs_f64(),
-                missing: BlockRanges::default(),
-            },
+            Some(reproducer) => {
+                let symbols = self.names.as_deref().map_or_default(Names::symbols);
+                campaigns::Fuzzed {
+                    report: self.reproduce(reproducer, &symbols, run)?,
+                    seconds: start.elapsed().as_secs_f64(),
+                    missing: BlockRanges::default(),
+                    symbols,
+                }
+            }
             None => campaigns::run_all(self, run)?,
         };
-        let names = self.names.as_deref().cloned().unwrap_or_default();
         for finding in &mut done.report.findings {
-            self.export(finding, &names)?;
+            self.export(finding, &done.symbols)?;
         }
+        done.report.names =
+            done.symbols.book.accounts().map(|(it, name)| (it, name.into())).collect();
         let passed = done.report.findings.is_empty();
         Ok(run.report::<Self>(done.report, passed, done.seconds, &done.missing))
     }
 }
 
 impl FuzzSpec {
-    fn check_search(&self) -> Result<(), JobError> {
+    const fn has_scenario(&self) -> bool {
+        self.scenario.is_some() || self.scenario_file.is_some()
+    }
+
+    fn check_search(&self, workspace: &Workspace) -> Result<(), JobError> {
+        self.overrides.as_deref().map_or(Ok(()), check_overrides)?;
+        if self.scenario.is_some()
+            && let Some(document) = self.document()?
+        {
+            document.check_setup(Some(&workspace.browser))?;
+        }
         let has_invariant = !self.invariant.is_empty();
+        let only_seed = Selection { seed: self.selection.seed, ..Selection::default() };
+        let selects = self.selection != only_seed
+            || self.top.is_some()
+            || self.at.is_some()
+            || !self.with.is_empty();
         let faults = [
             (self.executions == Some(0), "executions", "executions must be at least 1"),
             (self.seconds == Some(0), "seconds", "seconds must be at least 1"),
@@ -158,16 +205,20 @@ impl FuzzSpec {
                 "top",
                 "top must be from 1 to 10,000",
             ),
-            (self.overrides.is_some(), "override", "an override goes with --reproduce"),
             (
-                has_invariant && self.selection.address.len() != 1,
-                "invariant",
-                "an invariant is about one contract: name it",
+                self.has_scenario() && selects,
+                "scenario",
+                "a scenario says itself where to start and with which contracts; --target chooses among those",
             ),
             (
-                !has_invariant && self.oracle.contains(&Oracle::Invariant),
-                "oracle",
-                "the oracle `invariant` needs an --invariant to check",
+                !self.has_scenario() && !self.target.is_empty(),
+                "target",
+                "a target is one of a scenario's contracts",
+            ),
+            (
+                has_invariant && !self.has_scenario() && self.selection.address.len() != 1,
+                "invariant",
+                "an invariant is about one contract: name it",
             ),
         ];
         match faults.into_iter().find(|(applies, ..)| *applies) {
@@ -189,6 +240,11 @@ impl FuzzSpec {
             ("at", self.at.is_some()),
             ("invariant", !self.invariant.is_empty()),
             ("oracle", !self.oracle.is_empty()),
+            ("scenario", self.has_scenario()),
+            ("target", !self.target.is_empty()),
+            ("sender", !self.sender.is_empty()),
+            ("exclude", !self.exclude.is_empty()),
+            ("lcov", self.lcov),
         ];
         if let Some((field, _)) = unused.into_iter().find(|(_, is_given)| *is_given) {
             let problem = "--reproduce runs only the finding's own calls, and takes no selection or option of a search";
@@ -197,14 +253,20 @@ impl FuzzSpec {
         self.overrides.as_deref().map_or(Ok(()), check_overrides)
     }
 
-    fn options(&self) -> Options {
+    fn options(&self, symbols: Symbols) -> Result<Options, JobError> {
+        let senders = self.sender.iter().map(|name| match symbols.book.address(name.trim()) {
+            Err(_) if name.trim().eq_ignore_ascii_case("stranger") => Ok(STRANGER),
+            address => address
+                .map_err(|problem| JobError::invalid("sender", format!("a sender: {problem}"))),
+        });
+        let senders = senders.collect::<Result<_, _>>()?;
         let usual_executions = if self.seconds.is_some() { u64::MAX } else { DEFAULT_EXECUTIONS };
         let mut oracles = self.oracle.clone();
         if oracles.is_empty() {
             oracles.extend(Oracle::VARIANTS.iter().filter(|own| **own != Oracle::InvalidOpcode));
         }
         oracles.push(Oracle::Invariant);
-        Options {
+        Ok(Options {
             seed: self.selection.seed,
             executions: self.executions.unwrap_or(usual_executions),
             oracles,
@@ -212,81 +274,10 @@ impl FuzzSpec {
             exploration: self.exploration.unwrap_or_default(),
             uses_model: !self.no_model,
             uses_contexts: !self.no_contexts,
-        }
-    }
-
-    fn reproduce(&self, reproducer: &Reproducer, run: &Run<'_>) -> Result<FuzzReport, JobError> {
-        let history = self.history_for_repair(run)?;
-        let mut block = None;
-        if let Some((history, start)) = history.as_ref().zip(reproducer.start)
-            && history.held().contains(start.block)
-        {
-            // The archive at hand may be of another chain.
-            let own = history.block(start.block)?;
-            block = (own.env == reproducer.env).then_some(own);
-        }
-        let state = match (&history, &block, reproducer.start) {
-            (Some(history), Some(block), Some(start)) => StateAt::new(history, block, start.index),
-            _ if self.source.is_some() => {
-                let problem =
-                    "a node can be asked only with an archive that has the finding's block";
-                return Err(JobError::invalid("source", problem));
-            }
-            _ => StateAt::unrecorded(),
-        };
-        let overrides = self.overrides.as_deref().cloned().unwrap_or_default();
-        let findings = match reproducer.reproduce(&overrides, state)? {
-            Reproduction::Found(finding) => vec![*finding],
-            Reproduction::Gone => Vec::new(),
-            Reproduction::Inconclusive(keys) => {
-                let keys = keys.iter().take(NAMED_KEYS).join(", ");
-                let problem = format!(
-                    "inconclusive: the fault does not show, but the run reads what is not known \
-                     ({keys}); give those values in the override, or use the archive and --rpc URL"
-                );
-                return Err(JobError::invalid("override", problem));
-            }
-        };
-        let mut report =
-            FuzzReport { executions: reproducer.steps.len() as u64, ..FuzzReport::default() };
-        report.add_findings(findings);
-        Ok(report)
-    }
-
-    /// Only replaced code can read more than a finding has, and even that may do without an archive.
-    fn history_for_repair(&self, run: &Run<'_>) -> Result<Option<History>, JobError> {
-        if self.overrides.is_none() && self.source.is_none() {
-            return Ok(None);
-        }
-        match run.history(self.source.as_deref()) {
-            Err(JobError::Archive(ArchiveError::NotFound(_))) => Ok(None),
-            history => history.map(Some),
-        }
-    }
-
-    /// Gives a finding its scenario file, and its names.
-    fn export(&self, finding: &mut Finding, names: &Names) -> Result<(), JobError> {
-        let reproducer = &finding.reproducer;
-        let oracle = reproducer.oracle;
-        let title = match oracle {
-            Oracle::Invariant => format!("The invariant holds in {:#x}", finding.contract),
-            _ => {
-                format!("No {} in {:#x}", substate_report::format::words(oracle), finding.contract)
-            }
-        };
-        let export = Export::new(title, reproducer.trial(), &reproducer.whole_state()?, names)
-            .with_guesses(reproducer.uncertain.clone());
-        // A file that users have edited may hold what no scenario can, and its finding still counts.
-        match export.without_fault(oracle, reproducer.invariant.clone()) {
-            Err(error) => tracing::warn!("a finding has no scenario: {error}"),
-            Ok((text, outcome)) => {
-                finding.scenario = Some(text);
-                if self.names.is_some() {
-                    let steps = outcome.steps.into_iter().map(|step| step.explanation);
-                    finding.named = steps.filter(|step| !step.calls.is_empty()).collect();
-                }
-            }
-        }
-        Ok(())
+            has_one_subject: !self.has_scenario(),
+            excluded: self.exclude.clone(),
+            senders,
+            symbols,
+        })
     }
 }

@@ -39,8 +39,15 @@ impl Language {
         match self {
             Self::Solidity => {
                 // The cache checks imported files against the metadata.
-                let parts =
-                    ["abi", code, "evm.bytecode.linkReferences", "storageLayout", "metadata"];
+                let parts = [
+                    "abi",
+                    code,
+                    "evm.bytecode.linkReferences",
+                    "storageLayout",
+                    "metadata",
+                    "evm.deployedBytecode.object",
+                    "evm.deployedBytecode.sourceMap",
+                ];
                 json!({ "*": { "": ["ast"] }, unit: { "*": parts } })
             }
             Self::Yul => json!({ unit: { "*": [code] } }),

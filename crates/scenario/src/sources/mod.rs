@@ -4,6 +4,7 @@ mod built;
 mod cache;
 mod compiler;
 mod forge;
+mod lines;
 mod namespaces;
 mod place;
 mod project;
@@ -114,7 +115,11 @@ impl Sources {
                     return Err(in_file("it has no contract".into()));
                 }
                 let artifact = Artifact::chosen(&output, name, &stem).map_err(in_file)?;
-                self.with_namespaces(artifact, &request, &output)?
+                let artifact = self.with_namespaces(artifact, &request, &output)?;
+                match lines::of(artifact.name().unwrap_or_default(), &request, &output) {
+                    Some(lines) => artifact.with_lines(&lines)?,
+                    None => artifact,
+                }
             }
         };
         if let Some(first) = artifact.unusable().first() {

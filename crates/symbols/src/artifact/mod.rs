@@ -5,8 +5,10 @@ mod definitions;
 mod links;
 mod output;
 mod shapes;
+mod source_lines;
 
 pub(crate) use definitions::Definitions;
+pub use source_lines::SourceLines;
 
 use crate::{Declaration, storage::Layout, unknown};
 use alloy_json_abi::{JsonAbi, Param};
@@ -17,7 +19,7 @@ use output::Output;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use serde_json::{Map, Value, json};
-use shapes::{ABI, BYTECODE, LAYOUT, LIBRARIES, NAME, Part};
+use shapes::{ABI, BYTECODE, LAYOUT, LIBRARIES, LINES, NAME, Part};
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 /// A contract's ABI, init code and storage layout, or some of those. Cloning is cheap.
@@ -32,6 +34,7 @@ struct Parts {
     libraries: Libraries,
     definitions: Definitions,
     layout: Option<Layout>,
+    lines: Option<SourceLines>,
     unusable: Unusable,
     /// All the parts above, as they are written out.
     json: Value,
@@ -139,6 +142,10 @@ impl Artifact {
         let layout =
             parts.take(&LAYOUT, |json, unusable| Layout::parse(json, &definitions, &abi, unusable));
 
+        let lines = parts.take(&LINES, |json, _| {
+            SourceLines::deserialize(json).map_err(|error| error.to_string())
+        });
+
         let Gatherer { mut json, unusable, .. } = parts;
         if ![ABI, BYTECODE, LAYOUT].iter().any(|part| json.contains_key(part.key)) {
             let failure = documents.iter().find_map(|document| output::failure(document));
@@ -156,6 +163,7 @@ impl Artifact {
             libraries,
             definitions,
             layout,
+            lines,
             unusable,
             json: json.into(),
         })))
@@ -174,6 +182,25 @@ impl Artifact {
     /// Whether the artifact has a storage layout, and so can name slots.
     pub fn has_layout(&self) -> bool {
         self.0.layout.is_some()
+    }
+
+    /// The line of each instruction, if it was compiled from a source here.
+    pub fn lines(&self) -> Option<&SourceLines> {
+        self.0.lines.as_ref()
+    }
+
+    /// The same artifact, with the line of each instruction.
+    pub fn with_lines(&self, lines: &SourceLines) -> Result<Self, String> {
+        Self::of(&[&self.0.json, &json!({ LINES.key: lines })])
+    }
+
+    /// As JSON, with only what gives names.
+    pub fn names_alone(&self) -> Value {
+        let mut json = self.0.json.clone();
+        if let Some(parts) = json.as_object_mut() {
+            parts.retain(|key, _| ![BYTECODE.key, LINES.key].contains(&key.as_str()));
+        }
+        json
     }
 
     /// Each thing that was left out, with the reason.

@@ -74,6 +74,9 @@ pub(super) const LAYOUT: Part = Part {
     },
 };
 
+pub(super) const LINES: Part =
+    Part { key: "sourceLines", places: &["/sourceLines"], elsewhere: |_| None };
+
 impl Part {
     /// What a document has in the places of this part, the likeliest first.
     pub(super) fn candidates<'a>(

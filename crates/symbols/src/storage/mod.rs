@@ -11,5 +11,5 @@ pub use layout::Declaration;
 pub(crate) use layout::{Language, Layout};
 pub(crate) use place::Place;
 pub(crate) use preimages::Preimages;
-pub use variable::Variable;
+pub use variable::{Field, Variable};
 pub(crate) use vyper::has_slot;

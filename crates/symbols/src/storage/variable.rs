@@ -28,6 +28,21 @@ pub struct Variable<'a> {
     pub(crate) place: Place<'a>,
 }
 
+/// The bits of a slot that hold one number.
+#[derive(Clone, Copy, Debug)]
+pub struct Field {
+    /// Whose storage it is in.
+    pub address: Address,
+    /// The slot's key.
+    pub slot: U256,
+    /// How many bits of the slot are below it.
+    pub offset_bits: usize,
+    /// How many bits it has.
+    pub bits: usize,
+    /// Whether its top bit is a sign.
+    pub is_signed: bool,
+}
+
 /// A contract's storage, with writes laid over it.
 struct Slots<'a> {
     state: &'a mut dyn State,
@@ -54,6 +69,18 @@ impl Variable<'_> {
     /// As it would be written.
     pub fn path(&self) -> &str {
         &self.place.path
+    }
+
+    /// `None` for a string.
+    pub(crate) fn field(&self) -> Option<Field> {
+        let place = &self.place;
+        matches!(place.kind.shape, Shape::Value(..) | Shape::Opaque).then(|| Field {
+            address: self.address,
+            slot: place.slot,
+            offset_bits: 8 * place.offset,
+            bits: 8 * place.size(),
+            is_signed: matches!(place.kind.shape, Shape::Value(DynSolType::Int(_), _)),
+        })
     }
 
     /// Its value as it would be written, and whether that is as `expected`.

@@ -6,7 +6,7 @@ use alloy_primitives::B256;
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 use std::sync::Arc;
-use substate_archive::{Archive, ArchiveError};
+use substate_archive::{Archive, ArchiveError, Revision};
 use substate_jobs::{JobError, Scope, Workspace};
 use substate_replayer::{History, StateIndex};
 
@@ -20,6 +20,7 @@ pub(crate) struct Gateway {
 }
 
 struct Current {
+    revision: Option<Revision>,
     scope: Scope,
     history: Arc<History>,
 }
@@ -38,10 +39,17 @@ impl Gateway {
     pub(super) fn history(&self, workspace: &Workspace) -> Result<Arc<History>, JobError> {
         let archive = workspace.archive()?;
         let mut current = self.current.lock();
+        let revision = archive.revision();
+        if let Some(old) =
+            current.as_ref().filter(|old| revision.is_some() && old.revision == revision)
+        {
+            return Ok(Arc::clone(&old.history));
+        }
         let scope = Scope::of(archive)?;
         let mut index = None;
-        if let Some(old) = &*current {
+        if let Some(old) = &mut *current {
             if old.scope == scope {
+                old.revision = revision;
                 return Ok(Arc::clone(&old.history));
             }
             if !old.scope.is_reorganised(archive, u64::MAX)? {
@@ -55,7 +63,9 @@ impl Gateway {
         if let Some(fallback) = &self.fallback {
             history.node = Some(Box::new(SharedFallback(Arc::clone(fallback))));
         }
-        Ok(Arc::clone(&current.insert(Current { scope, history: history.into() }).history))
+        Ok(Arc::clone(
+            &current.insert(Current { revision, scope, history: history.into() }).history,
+        ))
     }
 
     /// The number of a block that is held.

@@ -1,0 +1,89 @@
+//! The variations that a step invites by what it has just done.
+
+use super::Lane;
+use crate::mutation::YEAR;
+use alloy_primitives::{B256, U256};
+use std::sync::Arc;
+use substate_evm::StateError;
+use substate_sequence::{
+    BLOCK_SECONDS, BranchKind, CalleeFault, Context, MAX_STEP_GAS, Node, Ran, Reaction, STRANGER,
+    Step,
+};
+
+/// A block's hash can be read for 256 blocks.
+const SECONDS_UNTIL_NO_HASH: u32 = 258 * BLOCK_SECONDS as u32;
+
+impl Lane<'_, '_> {
+    pub(super) fn follow_up(
+        &mut self,
+        before: &Arc<Node>,
+        step: &Step,
+        ran: &Ran,
+        has_new_way: bool,
+    ) -> Result<(), StateError> {
+        let mut variations = Vec::new();
+        if self.probe.lacks_gas
+            && self.spare_gas > 0
+            && step.gas.is_none()
+            && step.context.is_none()
+        {
+            let most = self.runner.env.gas_limit.min(MAX_STEP_GAS);
+            variations.extend(
+                (most > self.runner.gas_limit).then(|| Step { gas: Some(most), ..step.clone() }),
+            );
+        }
+        if has_new_way {
+            let has_failed = ran.success().is_none();
+            let reactions = self.reactions(step, has_failed).into_iter();
+            variations.extend(reactions.map(|reaction| Step { reaction, ..step.clone() }));
+            variations.extend(self.conditions(step, has_failed));
+        }
+        variations.into_iter().try_for_each(|variation| self.play(before, variation).map(drop))
+    }
+
+    fn reactions(&self, step: &Step, has_failed: bool) -> Vec<Reaction> {
+        let mut reactions = Vec::new();
+        if !self.probe.calls_agent {
+            return reactions;
+        }
+        if step.reaction == Reaction::Accept {
+            let again = Reaction::Reenter { to: step.to, data: step.data.clone() };
+            reactions.extend([Reaction::Refuse, Reaction::SpendGas, again]);
+        }
+        if has_failed && !matches!(step.reaction, Reaction::Refuse | Reaction::SpendGas) {
+            // Many callbacks must return their own selector. Others fail at a comparison with the word.
+            let selector =
+                self.probe.callback.map(|selector| B256::right_padding_from(&selector[..]));
+            let checked = self.last_comparisons().take(2).flatten().map(B256::from);
+            let answers =
+                selector.into_iter().chain(checked).filter(|it| it[..] != step.reaction.returns());
+            reactions
+                .extend(answers.map(|answer| Reaction::of(step.reaction.calls(), answer.into())));
+        }
+        reactions
+    }
+
+    fn conditions(&self, step: &Step, has_failed: bool) -> Vec<Step> {
+        let mut steps = Vec::new();
+        if !step.waits() {
+            let waits =
+                [(self.probe.reads_time, YEAR), (self.probe.reads_block, SECONDS_UNTIL_NO_HASH)];
+            let waits = waits.into_iter().filter(|(is_read, _)| *is_read);
+            steps.extend(waits.map(|(_, wait_seconds)| Step { wait_seconds, ..step.clone() }));
+        }
+        if !has_failed && step.context.is_none() && self.campaign.options.uses_contexts {
+            let callees = self.probe.callees.iter().copied().filter(|callee| *callee != STRANGER);
+            let faults =
+                callees.map(|address| Context::Callee { address, fault: CalleeFault::Reverts });
+            steps.extend(faults.map(|fault| Step { context: Some(fault), ..step.clone() }));
+        }
+        steps
+    }
+
+    /// The sides of the comparisons that the step has jumped on, the last first.
+    pub(super) fn last_comparisons(&self) -> impl Iterator<Item = [U256; 2]> {
+        let branches = self.probe.branches.iter().rev();
+        let compared = branches.filter(|it| it.kind == BranchKind::Jump && it.compared_at != 0);
+        compared.map(|branch| branch.operands)
+    }
+}

@@ -1,0 +1,204 @@
+//! Strangers who end with more of one asset and no less of any other.
+//!
+//! That alone does not make a theft. Reruns with some steps left out or changed tell it from a
+//! gift, from interest, and from a loan against tokens that stay in the borrower's hands.
+
+use super::victim;
+use crate::{
+    AGENT, Fault, Loss, Node, Oracle, Runner, STRANGER, Step, WEALTH, fault::Proof, token, word_of,
+};
+use alloy_primitives::{Address, U256};
+use itertools::Itertools;
+use std::{collections::BTreeSet, sync::Arc};
+use substate_evm::{Call, Observer, StateError};
+
+/// A victim may approve, and pay in.
+pub(crate) const MAX_VICTIMS_STEPS: usize = 2;
+const MAX_CONTRACTS: usize = 64;
+
+pub(crate) fn settle(
+    oracle: Oracle,
+    boundary: &[Address],
+    steps: &[Step],
+    runner: &mut Runner<'_>,
+) -> Result<Option<Fault>, StateError> {
+    let mut entered = Entered::default();
+    let mut nodes = vec![Node::start()];
+    for step in steps {
+        let before = &nodes[nodes.len() - 1];
+        let ran = runner.run(before, step, &mut entered)?;
+        nodes.push(before.after(step.clone(), &ran).into());
+    }
+    let end = Arc::clone(&nodes[steps.len()]);
+    let stake = end.stake_steps;
+    if end.strangers_wealth() < WEALTH
+        || !end.is_unprivileged() && !victim::is_cheated(steps, stake, runner)?
+    {
+        return Ok(None);
+    }
+
+    let start = Arc::clone(&nodes[stake]);
+    let mut tokens = Vec::new();
+    for contract in entered.0 {
+        if runner.strangers_balance(&start, contract)?.is_some() {
+            tokens.push(contract);
+        }
+    }
+    let mut audit = Audit { oracle, start, tokens, steps: &steps[stake..], runner };
+    let Some(taken) = audit.taken(&end)? else { return Ok(None) };
+    let nodes = &nodes[stake..];
+    if audit.is_pledged(&end)? || audit.is_gift(boundary, nodes)? || audit.is_interest(nodes)? {
+        return Ok(None);
+    }
+
+    let loss = match taken.token {
+        Some(token) => Loss { decimals: audit.runner.decimals(&end, token)?, ..taken },
+        None => taken,
+    };
+    let summary = match loss.token {
+        Some(_) => format!("A stranger takes {loss}, and ends with no less of anything else."),
+        None => format!("A stranger ends with {loss} more than it began with."),
+    };
+    Ok(Some(Fault { summary, loss: Some(loss), proof: Proof::Gain(audit.tokens) }))
+}
+
+/// The contracts that a sequence calls.
+#[derive(Default)]
+struct Entered(BTreeSet<Address>);
+
+impl Observer for Entered {
+    fn enter(&mut self, call: &Call) {
+        let is_contract = call.code_bytes > 0 && !call.is_creation && call.address != AGENT;
+        if is_contract && self.0.len() < MAX_CONTRACTS {
+            self.0.insert(call.address);
+        }
+    }
+}
+
+struct Audit<'a, 'r> {
+    oracle: Oracle,
+    /// The moment after the stake.
+    start: Arc<Node>,
+    tokens: Vec<Address>,
+    /// The steps from there on.
+    steps: &'a [Step],
+    runner: &'a mut Runner<'r>,
+}
+
+impl Audit<'_, '_> {
+    /// By how much the strangers' ether and each of the tokens has grown; `None` if any has shrunk.
+    fn gains(&mut self, node: &Node) -> Result<Option<Vec<Loss>>, StateError> {
+        let Some(ether) = node.strangers_wealth().checked_sub(WEALTH) else { return Ok(None) };
+        let mut gains = vec![Loss::of_ether(ether)];
+        for &token in &self.tokens {
+            let then = self.runner.strangers_balance(&self.start, token)?.unwrap_or_default();
+            let now = self.runner.strangers_balance(node, token)?.unwrap_or_default();
+            let Some(amount) = now.checked_sub(then) else { return Ok(None) };
+            gains.push(Loss { token: Some(token), amount, decimals: 0 });
+        }
+        gains.retain(|gain| !gain.amount.is_zero());
+        Ok(Some(gains))
+    }
+
+    /// The largest gain of the oracle's kind that others have lost. Newly minted tokens are nobody's.
+    fn taken(&mut self, node: &Node) -> Result<Option<Loss>, StateError> {
+        let mut taken = Vec::new();
+        for mut gain in self.gains(node)?.unwrap_or_default() {
+            if let Some(token) = gain.token.filter(|_| self.oracle == Oracle::TokenGain) {
+                let start = Arc::clone(&self.start);
+                let supplies = self.supply(&start, token)?.zip(self.supply(node, token)?);
+                let minted = supplies.map_or(U256::MAX, |(then, now)| now.saturating_sub(then));
+                gain.amount = gain.amount.saturating_sub(minted);
+            }
+            if gain.token.is_some() == (self.oracle == Oracle::TokenGain) && !gain.amount.is_zero()
+            {
+                taken.push(gain);
+            }
+        }
+        Ok(taken.into_iter().max_by_key(|loss| loss.amount))
+    }
+
+    fn supply(&mut self, node: &Node, token: Address) -> Result<Option<U256>, StateError> {
+        self.runner.view(node, token, token::TOTAL_SUPPLY, &[])
+    }
+
+    fn rerun(&mut self, steps: impl IntoIterator<Item = Step>) -> Result<Arc<Node>, StateError> {
+        steps.into_iter().try_fold(Arc::clone(&self.start), |node, step| {
+            let ran = self.runner.run(&node, &step, &mut ())?;
+            Ok(node.after(step, &ran).into())
+        })
+    }
+
+    /// Whether the stranger can no longer move a token that it could, as with collateral.
+    fn is_pledged(&mut self, end: &Node) -> Result<bool, StateError> {
+        let holders = [(STRANGER, AGENT), (AGENT, STRANGER)];
+        for (&token, (holder, other)) in self.tokens.iter().cartesian_product(holders) {
+            let mut can_move = |node: &Node| {
+                let balance = self.runner.balance_of(node, token, holder)?.unwrap_or_default();
+                let transfer =
+                    Step::call(holder, token, token::TRANSFER, &[word_of(other), balance]);
+                let is_held = !balance.is_zero();
+                let ran = is_held.then(|| self.runner.run(node, &transfer, &mut ())).transpose()?;
+                Ok::<_, StateError>(ran.map(|ran| ran.success().is_some()))
+            };
+            if can_move(end)? == Some(false) && can_move(&self.start)? == Some(true) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether the strangers gain from other contracts alone, or from a token that mints for free.
+    /// Shares that the sequence redeems are no such gift: they are a claim on what others paid in.
+    fn is_gift(&mut self, boundary: &[Address], nodes: &[Arc<Node>]) -> Result<bool, StateError> {
+        let mut redeemed = Vec::new();
+        for token in self.tokens.clone() {
+            let supplies: Vec<_> =
+                nodes.iter().map(|node| self.supply(node, token)).try_collect()?;
+            if !supplies.is_sorted() {
+                redeemed.push(token);
+            }
+        }
+        let steps = self.steps.iter().filter(|step| !redeemed.contains(&step.to));
+        let (inside, outside): (Vec<_>, Vec<_>) = steps.partition(|it| boundary.contains(&it.to));
+
+        let elsewhere = self.rerun(outside.into_iter().cloned())?;
+        if self.gains(&elsewhere)?.is_some_and(|gains| !gains.is_empty()) {
+            return Ok(true);
+        }
+        if self.oracle == Oracle::EtherGain {
+            return Ok(false);
+        }
+        let to_tokens = inside.into_iter().filter(|step| self.tokens.contains(&step.to));
+        let minted = self.rerun(to_tokens.cloned().collect_vec())?;
+        let has_gained = self.gains(&minted)?.is_some_and(|gains| !gains.is_empty());
+        Ok(has_gained && self.taken(&minted)?.is_none())
+    }
+
+    /// Whether the gain is pay for time: the strangers had paid in, or it varies with the wait.
+    fn is_interest(&mut self, nodes: &[Arc<Node>]) -> Result<bool, StateError> {
+        if !self.steps.iter().any(Step::waits) {
+            return Ok(false);
+        }
+        let mut taken_with = |seconds: &dyn Fn(u32) -> u32| {
+            let end = self.rerun(self.steps.iter().map(|step| {
+                let mut step = step.clone();
+                let wait = step.take_wait();
+                Step { wait_seconds: if wait > 0 { seconds(wait) } else { 0 }, ..step }
+            }))?;
+            self.taken(&end)
+        };
+        if taken_with(&|_| 0)?.is_some() {
+            return Ok(false);
+        }
+        let usual = taken_with(&|wait| wait)?;
+        let accrues = taken_with(&|wait| wait.saturating_mul(2))? != usual
+            || taken_with(&|_| 1)?.is_some_and(|early| Some(early) != usual);
+        for node in nodes {
+            if self.gains(node)?.is_none() {
+                return Ok(true);
+            }
+        }
+        Ok(accrues)
+    }
+}
