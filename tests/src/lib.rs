@@ -18,7 +18,7 @@ pub use cases::peer_cases;
 pub use maze::Maze;
 pub use protocol::{Protocol, record_scenario, version_of};
 pub use service::Service;
-pub use solidity::{calldata, compile};
+pub use solidity::{calldata, compile, compile_together};
 pub use stage::Stage;
 
 use serde_json::Value;

@@ -1,10 +1,9 @@
 //! The small vulnerable protocols in `tests/protocols`, each with a repaired twin.
 
-use crate::Stage;
+use crate::{Stage, compile_together};
 use alloy_primitives::Address;
 use std::{
     fs,
-    os::unix::fs::symlink,
     path::{Path, PathBuf},
 };
 use substate_model::Status;
@@ -25,61 +24,62 @@ pub fn version_of(source: &str, is_repaired: bool) -> String {
     Vec::from_iter(lines).join("\n")
 }
 
-/// One protocol. Like all else here, its methods panic if they cannot do their work.
+/// One version of a protocol, compiled. Like all else here, it panics if it cannot be made.
 #[derive(Clone, Debug)]
 pub struct Protocol {
     /// The name of its files.
     pub name: String,
-    folder: PathBuf,
+    /// Whether the fuzzer was developed without it.
+    pub is_held_out: bool,
+    /// A scenario of its ordinary use.
+    pub setup: PathBuf,
+    /// The same scenario, going on to an attack that is written by hand.
+    pub attack: PathBuf,
 }
 
 impl Protocol {
-    /// Those that the fuzzer was developed on.
-    pub fn tuning() -> Vec<Self> {
-        Self::all_in("tuning")
-    }
-
-    /// Those that it was only measured on.
-    pub fn held_out() -> Vec<Self> {
-        Self::all_in("held-out")
-    }
-
-    fn all_in(half: &str) -> Vec<Self> {
-        let folder = Path::new(FOLDER).join(half);
-        let files = fs::read_dir(&folder).expect("it is in the repository").flatten();
-        let names =
-            files.filter_map(|it| Some(it.file_name().to_str()?.strip_suffix(".sol")?.to_owned()));
-        let mut all = Vec::from_iter(names.map(|name| Self { name, folder: folder.clone() }));
-        all.sort_by(|one, other| one.name.cmp(&other.name));
-        all
-    }
-
-    /// Puts one version into a folder, and returns the file of its ordinary use. Beside that is
-    /// `attack.yaml`, which goes on to the attack. `openzeppelin` is the package's `node_modules`.
-    pub fn write(&self, root: &Path, is_repaired: bool, openzeppelin: &Path) -> PathBuf {
-        let read = |path: PathBuf| fs::read_to_string(path).expect("it is in the repository");
-        let source = read(self.folder.join(&self.name).with_extension("sol"));
-        let scenario = read(self.folder.join(&self.name).with_extension("yaml"));
-        let ordinary = scenario.lines().take_while(|line| *line != ATTACK);
-        let ordinary = Vec::from_iter(ordinary.filter(|line| !line.starts_with("  helper:")));
-        fs::create_dir_all(root.join("src")).expect("the folder can be written");
-        symlink(openzeppelin, root.join("node_modules")).expect("the folder is new");
-        for (name, text) in [
-            ("common.sol".into(), read(Path::new(FOLDER).join("common.sol"))),
-            (format!("src/{}.sol", self.name), version_of(&source, is_repaired)),
-            ("src/setup.yaml".into(), ordinary.join("\n")),
-            ("src/attack.yaml".into(), scenario),
-        ] {
-            fs::write(root.join(name), text).expect("the folder can be written");
+    /// Compiles them all into a folder. `node_modules` has OpenZeppelin's contracts.
+    pub fn all(folder: &Path, is_repaired: bool, solc: &Path, node_modules: &Path) -> Vec<Self> {
+        let read = |name: &str| {
+            fs::read_to_string(Path::new(FOLDER).join(name)).expect("it is in the repository")
+        };
+        let write = |name: &str, text: String| {
+            fs::write(folder.join(name), text).expect("the folder can be written");
+            folder.join(name)
+        };
+        let mut sources = vec![("common.sol".to_owned(), read("common.sol"))];
+        let mut all = Vec::new();
+        for (half, is_held_out) in [("tuning", false), ("held-out", true)] {
+            let files =
+                fs::read_dir(Path::new(FOLDER).join(half)).expect("it is in the repository");
+            let files = files.flatten().filter_map(|file| file.file_name().into_string().ok());
+            let mut names =
+                Vec::from_iter(files.filter_map(|it| it.strip_suffix(".sol").map(String::from)));
+            names.sort();
+            for name in names {
+                let unit = format!("{half}/{name}.sol");
+                sources.push((unit.clone(), version_of(&read(&unit), is_repaired)));
+                // One run of solc for all of them takes a tenth of the time.
+                let scenario = read(&format!("{half}/{name}.yaml"))
+                    .replace("source: ../", "artifact: all.json:")
+                    .replace("source: ", "artifact: all.json:");
+                let ordinary = scenario.lines().take_while(|line| *line != ATTACK);
+                let ordinary =
+                    Vec::from_iter(ordinary.filter(|line| !line.starts_with("  helper:")));
+                let setup = write(&format!("{name}.yaml"), ordinary.join("\n"));
+                let attack = write(&format!("{name}-attack.yaml"), scenario);
+                all.push(Self { name, is_held_out, setup, attack });
+            }
         }
-        root.join("src/setup.yaml")
+        write("all.json", compile_together(solc, &sources, node_modules).to_string());
+        all
     }
 }
 
-/// Records what a scenario does as a history. Returns the address of its contract `target`.
-pub fn record_scenario(file: &Path, solc: &Path, archive: &Path) -> Address {
+/// Records what a scenario with artifacts does as a history. Returns the address of its contract `target`.
+pub fn record_scenario(file: &Path, archive: &Path) -> Address {
     let host = Host {
-        sources: Some(&Sources::new(Some(solc.into()))),
+        sources: Some(&Sources::new(None)),
         history: None,
         browser: &BrowserSettings::default(),
         report_bytes: &Default::default(),

@@ -2,12 +2,13 @@
 
 use crate::{
     Campaign,
+    lines::Visits,
     minimization::{Candidate, Minimizer},
     stake::{Grant, granted},
     surroundings::is_contract,
 };
 use alloy_primitives::{Address, U256};
-use substate_evm::{Capture, Overlay, State, StateError};
+use substate_evm::{Capture, EmptyState, Overlay, State, StateError};
 use substate_model::{Precompile, StateKey};
 use substate_replayer::{OnUnknown, StateAt};
 use substate_sequence::{
@@ -69,6 +70,7 @@ impl Campaign<'_> {
             }
             _ => key.contract,
         };
+        let line = self.line_of(key, &steps, &mut state.over(EmptyState))?;
         let reproducer = Reproducer {
             oracle: key.oracle,
             invariant,
@@ -84,7 +86,7 @@ impl Campaign<'_> {
             !matches!(key.oracle, Oracle::Invariant | Oracle::FrozenEther | Oracle::TokenGain);
         Ok(Some(Finding {
             pc: has_place.then_some(key.place.pc),
-            line: self.sources().line_of(key.place).filter(|_| has_place),
+            line: line.filter(|_| has_place),
             calls,
             stake: Grant::describe_all(&grants),
             assumed: assumed.iter().map(StateKey::to_string).collect(),
@@ -107,6 +109,23 @@ impl Campaign<'_> {
             .recording
             .with_runner(state, |runner| fault_of(steps, self.judge(), runner, is_wanted))?;
         Ok(fault.filter(|fault| fault.loss.is_none_or(|loss| !self.assets.is_dust(&loss))))
+    }
+
+    fn line_of(
+        &self,
+        key: Key,
+        steps: &[Step],
+        state: &mut dyn State,
+    ) -> Result<Option<String>, StateError> {
+        let Some((last, earlier)) = steps.split_last().filter(|_| self.tracks_lines) else {
+            return Ok(None);
+        };
+        let mut visits = Visits::default();
+        self.recording.with_runner(state, |runner| {
+            let before = runner.follow(earlier)?;
+            runner.run(&before, last, &mut visits)
+        })?;
+        Ok(self.sources().line_of(key.place, &visits))
     }
 
     /// Whether a guess of an account cannot matter. A sender is taken to have the ether that it

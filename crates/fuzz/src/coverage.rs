@@ -39,6 +39,12 @@ impl Novelty {
     pub(crate) const fn has_new_way(&self) -> bool {
         !self.taken.is_empty()
     }
+
+    /// How far an invariant is from its bound, if the step has brought it closer than ever.
+    pub(crate) fn gap_to_bound(&self) -> Option<U256> {
+        let hint = self.hints.iter().rfind(|hint| hint.site.kind == BranchKind::Bound)?;
+        Some(hint.operands[0].abs_diff(hint.operands[1]))
+    }
 }
 
 /// For each way of each site, the least distance so far. Zero is taken.

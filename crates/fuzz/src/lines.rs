@@ -9,6 +9,8 @@ use substate_evm::{Call, Code, Exit, Instruction, Observer};
 use substate_sequence::{Place, code_id};
 use substate_symbols::{SourceLines, Symbols};
 
+const LIBRARY_FOLDERS: [&str; 3] = ["node_modules", "lib", "dependencies"];
+
 /// The programs whose sources are known, by the start of their code's hash.
 pub(crate) struct Sources<'a>(BTreeMap<u32, (Code, &'a SourceLines)>);
 
@@ -17,16 +19,17 @@ pub(crate) struct Sources<'a>(BTreeMap<u32, (Code, &'a SourceLines)>);
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Hits(#[serde_as(as = "serde_with::Seq<(_, _)>")] BTreeMap<Place, u64>);
 
-/// The instructions of one run.
+/// The instructions of one run, each where it was first reached.
 #[derive(Default)]
 pub(crate) struct Visits {
     frames: Vec<u32>,
-    places: BTreeSet<Place>,
+    seen: BTreeSet<Place>,
+    trail: Vec<Place>,
 }
 
 impl Hits {
     pub(crate) fn add(&mut self, visits: Visits) {
-        visits.places.into_iter().for_each(|place| *self.0.entry(place).or_default() += 1);
+        visits.trail.into_iter().for_each(|place| *self.0.entry(place).or_default() += 1);
     }
 }
 
@@ -49,10 +52,24 @@ impl<'a> Sources<'a> {
         self.0.is_empty()
     }
 
-    /// `FILE:LINE`
-    pub(crate) fn line_of(&self, place: Place) -> Option<String> {
+    /// `FILE:LINE` of an instruction that a run has come to. For one in a library, it is the last
+    /// line before it that is the contract's own, if there is one.
+    pub(crate) fn line_of(&self, place: Place, visits: &Visits) -> Option<String> {
         let (code, lines) = self.0.get(&place.code)?;
-        let (_, file, lines) = lines.of(code.bytes()).find(|(pc, ..)| *pc == place.pc as usize)?;
+        let lines = BTreeMap::from_iter(
+            lines.of(code.bytes()).map(|(pc, file, lines)| (pc as u32, (file, lines))),
+        );
+        let is_own = |file: &str| {
+            !file.split('/').any(|folder| LIBRARY_FOLDERS.contains(&folder))
+                && !file.starts_with('@')
+        };
+        let own = lines.get(&place.pc);
+        let earlier =
+            visits.trail.iter().take_while(|it| **it != place).filter(|it| it.code == place.code);
+        let earlier = earlier.filter_map(|it| lines.get(&it.pc));
+        let caller =
+            earlier.filter(|(file, lines)| is_own(file) && lines.start() == lines.end()).last();
+        let (file, lines) = own.filter(|(file, _)| is_own(file)).or(caller).or(own)?;
         Some(format!("{file}:{}", lines.start()))
     }
 
@@ -85,7 +102,8 @@ impl Observer for Visits {
 
     fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
         let pc = instruction.pc() as u32;
-        self.places.extend(self.frames.last().map(|&code| Place { code, pc }));
+        let place = self.frames.last().map(|&code| Place { code, pc });
+        self.trail.extend(place.filter(|place| self.seen.insert(*place)));
         instruction.execute();
     }
 

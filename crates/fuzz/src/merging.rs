@@ -7,7 +7,10 @@ pub(crate) fn merged(mut found: Vec<(Key, Finding)>) -> Vec<Finding> {
     found.sort_by(|(_, one), (_, other)| {
         let rank = |it: &Finding| (!it.confirmed, it.oracle.precedence());
         let length = |it: &Finding| it.reproducer.steps.len();
-        rank(one).cmp(&rank(other)).then(one.by_gravity(other)).then(length(one).cmp(&length(other)))
+        rank(one)
+            .cmp(&rank(other))
+            .then(one.by_gravity(other))
+            .then(length(one).cmp(&length(other)))
     });
     let mut kept = Vec::<(Key, Finding)>::new();
     for new in found {
@@ -16,7 +19,8 @@ pub(crate) fn merged(mut found: Vec<(Key, Finding)>) -> Vec<Finding> {
             continue;
         };
         let Finding { oracle, summary, loss, confirmed, .. } = new.1;
-        let is_told = oracle == first.oracle || first.also.iter().any(|other| other.oracle == oracle);
+        let is_told =
+            oracle == first.oracle || first.also.iter().any(|other| other.oracle == oracle);
         // What rests on a guess must not pass for part of a confirmed finding.
         if !is_told && confirmed == first.confirmed {
             first.loss = first.loss.or(loss);

@@ -73,7 +73,10 @@ impl<Shows: FnMut(&Candidate) -> Result<Option<Fault>, StateError>> Minimizer<Sh
 
     /// A step may matter only for the time that passes before it, which the next one then waits.
     fn drop_step(&mut self, index: usize) -> Result<(), StateError> {
-        if self.attempt(|steps| drop(steps.remove(index)))? || self.drop_payment(index)? || !self.best.steps[index].waits() {
+        if self.attempt(|steps| drop(steps.remove(index)))?
+            || self.drop_payment(index)?
+            || !self.best.steps[index].waits()
+        {
             return Ok(());
         }
         let has_handed_on = self.attempt(|steps| {
@@ -103,7 +106,8 @@ impl<Shows: FnMut(&Candidate) -> Result<Option<Fault>, StateError>> Minimizer<Sh
             let is_dropped = self.attempt(|steps| {
                 steps.remove(index);
                 for step in &mut steps[index..] {
-                    let larger = step.words().find_position(|word| seems_amount(*word) && *word > paid);
+                    let larger =
+                        step.words().find_position(|word| seems_amount(*word) && *word > paid);
                     if let Some((position, word)) = larger {
                         return step.set_word(position, word - paid);
                     }

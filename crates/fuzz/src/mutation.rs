@@ -14,7 +14,7 @@ use rand::{
 use substate_sequence::{AGENT, BLOCK_SECONDS, InnerCall, Reaction, STRANGER, Step, word_of};
 
 const HOUR: u32 = 3600;
-const DAY: u32 = 24 * HOUR;
+pub(crate) const DAY: u32 = 24 * HOUR;
 pub(crate) const YEAR: u32 = 365 * DAY;
 const MAX_WAIT_SECONDS: u32 = 10 * YEAR;
 pub(crate) const MAX_INNER_CALLS: usize = 4;

@@ -1,7 +1,8 @@
 //! What a campaign comes to.
 
 use crate::{
-    Campaign, FunctionReport, Knowledge, Sensitivity, interface::Kind, merging::merged, similarity::Experience,
+    Campaign, FunctionReport, Knowledge, Sensitivity, interface::Kind, merging::merged,
+    similarity::Experience,
 };
 use alloy_primitives::Address;
 use schemars::JsonSchema;

@@ -3,6 +3,7 @@
 use crate::{InnerCall, Reaction, Step};
 use alloy_primitives::{Address, Bytes, U256, uint};
 use substate_evm::revm::bytecode::opcode::*;
+use substate_model::Fork;
 
 /// An account without code.
 pub const STRANGER: Address = Address::repeat_byte(0x57);
@@ -17,6 +18,11 @@ const KEPT_GAS: u16 = 45_000;
 /// Whether an account is the stranger or its contract.
 pub fn is_strangers(account: Address) -> bool {
     account == STRANGER || account == AGENT
+}
+
+/// The stranger's contract for the stranger, and the other way round.
+pub fn accomplice_of(stranger: Address) -> Address {
+    if stranger == AGENT { STRANGER } else { AGENT }
 }
 
 #[derive(Default)]
@@ -57,17 +63,21 @@ impl Assembly {
     }
 }
 
-/// The agent's code for the time of one step. Only to fail does it use opcodes that Frontier lacks.
-pub(crate) fn agent_code(step: &Step) -> Bytes {
-    const PASS_FAILURE_ON: &[u8] =
-        &[RETURNDATASIZE, PUSH1, 0, DUP1, RETURNDATACOPY, RETURNDATASIZE, PUSH1, 0, REVERT];
+/// The agent's code for the time of one step. Before Byzantium, it passes no result on.
+pub(crate) fn agent_code(step: &Step, fork: Fork) -> Bytes {
+    const LOAD_RESULT: &[u8] =
+        &[RETURNDATASIZE, PUSH1, 0, DUP1, RETURNDATACOPY, RETURNDATASIZE, PUSH1, 0];
     let mut code = Assembly::default();
     // Under a DELEGATECALL, it has been reached, and that is all there is to show.
     code.push(AGENT.as_slice()).ops(&[ADDRESS, EQ]).unless(|code| _ = code.ops(&[STOP]));
     code.push(STRANGER.as_slice()).ops(&[CALLER, SUB]).unless(|code| {
         code.ops(&[CALLDATASIZE, PUSH1, 0, DUP1, CALLDATACOPY]);
         code.ops(&[PUSH1, 0, DUP1, CALLDATASIZE]).call(step.to, step.value);
-        code.unless(|code| _ = code.ops(PASS_FAILURE_ON)).ops(&[STOP]);
+        code.unless(|code| _ = code.ops(LOAD_RESULT).ops(&[REVERT]));
+        match fork >= Fork::Byzantium {
+            true => code.ops(LOAD_RESULT).ops(&[RETURN]),
+            false => code.ops(&[STOP]),
+        };
     });
     match step.reaction {
         Reaction::Refuse => _ = code.ops(&[PUSH1, 0, DUP1, REVERT]),

@@ -202,8 +202,10 @@ impl Writer<'_, '_> {
         for &number in ancestors.iter().unique() {
             lines.push(format!("vm.setBlockhash({number}, {});", made_up_block_hash(env, number)));
         }
-        lines
-            .push(format!("vm.etch(STRANGER_CONTRACT, hex\"{}\");", hex::encode(agent_code(step))));
+        lines.push(format!(
+            "vm.etch(STRANGER_CONTRACT, hex\"{}\");",
+            hex::encode(agent_code(step, env.fork))
+        ));
         let send = format!(
             "send({}, {}, {}, {}, hex\"{}\");",
             message.from,

@@ -3,7 +3,7 @@
 use crate::{
     AGENT, Branch, BranchKind, Condition, Fault, Key, Node, Oracle, Place, Probe, Ran, Runner,
     Step, WEALTH, is_strangers,
-    oracles::{chance, failure, frozen, overflow, takeover, theft},
+    oracles::{chance, failure, frozen, overflow, reentrancy, takeover, theft},
     probe::{Event, Sighting},
 };
 use alloy_primitives::Address;
@@ -167,10 +167,9 @@ impl Judge<'_> {
                 let Some(after) = case.after else { return Ok(None) };
                 return self.invariants[key.place.pc as usize].breach(case.before, after, runner);
             }
-            (_, Some(Event::StaleWrite { key })) => &format!(
-                "The contract reads slot {key:#x}, calls out, and only then writes it. The callee \
-                 re-enters and acts on the old value."
-            ),
+            (_, Some(Event::StaleWrite { key: slot })) => {
+                return reentrancy::settle(slot, case, runner);
+            }
             (_, Some(Event::Delegated { .. })) => {
                 "A stranger makes the contract run the stranger's own code on its storage and ether."
             }

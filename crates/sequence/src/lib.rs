@@ -25,7 +25,7 @@ pub mod token;
 mod trial;
 mod wording;
 
-pub use agent::{AGENT, STRANGER, WEALTH, is_strangers};
+pub use agent::{AGENT, STRANGER, WEALTH, accomplice_of, is_strangers};
 pub use bytecode::instructions;
 pub use context::{CalleeFault, Context};
 pub use fault::{Fault, Loss};

@@ -73,13 +73,14 @@ impl Oracle {
     /// Of the faults at one instruction, the lowest names the finding: a cause before its result.
     pub const fn precedence(self) -> u8 {
         match self {
-            Self::Takeover | Self::DangerousDelegatecall | Self::Destruction => 0,
-            Self::Reentrancy => 1,
-            Self::BlockDependency | Self::TimestampDependency => 2,
-            Self::EtherGain | Self::TokenGain => 3,
-            Self::Invariant | Self::Assertion | Self::InvalidOpcode | Self::Overflow => 4,
-            Self::ExceptionDisorder => 5,
-            Self::GaslessSend | Self::FrozenEther => 6,
+            Self::Takeover => 0,
+            Self::DangerousDelegatecall | Self::Destruction => 1,
+            Self::Reentrancy => 2,
+            Self::BlockDependency | Self::TimestampDependency => 3,
+            Self::EtherGain | Self::TokenGain => 4,
+            Self::Invariant | Self::Assertion | Self::InvalidOpcode | Self::Overflow => 5,
+            Self::ExceptionDisorder => 6,
+            Self::GaslessSend | Self::FrozenEther => 7,
         }
     }
 }

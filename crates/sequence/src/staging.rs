@@ -5,7 +5,7 @@ use alloy_primitives::{Address, B256, U128, U256, keccak256};
 use substate_evm::{
     Code, Effects, Execution, ExecutionError, Executor, Observer, State, StateError,
 };
-use substate_model::{Account, BlockEnv, Message};
+use substate_model::{Account, BlockEnv, Fork, Message};
 
 /// The time between two blocks.
 pub const BLOCK_SECONDS: u64 = 12;
@@ -75,7 +75,7 @@ impl Step {
         observer: &mut impl Observer,
     ) -> Result<Effects, ExecutionError> {
         let message = self.message(env, usual_gas);
-        let mut staged = Staged { state, step: self, replaced: Vec::new() };
+        let mut staged = Staged { state, step: self, fork: env.fork, replaced: Vec::new() };
         let mut effects = executor.call(Execution::new(env, &message), &mut staged, observer)?;
         // The code that was laid over an account lasts no longer than the step.
         for Replaced { address, own_hash, .. } in staged.replaced {
@@ -98,6 +98,7 @@ struct Replaced {
 struct Staged<'a, S> {
     state: S,
     step: &'a Step,
+    fork: Fork,
     replaced: Vec<Replaced>,
 }
 
@@ -105,7 +106,7 @@ impl<S: State> State for Staged<'_, S> {
     fn account(&mut self, address: Address) -> Result<Option<Account>, StateError> {
         let mut account = self.state.account(address)?;
         let code = match self.step.context {
-            _ if address == AGENT => Some(agent_code(self.step)),
+            _ if address == AGENT => Some(agent_code(self.step, self.fork)),
             Some(Context::Callee { address: faulty, fault }) if faulty == address => {
                 Some(fault.code())
             }

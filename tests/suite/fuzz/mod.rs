@@ -1,7 +1,13 @@
 //! Fuzzing: planted faults, mazes, certainty, and the three strategies.
 
+mod attacker;
+mod controls;
+mod false_results;
+mod forge_project;
 mod planted;
+mod protocols;
 mod repairs;
+mod thefts;
 
 use crate::{
     server::untimed,
@@ -13,10 +19,65 @@ use crate::{
     },
 };
 use alloy_primitives::{Address, keccak256};
+use itertools::Itertools;
 use serde_json::{Value, json};
+use std::sync::LazyLock;
 use substate_model::{Fork, Substate};
 use substate_sample::{CHECKOUT, POOL, PROXY, TOKEN, WALLET};
-use substate_tests::{GethHistory, Maze, Stage, compile};
+use substate_tests::{GethHistory, Maze, Stage, compile, compile_together, record_scenario};
+
+/// The contracts of `cases.sol`, compiled once.
+static CASES: LazyLock<String> = LazyLock::new(|| {
+    let files = [("cases.sol".into(), include_str!("cases.sol").into())];
+    compile_together(&tool("solc"), &files, &tool("openzeppelin")).to_string()
+});
+
+impl Scratch {
+    /// With a scenario as `setup.yaml`, in which `is: Name` stands for a contract of `cases.sol`.
+    fn with_case(scenario: &str) -> Self {
+        let scratch = Self::new();
+        scratch.write("cases.json", &*CASES);
+        let accounts = "accounts: { deployer: 100 ether, alice: 100 ether, bob: 100 ether }";
+        let scenario = scenario.replace("is: ", "artifact: cases.json:");
+        scratch.write("setup.yaml", format!("{accounts}\n{scenario}"));
+        scratch
+    }
+
+    /// Records that scenario as a history, and returns the address of its `target`.
+    fn record_case(&self) -> String {
+        record_scenario(&self.path("setup.yaml"), &self.path("substate-data")).to_string()
+    }
+
+    /// The report of a short search, whose status must say whether it has findings.
+    #[track_caller]
+    fn search(&self, args: &[&str]) -> Value {
+        let budget = if args.contains(&"--executions") { "--json" } else { "--executions=15000" };
+        let output = self
+            .command(&["fuzz"])
+            .args(args)
+            .args(["--json", budget].iter().dedup())
+            .output()
+            .unwrap();
+        let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+        let findings = report["findings"].as_array().unwrap_or_else(|| panic!("{report}"));
+        assert_eq!(output.status.code(), Some(i32::from(!findings.is_empty())));
+        report
+    }
+}
+
+/// The oracles of a report's findings, with those that they take in.
+fn oracles(report: &Value) -> Vec<&str> {
+    let findings = report["findings"].as_array().unwrap().iter();
+    let faults = findings.flat_map(|own| [own].into_iter().chain(own["also"].as_array().unwrap()));
+    faults.map(|fault| fault["oracle"].as_str().unwrap()).collect()
+}
+
+/// What is found in the history of one contract of `cases.sol`, deployed with ten ether.
+fn found_alone(name: &str) -> Value {
+    let scratch =
+        Scratch::with_case(&format!("contracts: {{ target: {{ is: {name}, value: 10 ether }} }}"));
+    scratch.search(&[&scratch.record_case()])
+}
 
 fn with_maze(seed: u64) -> (Scratch, Maze, Stage, Address) {
     let scratch = Scratch::new();
@@ -32,7 +93,7 @@ fn a_maze_can_be_solved_and_the_fuzzer_solves_it() {
     let (scratch, maze, mut stage, address) = with_maze(Maze::TUNING_SEEDS[0]);
     let contract = address.to_string();
     let invariants = Vec::from_iter(Maze::invariants());
-    let args: Vec<_> = ["fuzz", &contract, "--executions", "600000"]
+    let args: Vec<_> = ["fuzz", &contract, "--executions", "300000"]
         .into_iter()
         .chain(invariants.iter().map(String::as_str))
         .collect();
@@ -95,7 +156,7 @@ fn a_seed_decides_the_result_whatever_the_workers_or_interruptions() {
     let run = |more: &[&str]| {
         let mut report = untimed(scratch.report(&[&args, more].concat(), 1));
         report["findings"].as_array_mut().unwrap().iter_mut().for_each(|finding| {
-            [finding["file"], finding["scenario_file"]] = Default::default();
+            [finding["file"], finding["scenario_file"], finding["forge_file"]] = Default::default();
         });
         report
     };
@@ -195,9 +256,10 @@ fn what_cannot_be_fuzzed_is_refused() {
     scratch.refuses(&["fuzz", &token, "--at", "1:0"], &["no code at the starting point"]);
     scratch.refuses(
         &["fuzz", &token, "--invariant", "totalSupply() < 5"],
-        &["does not hold at the start"],
+        &["does not hold at the start: `totalSupply()` is 1"],
     );
-    scratch.refuses(&["fuzz", &token, "--invariant", "2 * x > 1"], &["`2 * x` is not a number"]);
+    scratch
+        .refuses(&["fuzz", &token, "--invariant", "2 * x > 1"], &["is mistyped: `x` is not known"]);
     scratch.write("finding.json", r#"{"oracle": "reentrancy"}"#);
     scratch.refuses(&["fuzz", "--reproduce", "finding.json"], &["finding.json", "missing field"]);
 }

@@ -1,7 +1,10 @@
+use super::forge_project::ForgeProject;
 use crate::support::{Scratch, nodes::tool};
 use alloy_primitives::U256;
 use serde_json::{Value, json};
+use strum::VariantArray;
 use substate_model::Status;
+use substate_sequence::Oracle;
 use substate_tests::{Stage, calldata, compile, version_of};
 
 const SOURCE: &str = include_str!("planted.sol");
@@ -49,27 +52,31 @@ pub(super) fn record(
     cases.collect()
 }
 
-fn findings(scratch: &Scratch, args: &[String]) -> Vec<Value> {
-    let output = scratch.command(&[]).args(args).arg("--json").output().unwrap();
-    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
-    let findings = report["findings"].as_array().unwrap_or_else(|| panic!("{report}"));
-    assert_eq!(output.status.code(), Some(i32::from(!findings.is_empty())));
-    findings.clone()
+fn findings(scratch: &Scratch, args: &[String], flags: &[&str]) -> Vec<Value> {
+    let args = Vec::from_iter(args[1..].iter().map(String::as_str).chain(flags.iter().copied()));
+    serde_json::from_value(scratch.search(&args)["findings"].take()).unwrap()
 }
 
 #[test]
-#[cfg_attr(not(solc), ignore = "needs solc: make tools")]
+#[cfg_attr(not(all(solc, forge)), ignore = "needs solc and forge: make tools")]
 fn every_planted_fault_is_found_confirmed_and_reproduced() {
     let scratch = Scratch::new();
     let mut missed = Vec::new();
     let cases = record(&scratch, false, |_| true);
     assert_eq!(cases.len(), 33);
+    let repaired = Scratch::new();
+    record(&repaired, true, |_| true);
+    let mut project = ForgeProject::new();
     for (name, args) in cases {
-        let all = findings(&scratch, &args);
-        let is_own = |finding: &&Value| {
-            name.to_lowercase().starts_with(&finding["oracle"].as_str().unwrap().replace('_', ""))
-        };
-        match all.iter().filter(is_own).find(|finding| finding["confirmed"] == true) {
+        let is_own =
+            |oracle: &Oracle| name.to_lowercase().starts_with(&oracle.to_string().replace('_', ""));
+        let oracle = Oracle::VARIANTS.iter().copied().find(is_own).unwrap().to_string();
+        // Most show long before the default budget is spent.
+        let budgets = ["10000", "200000"].into_iter();
+        let mut searches =
+            budgets.map(|it| findings(&scratch, &args, &["--oracle", &oracle, "--executions", it]));
+        let all = searches.find(|all| !all.is_empty()).unwrap_or_default();
+        match all.iter().find(|finding| finding["confirmed"] == true) {
             None => missed.push(
                 json!([
                     name,
@@ -97,10 +104,12 @@ fn every_planted_fault_is_found_confirmed_and_reproduced() {
                 let check = &steps.as_array().unwrap().last().unwrap()["checks"][0];
                 assert_eq!(check["found"], finding["summary"], "{name}");
                 assert!(finding["calls"].as_array().unwrap().len() <= 8, "{finding}");
+                project.add(&name, finding, &repaired.archive());
             }
         }
     }
     assert!(missed.is_empty(), "{missed:#?}");
+    assert_eq!(project.surprises(), [""; 0]);
 }
 
 #[test]
@@ -108,7 +117,7 @@ fn every_planted_fault_is_found_confirmed_and_reproduced() {
 fn no_repaired_twin_has_a_finding() {
     let scratch = Scratch::new();
     let found = record(&scratch, true, |_| true).into_iter().flat_map(|(name, args)| {
-        findings(&scratch, &args)
+        findings(&scratch, &args, &["--executions", "30000"])
             .into_iter()
             .map(move |finding| json!([name, finding["summary"], finding["calls"]]).to_string())
     });
@@ -126,7 +135,7 @@ fn a_reproducer_passes_on_the_repaired_code() {
     let (_, hash) = repaired.records()[0].transactions[0].contracts().next().unwrap();
     let code = repaired.archive().code(hash).unwrap();
     faulty.write("repair.json", json!({ &args[1]: { "code": code } }).to_string());
-    for finding in findings(&faulty, &args) {
+    for finding in findings(&faulty, &args, &[]) {
         let old = finding["reproducer"]["state"][args[1].to_lowercase()]["code"].as_str().unwrap();
         faulty.write(
             "test.yaml",

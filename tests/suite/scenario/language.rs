@@ -254,3 +254,34 @@ fn a_job_takes_scenarios_inline_and_reads_no_files() {
         assert_eq!((status, &problem["field"]), (400, &json!(field)));
     }
 }
+
+#[test]
+fn a_result_can_be_saved_used_and_compared() {
+    let scratch = Scratch::with_shop();
+    let scenario = |comparison: &str| {
+        let text = format!(
+            "accounts: {{ alice: 10 ether }}
+contracts:
+  shop: {{ artifact: Shop.json, args: [7 days] }}
+steps:
+  - {{ call: shop.owner(), save: boss }}
+  - {{ call: shop.balances(alice), save: before }}
+  - {{ call: 'shop.priceOf(Gold, 2)', save: price }}
+  - {{ call: 'shop.buy(Gold, 2)', value: $price }}
+  - {{ call: shop.withdraw(), from: $boss }}
+  - call: shop.balances(alice)
+    save: after
+    expect: {{ returns: '> $before' }}
+  - expect:
+      holds: ['shop.owner() == $boss && $boss == deployer', '{comparison}']"
+        );
+        scratch.write("test.yaml", text);
+    };
+    scenario("shop.balances[alice] == $after && $after - $before > 0");
+    scratch.run(&["scenario", "test.yaml"], 0);
+    scenario("shop.balances(alice) == $before");
+    let text = scratch.text(&["scenario", "test.yaml"], 1);
+    assert!(text.contains("false: `shop.balances(alice)` is "), "{text}");
+    scenario("shop.balanses(alice) == $before");
+    scratch.refuses(&["scenario", "test.yaml"], &["line 14", "the nearest is `balances`"]);
+}

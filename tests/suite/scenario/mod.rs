@@ -38,7 +38,7 @@ impl Scratch {
     }
 
     /// Puts the tools on a command's `PATH`, and gives it a home, and so a cache, of its own.
-    fn equip<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+    pub(crate) fn equip<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         let inherited = env::var_os("PATH").unwrap();
         let folders = [tool("")].into_iter().chain(env::split_paths(&inherited));
         command.env_clear().current_dir(self.path("")).env("HOME", self.path("home"));

@@ -14,7 +14,7 @@ use rand::{
 };
 use std::sync::Arc;
 use substate_evm::StateError;
-use substate_sequence::{AGENT, Node, STRANGER, Step, token, word_of};
+use substate_sequence::{AGENT, Node, Step, accomplice_of, token, word_of};
 
 const MAX_TAKES: usize = 4;
 const MAX_TRADES: usize = 3;
@@ -68,11 +68,13 @@ impl Lane<'_, '_> {
         takes.truncate(MAX_TAKES);
         // A reward may be claimed twice.
         takes.extend(takes.choose(&mut self.rng).filter(|it| it.amount.is_none()).copied());
-        let other = if actor == AGENT { STRANGER } else { AGENT };
-        let has_accomplice = node
-            .links()
-            .take(node.length - node.stake_steps)
-            .any(|(_, step)| step.from == other || step.words().contains(&word_of(other)));
+        let other = accomplice_of(actor);
+        let names_other =
+            |step: &Step| step.from == other || step.words().contains(&word_of(other));
+        let has_accomplice = node.links().take(node.length - node.stake_steps).any(|(_, step)| {
+            names_other(step)
+                || step.reaction.calls().into_iter().any(|call| names_other(&call.into()))
+        });
         for take in takes {
             let taker = if has_accomplice && self.rng.random() { other } else { actor };
             if self.rng.random_ratio(7, 8) {
@@ -116,10 +118,7 @@ impl Lane<'_, '_> {
                 break;
             }
             too_much = Some(amount);
-            // The check that has failed may have compared the amount with its very limit.
-            let limit = self.last_comparisons().take(2).find(|sides| sides.contains(&amount));
-            if let Some(limit) =
-                limit.map(|[one, other]| one.min(other)).filter(|it| *it < amount && !it.is_zero())
+            if let Some(limit) = self.limit_of(amount)
                 && let after @ Some(_) = self.attempt_with(&step, place, limit, node)?
             {
                 return Ok(after);

@@ -1,17 +1,24 @@
 //! The variations that a step invites by what it has just done.
 
 use super::Lane;
-use crate::mutation::YEAR;
+use crate::{
+    interface::Kind,
+    moves::Move,
+    mutation::{MAX_INNER_CALLS, Role, YEAR},
+};
 use alloy_primitives::{B256, U256};
+use rand::seq::IteratorRandom;
 use std::sync::Arc;
 use substate_evm::StateError;
 use substate_sequence::{
-    BLOCK_SECONDS, BranchKind, CalleeFault, Context, MAX_STEP_GAS, Node, Ran, Reaction, STRANGER,
-    Step,
+    AGENT, BLOCK_SECONDS, BranchKind, CalleeFault, Context, MAX_STEP_GAS, Node, Ran, Reaction,
+    STRANGER, Step,
 };
 
 /// A block's hash can be read for 256 blocks.
 const SECONDS_UNTIL_NO_HASH: u32 = 258 * BLOCK_SECONDS as u32;
+
+const MAX_REENTRIES: usize = 8;
 
 impl Lane<'_, '_> {
     pub(super) fn follow_up(
@@ -37,11 +44,47 @@ impl Lane<'_, '_> {
             let reactions = self.reactions(step, has_failed).into_iter();
             variations.extend(reactions.map(|reaction| Step { reaction, ..step.clone() }));
             variations.extend(self.conditions(step, has_failed));
+            // A payee that cannot be paid matters when it blocks someone else's call.
+            if self.probe.calls_agent && step.is_by_stranger() && step.reaction == Reaction::Accept
+            {
+                let from = self.plain_mutator().sender(Role::Recorded);
+                variations.push(Step { from, reaction: Reaction::SpendGas, ..step.clone() });
+            }
         }
         variations.into_iter().try_for_each(|variation| self.play(before, variation).map(drop))
     }
 
-    fn reactions(&self, step: &Step, has_failed: bool) -> Vec<Reaction> {
+    /// After a step that has come closer to an invariant's bound: the same step with what is
+    /// lacking, or as much as it takes, and the same step once more.
+    pub(super) fn press_on(
+        &mut self,
+        before: &Arc<Node>,
+        step: &Step,
+        after: &Arc<Node>,
+        gap: U256,
+    ) -> Result<(), StateError> {
+        let entrance = self.campaign.interface.find(step.function());
+        if let Some(place) = Move::new(step, Default::default(), &[], entrance).amount {
+            let mut larger = step.clone();
+            let amount = place.of(step).saturating_add(gap).saturating_add(U256::ONE);
+            place.set(&mut larger, amount);
+            if self.attempt(before, larger.clone())?.is_none()
+                && let Some(limit) = self.limit_of(amount).filter(|limit| *limit > place.of(step))
+            {
+                place.set(&mut larger, limit);
+                return self.play(before, larger).map(drop);
+            }
+        }
+        self.play(after, step.clone()).map(drop)
+    }
+
+    /// The lower value that the step has just failed to match an amount with, if there is one.
+    pub(super) fn limit_of(&self, amount: U256) -> Option<U256> {
+        let [one, other] = self.last_comparisons().take(2).find(|sides| sides.contains(&amount))?;
+        Some(one.min(other)).filter(|limit| *limit < amount && !limit.is_zero())
+    }
+
+    fn reactions(&mut self, step: &Step, has_failed: bool) -> Vec<Reaction> {
         let mut reactions = Vec::new();
         if !self.probe.calls_agent {
             return reactions;
@@ -59,6 +102,17 @@ impl Lane<'_, '_> {
                 selector.into_iter().chain(checked).filter(|it| it[..] != step.reaction.returns());
             reactions
                 .extend(answers.map(|answer| Reaction::of(step.reaction.calls(), answer.into())));
+        }
+        // Whatever else the contract can do may be open while it waits for the answer.
+        let calls = step.reaction.calls();
+        let is_acting = !matches!(step.reaction, Reaction::Refuse | Reaction::SpendGas);
+        if is_acting && calls.len() < MAX_INNER_CALLS {
+            let entrances = self.campaign.interface.own.iter().filter(|it| it.kind != Kind::View);
+            for entrance in entrances.sample(&mut self.rng, MAX_REENTRIES) {
+                let call = self.plain_mutator().call(entrance, AGENT).into();
+                reactions
+                    .push(Reaction::of([&calls[..], &[call]].concat(), step.reaction.returns()));
+            }
         }
         reactions
     }

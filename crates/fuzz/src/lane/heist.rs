@@ -8,7 +8,7 @@ use crate::{
     assets::Flow,
     learning::{Lesson, Opening, Position},
     moves::{self, Move},
-    mutation::MAX_INNER_CALLS,
+    mutation::{DAY, MAX_INNER_CALLS},
     values::scaled,
 };
 use alloy_primitives::{Address, U256};
@@ -20,7 +20,9 @@ use rand::{
 use std::sync::Arc;
 use strum::VariantArray;
 use substate_evm::{State, StateError};
-use substate_sequence::{AGENT, InnerCall, Node, Reaction, STRANGER, Step, token, word_of};
+use substate_sequence::{
+    AGENT, InnerCall, Node, Reaction, STRANGER, Step, accomplice_of, as_address, token, word_of,
+};
 
 const MAX_OPENINGS: usize = 3;
 const MAX_IMITATED: usize = 5;
@@ -74,6 +76,9 @@ impl<'a> Lane<'a, '_> {
             last_sender.unwrap_or(if self.rng.random_ratio(1, 4) { STRANGER } else { AGENT });
         let mut node = picked.unwrap_or_else(|| Arc::clone(&self.campaign.start));
 
+        // Books that are not brought up to date go stale only as time passes.
+        self.idle_seconds = [0, 0, 0, DAY, 30 * DAY][self.rng.random_range(0..5)];
+
         let [entries, faults] = [self.result.entries.len(), self.result.faults.len()];
         let mut lessons = Vec::new();
         let mut from = self.position(&node)?;
@@ -94,6 +99,7 @@ impl<'a> Lane<'a, '_> {
             }
         }
         self.cash_out(node, actor)?;
+        self.idle_seconds = 0;
         let rewards = [self.result.entries.len() > entries, self.result.faults.len() > faults];
         self.result.heist_lessons.extend(lessons.into_iter().map(|(from, opening, to)| Lesson {
             from: from.index(),
@@ -190,12 +196,20 @@ impl<'a> Lane<'a, '_> {
     /// A move with a new amount.
     fn sized(&mut self, known: &Move, node: &Node, actor: Address) -> Result<Step, StateError> {
         let mut step = known.by(actor);
+        // Books can go wrong when something changes hands between the stranger and its contract.
+        let last_address = step.words().positions(|word| as_address(word).is_some()).last();
+        if let Some(position) =
+            last_address.filter(|_| known.flow == Flow::default() && self.rng.random())
+        {
+            step.set_word(position, word_of(accomplice_of(actor)));
+        }
         let Some(place) = known.amount else { return Ok(step) };
         let assets = if known.flow.paid != 0 { known.flow.paid } else { known.flow.gained };
         let amount = match self.rng.random_range(0..8) {
             0 => scaled(place.of(&step), &mut self.rng),
             1 => self.mutator(node).values.word(),
-            _ if assets == 0 => self.mutator(node).values.word(),
+            _ if assets == 0 && self.rng.random() => self.mutator(node).values.word(),
+            _ if assets == 0 => node.values.choose(&mut self.rng).copied().unwrap_or_default(),
             _ => self.amount_of(assets.trailing_zeros() as usize, node, actor)?,
         };
         place.set(&mut step, amount);

@@ -2,6 +2,7 @@
 
 use super::Lane;
 use crate::Campaign;
+use itertools::Itertools;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use substate_evm::StateError;
 use substate_sequence::{Case, Key, Node, Oracle, Step, Suspicion};
@@ -14,7 +15,8 @@ impl Lane<'_, '_> {
     pub(super) fn judge(&mut self, case: Case<'_>, is_novel: bool) -> Result<Vec<Key>, StateError> {
         let judge = self.campaign.judge();
         let mut found = Vec::new();
-        for suspicion in judge.suspect(case, &self.probe) {
+        // A loop raises the same suspicion at each turn.
+        for suspicion in judge.suspect(case, &self.probe).into_iter().unique_by(|it| it.key) {
             let key = suspicion.key;
             if key.oracle.is_theft() {
                 found.extend(self.judge_gain(suspicion, case)?);
@@ -23,10 +25,7 @@ impl Lane<'_, '_> {
             let is_cleared =
                 || self.result.cleared.contains(&key) || self.campaign.standing.has_cleared(key);
             let is_unprivileged = case.before.is_unprivileged() && case.step.is_unprivileged();
-            if !is_novel && is_cleared()
-                || found.contains(&key)
-                || self.has_found(key, is_unprivileged)
-            {
+            if !is_novel && is_cleared() || self.has_found(key, is_unprivileged) {
                 continue;
             }
             match judge.settle(suspicion, case, self.runner)? {

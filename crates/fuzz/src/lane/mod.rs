@@ -59,6 +59,8 @@ pub(crate) struct Lane<'a, 'r> {
     budget: u64,
     /// What it may still spend on steps that have more than the usual gas.
     spare_gas: u64,
+    /// The time that passes before the first step of the heist in hand.
+    idle_seconds: u32,
     coverage: Coverage,
     probe: Probe,
     recent: Vec<U256>,
@@ -83,6 +85,7 @@ impl<'a, 'r> Lane<'a, 'r> {
             runner,
             budget,
             spare_gas: if has_spare_gas { MAX_STEP_GAS } else { 0 },
+            idle_seconds: 0,
             coverage: campaign.standing.coverage.clone(),
             probe: Probe::new(&campaign.recording.boundary),
             recent: Vec::new(),
@@ -141,6 +144,9 @@ impl<'a, 'r> Lane<'a, 'r> {
         if !senders.allow(step.from) {
             step.from = self.plain_mutator().sender(Role::Stranger);
         }
+        if before.length == self.campaign.start.length {
+            step.wait_seconds = step.wait_seconds.max(self.idle_seconds);
+        }
         step.gas = step.gas.filter(|_| self.spare_gas > 0);
         let is_excluded = |step: &Step| interface.excluded.contains(&step.function());
         let calls_excluded =
@@ -173,7 +179,7 @@ impl<'a, 'r> Lane<'a, 'r> {
         let is_anyones = !self.probe.reads_sender
             && step.value.is_zero()
             && recording.boundary.contains(&step.to);
-        if is_anyones && senders.has_strangers {
+        if is_anyones && senders.has_strangers && !step.is_by_stranger() {
             step.from = STRANGER;
         }
         let make_node = || advance(before, step.clone(), &ran, model.as_ref());
@@ -181,7 +187,11 @@ impl<'a, 'r> Lane<'a, 'r> {
         let case = Case { before, step: &step, ran: &ran, after: after.as_deref() };
         self.campaign.judge().check_invariants(case, &mut self.probe, self.runner)?;
         let is_unprivileged = before.is_unprivileged() && step.is_unprivileged();
-        let role = if is_unprivileged { Role::of(step.from) } else { Role::Recorded };
+        let role = match is_unprivileged {
+            true if is_anyones => Role::Stranger,
+            true => Role::of(step.from),
+            false => Role::Recorded,
+        };
         let novelty = self.coverage.add(&self.probe.branches, role);
         let has_new_way = novelty.as_ref().is_some_and(Novelty::has_new_way);
 
@@ -191,6 +201,7 @@ impl<'a, 'r> Lane<'a, 'r> {
         if is_unprivileged {
             self.note_move(case, has_new_way)?;
         }
+        let gap_to_bound = novelty.as_ref().and_then(Novelty::gap_to_bound);
         if let Some(novelty) = novelty {
             let node = Arc::clone(after.get_or_insert_with(make_node));
             let novelty = Novelty { loads: self.probe.loads.clone(), ..novelty };
@@ -198,9 +209,13 @@ impl<'a, 'r> Lane<'a, 'r> {
         }
         self.follow_up(before, &step, &ran, has_new_way)?;
         let start = self.campaign.start.length;
-        Ok(after.filter(|after| {
+        let after = after.filter(|after| {
             after.length < start + MAX_LENGTH && (ran.has_written() || !after.outputs.is_empty())
-        }))
+        });
+        if let Some((after, gap)) = after.as_ref().zip(gap_to_bound) {
+            self.press_on(before, &step, after, gap)?;
+        }
+        Ok(after)
     }
 
     fn count(&mut self, step: &Step, ran: &Ran) {

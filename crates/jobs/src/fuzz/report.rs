@@ -144,7 +144,11 @@ impl Render for FuzzReport {
             .into(),
         ]);
         if self.contracts.len() <= DETAILED_CONTRACTS {
-            sections.extend(self.contracts.iter().flat_map(|one| [timeline(one), functions(one)]));
+            sections.extend(
+                self.contracts
+                    .iter()
+                    .flat_map(|one| [timeline(one, self.cell(one.address)), functions(one)]),
+            );
         }
         sections.extend(self.caveats());
         if self.contracts.is_empty() && self.findings.is_empty() {
@@ -200,17 +204,11 @@ impl FuzzReport {
             let lead = format!("Not tested, as no call changed the state: {contracts}, such as ");
             notes.push(Section::note(line![lead, first.address]));
         }
-        let contexts = self.contracts.iter().flat_map(|one| &one.contexts).collect_vec();
-        if let Some(first) = contexts.first() {
-            let effects = counted(contexts.len() as u64, "effect");
-            let example = self.named(&format!(
-                "{} {} {}",
-                first.function,
-                words(first.effect),
-                first.condition
-            ));
+        let effects = self.contracts.iter().map(|one| one.contexts.len() as u64).sum();
+        if effects > 0 {
+            let effects = counted(effects, "effect");
             notes.push(Section::note(format!(
-                "Contexts bring out {effects} that may be as intended, such as: {example}. --json lists them."
+                "Contexts bring out {effects} that may be as intended; --json lists them."
             )));
         }
         notes
@@ -320,7 +318,7 @@ fn functions(contract: &ContractReport) -> Section {
     Table { shown_rows: SHOWN_FUNCTIONS.min(table.rows.len()), ..table }.into()
 }
 
-fn timeline(contract: &ContractReport) -> Section {
+fn timeline(contract: &ContractReport, name: Cell) -> Section {
     let column = |point: u64| {
         let calls = (u128::from(contract.executions) * u128::from(point)
             / u128::from(TIMELINE_POINTS)) as u64;
@@ -333,7 +331,7 @@ fn timeline(contract: &ContractReport) -> Section {
         Column { label: counted(calls, "call"), parts }
     };
     Section::Histogram {
-        title: line!["Coverage of ", contract.address],
+        title: line!["Coverage of ", name],
         columns: (0..=TIMELINE_POINTS).map(column).collect(),
     }
 }

@@ -4,9 +4,11 @@ use super::{Invariant, Operator, is_property};
 use crate::{Fault, Node, Runner, STRANGER, Step, fault::Proof, words};
 use alloy_primitives::{Address, Selector, Signed, U256, U512};
 use itertools::Itertools;
-use std::{fmt, ops::Range};
-use substate_evm::{State, StateError};
+use std::{collections::VecDeque, fmt, ops::Range};
+use substate_evm::{Instruction, Observer, State, StateError, revm::bytecode::opcode as op};
 use substate_model::AccountWrite;
+
+const MAX_COMPARISONS: usize = 4;
 
 /// Wide enough that sums and products of words neither wrap nor lose their sign.
 type Number = Signed<512, 8>;
@@ -67,6 +69,8 @@ pub(crate) struct Bound {
     pub(crate) position: u32,
     pub(crate) holds: bool,
     sides: [Number; 2],
+    /// Whether it is in the text, and not within a property's code.
+    is_written: bool,
 }
 
 /// Why a condition has no value. That counts as false.
@@ -200,7 +204,7 @@ impl Condition {
             return Ok(None);
         }
         let reading = self.read(after, runner)?;
-        let values = match (&reading.result, reading.bounds.last()) {
+        let values = match (&reading.result, reading.bounds.iter().rfind(|it| it.is_written)) {
             _ if reading.holds() => return Ok(None),
             (Err(Stop::Failure(..)), _) => ": a call in it fails".into(),
             (Err(_), _) => ": it divides by zero or is too large".into(),
@@ -276,6 +280,32 @@ impl fmt::Display for Value {
     }
 }
 
+/// The last comparisons that a property makes once it has read some state. Its bound is among them.
+#[derive(Default)]
+struct Comparisons {
+    has_loaded: bool,
+    last: VecDeque<Bound>,
+}
+
+impl Observer for Comparisons {
+    fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
+        let opcode = instruction.opcode();
+        self.has_loaded |= matches!(opcode, op::SLOAD | op::BALANCE | op::SELFBALANCE);
+        if !self.has_loaded || !matches!(opcode, op::LT..=op::EQ) {
+            instruction.execute();
+            return;
+        }
+        let position = instruction.pc() as u32;
+        let sides = [0, 1].map(|depth| number(instruction.peek(depth)));
+        instruction.execute();
+        let holds = !instruction.peek(0).is_zero();
+        self.last.push_back(Bound { position, holds, sides, is_written: false });
+        if self.last.len() > MAX_COMPARISONS {
+            self.last.pop_front();
+        }
+    }
+}
+
 struct Reader<'a, 'r> {
     node: &'a Node,
     runner: &'a mut Runner<'r>,
@@ -308,7 +338,12 @@ impl Reader<'_, '_> {
                 let arguments: Vec<_> =
                     arguments.iter().map(|it| self.value(it).map(word)).try_collect()?;
                 let call = Step::call(STRANGER, owner, *selector, &arguments);
-                let ran = self.runner.run(self.node, &call, &mut ())?;
+                let mut comparisons = Comparisons::default();
+                let ran = match property {
+                    Some(_) => self.runner.run(self.node, &call, &mut comparisons)?,
+                    None => self.runner.run(self.node, &call, &mut ())?,
+                };
+                self.bounds.extend(comparisons.last);
                 let answer = ran.success().and_then(|effects| {
                     let usual = property.as_deref().is_some_and(is_property).then_some(U256::ONE);
                     words(&effects.output.return_data).next().or(usual)
@@ -365,7 +400,12 @@ impl Reader<'_, '_> {
         };
         let result = result.ok_or_else(|| Stop::Arithmetic(span.clone()))?;
         if operator.is_comparison() {
-            self.bounds.push(Bound { position, holds: !result.is_zero(), sides: [left, right] });
+            self.bounds.push(Bound {
+                position,
+                holds: !result.is_zero(),
+                sides: [left, right],
+                is_written: true,
+            });
         }
         Ok(result)
     }

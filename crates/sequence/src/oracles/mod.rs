@@ -4,6 +4,7 @@ pub(crate) mod chance;
 pub(crate) mod failure;
 pub(crate) mod frozen;
 pub(crate) mod overflow;
+pub(crate) mod reentrancy;
 pub(crate) mod takeover;
 pub(crate) mod theft;
 mod victim;

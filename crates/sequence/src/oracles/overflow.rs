@@ -41,6 +41,8 @@ struct Nudger {
     stored: Trail,
     /// Whether it is one of the idioms that mean to wrap.
     is_intended: bool,
+    /// The operands of the instruction, once it has run.
+    operands: Vec<U256>,
     /// The result, and those of the operands that have their top bit set.
     involved: Vec<U256>,
     /// Values with their top bit set that the code takes for signed numbers.
@@ -67,6 +69,13 @@ impl Observer for Nudger {
             op::SDIV | op::SMOD | op::SIGNEXTEND | op::SLT | op::SGT | op::SAR => {
                 self.signed.extend(negatives.clone());
             }
+            // Checked arithmetic compares its result with an operand.
+            op::LT | op::GT => {
+                let is_checked =
+                    |(result, operand)| result == self.result && self.operands.contains(&operand);
+                let [one, other] = operands;
+                self.is_intended |= is_checked((one, other)) || is_checked((other, one));
+            }
             // Products of 512 bits are put together from wrapped ones.
             op::MULMOD => self.is_intended |= operands[0].checked_mul(operands[1]).is_none(),
             _ => {}
@@ -79,6 +88,10 @@ impl Observer for Nudger {
             && *top == self.result
         {
             *top ^= self.nudge;
+            self.operands = operands
+                .into_iter()
+                .filter(|operand| !operand.is_zero() && *operand != self.result)
+                .collect();
             self.involved.extend(negatives.chain([self.result]));
             // A negation, or a mask of all bits, subtracts from a zero that was just made.
             let is_made =

@@ -1,8 +1,8 @@
 //! A stranger's store that changes who controls a contract.
 
 use crate::{
-    AGENT, Case, Fault, Node, Probe, Runner, STRANGER, Step, WEALTH, fault::Proof, instructions,
-    is_strangers, word_of,
+    AGENT, Case, Fault, Node, Probe, Runner, STRANGER, Step, WEALTH, accomplice_of, fault::Proof,
+    instructions, is_strangers, word_of,
 };
 use alloy_primitives::{Address, Selector, U256, keccak256};
 use itertools::Itertools;
@@ -120,7 +120,7 @@ impl Store<'_> {
         let code = state.code(hash)?;
         drop(state);
         let pushed = instructions(code.bytes()).filter_map(|(.., bytes)| bytes.try_into().ok());
-        let other = if holder == STRANGER { AGENT } else { STRANGER };
+        let other = accomplice_of(holder);
         let compared = [holder, other].map(word_of);
         let mut probe = Probe::new(&[self.contract]);
         let undone = self.undone();
@@ -129,7 +129,8 @@ impl Store<'_> {
             let mut is_refused = |node: &Node| {
                 let ran = runner.run(node, &call, probe.ready_for(&call))?;
                 let mut last_branches = probe.branches.iter().rev().take(2);
-                let is_compared = last_branches.any(|it| compared.iter().all(|side| it.operands.contains(side)));
+                let is_compared =
+                    last_branches.any(|it| compared.iter().all(|side| it.operands.contains(side)));
                 Ok::<_, StateError>(ran.success().is_none() && is_compared)
             };
             if is_refused(self.after)? && !is_refused(&undone)? {

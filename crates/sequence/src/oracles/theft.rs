@@ -14,6 +14,8 @@ use substate_evm::{Call, Observer, StateError};
 
 /// A victim may approve, and pay in.
 pub(crate) const MAX_VICTIMS_STEPS: usize = 2;
+/// Over a longer time, loans go bad and offers lapse, and gains from that are by design.
+const MAX_IDLE_SECONDS: u32 = 30 * 86_400;
 const MAX_CONTRACTS: usize = 64;
 
 pub(crate) fn settle(
@@ -47,7 +49,10 @@ pub(crate) fn settle(
     let mut audit = Audit { oracle, start, tokens, steps: &steps[stake..], runner };
     let Some(taken) = audit.taken(&end)? else { return Ok(None) };
     let nodes = &nodes[stake..];
-    if audit.is_pledged(&end)? || audit.is_gift(boundary, nodes)? || audit.is_interest(nodes)? {
+    if audit.is_pledged(&end)?
+        || audit.is_gift(boundary, nodes)?
+        || audit.is_interest(steps, nodes)?
+    {
         return Ok(None);
     }
 
@@ -159,27 +164,53 @@ impl Audit<'_, '_> {
                 redeemed.push(token);
             }
         }
-        let steps = self.steps.iter().filter(|step| !redeemed.contains(&step.to));
-        let (inside, outside): (Vec<_>, Vec<_>) = steps.partition(|it| boundary.contains(&it.to));
+        // What the strangers give away, other than to a pool that they then call, would hide a gift.
+        let is_called =
+            |word| self.steps.iter().any(|it| word_of(it.to) == word && !boundary.contains(&it.to));
+        let gives_away = |step: &Step| {
+            step.function().selector == Some(token::TRANSFER)
+                && !step.words().next().is_some_and(is_called)
+        };
+        let steps =
+            self.steps.iter().filter(|step| !redeemed.contains(&step.to) && !gives_away(step));
+        let (inside, outside): (Vec<_>, Vec<_>) =
+            steps.cloned().partition(|it| boundary.contains(&it.to));
 
-        let elsewhere = self.rerun(outside.into_iter().cloned())?;
-        if self.gains(&elsewhere)?.is_some_and(|gains| !gains.is_empty()) {
+        let elsewhere = self.rerun(outside)?;
+        if self.has_gained(&elsewhere)? {
             return Ok(true);
         }
-        if self.oracle == Oracle::EtherGain {
-            return Ok(false);
+        let minters =
+            if self.oracle == Oracle::TokenGain { self.tokens.clone() } else { Vec::new() };
+        for token in minters {
+            let minted = self.rerun(inside.iter().filter(|step| step.to == token).cloned())?;
+            if self.has_gained(&minted)? && self.taken(&minted)?.is_none() {
+                return Ok(true);
+            }
         }
-        let to_tokens = inside.into_iter().filter(|step| self.tokens.contains(&step.to));
-        let minted = self.rerun(to_tokens.cloned().collect_vec())?;
-        let has_gained = self.gains(&minted)?.is_some_and(|gains| !gains.is_empty());
-        Ok(has_gained && self.taken(&minted)?.is_none())
+        Ok(false)
+    }
+
+    fn has_gained(&mut self, node: &Node) -> Result<bool, StateError> {
+        Ok(self.gains(node)?.is_some_and(|gains| !gains.is_empty()))
     }
 
     /// Whether the gain is pay for time: the strangers had paid in, or it varies with the wait.
-    fn is_interest(&mut self, nodes: &[Arc<Node>]) -> Result<bool, StateError> {
+    /// It is not if the time may as well pass before they have anything, their stake included.
+    fn is_interest(&mut self, all_steps: &[Step], nodes: &[Arc<Node>]) -> Result<bool, StateError> {
         if !self.steps.iter().any(Step::waits) {
             return Ok(false);
         }
+        let mut at_once = all_steps.to_vec();
+        let idle_seconds = at_once.iter_mut().map(Step::take_wait).fold(0, u32::saturating_add);
+        for seconds in [0, idle_seconds.min(MAX_IDLE_SECONDS)] {
+            at_once[0].wait_seconds = seconds;
+            let end = self.runner.follow(&at_once)?;
+            if self.taken(&end)?.is_some() {
+                return Ok(false);
+            }
+        }
+
         let mut taken_with = |seconds: &dyn Fn(u32) -> u32| {
             let end = self.rerun(self.steps.iter().map(|step| {
                 let mut step = step.clone();
@@ -188,9 +219,6 @@ impl Audit<'_, '_> {
             }))?;
             self.taken(&end)
         };
-        if taken_with(&|_| 0)?.is_some() {
-            return Ok(false);
-        }
         let usual = taken_with(&|wait| wait)?;
         let accrues = taken_with(&|wait| wait.saturating_mul(2))? != usual
             || taken_with(&|_| 1)?.is_some_and(|early| Some(early) != usual);
