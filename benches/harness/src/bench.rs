@@ -62,7 +62,7 @@ impl Bench {
     /// A program that `make bench` installs.
     pub(crate) fn tool(&self, name: &str) -> Result<PathBuf> {
         let path = std::path::absolute(Path::new(".tools/bin").join(name))?;
-        ensure!(path.is_file(), Missing(path.display().to_string()));
+        ensure!(path.exists(), Missing(path.display().to_string()));
         Ok(path)
     }
 

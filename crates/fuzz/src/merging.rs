@@ -37,7 +37,9 @@ fn is_same_fault((first_key, first): &(Key, Finding), (key, new): &(Key, Finding
     let stolen = |finding: &Finding| finding.loss.and_then(|loss| loss.token);
     let is_same_theft = [first.oracle, new.oracle] == [Oracle::TokenGain; 2]
         && (stolen(first) == stolen(new) || calls_all_functions_of(new, first));
-    is_same_instruction || is_same_theft || follows_from(new, first)
+    // One call can wrap two sums, and one saved test stands for both.
+    let is_same_test = first.reproducer == new.reproducer;
+    is_same_instruction || is_same_theft || is_same_test || follows_from(new, first)
 }
 
 /// Whoever has taken control can do much else, and none of that is a fault of its own.

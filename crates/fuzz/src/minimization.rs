@@ -136,7 +136,18 @@ impl<Shows: FnMut(&Candidate) -> Result<Option<Fault>, StateError>> Minimizer<Sh
         self.attempt(|steps| steps[index].value = U256::ZERO)?;
         self.attempt_as_stranger(|own| own == index)?;
         let words = self.best.steps[index].words().take(SIMPLIFIED_WORDS).collect_vec();
-        for (position, word) in words.into_iter().enumerate() {
+        // Arguments whose offsets or lengths are changed can no longer be shown by their types.
+        let length = self.best.steps[index].data.len();
+        let is_offset =
+            |word: &U256| *word > 0 && *word < length && word.to::<usize>().is_multiple_of(32);
+        let heads = words
+            .iter()
+            .filter(|word| is_offset(word))
+            .min()
+            .map_or(usize::MAX, |it| it.to::<usize>() / 32);
+        for (position, word) in
+            words.into_iter().enumerate().take(heads).filter(|(_, word)| !is_offset(word))
+        {
             // An account that nobody has seen would leave the finding unconfirmed for no reason.
             let simple = if as_address(word).is_some() { word_of(STRANGER) } else { U256::ZERO };
             self.attempt(|steps| steps[index].set_word(position, simple))?;

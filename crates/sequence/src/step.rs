@@ -159,6 +159,12 @@ impl Step {
         Function { contract: self.to, selector: self.data.first_chunk().map(Selector::from) }
     }
 
+    /// That function, and those that the stranger's contract calls if it is called back.
+    pub fn functions(&self) -> impl Iterator<Item = Function> {
+        let inner = self.reaction.calls().into_iter().map(|call| Self::from(call).function());
+        [self.function()].into_iter().chain(inner)
+    }
+
     /// Whether the stranger or the stranger's contract sends it.
     pub fn is_by_stranger(&self) -> bool {
         is_strangers(self.from)

@@ -69,8 +69,8 @@ impl Lane<'_, '_> {
             !self.has_found(key, true)
         });
         let shape = shape(key, after);
-        let is_gift =
-            is_of_tokens && after.links().any(|(_, step)| gifts.contains(&step.function()));
+        let is_gift = is_of_tokens
+            && after.links().any(|(_, step)| step.functions().any(|it| gifts.contains(&it)));
         if !is_open || is_gift || standing.is_fair(shape) || self.result.fair_gains.contains(&shape)
         {
             return Ok(None);

@@ -148,11 +148,9 @@ impl<'a, 'r> Lane<'a, 'r> {
             step.wait_seconds = step.wait_seconds.max(self.idle_seconds);
         }
         step.gas = step.gas.filter(|_| self.spare_gas > 0);
-        let is_excluded = |step: &Step| interface.excluded.contains(&step.function());
-        let calls_excluded =
-            || step.reaction.calls().into_iter().any(|call| is_excluded(&call.into()));
-        !before.takes_as_stake(step)
-            && (interface.excluded.is_empty() || !is_excluded(step) && !calls_excluded())
+        let excluded = &interface.excluded;
+        let is_excluded = !excluded.is_empty() && step.functions().any(|it| excluded.contains(&it));
+        !is_excluded && !before.takes_as_stake(step)
     }
 
     /// Runs a step, keeps what is new, and returns where the sequence goes on from.

@@ -1,3 +1,5 @@
+mod protocols;
+
 use crate::{
     bench::{Bench, unless_missing},
     figure::{Figure, Target, Unit, figure_table},
@@ -94,6 +96,7 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
             targets,
         ));
     }
+    figures.extend(unless_missing(protocols::run(bench))?.into_iter().flatten());
     if let Some(mainnet) = unless_missing(bench.mainnet_archive())? {
         figures.extend(on_mainnet(bench, &mainnet, &knowledge)?);
     }
@@ -185,7 +188,7 @@ fn against_forge(bench: &Bench, archive: &Path, mazes: &[(String, Maze)]) -> Res
     let figures =
         names.zip(counts).map(|(name, values)| Figure::new(name, Unit::Count, values)).chain([
             Figure::new("Calls a second / forge's", Unit::Ratio, speed)
-                .with_target(Target::AtLeast(3.0)),
+                .with_target(Target::AtLeast(10.0)),
             Figure::new("Maze targets / forge's", Unit::Ratio, reach)
                 .with_target(Target::AtLeast(2.0)),
         ]);
