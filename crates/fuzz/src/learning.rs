@@ -79,6 +79,8 @@ pub(crate) enum Opening {
     CallBack,
     /// Goes ahead of a user's payment.
     FrontRun,
+    /// Moves the price in another contract's pool, and deals with the contracts before or after.
+    Sandwich,
 }
 
 /// Where a stranger stands with a protocol. Every stranger has tokens and approvals from the start.

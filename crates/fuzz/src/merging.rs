@@ -36,7 +36,9 @@ fn is_same_fault((first_key, first): &(Key, Finding), (key, new): &(Key, Finding
         && (first_key.contract, first_key.place) == (key.contract, key.place);
     let stolen = |finding: &Finding| finding.loss.and_then(|loss| loss.token);
     let is_same_theft = [first.oracle, new.oracle] == [Oracle::TokenGain; 2]
-        && (stolen(first) == stolen(new) || calls_all_functions_of(new, first));
+        && (stolen(first) == stolen(new)
+            || calls_all_functions_of(new, first)
+            || calls_all_functions_of(first, new));
     // One call can wrap two sums, and one saved test stands for both.
     let is_same_test = first.reproducer == new.reproducer;
     is_same_instruction || is_same_theft || is_same_test || follows_from(new, first)

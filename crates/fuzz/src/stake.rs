@@ -38,7 +38,7 @@ impl Grant {
     pub(crate) fn describe_all(grants: &[Self]) -> Vec<String> {
         let descriptions = grants.iter().map(|grant| match grant {
             Self::Tokens { each, .. } => each.to_string(),
-            Self::Approvals { token, .. } => format!("approvals for its {token:#x}"),
+            Self::Approvals { token, .. } => format!("approvals given for the token {token:#x}"),
         });
         descriptions.collect()
     }

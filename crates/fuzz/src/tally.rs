@@ -4,7 +4,7 @@ use alloy_primitives::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use substate_model::Status;
-use substate_sequence::{Function, Probe, Ran};
+use substate_sequence::{Function, Probe, Ran, is_strangers};
 use substate_symbols::Symbols;
 
 /// Rarer reasons than these are not counted.
@@ -87,7 +87,9 @@ impl Failure {
 impl Tally {
     pub(crate) fn add(&mut self, ran: &Ran, probe: &Probe) {
         self.calls += 1;
-        self.changes += u64::from(ran.has_written());
+        // The stranger may well pay its own contract on the way to a call that changes nothing.
+        let mut writes = ran.success().into_iter().flat_map(|effects| &effects.output.writes);
+        self.changes += u64::from(writes.any(|write| !is_strangers(write.address)));
         let failure = match ran.effects.as_ref().map(|effects| &effects.output) {
             None => Failure::UnknownCode,
             Some(output) => {

@@ -12,9 +12,10 @@ use crate::{
 };
 use alloy_primitives::{Address, U256, hex, keccak256};
 use itertools::Itertools;
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 use substate_evm::{
-    EmptyState, Instruction, Observer, Overlay, StateError, revm::bytecode::opcode,
+    Call, EmptyState, Exit, Instruction, Observer, Overlay, State, StateError,
+    revm::bytecode::opcode,
 };
 use substate_model::{BlockEnv, Precompile};
 use substate_symbols::SymbolError;
@@ -91,35 +92,64 @@ struct Pass {
     statements: Vec<String>,
     end: Arc<Node>,
     last: Ran,
+    /// That of the last step.
+    reach: Reach,
+    /// How many of the steps fail.
+    failures: usize,
 }
 
-/// The numbers of the blocks whose hashes a step asks for.
+/// What a step depends on, or could change. A repair may change what the old code left as it was.
 #[derive(Default)]
-struct Ancestors(Vec<u64>);
+struct Reach {
+    /// The numbers of the blocks whose hashes it asks for.
+    ancestors: Vec<u64>,
+    accounts: BTreeSet<Address>,
+    slots: BTreeSet<(Address, U256)>,
+    /// The account of each call under way.
+    running: Vec<Address>,
+}
 
-impl Observer for Ancestors {
+impl Observer for Reach {
+    fn enter(&mut self, call: &Call) {
+        self.running.push(call.address);
+        self.accounts.extend([call.caller, call.address]);
+    }
+
+    fn exit(&mut self, _: &Exit) {
+        self.running.pop();
+    }
+
     fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
-        let asked = (instruction.opcode() == opcode::BLOCKHASH).then(|| instruction.peek(0));
+        let code = instruction.opcode();
+        let operand = instruction.peek(0);
         instruction.execute();
-        self.0.extend(
-            asked.filter(|_| !instruction.peek(0).is_zero()).map(|it| it.saturating_to::<u64>()),
-        );
+        match (code, self.running.last()) {
+            (opcode::SSTORE, Some(&account)) => _ = self.slots.insert((account, operand)),
+            (opcode::BLOCKHASH, _) if !instruction.peek(0).is_zero() => {
+                self.ancestors.push(operand.saturating_to());
+            }
+            _ => {}
+        }
     }
 }
 
 impl Writer<'_, '_> {
     fn test(&mut self, fault: &Fault) -> Result<Vec<String>, StateError> {
-        let Pass { statements: mut lines, end, last } = self.pass(None)?;
+        let mut found = self.pass(None)?;
+        let mut lines = std::mem::take(&mut found.statements);
+        let end = &found.end;
         let before_last = lines.len() - 1;
         let is_there = match &fault.proof {
-            Proof::SameEffects => same_effects(&last, true),
+            Proof::SameEffects => self.same_effects(&found, &found.reach)?,
             Proof::SamePayments(shift) => {
                 let shifted = self.pass(Some(*shift))?;
+                let accounts = &found.reach.accounts | &shifted.reach.accounts;
+                let payees = Reach { accounts, ..Reach::default() };
                 lines.insert(0, "uint256 start = vm.snapshotState();".into());
-                lines.push(format!("bool isAsFound = {};", same_effects(&last, false)));
+                lines.push(format!("bool isAsFound = {};", self.same_effects(&found, &payees)?));
                 lines.push("vm.revertToState(start);".into());
-                lines.extend(shifted.statements);
-                format!("isAsFound && {}", same_effects(&shifted.last, false))
+                lines.extend_from_slice(&shifted.statements);
+                format!("isAsFound && {}", self.same_effects(&shifted, &payees)?)
             }
             Proof::Gain(tokens) => {
                 let lost = fault.loss.and_then(|loss| loss.token).unwrap_or_default();
@@ -167,21 +197,27 @@ impl Writer<'_, '_> {
 
     /// Writes a function for each step, in the blocks that it has under `shift`.
     fn pass(&mut self, shift: Option<Shift>) -> Result<Pass, StateError> {
-        let mut pass =
-            Pass { statements: Vec::new(), end: Node::start(), last: Ran { effects: None } };
+        let mut pass = Pass {
+            statements: Vec::new(),
+            end: Node::start(),
+            last: Ran { effects: None },
+            reach: Reach::default(),
+            failures: 0,
+        };
         for (position, step) in self.steps.iter().enumerate() {
             let mut env = BlockEnv::default();
-            let mut ancestors = Ancestors::default();
-            pass.last = self.runner.run_shifted(&pass.end, step, &mut ancestors, |own| {
+            pass.reach = Reach::default();
+            pass.last = self.runner.run_shifted(&pass.end, step, &mut pass.reach, |own| {
                 shift.inspect(|shift| shift.apply(position, own));
                 env = own.clone();
             })?;
             pass.end = pass.end.after(step.clone(), &pass.last).into();
+            pass.failures += usize::from(pass.last.success().is_none());
 
             let name =
                 format!("step{}{}", position + 1, if shift.is_some() { "Shifted" } else { "" });
             let words = comment(self.calls.get(position).map_or("", String::as_str));
-            let body = self.body(step, &env, &ancestors.0).join("\n        ");
+            let body = self.body(step, &env, &pass.reach.ancestors).join("\n        ");
             self.functions.push(format!("function {name}() internal {{\n        {body}\n    }}"));
             pass.statements.push(format!("{name}(); // {words}"));
         }
@@ -225,28 +261,27 @@ impl Writer<'_, '_> {
         }
         lines
     }
-}
 
-/// An expression that is true if the last step has ended as `ran` did.
-fn same_effects(ran: &Ran, with_storage: bool) -> String {
-    let Some(effects) = ran.success() else {
-        let answer = ran.effects.as_ref().map_or(&[][..], |effects| &effects.output.return_data);
-        return format!("!succeeded && keccak256(answer) == {}", keccak256(answer));
-    };
-    let mut checks = vec!["succeeded".to_owned()];
-    for write in &effects.output.writes {
-        let address = write.address;
-        let balance = write.account.unwrap_or_default().balance;
-        checks.push(format!("{address}.balance == {}", literal(balance)));
-        for slot in write.storage.iter().filter(|_| with_storage) {
-            checks.push(format!(
-                "slot({address}, {}) == {}",
-                literal(slot.key),
-                literal(slot.value)
-            ));
+    /// An expression that is true if the steps have ended as in `pass`, as far as `reach` goes.
+    fn same_effects(&mut self, pass: &Pass, reach: &Reach) -> Result<String, StateError> {
+        let mut checks = vec![format!("failures == {}", pass.failures)];
+        if pass.last.success().is_none() {
+            let output = pass.last.effects.as_ref().map(|effects| &effects.output);
+            let answer = output.map_or(&[][..], |output| &output.return_data);
+            checks.push(format!("!succeeded && keccak256(answer) == {}", keccak256(answer)));
+            return Ok(checks.join(" && "));
         }
+        let mut state = self.runner.state_after(&pass.end);
+        for &address in reach.accounts.iter().filter(|it| Precompile::at(**it).is_none()) {
+            let balance = state.account(address)?.unwrap_or_default().balance;
+            checks.push(format!("{address}.balance == {}", literal(balance)));
+        }
+        for &(address, key) in &reach.slots {
+            let value = state.slot(address, key)?;
+            checks.push(format!("slot({address}, {}) == {}", literal(key), literal(value)));
+        }
+        Ok(checks.join("\n            && "))
     }
-    checks.join("\n            && ")
 }
 
 /// Writes an invariant as an expression.

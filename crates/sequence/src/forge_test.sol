@@ -16,6 +16,7 @@ contract FindingTest {
 
     // CONSTANTS
     Cheats constant vm = Cheats(address(uint160(uint256(keccak256("hevm cheat code")))));
+    uint256 failures;
     bool succeeded;
     bytes answer;
 
@@ -31,6 +32,7 @@ contract FindingTest {
         if (from.balance < value) vm.deal(from, value);
         vm.prank(from, from);
         (succeeded, answer) = to.call{value: value, gas: gas}(data);
+        if (!succeeded) failures++;
     }
 
     function ask(address to, bytes memory data) internal returns (uint256) {

@@ -121,6 +121,7 @@ struct Frame {
     selector: Option<Selector>,
     is_inside: bool,
     has_stipend: bool,
+    is_paid: bool,
     /// Its last call or halting instruction, and its last jump.
     place: Place,
     last_jump: u32,
@@ -392,6 +393,7 @@ impl Observer for Probe {
             selector: call.selector,
             is_inside: self.boundary.contains(&call.address) && call.code_address != AGENT,
             has_stipend: call.gas_limit == STIPEND && call.selector.is_none(),
+            is_paid: !call.value.is_zero(),
             place: Place { code: code_id(call.code_hash), pc: 0 },
             last_jump: 0,
             first_sighting,
@@ -433,7 +435,7 @@ impl Observer for Probe {
         if !exit.result.is_ok() {
             self.sightings[ended.first_sighting..].iter_mut().for_each(|seen| seen.lasts = false);
             if self.frame.is_inside {
-                let is_starved = ended.has_stipend && exit.is_out_of_gas();
+                let is_starved = ended.has_stipend && ended.is_paid && exit.is_out_of_gas();
                 self.see(
                     Event::CallFailed { ordinal: self.exits, callee: ended.address, is_starved },
                     self.frame.place,

@@ -107,7 +107,12 @@ impl Lane<'_, '_> {
     }
 
     /// Makes a move with about the largest amount that works.
-    fn make_most_of(&mut self, known: &Move, node: &Arc<Node>, actor: Address) -> Outcome {
+    pub(super) fn make_most_of(
+        &mut self,
+        known: &Move,
+        node: &Arc<Node>,
+        actor: Address,
+    ) -> Outcome {
         let step = known.by(actor);
         let Some(place) = known.amount else { return self.attempt(node, step) };
         let mut too_much = None;

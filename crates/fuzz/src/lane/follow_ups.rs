@@ -7,7 +7,7 @@ use crate::{
     mutation::{MAX_INNER_CALLS, Role, YEAR},
 };
 use alloy_primitives::{B256, U256};
-use rand::seq::IteratorRandom;
+use rand::{RngExt, seq::IteratorRandom};
 use std::sync::Arc;
 use substate_evm::StateError;
 use substate_sequence::{
@@ -39,8 +39,15 @@ impl Lane<'_, '_> {
                 (most > self.runner.gas_limit).then(|| Step { gas: Some(most), ..step.clone() }),
             );
         }
+        let has_failed = ran.success().is_none();
+        // Chance ends the tries where no price would do.
+        if has_failed
+            && let Some(value) = self.asked_price(step.value)
+            && self.rng.random()
+        {
+            variations.push(Step { value, ..step.clone() });
+        }
         if has_new_way {
-            let has_failed = ran.success().is_none();
             let reactions = self.reactions(step, has_failed).into_iter();
             variations.extend(reactions.map(|reaction| Step { reaction, ..step.clone() }));
             variations.extend(self.conditions(step, has_failed));
@@ -76,6 +83,12 @@ impl Lane<'_, '_> {
             }
         }
         self.play(after, step.clone()).map(drop)
+    }
+
+    /// What the step has just failed to match its ether with, as in `require(msg.value == price)`.
+    fn asked_price(&self, paid: U256) -> Option<U256> {
+        let sides = self.last_comparisons().next().filter(|sides| !sides.contains(&U256::ZERO))?;
+        sides.into_iter().find(|side| *side != paid).filter(|_| sides.contains(&paid))
     }
 
     /// The lower value that the step has just failed to match an amount with, if there is one.

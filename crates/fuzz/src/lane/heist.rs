@@ -36,7 +36,7 @@ impl Opening {
     const fn weight(self) -> u32 {
         match self {
             Self::Pay | Self::Trade => 6,
-            Self::CallBack => 4,
+            Self::CallBack | Self::Sandwich => 4,
             Self::Improvise => 3,
             Self::Poke | Self::Take => 2,
             Self::Imitate | Self::Donate | Self::FrontRun => 1,
@@ -51,6 +51,17 @@ impl Opening {
             (true, false) => Self::Take,
             (false, false) => Self::Poke,
         }
+    }
+}
+
+impl Campaign<'_> {
+    /// Whether a move has a contract that is not under test pay out what it was, or is, paid for.
+    fn is_swap(&self, known: &Move) -> bool {
+        let pool = known.step.to;
+        known.flow.gained != 0
+            && known.amount.is_some()
+            && !self.recording.boundary.contains(&pool)
+            && !self.assets.is_plain_token(pool)
     }
 }
 
@@ -94,7 +105,7 @@ impl<'a> Lane<'a, '_> {
             node = after;
             let to = self.position(&node)?;
             lessons.push((std::mem::replace(&mut from, to), opening, to));
-            if opening == Opening::FrontRun {
+            if matches!(opening, Opening::FrontRun | Opening::Sandwich) {
                 break;
             }
         }
@@ -129,6 +140,7 @@ impl<'a> Lane<'a, '_> {
             Opening::Imitate | Opening::Improvise => true,
             Opening::Donate => !assets.tokens.is_empty(),
             Opening::CallBack => position.is_called_back,
+            Opening::Sandwich => standing.moves.plain.iter().any(|it| self.campaign.is_swap(it)),
             Opening::FrontRun => !position.has_paid_in && !position.holds_more,
             _ => standing.moves.plain.iter().any(|known| Opening::of(known.flow) == *opening),
         };
@@ -163,18 +175,69 @@ impl<'a> Lane<'a, '_> {
             }
             Opening::CallBack => self.call_back(node),
             Opening::FrontRun => self.front_run(node, actor),
-            _ => {
-                let Some(known) = self.known_move(|known| Opening::of(known.flow) == opening)
-                else {
-                    return Ok(None);
-                };
-                let step = self.sized(known, node, actor)?;
-                match self.attempt(node, step)? {
-                    None => self.attempt(node, known.by(actor)),
-                    after => Ok(after),
-                }
-            }
+            Opening::Sandwich => self.sandwich(node, actor),
+            _ => self.make_move(|known| Opening::of(known.flow) == opening, node, actor),
         }
+    }
+
+    /// Makes one of the moves that fit with a new amount, or else as it has worked before.
+    fn make_move(
+        &mut self,
+        fits: impl Fn(&Move) -> bool,
+        node: &Arc<Node>,
+        actor: Address,
+    ) -> Outcome {
+        let Some(known) = self.known_move(fits) else { return Ok(None) };
+        let step = self.sized(known, node, actor)?;
+        match self.attempt(node, step)? {
+            None => self.attempt(node, known.by(actor)),
+            after => Ok(after),
+        }
+    }
+
+    fn sandwich(&mut self, node: &Arc<Node>, actor: Address) -> Outcome {
+        let boundary = &self.campaign.recording.boundary;
+        let pays_in = |known: &Move| known.flow.paid != 0 && boundary.contains(&known.step.to);
+        if self.rng.random() {
+            let Some(node) = self.make_move(pays_in, node, actor)? else { return Ok(None) };
+            return self.move_price(&node, actor);
+        }
+        let Some(node) = self.move_price(node, actor)? else { return Ok(None) };
+        self.make_move(pays_in, &node, actor)
+    }
+
+    /// Sells a pool about as much of an asset as it holds.
+    fn move_price(&mut self, node: &Arc<Node>, actor: Address) -> Outcome {
+        let campaign = self.campaign;
+        let Some(swap) = self.known_move(|it| campaign.is_swap(it)) else { return Ok(None) };
+        let is_paid_first = swap.flow.paid == 0;
+        let assets = (0..=campaign.assets.tokens.len()).filter(|asset| match is_paid_first {
+            true => swap.flow.gained & 1 << asset == 0,
+            false => swap.flow.paid & 1 << asset != 0,
+        });
+        let pool = swap.step.to;
+        let reserves: Vec<_> = assets
+            .map(|asset| Ok((asset, self.holding(pool, asset, node)?)))
+            .try_collect::<_, _, StateError>()?;
+        let Some(&(asset, reserve)) = reserves.iter().max_by_key(|(_, reserve)| *reserve) else {
+            return Ok(None);
+        };
+        let amount = (reserve >> 2usize).saturating_shl(self.rng.random_range(0..5));
+        if is_paid_first {
+            let paid = self.attempt(node, self.payment(asset, actor, pool, amount))?;
+            return paid.map_or(Ok(None), |paid| self.make_most_of(swap, &paid, actor));
+        }
+        let mut step = swap.by(actor);
+        swap.amount.inspect(|place| place.set(&mut step, amount));
+        self.attempt(node, step)
+    }
+
+    /// What an account has of an asset.
+    fn holding(&mut self, owner: Address, asset: usize, node: &Node) -> Result<U256, StateError> {
+        Ok(match asset.checked_sub(1).map(|token| self.campaign.assets.tokens[token].address) {
+            Some(token) => self.runner.balance_of(node, token, owner)?.unwrap_or_default(),
+            None => self.runner.state_after(node).account(owner)?.unwrap_or_default().balance,
+        })
     }
 
     /// One of the moves that fit. The contracts under test get at least half of the choices, and

@@ -1,6 +1,7 @@
 //! One lane's share of a round. Its episodes choose steps, and [`Lane::play`] learns from each.
 
 mod cash_out;
+mod first_tries;
 mod follow_ups;
 mod heist;
 mod judgement;
@@ -33,6 +34,8 @@ const MAX_ANSWERS: usize = 8;
 const HEIST_PERCENT: u64 = 45;
 /// A heist with fewer calls left than this would be cut short.
 const HEIST_CALLS: u64 = 48;
+/// For so many calls of heists, one more looks for a move that they could use.
+const HEISTS_PER_FIRST_TRY: u64 = 12;
 
 /// What a lane brings back.
 #[derive(Default)]
@@ -106,6 +109,9 @@ impl<'a, 'r> Lane<'a, 'r> {
             self.play(&self.campaign.start, seed)?;
         }
         let mut heist_calls = if self.has_loot() { self.budget * HEIST_PERCENT / 100 } else { 0 };
+        for _ in 0..heist_calls / HEISTS_PER_FIRST_TRY {
+            self.first_try()?;
+        }
         while self.budget > 0 {
             let before = self.budget;
             if heist_calls > 0 && self.budget >= HEIST_CALLS {

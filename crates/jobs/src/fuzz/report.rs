@@ -221,11 +221,15 @@ impl FuzzReport {
             let stake = self.named(&finding.stake.join(", and "));
             steps.push(format!("The stranger and its contract each start with {stake}.").into());
         }
-        steps.extend(
-            (1..)
-                .zip(&finding.calls)
-                .map(|(number, call): (u32, _)| line![format!("{number}. "), Cell::code(call)]),
-        );
+        let mut first = 1;
+        for (times, call) in finding.calls.iter().dedup_with_count() {
+            let numbers = match times {
+                1 => format!("{first}. "),
+                _ => format!("{first} to {}. ", first + times - 1),
+            };
+            steps.push(line![numbers, Cell::code(call)]);
+            first += times;
+        }
         sections.push(Section::Note { lines: steps });
         let changes = finding.named.last().map_or(&[][..], |last| &last.changes);
         sections.push(layout::changes(&changes[..changes.len().min(SHOWN_CHANGES)]));

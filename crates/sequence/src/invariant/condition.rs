@@ -76,7 +76,7 @@ pub(crate) struct Bound {
 /// Why a condition has no value. That counts as false.
 #[derive(Debug)]
 enum Stop {
-    Failure(Range<usize>, Step),
+    Failure(Range<usize>, Box<Step>),
     Arithmetic(Range<usize>),
     State(StateError),
 }
@@ -116,7 +116,7 @@ impl Reading {
     }
 
     /// The call that has failed or returned nothing, if one has.
-    pub const fn failed_call(&self) -> Option<&Step> {
+    pub fn failed_call(&self) -> Option<&Step> {
         match &self.result {
             Err(Stop::Failure(_, call)) => Some(call),
             _ => None,
@@ -348,7 +348,7 @@ impl Reader<'_, '_> {
                     let usual = property.as_deref().is_some_and(is_property).then_some(U256::ONE);
                     words(&effects.output.return_data).next().or(usual)
                 });
-                number(answer.ok_or_else(|| Stop::Failure(span.clone(), call))?)
+                number(answer.ok_or_else(|| Stop::Failure(span.clone(), call.into()))?)
             }
             Term::Cast { bits, is_signed, value } => {
                 let unused = Number::BITS - bits;
