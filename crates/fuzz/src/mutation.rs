@@ -161,7 +161,7 @@ impl<'a> Mutator<'a, '_> {
             5 | 6 => calls = vec![self.inner_call()],
             7 => answer = self.answer(),
             8 | 9 if !calls.is_empty() => {
-                self.change_inner_call(&mut calls, |it, step| it.change_data(step))
+                self.change_inner_call(&mut calls, |it, step| it.change_data(step));
             }
             _ => {
                 calls.truncate(MAX_INNER_CALLS - 1);

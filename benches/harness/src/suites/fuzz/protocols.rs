@@ -39,7 +39,7 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Figure>> {
     let twins = record(true)?;
 
     let with_finding = |histories: &[History], seed: u64, flags: &[&OsStr]| {
-        let reports = histories.iter().map(|History { archive, target, .. }| {
+        let mut reports = histories.iter().map(|History { archive, target, .. }| {
             fuzz(bench, archive, |command| {
                 command.args([target, &format!("--seed={seed}")]).args(flags)
             })
