@@ -7,12 +7,15 @@ pub mod call;
 pub mod conflicts;
 pub mod deadcode;
 pub mod fork;
+pub mod inspection;
 mod ledger;
+mod opcode_set;
 pub mod profile;
 pub mod trace;
 pub mod what_if;
 
 pub use ledger::OtherGas;
+pub use opcode_set::OpcodeSet;
 
 /// The name of an opcode, or its number if it has none.
 pub fn opcode_name(opcode: u8) -> String {

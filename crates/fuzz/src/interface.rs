@@ -1,7 +1,7 @@
 //! What a contract's ABI, its bytecode and its recorded calls tell about how to call it.
 
 use crate::{FuzzError, Recording, assets::Assets, surroundings::Surroundings};
-use alloy_dyn_abi::{DynSolType, Specifier};
+use alloy_dyn_abi::DynSolType;
 use alloy_json_abi::StateMutability;
 use alloy_primitives::{Address, Selector};
 use evmole::{ContractInfoArgs, contract_info};
@@ -164,8 +164,9 @@ fn declared(
     symbols: &Symbols,
 ) -> impl Iterator<Item = Entrance> {
     symbols.functions(source).filter_map(move |function| {
-        let types =
-            function.inputs.iter().map(|input| input.resolve().ok()).collect::<Option<_>>()?;
+        // By its type in a signature, a struct is a plain tuple.
+        let types = function.inputs.iter().map(|input| input.selector_type().parse().ok());
+        let types = types.collect::<Option<_>>()?;
         let kind = match function.state_mutability {
             StateMutability::Pure | StateMutability::View => Some(Kind::View),
             StateMutability::Payable => Some(Kind::Payable),

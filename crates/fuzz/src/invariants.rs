@@ -69,8 +69,10 @@ impl Invariants {
 fn properties(recording: &Recording<'_>, options: &Options) -> Vec<Invariant> {
     let symbols = &options.symbols;
     let properties = recording.boundary.iter().flat_map(|&contract| {
-        let functions =
-            symbols.functions(contract).filter(|it| is_property(&it.name) && it.inputs.is_empty());
+        let functions = symbols.functions(contract).filter(|it| {
+            let is_verdict = it.outputs.iter().all(|output| output.ty == "bool");
+            is_property(&it.name) && it.inputs.is_empty() && is_verdict
+        });
         functions.filter_map(move |function| {
             let name = &function.name;
             let title = format!("{}.{name}()", symbols.book.name(contract));

@@ -125,6 +125,10 @@ impl<Shows: FnMut(&Candidate) -> Result<Option<Fault>, StateError>> Minimizer<Sh
         self.attempt(|steps| steps[index].wait_seconds = 0)?;
         self.attempt(|steps| steps[index].gas = None)?;
         self.attempt(|steps| steps[index].reaction = Reaction::Accept)?;
+        // The callback may be no more than a way to make a call.
+        for call in self.best.steps[index].reaction.calls() {
+            self.attempt(|steps| steps[index] = call.into())?;
+        }
         let reaction = self.best.steps[index].reaction.clone();
         for position in (0..reaction.calls().len()).rev() {
             self.attempt(|steps| {

@@ -123,6 +123,9 @@ impl<'a> Mutator<'a, '_> {
         match (function.selector, arguments) {
             (Some(selector), Some(kind)) => {
                 let mut arguments = self.values.of_type(kind);
+                if takes_bytes(kind) && self.one_in(3) {
+                    self.values.simplify(&mut arguments, kind);
+                }
                 self.pass_call_on(&mut arguments, kind);
                 [&selector[..], &arguments.abi_encode_params()].concat().into()
             }

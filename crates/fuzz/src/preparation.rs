@@ -147,7 +147,8 @@ fn gifts(
     runner: &mut Runner<'_>,
 ) -> Result<BTreeSet<Function>, StateError> {
     let purse = assets.purse(start, runner)?;
-    let mut known = BTreeSet::from_iter(recording.deployer);
+    let mut known = recording.founders.clone();
+    known.extend(recording.deployer);
     let mut tried = BTreeSet::new();
     let mut gifts = BTreeSet::new();
     for call in &recording.calls {

@@ -44,6 +44,8 @@ pub struct Recording<'a> {
     /// Those of the callees that they have had do more than a token's holder can.
     pub(crate) managed: BTreeSet<Address>,
     pub(crate) deployer: Option<Address>,
+    /// The accounts among the arguments of their constructors.
+    pub(crate) founders: BTreeSet<Address>,
     /// The accounts of a scenario.
     pub(crate) actors: Vec<Address>,
     pub(crate) coverage: Coverage,
@@ -122,7 +124,7 @@ impl<'a> Witness<'a> {
     }
 
     fn finish<'h>(self, env: BlockEnv, nearby: Option<Nearby<'h>>) -> Recording<'h> {
-        let Tracer { calls, callees, managed, deployer, delegations, .. } = self.tracer;
+        let Tracer { calls, callees, managed, deployer, founders, delegations, .. } = self.tracer;
         let most_gas = calls.iter().map(|call| call.gas_used).max().unwrap_or(0);
         let callees = callees.into_iter().sorted_by_key(|(_, calls)| Reverse(*calls));
         Recording {
@@ -137,6 +139,7 @@ impl<'a> Witness<'a> {
             callees: callees.map(|(address, _)| address).collect(),
             managed,
             deployer,
+            founders,
             actors: Vec::new(),
             coverage: self.coverage,
             delegations,

@@ -26,6 +26,7 @@ enum Failure {
     Revert(Bytes),
     OutOfGas,
     Halt,
+    NotPayable,
     CheatCodes,
     UnknownCode,
 }
@@ -78,6 +79,7 @@ impl Failure {
             },
             Self::OutOfGas => "out of gas".into(),
             Self::Halt => "an invalid instruction or jump".into(),
+            Self::NotPayable => "it was sent ether, and takes none".into(),
             Self::CheatCodes => "it calls Foundry's cheat codes, which are not supported".into(),
             Self::UnknownCode => "it needs code that the archive lacks".into(),
         }
@@ -85,7 +87,8 @@ impl Failure {
 }
 
 impl Tally {
-    pub(crate) fn add(&mut self, ran: &Ran, probe: &Probe) {
+    /// `is_unwanted` says that the call has brought ether to a function that takes none.
+    pub(crate) fn add(&mut self, ran: &Ran, probe: &Probe, is_unwanted: bool) {
         self.calls += 1;
         // The stranger may well pay its own contract on the way to a call that changes nothing.
         let mut writes = ran.success().into_iter().flat_map(|effects| &effects.output.writes);
@@ -99,6 +102,7 @@ impl Tally {
                     _ if probe.wants_cheat_codes => Failure::CheatCodes,
                     Status::Success => return,
                     _ if probe.lacks_gas && data.is_empty() => Failure::OutOfGas,
+                    Status::Revert if is_unwanted && data.is_empty() => Failure::NotPayable,
                     Status::Revert => {
                         Failure::Revert(data.slice(..data.len().min(MAX_REASON_BYTES)))
                     }

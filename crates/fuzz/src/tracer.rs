@@ -2,7 +2,7 @@ use crate::recording::RecordedCall;
 use alloy_primitives::{Address, Bytes, Log, U256};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use substate_evm::{Call, Exit, Instruction, Observer, revm::bytecode::opcode as op};
-use substate_sequence::{Step, outputs, token};
+use substate_sequence::{Step, as_address, outputs, token};
 
 /// Past either bound, the oldest calls are forgotten. One transaction can make millions.
 const MAX_CALLS: usize = 4096;
@@ -20,6 +20,9 @@ pub(crate) struct Tracer<'a> {
     /// The callees that have been asked for more than to move tokens.
     pub(crate) managed: BTreeSet<Address>,
     pub(crate) deployer: Option<Address>,
+    /// The accounts among the arguments of the contracts' constructors.
+    pub(crate) founders: BTreeSet<Address>,
+    is_creating: bool,
     pub(crate) delegations: BTreeSet<(Address, Address)>,
 }
 
@@ -48,8 +51,16 @@ impl<'a> Tracer<'a> {
 }
 
 impl Observer for Tracer<'_> {
+    fn init_code(&mut self, code: &Bytes) {
+        if self.is_creating {
+            let arguments = code.rchunks_exact(32).map(U256::from_be_slice);
+            self.founders.extend(arguments.filter_map(as_address));
+        }
+    }
+
     fn enter(&mut self, call: &Call) {
         let is_inside = self.boundary.contains(&call.address);
+        self.is_creating = is_inside && call.is_creation;
         match &mut self.open {
             _ if is_inside && call.is_delegated() => {
                 self.delegations.extend([(call.address, call.code_address)]);

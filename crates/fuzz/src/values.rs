@@ -167,6 +167,21 @@ impl Values<'_> {
         }
     }
 
+    /// Leaves one item in each list, and most numbers zero. Of a list of calls, all must succeed.
+    pub(crate) fn simplify(&mut self, value: &mut DynSolValue, kind: &DynSolType) {
+        match (value, kind) {
+            (DynSolValue::Uint(word, _), _) if self.rng.random_ratio(3, 4) => *word = U256::ZERO,
+            (DynSolValue::Tuple(parts), DynSolType::Tuple(kinds)) => {
+                parts.iter_mut().zip(kinds).for_each(|(part, kind)| self.simplify(part, kind));
+            }
+            (DynSolValue::Array(items), DynSolType::Array(item)) => {
+                *items = vec![self.of_type(item)];
+                self.simplify(&mut items[0], item);
+            }
+            _ => {}
+        }
+    }
+
     /// Makes a call the data that some arguments pass on, and its callee one of their addresses.
     pub(crate) fn plant(&mut self, arguments: &mut DynSolValue, call: &InnerCall) {
         let mut leaves = Vec::new();

@@ -1,4 +1,4 @@
-use crate::{Job, JobError, Progress, Render, Report, Run};
+use crate::{Job, JobError, Presentation, Progress, Render, Report, Run};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::time::Instant;
@@ -15,6 +15,8 @@ pub struct CompactSpec {}
 impl Job for CompactSpec {
     const TYPE: &'static str = "compact";
     const WRITES: bool = true;
+    const PRESENTATION: Presentation =
+        Presentation { main_fields: &[], main_columns: &[], is_test: false };
 
     type Findings = CompactReport;
 

@@ -1,4 +1,4 @@
-use crate::{JobError, Render, Report, Run, Scope, Task, Verdict, Workspace};
+use crate::{JobError, Presentation, Render, Report, Run, Scope, Task, Verdict, Workspace};
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer, de::DeserializeOwned};
 use serde_json::{Map, Value};
@@ -16,6 +16,8 @@ pub trait Job: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static
     const TYPE: &'static str;
     /// Whether it needs the archive's one writer.
     const WRITES: bool = false;
+    /// What the web page shows first.
+    const PRESENTATION: Presentation;
 
     /// The part of its report that is particular to its type.
     type Findings: Serialize + DeserializeOwned + JsonSchema + Render;
@@ -47,6 +49,17 @@ pub trait Job: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static
 
     /// Does the work. [`Run::job`] is the way to call it.
     fn run(&self, run: &mut Run<'_>) -> Result<Report<Self::Findings>, JobError>;
+
+    /// What it had found by the checkpoint that `run` resumes, if that can be told.
+    fn so_far(&self, _run: &mut Run<'_>) -> Result<Option<Report<Self::Findings>>, JobError> {
+        Ok(None)
+    }
+
+    /// The fields of a `trace` request that runs a row's transaction as this job did, unless that
+    /// is as history did.
+    fn what_if(&self, _row: &Json) -> Option<Json> {
+        None
+    }
 
     /// Does one shard's work, on a machine of a cluster.
     fn run_task(&self, _: &Task, _: &Workspace, _: &AtomicBool) -> Result<Vec<u8>, JobError> {
@@ -109,6 +122,8 @@ trait AnyJob: Send + Sync {
     fn is_endless(&self) -> bool;
     fn check(&self, workspace: &Workspace, held: &BlockRanges) -> Result<(), JobError>;
     fn run(&self, run: &mut Run<'_>) -> Result<Report<Json>, JobError>;
+    fn so_far(&self, run: &mut Run<'_>) -> Result<Option<Report<Json>>, JobError>;
+    fn what_if(&self, row: &Json) -> Option<Json>;
     fn run_task(
         &self,
         task: &Task,
@@ -136,6 +151,14 @@ impl<J: Job> AnyJob for J {
 
     fn run(&self, run: &mut Run<'_>) -> Result<Report<Json>, JobError> {
         Ok(run.job(self)?.map(|findings| fields_of(&findings)))
+    }
+
+    fn so_far(&self, run: &mut Run<'_>) -> Result<Option<Report<Json>>, JobError> {
+        Ok(Job::so_far(self, run)?.map(|report| report.map(|findings| fields_of(&findings))))
+    }
+
+    fn what_if(&self, row: &Json) -> Option<Json> {
+        Job::what_if(self, row)
     }
 
     fn run_task(
@@ -207,6 +230,21 @@ impl JobSpec {
     /// Does the work.
     pub fn run(&self, mut run: Run<'_>) -> Result<Report<Json>, JobError> {
         self.job.run(&mut run)
+    }
+
+    /// See [`Job::so_far`].
+    pub fn so_far(&self, mut run: Run<'_>) -> Result<Option<Report<Json>>, JobError> {
+        self.job.so_far(&mut run)
+    }
+
+    /// See [`Job::what_if`].
+    pub fn what_if(&self, row: &Json) -> Option<Json> {
+        self.job.what_if(row)
+    }
+
+    /// Its request in a line.
+    pub fn summary(&self) -> String {
+        crate::summary_of(&self.job.request())
     }
 
     pub(crate) fn run_task(

@@ -2,8 +2,8 @@
 
 use crate::{
     CompactSpec, Covered, FuzzSpec, Job, JobError, JobSpec, Json, ModelSpec, OutputFile,
-    RecordSpec, Report, ScenarioSpec, Study, StudyJob, VerifySpec, Workspace, job::fields_of,
-    studies,
+    Presentation, RecordSpec, Report, ScenarioSpec, Study, StudyJob, VerifySpec, Workspace,
+    job::fields_of, studies,
 };
 use clap::ArgMatches;
 use itertools::Itertools;
@@ -26,6 +26,8 @@ pub struct JobType {
     pub sections: fn(&Report<Json>) -> serde_json::Result<Vec<Section>>,
     /// The columns of its rows, if it has any.
     pub columns: fn() -> Option<Columns>,
+    /// What the web page shows first.
+    pub presentation: Presentation,
     /// What its command takes, if it is a study.
     pub command: Option<StudyCommand>,
     parse: fn(&Json) -> Result<JobSpec, JobError>,
@@ -65,6 +67,7 @@ impl JobType {
             },
             sections: |report| Ok(report.typed::<J::Findings>()?.sections()),
             columns: J::columns,
+            presentation: J::PRESENTATION,
             command: None,
             parse: |fields| Self::read::<J>(fields).map(JobSpec::from),
         }
@@ -205,6 +208,19 @@ mod tests {
                 panic!("{request} is accepted");
             };
             assert_eq!(field, expected, "{request}");
+        }
+    }
+
+    #[test]
+    fn the_main_fields_and_columns_exist() {
+        for kind in JobTypes::default().iter() {
+            let schema = (kind.request_schema)(&mut SchemaGenerator::default());
+            for field in kind.presentation.main_fields {
+                assert!(schema.as_value()["properties"].get(field).is_some(), "{field}");
+            }
+            for column in kind.presentation.main_columns {
+                (kind.columns)().unwrap().position(column).unwrap();
+            }
         }
     }
 

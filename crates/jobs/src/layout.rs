@@ -18,6 +18,17 @@ pub trait Render {
     }
 }
 
+/// The filter for the rows in which a column has a value, or has none.
+pub fn equals(column: &str, value: Option<impl ToString>) -> String {
+    let Some(text) = value.map(|value| value.to_string()) else {
+        return format!("{column} = null");
+    };
+    match text.contains(|letter: char| !letter.is_alphanumeric() && letter != '_') {
+        true => format!("{column} = {}", serde_json::Value::from(text)),
+        false => format!("{column} = {text}"),
+    }
+}
+
 /// What a report says if one of its tables has forgotten rows.
 pub fn pruning_note(is_pruned: bool) -> Section {
     let line =
@@ -54,21 +65,24 @@ pub(crate) fn differences(differences: &[Difference], old_side: &str, new_side: 
     Table::bare(rows).into()
 }
 
-/// The sum that gives the gas of the receipts.
-pub(crate) fn gas_sum(instructions: u64, other: &OtherGas) -> Section {
+/// The sum that gives the gas of the receipts. `instruction_column` has a row's part of the first.
+pub(crate) fn gas_sum(instructions: u64, instruction_column: &str, other: &OtherGas) -> Section {
     let &OtherGas { intrinsic, precompiles, state, code_deposit, burnt, floor, refund } = other;
     let parts = [
-        ("instructions", instructions),
-        ("intrinsic", intrinsic),
-        ("precompiles", precompiles),
-        ("new state", state),
-        ("code deposit", code_deposit),
-        ("burnt by faults", burnt),
-        ("calldata floor", floor),
+        ("instructions", instructions, instruction_column),
+        ("intrinsic", intrinsic, "other_gas.intrinsic"),
+        ("precompiles", precompiles, "other_gas.precompiles"),
+        ("new state", state, "other_gas.state"),
+        ("code deposit", code_deposit, "other_gas.code_deposit"),
+        ("burnt by faults", burnt, "other_gas.burnt"),
+        ("calldata floor", floor, "other_gas.floor"),
     ];
-    let used = parts.iter().map(|(_, gas)| gas).sum::<u64>().saturating_sub(refund);
-    let rows = parts.into_iter().chain([("less refunds", refund), ("used", used)]);
-    let table = Table::bare(rows.map(|(label, gas)| [label.into(), Cell::Gas(gas)]));
+    let used = parts.iter().map(|(_, gas, _)| gas).sum::<u64>().saturating_sub(refund);
+    let parts = parts.into_iter().chain([("less refunds", refund, "other_gas.refund")]);
+    let rows = parts.map(|(label, gas, column)| {
+        [label.into(), Cell::Gas(gas).of_rows(format!("{column} > 0"))]
+    });
+    let table = Table::bare(rows.chain([["used".into(), Cell::Gas(used).of_rows("")]]));
     Table { title: "Gas".into(), ..table }.with_bars(1).into()
 }
 
@@ -118,7 +132,7 @@ fn call(line: &CallLine) -> Cell {
 pub fn call_diff(diff: &CallDiff) -> Vec<Section> {
     let pair = |position: usize| {
         let pair = &diff.calls[position];
-        let mark = match pair.differs() {
+        let mark = match pair.differs {
             _ if Some(position) == diff.first_difference => ">",
             true => "*",
             false => "",

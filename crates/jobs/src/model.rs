@@ -1,4 +1,4 @@
-use crate::{Document, Job, JobError, Render, Report, Run, Workspace, parse_address};
+use crate::{Document, Job, JobError, Presentation, Render, Report, Run, Workspace, parse_address};
 use alloy_primitives::Address;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -70,6 +70,8 @@ impl ModelSpec {
 
 impl Job for ModelSpec {
     const TYPE: &'static str = "model";
+    const PRESENTATION: Presentation =
+        Presentation { main_fields: &["address", "blocks"], main_columns: &[], is_test: false };
 
     type Findings = ModelReport;
 

@@ -85,6 +85,18 @@ pub(crate) fn run_passes<A: Analysis>(
     }
 }
 
+/// What the pass under way had come to at the checkpoint that `run` resumes.
+pub(crate) fn pass_so_far<A: Analysis>(
+    run: &Run<'_>,
+) -> Result<Option<Analyzed<A::Summary>>, JobError> {
+    let saved: Option<Saved<Finished, Draw, Checkpoint<A::Summary>>> = run.resumed()?;
+    Ok(saved.filter(|saved| saved.current.coverage.transactions > 0).map(|saved| Analyzed {
+        last: saved.current,
+        missing: BlockRanges::default(),
+        seconds: vec![saved.current_seconds],
+    }))
+}
+
 impl Pass<'_> {
     fn seconds(&self) -> f64 {
         self.earlier_seconds + self.start.elapsed().as_secs_f64()

@@ -1,13 +1,16 @@
 //! An analysis with its options and its report, and the job that runs any such one.
 
 use crate::{
-    Context, Document, Job, JobError, Render, Report, RuleOptions, Run, Task, Workspace,
-    job::request_of,
-    passes::{Passes, run_passes},
+    Context, Document, Job, JobError, Json, Presentation, Render, Report, RuleOptions, Run, Task,
+    Workspace,
+    job::{fields_of, request_of},
+    passes::{Analyzed, Passes, pass_so_far, run_passes},
     source::ChainNode,
+    studies::trace::TraceStudy,
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned, de::Error};
+use serde_json::json;
 use std::{
     borrow::Cow,
     path::{Path, PathBuf},
@@ -38,6 +41,8 @@ pub trait Study:
     const TAKES_RULES: bool = false;
     /// Whether it uses [`Context::symbols`]. Its command then has `--names`.
     const TAKES_NAMES: bool = false;
+    /// What the web page shows first.
+    const PRESENTATION: Presentation = Presentation::PLAIN;
 
     /// The fold over transactions. The schema of its row gives the columns of CSV and Parquet.
     type Analysis: Analysis<Row: JsonSchema>;
@@ -68,6 +73,11 @@ pub trait Study:
     /// How many passes to make over the selection, if the report is to time each.
     fn timed_passes(&self) -> Option<usize> {
         None
+    }
+
+    /// How to trace a row's transaction as these options ran it. They may add to the job's `rules`.
+    fn retrace(&self, _row: &Json, _rules: &mut RuleOptions) -> TraceStudy {
+        TraceStudy::default()
     }
 
     /// The files that options of the command alone ask for. Those have `#[serde(skip)]`.
@@ -221,7 +231,8 @@ impl<Found: Render> Render for Covered<Found> {
     fn timing(&self, seconds: f64) -> Vec<Section> {
         let Coverage { transactions, gas, .. } = self.coverage;
         if self.passes.len() <= 1 {
-            let work = Figures::default().count(transactions, "transaction").words(" in ");
+            let work =
+                Figures::default().count(transactions, "transaction").of_rows("").words(" in ");
             return vec![work.speed(transactions, gas, seconds).into()];
         }
         let pass = |(number, seconds): (u32, &f64)| {
@@ -258,8 +269,33 @@ impl<S: Study> StudyJob<S> {
         self.options.analysis(&Context { node, ..self.context(workspace, held) })
     }
 
+    fn report(
+        &self,
+        analysis: &S::Analysis,
+        done: Analyzed<Summary<S>>,
+        run: &Run<'_>,
+    ) -> Report<Covered<S::Findings>> {
+        let start = Instant::now();
+        let timed_passes = self.options.timed_passes();
+        let passed = S::Analysis::findings(&done.last.summary) == 0;
+        let found = self.options.conclude(analysis, done.last.summary);
+        let mut seconds = done.seconds.iter().sum();
+        if timed_passes.is_none() {
+            seconds += start.elapsed().as_secs_f64();
+        }
+        let findings = Covered {
+            coverage: done.last.coverage,
+            found,
+            stopped: done.last.stopped,
+            passes: timed_passes.map_or_default(|_| done.seconds),
+        };
+        let mut report = run.report::<Self>(findings, passed, seconds, &done.missing);
+        report.versions.engine = analysis.engine().label();
+        report
+    }
+
     /// The request from which other machines can set up the same analysis, if they can.
-    fn request_for_workers(&self, passes: usize) -> Option<crate::Json> {
+    fn request_for_workers(&self, passes: usize) -> Option<Json> {
         // Passes are repeated to time this machine, and only this machine knows where the node is.
         if !self.options.runs_on_workers() || passes > 1 || self.source.is_some() {
             return None;
@@ -275,6 +311,7 @@ impl<S: Study> StudyJob<S> {
 
 impl<S: Study> Job for StudyJob<S> {
     const TYPE: &'static str = S::NAME;
+    const PRESENTATION: Presentation = S::PRESENTATION;
 
     type Findings = Covered<S::Findings>;
 
@@ -298,30 +335,32 @@ impl<S: Study> Job for StudyJob<S> {
     fn run(&self, run: &mut Run<'_>) -> Result<Report<Self::Findings>, JobError> {
         let held = run.held()?;
         let analysis = self.analysis(run.workspace, &held, run.cancel)?;
-        let timed_passes = self.options.timed_passes();
-        let count = timed_passes.unwrap_or(1);
+        let count = self.options.timed_passes().unwrap_or(1);
         let for_workers =
             run.workspace.cluster.as_ref().and_then(|_| self.request_for_workers(count));
         let passes = Passes { count, for_workers, reads_history: self.reads_history() };
         let done = run_passes(&analysis, &self.selection, passes, run)?;
         S::require_work(&done.last.summary)?;
+        Ok(self.report(&analysis, done, run))
+    }
 
-        let start = Instant::now();
-        let passed = S::Analysis::findings(&done.last.summary) == 0;
-        let found = self.options.conclude(&analysis, done.last.summary);
-        let mut seconds = done.seconds.iter().sum();
-        if timed_passes.is_none() {
-            seconds += start.elapsed().as_secs_f64();
+    fn so_far(&self, run: &mut Run<'_>) -> Result<Option<Report<Self::Findings>>, JobError> {
+        let analysis = self.options.analysis(&self.context(run.workspace, &run.held()?))?;
+        Ok(pass_so_far::<S::Analysis>(run)?.map(|done| self.report(&analysis, done, run)))
+    }
+
+    fn what_if(&self, row: &Json) -> Option<Json> {
+        let mut rules = self.rules.clone();
+        let options = self.options.retrace(row, &mut rules);
+        let mut fields = fields_of(&options);
+        fields.extend(fields_of(&rules));
+        fields.retain(|_, value| !value.is_null() && *value != false);
+        if fields.is_empty() {
+            return None;
         }
-        let findings = Covered {
-            coverage: done.last.coverage,
-            found,
-            stopped: done.last.stopped,
-            passes: timed_passes.map_or_default(|_| done.seconds),
-        };
-        let mut report = run.report::<Self>(findings, passed, seconds, &done.missing);
-        report.versions.engine = analysis.engine().label();
-        Ok(report)
+        fields.extend(self.source.iter().map(|source| ("source".into(), json!(source))));
+        fields.extend(self.names.iter().map(|names| ("names".into(), json!(names))));
+        Some(fields)
     }
 
     fn run_task(

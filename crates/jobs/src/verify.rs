@@ -1,4 +1,4 @@
-use crate::{Job, JobError, Progress, Render, Report, Run, Workspace};
+use crate::{Job, JobError, Presentation, Progress, Render, Report, Run, Workspace};
 use alloy_primitives::B256;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -88,6 +88,8 @@ impl Checkpoint {
 
 impl Job for VerifySpec {
     const TYPE: &'static str = "verify";
+    const PRESENTATION: Presentation =
+        Presentation { main_fields: &["head"], main_columns: &[], is_test: true };
 
     type Findings = Verified;
 

@@ -5,8 +5,8 @@ use serde::Serialize;
 use substate_analysis::trace::Named;
 use substate_archive::Archive;
 use substate_model::{
-    BlockEnv, BlockRecord, Status, Substate, SystemStep, TxKind, TxPosition, TxRef, Verification,
-    schema,
+    BlockEnv, BlockRange, BlockRecord, Status, Substate, SystemStep, TxKind, TxPosition, TxRef,
+    Verification, schema,
 };
 use substate_replayer::ReplayError;
 
@@ -99,9 +99,49 @@ impl TransactionEntry {
         Ok(entries)
     }
 
+    /// The first `limit` transactions from `first` on that an account has any part in, and where to
+    /// go on from. No index leads to those, so one search reads only so many blocks.
+    pub fn involving(
+        archive: &Archive,
+        account: Address,
+        first: TxPosition,
+        limit: usize,
+    ) -> Result<(Vec<Self>, Option<TxPosition>), JobError> {
+        const SEARCHED_TRANSACTIONS: usize = 50_000;
+        let word = account.into_word();
+        let is_involved = |tx: &Substate| {
+            tx.message.from == account
+                || tx.message.to == Some(account)
+                || tx.output.write(account).is_some()
+                || tx.output.logs.iter().any(|log| log.topics().contains(&word))
+                || tx.reaches(&[account])
+        };
+        let mut entries = Vec::new();
+        let mut searched = 0;
+        let blocks = archive.ranges()?.intersection(&BlockRange::starting_at(first.block).into());
+        for number in blocks.numbers() {
+            if searched >= SEARCHED_TRANSACTIONS {
+                return Ok((entries, Some(TxPosition { block: number, index: 0 })));
+            }
+            let block = archive.block(number)?;
+            searched += block.transactions.len() + 1;
+            entries.extend(Self::all(&block, is_involved).filter(|entry| entry.position >= first));
+            if let Some(next) = entries.get(limit).map(|entry: &Self| entry.position) {
+                entries.truncate(limit);
+                return Ok((entries, Some(next)));
+            }
+        }
+        Ok((entries, None))
+    }
+
     fn all(block: &BlockRecord, wanted: impl Fn(&Substate) -> bool) -> impl Iterator<Item = Self> {
-        (0..).zip(&block.transactions).filter(move |(_, tx)| wanted(tx)).map(|(index, tx)| Self {
-            position: TxPosition { block: block.env.number, index },
+        let transactions = (0..).zip(&block.transactions).filter(move |(_, tx)| wanted(tx));
+        transactions.map(|(index, tx)| Self::of(block.env.number, index, tx))
+    }
+
+    pub(crate) fn of(block: u64, index: u32, tx: &Substate) -> Self {
+        Self {
+            position: TxPosition { block, index },
             hash: tx.hash,
             kind: tx.kind(),
             from: tx.message.from,
@@ -109,7 +149,7 @@ impl TransactionEntry {
             value: tx.message.value,
             status: tx.output.status,
             gas_used: tx.output.gas_used,
-        })
+        }
     }
 }
 
@@ -133,6 +173,10 @@ pub struct BlockView {
     pub transactions: Vec<TransactionEntry>,
     /// Changes outside transactions.
     pub system: Vec<SystemStep>,
+    /// The nearest earlier block that the archive holds.
+    pub previous: Option<u64>,
+    /// The nearest later one.
+    pub next: Option<u64>,
 }
 
 impl BlockView {
@@ -145,6 +189,19 @@ impl BlockView {
         let gas_used = block.gas_used();
         let transactions = TransactionEntry::all(&block, |_| true).collect();
         let BlockRecord { env, hash, parent_hash, verification, system, .. } = block;
-        Ok(Some(Self { env, hash, parent_hash, verification, gas_used, transactions, system }))
+        let held = archive.ranges()?;
+        let previous = held.without(&BlockRange::starting_at(number).into()).last();
+        let next = held.without(&BlockRange { first: 0, last: number }.into()).numbers().next();
+        Ok(Some(Self {
+            env,
+            hash,
+            parent_hash,
+            verification,
+            gas_used,
+            transactions,
+            system,
+            previous,
+            next,
+        }))
     }
 }

@@ -45,6 +45,13 @@ pub enum Cell {
         /// Whether it is good or bad.
         tone: Tone,
     },
+    /// A value that comes from some of a job's rows. A page leads from it to those.
+    Rows {
+        /// The value.
+        cell: Box<Self>,
+        /// Which rows, such as `impact = broken`; empty for all.
+        filter: String,
+    },
     /// Several values, with nothing between them.
     Line(Vec<Self>),
 }
@@ -97,15 +104,30 @@ impl Cell {
         Self::Badge { text: text.to_owned(), tone }
     }
 
+    /// The same value, with the rows that it comes from. There are none behind a zero.
+    pub fn of_rows(self, filter: impl Into<String>) -> Self {
+        match self {
+            Self::Empty | Self::Count(0) | Self::Gas(0) => self,
+            _ => Self::Rows { cell: self.into(), filter: filter.into() },
+        }
+    }
+
+    fn plain(&self) -> &Self {
+        match self {
+            Self::Rows { cell, .. } => cell,
+            _ => self,
+        }
+    }
+
     /// Whether a column of such cells is aligned to the right.
-    pub(crate) const fn is_numeric(&self) -> bool {
+    pub(crate) fn is_numeric(&self) -> bool {
         use Cell::{Bytes, Count, Gas, GasChange, Seconds, Share};
-        matches!(self, Count(_) | Gas(_) | GasChange(_) | Bytes(_) | Share(_) | Seconds(_))
+        matches!(self.plain(), Count(_) | Gas(_) | GasChange(_) | Bytes(_) | Share(_) | Seconds(_))
     }
 
     /// The size that a chart gives it.
-    pub(crate) const fn magnitude(&self) -> f64 {
-        match *self {
+    pub(crate) fn magnitude(&self) -> f64 {
+        match *self.plain() {
             Self::Count(value) | Self::Gas(value) | Self::Bytes(value) => value as f64,
             Self::Share(value) | Self::Seconds(value) => value,
             _ => 0.0,
@@ -129,6 +151,7 @@ impl fmt::Display for Cell {
             Self::Address(address) => write!(f, "{address:#x}"),
             Self::Transaction(position) => position.fmt(f),
             Self::Block(number) => number.fmt(f),
+            Self::Rows { cell, .. } => cell.fmt(f),
             Self::Line(parts) => parts.iter().try_for_each(|part| part.fmt(f)),
         }
     }

@@ -168,6 +168,14 @@ impl Figures {
         self.figure(count, &crate::format::plural(count, noun))
     }
 
+    /// Has the last number lead to these rows.
+    pub fn of_rows(mut self, filter: &str) -> Self {
+        if let Some(Phrase::Figure { value, .. }) = self.phrases.last_mut() {
+            *value = value.clone().of_rows(filter);
+        }
+        self
+    }
+
     /// Adds a length of time, and the rates that it comes to.
     pub fn speed(self, transactions: u64, gas: u64, seconds: f64) -> Self {
         let rate = |amount: f64| (amount / seconds) as u64;

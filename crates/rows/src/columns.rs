@@ -74,8 +74,21 @@ impl Columns {
         Self(columns)
     }
 
+    /// The name of each column.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(Column::name)
+    }
+
+    /// The position of the column with a name, in any letter case.
+    pub fn position(&self, name: &str) -> Result<usize, String> {
+        self.names().position(|own| own.eq_ignore_ascii_case(name)).ok_or_else(|| {
+            let names = Vec::from_iter(self.names()).join(", ");
+            format!("there is no column `{name:.40}`; the columns are {names}")
+        })
+    }
+
     /// The JSON of each column in a row. `None` is null, or a field that the row lacks.
-    pub(crate) fn cells<'a>(&self, line: &'a [u8]) -> io::Result<Vec<Option<&'a str>>> {
+    pub fn cells<'a>(&self, line: &'a [u8]) -> io::Result<Vec<Option<&'a str>>> {
         let fields: Fields<'a> = serde_json::from_slice(line)?;
         let mut cells = Vec::with_capacity(self.0.len());
         for columns in self.0.chunk_by(|left, right| left.field == right.field) {

@@ -9,6 +9,7 @@ mod column_chunk;
 mod column_values;
 mod columns;
 mod encoder;
+mod filter;
 mod parquet;
 mod parquet_table;
 
@@ -16,4 +17,5 @@ pub use crate::parquet::ParquetWriter;
 pub use column_values::ColumnValues;
 pub use columns::{Columns, Kind};
 pub use encoder::{RowEncoder, RowFormat};
+pub use filter::Filter;
 pub use parquet_table::ParquetTable;

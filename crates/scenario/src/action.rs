@@ -3,7 +3,7 @@
 use crate::{
     browser::Event,
     error::{At, Fault},
-    format::{Step, Text},
+    format::{Expect, Step, Text},
 };
 use itertools::Itertools;
 
@@ -59,8 +59,8 @@ impl Step {
         ];
         match strays.into_iter().find(|(_, is_stray)| *is_stray) {
             Some((key, _)) => Err(format!("`{key}` does not go with this step's action")).at(key),
-            None if action.is_none() && self.expect.is_none() => {
-                Err("this step does nothing".into())
+            None if action.is_none() && self.expect.as_ref().is_none_or(Expect::is_empty) => {
+                Err("this step does nothing, and expects nothing".into())
             }
             None => Ok(action),
         }

@@ -42,32 +42,23 @@ impl Document {
         let text = substate_files::read_text(path).map_err(|error| {
             ScenarioError::Mistake(format!("{origin}: {}", substate_model::describe(&error)))
         })?;
-        Self::parse(
-            &text,
-            path.extension().is_some_and(|own| own.eq_ignore_ascii_case("toml")),
-            origin,
-        )
+        let is_toml = path.extension().is_some_and(|own| own.eq_ignore_ascii_case("toml"));
+        let (value, lines) = parse(&text, is_toml, &origin)?;
+        Self::new(&value, lines, origin)
     }
 
-    /// Reads a request's object, or its text: TOML if the first line that says anything is.
+    /// Reads a request's object, or its text.
     pub fn of(value: &Value, origin: String) -> Result<Self, ScenarioError> {
         let Value::String(text) = value else { return Self::new(value, Lines::default(), origin) };
-        let text = text.trim_start_matches('\u{feff}');
-        let first =
-            text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
-        let sign = first.and_then(|line| line.chars().find(|sign| "[=:{".contains(*sign)));
-        Self::parse(text, matches!(sign, Some('[' | '=')), origin)
+        let (value, lines) = parse(text, is_toml(text), &origin)?;
+        Self::new(&value, lines, origin)
     }
 
-    fn parse(text: &str, is_toml: bool, origin: String) -> Result<Self, ScenarioError> {
-        let parsed = match is_toml {
-            _ if text.len() > MAX_TEXT_BYTES => Err("a scenario can have at most 16 MiB".into()),
-            true => parse_toml(text),
-            false => parse_yaml(text),
-        };
-        let (value, lines) =
-            parsed.map_err(|problem| ScenarioError::Mistake(format!("{origin}: {problem}")))?;
-        Self::new(&value, lines, origin)
+    /// The text of a scenario as JSON, with every number as it is written.
+    pub fn json_of(text: &str, origin: String) -> Result<Value, ScenarioError> {
+        let (value, lines) = parse(text, is_toml(text), &origin)?;
+        Self::new(&value, lines, origin)?;
+        Ok(value)
     }
 
     fn new(value: &Value, lines: Lines, origin: String) -> Result<Self, ScenarioError> {
@@ -99,6 +90,24 @@ impl Document {
             [self.origin.clone()].into_iter().chain(place).chain([problem]).join(": "),
         )
     }
+}
+
+/// Whether the first line that says anything is TOML.
+fn is_toml(text: &str) -> bool {
+    let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let first = lines.find(|line| !line.is_empty() && !line.starts_with('#'));
+    let sign = first.and_then(|line| line.chars().find(|sign| "[=:{".contains(*sign)));
+    matches!(sign, Some('[' | '='))
+}
+
+fn parse(text: &str, is_toml: bool, origin: &str) -> Result<(Value, Lines), ScenarioError> {
+    let text = text.trim_start_matches('\u{feff}');
+    let parsed = match is_toml {
+        _ if text.len() > MAX_TEXT_BYTES => Err("a scenario can have at most 16 MiB".into()),
+        true => parse_toml(text),
+        false => parse_yaml(text),
+    };
+    parsed.map_err(|problem| ScenarioError::Mistake(format!("{origin}: {problem}")))
 }
 
 /// A key without a value would be as good as left out, and an expectation would pass unchecked.

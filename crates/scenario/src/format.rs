@@ -252,6 +252,18 @@ pub(crate) struct Expect {
     pub(crate) no_fault: Option<NoFault>,
 }
 
+impl Expect {
+    /// Whether it would hold whatever happens. An empty list of `events` says that there are none.
+    pub(crate) fn is_empty(&self) -> bool {
+        let Value::Object(keys) = serde_json::json!(self) else { unreachable!("it is a struct") };
+        keys.iter().all(|(key, value)| match (key.as_str(), value) {
+            ("variables" | "balances", Value::Object(entries)) => entries.is_empty(),
+            ("holds", Value::Array(conditions)) => conditions.is_empty(),
+            _ => false,
+        })
+    }
+}
+
 #[skip_serializing_none]
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

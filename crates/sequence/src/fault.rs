@@ -24,8 +24,9 @@ pub(crate) enum Proof {
     SameEffects,
     /// The sequence pays as it does now, both in its own blocks and in shifted ones.
     SamePayments(Shift),
-    /// The stranger ends with more of what is lost, and no less ether or of any of these tokens.
-    Gain(Vec<Address>),
+    /// The stranger gains more of what is lost than it has earned, and ends with no less ether or
+    /// of any of these tokens.
+    Gain { tokens: Vec<Address>, earned: U256 },
     /// The last step changes this slot.
     Change { contract: Address, slot: U256 },
     /// The last step succeeds, and the code of these accounts has this many ways to send ether.

@@ -151,7 +151,7 @@ impl Writer<'_, '_> {
                 lines.extend_from_slice(&shifted.statements);
                 format!("isAsFound && {}", self.same_effects(&shifted, &payees)?)
             }
-            Proof::Gain(tokens) => {
+            Proof::Gain { tokens, earned } => {
                 let lost = fault.loss.and_then(|loss| loss.token).unwrap_or_default();
                 let assets =
                     [Address::ZERO].into_iter().chain(tokens.iter().copied()).collect_vec();
@@ -160,12 +160,12 @@ impl Writer<'_, '_> {
                 let start =
                     [format!("uint256[{}] memory had;", assets.len())].into_iter().chain(notes);
                 lines.splice(end.stake_steps..end.stake_steps, start);
-                let mut checks = assets.iter().enumerate().map(|(at, asset)| {
-                    format!(
-                        "holding({asset}) {} had[{at}]",
-                        if *asset == lost { ">" } else { ">=" }
-                    )
-                });
+                let margin = if earned.is_zero() { String::new() } else { format!(" + {earned}") };
+                let mut checks =
+                    assets.iter().enumerate().map(|(at, asset)| match *asset == lost {
+                        true => format!("holding({asset}) > had[{at}]{margin}"),
+                        false => format!("holding({asset}) >= had[{at}]"),
+                    });
                 checks.join("\n            && ")
             }
             Proof::Change { contract, slot } => {

@@ -88,7 +88,13 @@ impl Judge<'_> {
         let is_unprivileged = before.is_unprivileged() && step.is_unprivileged();
         let mut found = Vec::new();
         let mut raise = |oracle, contract, place, event| {
-            if self.oracles.contains(&oracle) {
+            // A callee that is made to fail shows whether failures are noticed. Whatever else comes
+            // of it rests on code that the callee does not have.
+            let is_real = || {
+                matches!(oracle, Oracle::ExceptionDisorder | Oracle::GaslessSend)
+                    || !before.has_imagined_step && !step.is_imagined()
+            };
+            if self.oracles.contains(&oracle) && is_real() {
                 found.push(Suspicion { key: Key { oracle, contract, place }, event });
             }
         };

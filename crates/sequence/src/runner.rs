@@ -17,6 +17,8 @@ pub struct Node {
     pub stake_steps: usize,
     /// How many of the other steps not anyone at all could have taken.
     pub privileged_steps: usize,
+    /// Whether any step has run on code or rules that the chain does not have.
+    pub has_imagined_step: bool,
     /// Whether the last step succeeded.
     pub has_succeeded: bool,
     /// The keys of the slots that the last step changed.
@@ -63,6 +65,7 @@ impl Node {
             length: 0,
             stake_steps: 0,
             privileged_steps: 0,
+            has_imagined_step: false,
             has_succeeded: true,
             written: Vec::new(),
             outputs: Vec::new(),
@@ -104,6 +107,7 @@ impl Node {
             length: self.length + 1,
             stake_steps: self.stake_steps + usize::from(is_stake),
             privileged_steps: self.privileged_steps + usize::from(is_privileged),
+            has_imagined_step: self.has_imagined_step || step.is_imagined(),
             values: Vec::new(),
             has_succeeded: ran.success().is_some(),
             written,

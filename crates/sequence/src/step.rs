@@ -172,8 +172,12 @@ impl Step {
 
     /// Whether anyone at all could make it happen.
     pub fn is_unprivileged(&self) -> bool {
-        self.is_by_stranger()
-            && !matches!(self.context, Some(Context::Callee { .. } | Context::Fork(_)))
+        self.is_by_stranger() && !self.is_imagined()
+    }
+
+    /// Whether it runs on code or rules that the chain does not have.
+    pub const fn is_imagined(&self) -> bool {
+        matches!(self.context, Some(Context::Callee { .. } | Context::Fork(_)))
     }
 
     /// Whether someone hands tokens to the stranger with it.

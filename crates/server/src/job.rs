@@ -14,6 +14,9 @@ pub(crate) struct Job {
     /// The type of its request, such as `replay`.
     #[serde(rename = "type")]
     pub(crate) kind: String,
+    /// Its request in a line, without the defaults.
+    #[serde(default)]
+    pub(crate) summary: Option<String>,
     pub(crate) status: Status,
     /// The scheduled check that it is a run of.
     pub(crate) check: Option<String>,
@@ -96,10 +99,11 @@ impl Status {
 }
 
 impl Job {
-    pub(crate) fn new(id: u64, kind: &str, check: Option<String>) -> Self {
+    pub(crate) fn new(id: u64, kind: &str, summary: String, check: Option<String>) -> Self {
         Self {
             id,
             kind: kind.to_owned(),
+            summary: Some(summary),
             status: Status::Enqueued,
             check,
             verdict: None,

@@ -11,6 +11,7 @@ mod error;
 mod job;
 mod metrics;
 mod queue;
+mod row_search;
 mod rows;
 mod server;
 mod settings;

@@ -9,7 +9,7 @@ use std::{
 };
 
 /// Reaching any row takes reading fewer than this many, or about this many bytes.
-const ROWS_PER_MARK: u64 = 4096;
+pub(crate) const ROWS_PER_MARK: u64 = 4096;
 const BYTES_PER_MARK: u64 = 4 << 20;
 const BUFFER_BYTES: usize = 64 << 10;
 const COMPRESSION_LEVEL: i32 = 1;
@@ -45,6 +45,21 @@ pub(crate) struct RowPaths {
 }
 
 impl RowIndex {
+    /// Whether its rows are of format 1, and so lack columns that reports refer to.
+    pub(crate) const fn is_of_format_1(&self) -> bool {
+        !self.plain_offsets.is_empty()
+    }
+
+    /// The first row after `row` that can be reached without reading that one.
+    pub(crate) fn stretch_end(&self, row: u64) -> u64 {
+        let end = match self.frames.iter().find(|mark| mark.row > row) {
+            Some(mark) => mark.row,
+            None if self.is_of_format_1() => (row + 1).next_multiple_of(ROWS_PER_MARK),
+            None => u64::MAX,
+        };
+        end.min(self.counts.stored)
+    }
+
     /// The row after the last that a page from `first` on can have.
     pub(crate) fn page_end(&self, first: u64, rows: u64, bytes: u64) -> u64 {
         let mut later = self.frames.iter().skip_while(|mark| mark.row <= first).peekable();

@@ -180,10 +180,7 @@ pub const ETHER: &str = "ether";
 impl Symbols {
     /// Explains the run that `watch` has just seen, which began on `before`.
     pub fn explain(&self, watch: &Watch, output: &Output, before: &mut dyn State) -> Explanation {
-        let seen = watch.seen();
-        let calls = seen.frames.iter().map(|frame| self.call_line(frame)).collect();
-        let unlisted_calls = seen.unlisted;
-        drop(seen);
+        let (calls, unlisted_calls) = self.call_lines(watch);
         let events = output.logs.iter().map(|log| self.describe_event(log)).collect();
         Explanation {
             calls,
@@ -191,6 +188,12 @@ impl Symbols {
             events,
             changes: self.changes(watch, &output.writes, before),
         }
+    }
+
+    /// The calls that `watch` has just listed, and how many more there were.
+    pub fn call_lines(&self, watch: &Watch) -> (Vec<CallLine>, u64) {
+        let seen = watch.seen();
+        (seen.frames.iter().map(|frame| self.call_line(frame)).collect(), seen.unlisted)
     }
 
     /// What some writes change.
@@ -318,7 +321,7 @@ impl Symbols {
             .collect()
     }
 
-    fn call_line(&self, Frame { depth, call, data, exit }: &Frame) -> CallLine {
+    fn call_line(&self, Frame { depth, call, data, exit, .. }: &Frame) -> CallLine {
         let to = self.book.name(call.code_address);
         let output = exit.as_ref().map_or(&[][..], |exit| &exit.output);
         let is_precompile = exit.as_ref().is_some_and(|exit| exit.is_precompile);

@@ -27,7 +27,7 @@ pub use storage::{Declaration, Field, Variable};
 pub use symbols::Symbols;
 pub use syntax::Invocation;
 pub use value::{Comparison, amount, text_of};
-pub use watch::Watch;
+pub use watch::{Frame, Watch};
 
 use substate_evm::StateError;
 

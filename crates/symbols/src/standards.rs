@@ -12,7 +12,7 @@ static STANDARDS: LazyLock<Artifact> = LazyLock::new(|| {
 });
 
 impl Symbols {
-    /// Also knows ERC-20, 721, 1155, 4337, 4626 and WETH. What it knew before goes first.
+    /// Also knows ERC-20, 721, 1155, 4337 and 4626, and the commonest contracts. What it knew before goes first.
     pub fn with_standards(mut self) -> Self {
         self.add(None, &STANDARDS);
         self

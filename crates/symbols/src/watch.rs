@@ -24,12 +24,19 @@ pub(crate) struct Seen {
     open: Vec<(Call, Option<usize>)>,
 }
 
+/// A call or a creation that a [`Watch`] has seen.
 #[derive(Debug)]
-pub(crate) struct Frame {
-    pub(crate) depth: usize,
-    pub(crate) call: Call,
-    pub(crate) data: Bytes,
-    pub(crate) exit: Option<Exit>,
+pub struct Frame {
+    /// Zero for the outermost.
+    pub depth: usize,
+    /// How it began.
+    pub call: Call,
+    /// Its call data.
+    pub data: Bytes,
+    /// How it ended.
+    pub exit: Option<Exit>,
+    /// Whether only the start of its data or its output is kept.
+    pub is_cut: bool,
 }
 
 impl Watch {
@@ -38,6 +45,31 @@ impl Watch {
         let Seen { frames, unlisted, open, .. } = &mut *self.0.borrow_mut();
         (*frames, *unlisted, *open) = Default::default();
         self
+    }
+
+    /// The first calls of the last run, in the order in which they began.
+    pub fn frames(&self) -> Ref<'_, [Frame]> {
+        Ref::map(self.seen(), |seen| &seen.frames[..])
+    }
+
+    /// Executes an instruction and watches it. Returns what [`Instruction::execute`] does.
+    #[inline]
+    pub fn execute(&self, instruction: &mut Instruction<'_, '_>) -> Option<u64> {
+        match instruction.opcode() {
+            op::KECCAK256 => {
+                let offset = instruction.peek(0);
+                let length = instruction.peek(1);
+                let gas = instruction.execute()?;
+                self.preimages().note(instruction.peek(0), &instruction.memory(offset, length));
+                Some(gas)
+            }
+            // The optimiser hashes the slot of an array or a string itself, but must read it.
+            op::SLOAD | op::SSTORE => {
+                self.preimages().derive(&[], instruction.peek(0));
+                instruction.execute()
+            }
+            _ => instruction.execute(),
+        }
     }
 
     pub(crate) fn seen(&self) -> Ref<'_, Seen> {
@@ -66,8 +98,12 @@ impl Watch {
     }
 }
 
-fn kept(data: &[u8], depth: usize) -> Bytes {
-    Bytes::copy_from_slice(if depth == 0 { data } else { &data[..data.len().min(MAX_DATA_BYTES)] })
+impl Frame {
+    fn keep(&mut self, data: &[u8]) -> Bytes {
+        let length = if self.depth == 0 { data.len() } else { data.len().min(MAX_DATA_BYTES) };
+        self.is_cut |= length < data.len();
+        Bytes::copy_from_slice(&data[..length])
+    }
 }
 
 impl Observer for &Watch {
@@ -80,6 +116,7 @@ impl Observer for &Watch {
                 call: call.clone(),
                 data: Bytes::new(),
                 exit: None,
+                is_cut: false,
             }),
             None => *unlisted += 1,
         }
@@ -89,33 +126,20 @@ impl Observer for &Watch {
     fn call_data(&mut self, data: &[u8]) {
         let Seen { frames, open, .. } = &mut *self.0.borrow_mut();
         if let Some(&(_, Some(position))) = open.last() {
-            frames[position].data = kept(data, open.len() - 1);
+            frames[position].data = frames[position].keep(data);
         }
     }
 
     #[inline]
     fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
-        match instruction.opcode() {
-            op::KECCAK256 => {
-                let offset = instruction.peek(0);
-                let length = instruction.peek(1);
-                if instruction.execute().is_some() {
-                    self.preimages().note(instruction.peek(0), &instruction.memory(offset, length));
-                }
-            }
-            // The optimiser hashes the slot of an array or a string itself, but must read it.
-            op::SLOAD | op::SSTORE => {
-                self.preimages().derive(&[], instruction.peek(0));
-                instruction.execute();
-            }
-            _ => _ = instruction.execute(),
-        }
+        self.execute(instruction);
     }
 
     fn exit(&mut self, exit: &Exit) {
         let Seen { frames, open, .. } = &mut *self.0.borrow_mut();
         if let Some((_, Some(position))) = open.pop() {
-            frames[position].exit = Some(Exit { output: kept(&exit.output, open.len()), ..*exit });
+            let output = frames[position].keep(&exit.output);
+            frames[position].exit = Some(Exit { output, ..*exit });
         }
     }
 }

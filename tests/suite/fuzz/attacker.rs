@@ -53,3 +53,10 @@ fn an_invariant_is_pursued_past_its_trivial_break_and_towards_its_bound() {
         |calls: &Vec<String>| calls.iter().all(|call| call.starts_with("the stranger"));
     assert!(calls.iter().any(|calls| calls.len() >= 34 && is_by_strangers(calls)), "{calls:?}");
 }
+
+#[test]
+#[cfg_attr(not(all(solc, openzeppelin)), ignore = "needs solc and openzeppelin: make tools")]
+fn the_price_that_a_call_asks_for_is_paid() {
+    let report = found_alone("Tickets");
+    assert!(oracles(&report).contains(&"assertion"), "{report}");
+}

@@ -349,3 +349,98 @@ contract Properties is Capped {
 
     function property_owned() external view returns (bool) { return owner != address(0); }
 }
+
+// What is locked can be taken out again and again, unless `keepsBooks`.
+contract Locker {
+    IERC20 immutable coin;
+    bool immutable keepsBooks;
+    mapping(address => uint256) locked;
+    mapping(address => uint256) since;
+
+    constructor(IERC20 coin_, bool keepsBooks_) { (coin, keepsBooks) = (coin_, keepsBooks_); }
+
+    function lock(uint256 amount) external {
+        coin.transferFrom(msg.sender, address(this), amount);
+        locked[msg.sender] += amount;
+        since[msg.sender] = block.timestamp;
+    }
+
+    function unlock() external {
+        require(block.timestamp >= since[msg.sender] + 7 days);
+        uint256 amount = locked[msg.sender];
+        if (keepsBooks) locked[msg.sender] = 0;
+        coin.transfer(msg.sender, amount + amount / 100);
+    }
+}
+
+contract Batcher {
+    struct Order { address to; uint256 value; bytes data; }
+
+    IERC20 public immutable coin;
+
+    constructor(IERC20 coin_) { coin = coin_; }
+
+    function run(Order[] calldata orders) external {
+        for (uint256 i; i < orders.length; i++) {
+            (bool isDone,) = orders[i].to.call{value: orders[i].value}(orders[i].data);
+            require(isDone);
+        }
+    }
+}
+
+// It should pay only the one whom it was told of.
+contract Bounty {
+    IERC20 immutable coin;
+    mapping(address => bool) isListed;
+    mapping(address => bool) isPaid;
+
+    constructor(IERC20 coin_, address winner) { (coin, isListed[winner]) = (coin_, true); }
+
+    function claim() external {
+        require(!isPaid[msg.sender]);
+        isPaid[msg.sender] = true;
+        coin.transfer(msg.sender, 10 ether);
+    }
+}
+
+contract ForSale {
+    address public owner = msg.sender;
+    mapping(address => uint256) owed;
+
+    function buy() external payable {
+        require(msg.value == 1 ether);
+        owed[owner] += msg.value;
+        owner = msg.sender;
+    }
+
+    function collect() external {
+        uint256 amount = owed[msg.sender];
+        owed[msg.sender] = 0;
+        (bool isPaid,) = msg.sender.call{value: amount}("");
+        require(isPaid);
+    }
+}
+
+// It does not look at what its token answers, and its token never answers false.
+contract Trusting {
+    IERC20 immutable coin;
+    uint256 public total;
+
+    constructor(IERC20 coin_) { coin = coin_; }
+
+    function put(uint96 amount) external {
+        coin.transferFrom(msg.sender, address(this), amount);
+        total += amount;
+        assert(coin.balanceOf(address(this)) >= total);
+    }
+}
+
+contract Tickets {
+    uint256 public sold;
+
+    function buy(uint8 count) external payable {
+        require(msg.value == count * uint256(0.0123 ether));
+        assert(count < 200);
+        sold += count;
+    }
+}

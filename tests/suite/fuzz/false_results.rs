@@ -89,3 +89,15 @@ fn time_passes_at_any_step_and_no_idle_step_is_left() {
     let steps = report["findings"][0]["reproducer"]["steps"].as_array().unwrap();
     assert_eq!(json!([oracles(&report), steps.len()]), json!([["assertion"], 2]));
 }
+
+#[test]
+#[cfg_attr(not(all(solc, openzeppelin)), ignore = "needs solc and openzeppelin: make tools")]
+fn a_token_that_cannot_fail_breaks_no_invariant_and_no_assertion() {
+    let scratch = Scratch::with_case(
+        "contracts: { coin: { is: Coin }, target: { is: Trusting, args: [coin] } }
+steps: ['call': 'coin.approve(target, max)', 'call': 'target.put(5 ether)']",
+    );
+    let invariant = "coin.balanceOf(target) >= total";
+    let report = scratch.search(&["setup.yaml", "--target", "target", "--invariant", invariant]);
+    assert_eq!(oracles(&report), [""; 0]);
+}

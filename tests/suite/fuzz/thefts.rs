@@ -86,3 +86,37 @@ fn only_arithmetic_that_wraps_by_mistake_is_an_overflow() {
     let report = found_alone("SoundArithmetic");
     assert_eq!(oracles(&report), [""; 0], "{}", report["findings"][0]["calls"]);
 }
+
+#[test]
+#[cfg_attr(not(all(solc, openzeppelin)), ignore = "needs solc and openzeppelin: make tools")]
+fn a_payout_that_can_be_drawn_twice_is_no_interest() {
+    for (keeps_books, expected) in [(false, &["token_gain"][..]), (true, &[])] {
+        let scratch = Scratch::with_case(&format!(
+            "contracts: {{ coin: {{ is: Coin }}, target: {{ is: Locker, args: [coin, {keeps_books}] }} }}
+steps: ['call': 'coin.approve(target, max)', 'call': 'target.lock(1000 ether)']"
+        ));
+        let report = scratch.search(&[&scratch.record_case(), "--executions", "30000"]);
+        assert_eq!(oracles(&report), expected);
+    }
+}
+
+#[test]
+#[cfg_attr(not(all(solc, openzeppelin)), ignore = "needs solc and openzeppelin: make tools")]
+fn a_call_within_a_list_and_a_forgotten_list_of_payees_are_thefts() {
+    for target in ["Batcher, args: [coin]", "Bounty, args: [coin, alice]"] {
+        let claim =
+            if target.contains("alice") { "{ call: target.claim(), from: alice }" } else { "" };
+        let scratch = Scratch::with_case(&format!(
+            "contracts: {{ coin: {{ is: Coin }}, target: {{ is: {target} }} }}
+steps: [{{ call: 'coin.transfer(target, 1000 ether)' }}, {claim}]"
+        ));
+        let report = scratch.search(&["setup.yaml", "--target", "target"]);
+        assert_eq!(oracles(&report), ["token_gain"], "{target}");
+    }
+}
+
+#[test]
+#[cfg_attr(not(all(solc, openzeppelin)), ignore = "needs solc and openzeppelin: make tools")]
+fn buying_the_owners_place_is_no_takeover() {
+    assert_eq!(oracles(&found_alone("ForSale")), [""; 0]);
+}

@@ -29,6 +29,12 @@ pub struct CallRequest {
 }
 
 impl CallRequest {
+    /// A call that pays nothing.
+    pub(crate) fn view(from: Address, to: Address, data: Bytes, gas: u64) -> Self {
+        let gas = Some(U64::from(gas));
+        Self { from: Some(from), to: Some(to), data: Some(data), gas, ..Self::default() }
+    }
+
     pub(super) fn gas(&self) -> Option<u64> {
         self.gas.map(|gas| gas.to())
     }

@@ -13,12 +13,12 @@ pub use report::{
     RangeWaste, SiteWaste, Waste,
 };
 
-use crate::OtherGas;
+use crate::{OpcodeSet, OtherGas};
 use alloy_primitives::{Address, B256};
 use builder::Builder;
 use schemars::JsonSchema;
-use serde::Serialize;
-use std::{cell::Cell, num::NonZeroU64};
+use serde::{Serialize, Serializer};
+use std::{cell::Cell, collections::BTreeSet, num::NonZeroU64};
 use substate_evm::{Executor, StateError};
 use substate_replayer::{Analysis, Intake, Step, Subject};
 
@@ -35,7 +35,7 @@ pub struct DeadCode {
 }
 
 /// The instructions and the gas of one transaction, by class.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct DeadCodeRow {
     /// Number of the block that holds the transaction.
     pub block: u64,
@@ -51,6 +51,19 @@ pub struct DeadCodeRow {
     pub waste: Waste,
     /// The transaction's gas outside instructions.
     pub other_gas: OtherGas,
+    /// The opcodes of its wasted instructions.
+    pub wasted_opcodes: OpcodeSet,
+    /// The code that has those instructions, each as `ADDRESS:CODE_HASH`.
+    #[schemars(with = "Vec<String>")]
+    #[serde(serialize_with = "code_names")]
+    pub wasteful_code: BTreeSet<(Address, B256)>,
+}
+
+fn code_names<S: Serializer>(
+    code: &BTreeSet<(Address, B256)>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(code.iter().map(|(address, hash)| format!("{address:#x}:{hash}")))
 }
 
 /// Runs a transaction and hands over its graph; `None` if that would be over the limit of size.
@@ -88,17 +101,16 @@ impl Analysis for DeadCode {
     ) -> Result<Step<DeadCodeRow>, StateError> {
         let block = subject.env.number;
         let substate = subject.substate;
-        let (waste, other_gas) = with_graph(subject, executor, |graph| {
-            summary.add(block / self.range_blocks, &self.contracts, graph)
-        })?;
-        Ok(DeadCodeRow {
+        let mut row = DeadCodeRow {
             block,
             index: subject.index,
             hash: substate.hash,
             gas: substate.output.gas_used,
-            waste,
-            other_gas,
-        }
-        .into())
+            ..DeadCodeRow::default()
+        };
+        with_graph(subject, executor, |graph| {
+            summary.add(block / self.range_blocks, &self.contracts, graph, &mut row);
+        })?;
+        Ok(row.into())
     }
 }

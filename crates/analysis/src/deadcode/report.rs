@@ -1,7 +1,7 @@
 //! The sums of the classes: in all, by range, by opcode, by contract and by place in the code.
 
 use super::{
-    Class, DeadCode, Executed, Graph,
+    Class, DeadCode, DeadCodeRow, Executed, Graph,
     sites::{Site, Sites},
 };
 use crate::{OtherGas, opcode_name};
@@ -279,10 +279,11 @@ impl DeadCodeSummary {
         range: u64,
         listed: &[Address],
         graph: Option<(&Graph, OtherGas)>,
-    ) -> (Waste, OtherGas) {
+        row: &mut DeadCodeRow,
+    ) {
         let Some((graph, other_gas)) = graph else {
             self.too_large += 1;
-            return Default::default();
+            return;
         };
         self.opcodes.0.resize(256, Counts::default());
         let mut waste = Waste::default();
@@ -301,6 +302,7 @@ impl DeadCodeSummary {
                 ] {
                     (*instructions, *sum) = (*instructions + 1, *sum + gas);
                 }
+                row.wasted_opcodes.insert_if(opcode, class.is_wasted());
                 let Some(sites) = &mut sites else { continue };
                 let site = sites.site(pc, opcode);
                 let wasted = u64::from(class.is_wasted());
@@ -315,6 +317,9 @@ impl DeadCodeSummary {
             };
             sites.iter_mut().for_each(|sites| sites.wasted_gas += part.weight());
             waste.merge(part.waste);
+            if part.waste.instructions.wasted() > 0 {
+                row.wasteful_code.insert((call.code_address, call.code_hash));
+            }
             let instance = Instance {
                 waste: part.waste,
                 listed_runs: is_listed.into(),
@@ -331,7 +336,8 @@ impl DeadCodeSummary {
             });
         }
         self.other_gas.merge(other_gas);
-        (waste, other_gas)
+        row.waste = waste;
+        row.other_gas = other_gas;
     }
 
     /// The top rows of each table.

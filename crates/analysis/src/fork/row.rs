@@ -89,6 +89,10 @@ pub struct ForkRow {
     pub fails_silently: bool,
     /// How it goes after the earlier transactions of its block, if effects are carried.
     pub carried: Option<Carried>,
+    /// `least_gas_limit` as a multiple of the transaction's own.
+    pub limit_multiple: Option<f64>,
+    /// The reason without the transaction's own amounts, which the report groups it by.
+    pub reason_kind: Option<String>,
     /// What differs, where names were given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub divergence: Option<Divergence>,
@@ -127,6 +131,7 @@ impl ForkRow {
             gas_after: new.map(|new| new.output.gas_used),
             changes: run.changes,
             failure: None,
+            reason_kind: reason.as_deref().map(without_amounts),
             reason,
             filled: 0,
             sender: message.from,
@@ -146,6 +151,7 @@ impl ForkRow {
             fixed_gas: None,
             fails_silently: false,
             carried: None,
+            limit_multiple: None,
             divergence: None,
             counted_limit: message.gas_limit,
             succeeded_in_history: subject.substate.output.status == Status::Success,
@@ -176,10 +182,12 @@ impl ForkRow {
         }
         if is_least {
             self.least_gas_limit = Some(run.gas_limit);
+            self.limit_multiple = Some(run.gas_limit as f64 / self.gas_limit.max(1) as f64);
             self.gas_at_least_limit = effects.map(|effects| effects.output.gas_used);
         }
         if let Attempt::Unknown(reason) = run.attempt {
             self.reason = Some(format!("with more gas: {reason}"));
+            self.reason_kind = self.reason.as_deref().map(without_amounts);
         }
         if let Some(Diagnosis { site, depth }) = diagnosis {
             self.cause = Some(site.cause);
@@ -259,4 +267,11 @@ fn impact(baseline: &Baseline<'_>, run: &Run, outcome: Outcome) -> Impact {
         _ if run.has_same_effects() => Impact::EffectsChanged,
         _ => Impact::Broken,
     }
+}
+
+/// A transaction's own amounts would give each invalid one a group to itself.
+fn without_amounts(reason: &str) -> String {
+    let is_amount =
+        |word: &&str| word.starts_with('(') && word[1..].starts_with(|c: char| c.is_ascii_digit());
+    Vec::from_iter(reason.split(' ').filter(|word| !is_amount(word))).join(" ")
 }

@@ -164,8 +164,8 @@ impl ForkSummary {
         if let Some(divergence) = &row.divergence {
             self.divergences.push(divergence.clone());
         }
-        if let Some(reason) = &row.reason {
-            self.reasons.row(without_amounts(reason)).merge(Group::of(row));
+        if let Some(reason) = &row.reason_kind {
+            self.reasons.row(reason.clone()).merge(Group::of(row));
         }
         if is_violation {
             self.violation_count += 1;
@@ -288,11 +288,4 @@ impl ForkSummary {
         };
         self.causes.top().map(row).collect()
     }
-}
-
-/// A transaction's own amounts would give each invalid one a group to itself.
-fn without_amounts(reason: &str) -> String {
-    let is_amount =
-        |word: &&str| word.starts_with('(') && word[1..].starts_with(|c: char| c.is_ascii_digit());
-    Vec::from_iter(reason.split(' ').filter(|word| !is_amount(word))).join(" ")
 }

@@ -7,11 +7,11 @@ pub use report::{
     CodeSizes, Cost, FunctionCost, NamedCost, ProfileFindings, ProfileSummary, SizeBand, Storage,
 };
 
-use crate::{ledger::Ledger, what_if::WhatIf};
+use crate::{OpcodeSet, OtherGas, ledger::Ledger, what_if::WhatIf};
 use alloy_primitives::{Address, B256, Selector};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use std::fmt;
+use serde::{Deserialize, Serialize, Serializer};
+use std::{collections::BTreeSet, fmt};
 use substate_evm::{Call, Executor, Exit, Instruction, Observer, Start, StateError};
 use substate_model::{Precompile, Status};
 use substate_replayer::{Analysis, Intake, Merge, Step, Subject};
@@ -57,6 +57,29 @@ pub struct ProfileRow {
     pub slots_written: u64,
     /// Why a what-if does not run. The row then counts nothing.
     pub error: Option<String>,
+    /// Its gas outside instructions.
+    pub other_gas: OtherGas,
+    /// The opcodes that it ran.
+    pub opcodes: OpcodeSet,
+    /// The precompiles that it called.
+    #[schemars(with = "Vec<String>")]
+    pub precompiles: BTreeSet<Precompile>,
+    /// The code that it called, each as `ADDRESS:SELECTOR`. A call with no selector has `0x`.
+    #[schemars(with = "Vec<String>")]
+    #[serde(serialize_with = "function_names")]
+    pub functions: BTreeSet<(Address, Option<Selector>)>,
+}
+
+/// How a row names a function.
+pub fn function_name(contract: Address, selector: Option<Selector>) -> String {
+    format!("{contract:#x}:{}", selector.map_or("0x".into(), |selector| selector.to_string()))
+}
+
+fn function_names<S: Serializer>(
+    functions: &BTreeSet<(Address, Option<Selector>)>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(functions.iter().map(|&(to, selector)| function_name(to, selector)))
 }
 
 /// What a frame runs.
@@ -119,6 +142,7 @@ impl Observer for Profiler<'_> {
 
     #[inline]
     fn instruction(&mut self, instruction: &mut Instruction<'_, '_>) {
+        self.row.opcodes.insert_if(instruction.opcode(), true);
         let cost = &mut self.opcodes[usize::from(instruction.opcode())];
         let gas = instruction.execute().unwrap_or(0);
         (cost.count, cost.gas) = (cost.count + 1, cost.gas + gas);
@@ -144,10 +168,12 @@ impl Observer for Profiler<'_> {
             && let Some(name) = Precompile::at(call.code_address)
         {
             self.summary.precompiles.entry(name).or_default().merge(own);
+            self.row.precompiles.insert(name);
             self.stack.pop();
             self.stack.push(Callee::Precompile(name));
         } else if call.code_bytes > 0 && !call.is_creation {
             self.summary.add_call(&call, own, exit.gas_used);
+            self.row.functions.insert((call.code_address, call.selector));
         }
         if own.gas > 0 {
             self.summary
@@ -230,6 +256,7 @@ impl Profile {
             state_gas: other_gas.state,
             slots_read: storage.slots_read,
             slots_written: storage.slots_written,
+            other_gas,
             ..row
         }))
     }

@@ -82,7 +82,7 @@ impl Tracing {
                 recorded,
                 executor,
             )? {
-                Ok(old) => Named::of(old.subject(recorded), &self.symbols, executor)?,
+                Ok(old) => old,
                 Err(reason) => {
                     return Ok(TraceRow {
                         error: Some(format!("without the change, {reason}")),
@@ -90,8 +90,7 @@ impl Tracing {
                     });
                 }
             };
-            let new = Named::of(subject, &self.symbols, executor)?;
-            row.diff = Some(CallDiff::of(&old.explanation, &new.explanation));
+            row.diff = Some(CallDiff::of(old.subject(recorded), subject, &self.symbols, executor)?);
         }
         let change = self.what_if.as_ref().map(|what_if| &what_if.change);
         let overrides = change.map_or_default(|change| change.overrides_for([recorded.substate]));

@@ -10,7 +10,7 @@ use alloy_primitives::{Address, U256};
 use itertools::Itertools;
 use rand::{
     RngExt,
-    seq::{IndexedRandom, SliceRandom},
+    seq::{IndexedRandom, IteratorRandom, SliceRandom},
 };
 use std::sync::Arc;
 use substate_evm::StateError;
@@ -67,7 +67,12 @@ impl Lane<'_, '_> {
             takes.into_iter().unique_by(|it| (it.step.function(), it.flow.gained)).collect_vec();
         takes.truncate(MAX_TAKES);
         // A reward may be claimed twice.
-        takes.extend(takes.choose(&mut self.rng).filter(|it| it.amount.is_none()).copied());
+        if let Some(position) = (0..takes.len()).choose(&mut self.rng)
+            && takes[position].amount.is_none()
+        {
+            let again = if self.rng.random() { position } else { takes.len() };
+            takes.insert(again, takes[position]);
+        }
         let other = accomplice_of(actor);
         let names_other =
             |step: &Step| step.from == other || step.words().contains(&word_of(other));

@@ -8,7 +8,7 @@ use crate::{
     assets::Flow,
     learning::{Lesson, Opening, Position},
     moves::{self, Move},
-    mutation::{DAY, MAX_INNER_CALLS},
+    mutation::{DAY, MAX_INNER_CALLS, YEAR},
     values::scaled,
 };
 use alloy_primitives::{Address, U256};
@@ -89,6 +89,7 @@ impl<'a> Lane<'a, '_> {
 
         // Books that are not brought up to date go stale only as time passes.
         self.idle_seconds = [0, 0, 0, DAY, 30 * DAY][self.rng.random_range(0..5)];
+        self.idle_after = self.campaign.start.length;
 
         let [entries, faults] = [self.result.entries.len(), self.result.faults.len()];
         let mut lessons = Vec::new();
@@ -108,6 +109,11 @@ impl<'a> Lane<'a, '_> {
             if matches!(opening, Opening::FrontRun | Opening::Sandwich) {
                 break;
             }
+        }
+        // What has been paid in may be locked, or earn something, for a time.
+        if self.idle_seconds == 0 && from.has_paid_in && self.rng.random_ratio(1, 4) {
+            self.idle_seconds = if self.rng.random() { 30 * DAY } else { YEAR };
+            self.idle_after = node.length;
         }
         self.cash_out(node, actor)?;
         self.idle_seconds = 0;

@@ -94,6 +94,8 @@ fn shape(key: Key, end: &Node) -> u64 {
     let role = |step: &Step| (step.function(), step.is_unprivileged(), step.waits());
     let roles = std::collections::BTreeSet::from_iter(end.links().map(|(_, step)| role(step)));
     let mut hasher = DefaultHasher::new();
-    (key, roles).hash(&mut hasher);
+    let has_repeat =
+        end.links().tuple_windows().any(|((_, one), (_, other))| one.data == other.data);
+    (key, roles, has_repeat).hash(&mut hasher);
     hasher.finish()
 }

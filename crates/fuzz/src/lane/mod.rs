@@ -11,6 +11,7 @@ use crate::{
     Campaign, Rng,
     campaign::Entry,
     coverage::{Coverage, Novelty},
+    interface::Kind,
     learning::{Ending, Lesson},
     model::{advance, values_of},
     moves::{Move, Moves},
@@ -62,8 +63,10 @@ pub(crate) struct Lane<'a, 'r> {
     budget: u64,
     /// What it may still spend on steps that have more than the usual gas.
     spare_gas: u64,
-    /// The time that passes before the first step of the heist in hand.
+    /// The time that passes within the heist in hand.
     idle_seconds: u32,
+    /// The length of the sequence after which that time passes.
+    idle_after: usize,
     coverage: Coverage,
     probe: Probe,
     recent: Vec<U256>,
@@ -89,6 +92,7 @@ impl<'a, 'r> Lane<'a, 'r> {
             budget,
             spare_gas: if has_spare_gas { MAX_STEP_GAS } else { 0 },
             idle_seconds: 0,
+            idle_after: 0,
             coverage: campaign.standing.coverage.clone(),
             probe: Probe::new(&campaign.recording.boundary),
             recent: Vec::new(),
@@ -150,7 +154,7 @@ impl<'a, 'r> Lane<'a, 'r> {
         if !senders.allow(step.from) {
             step.from = self.plain_mutator().sender(Role::Stranger);
         }
-        if before.length == self.campaign.start.length {
+        if before.length == self.idle_after {
             step.wait_seconds = step.wait_seconds.max(self.idle_seconds);
         }
         step.gas = step.gas.filter(|_| self.spare_gas > 0);
@@ -226,10 +230,15 @@ impl<'a, 'r> Lane<'a, 'r> {
         self.result.executions += 1;
         self.result.successes += u64::from(ran.success().is_some());
         let mut function = step.function();
-        if self.campaign.interface.find(function).is_none() {
+        let entrance = self.campaign.interface.find(function);
+        if entrance.is_none() {
             function.selector = None;
         }
-        self.result.tallies.entry(function).or_default().add(ran, &self.probe);
+        let takes_no_ether = entrance.is_some_and(|it| {
+            it.arguments.is_some() && !matches!(it.kind, Kind::Payable | Kind::Fallback)
+        });
+        let is_unwanted = takes_no_ether && !step.value.is_zero();
+        self.result.tallies.entry(function).or_default().add(ran, &self.probe, is_unwanted);
         if step.gas.is_some() {
             let used = ran.effects.as_ref().map_or(0, |effects| effects.output.gas_used);
             self.spare_gas = self.spare_gas.saturating_sub(used);

@@ -45,8 +45,8 @@ pub(super) fn run_all(spec: &FuzzSpec, run: &mut Run<'_>) -> Result<Fuzzed, JobE
     let counted_at = Instant::now();
     let subject = Subject::of(spec, run)?;
     let options = spec.options(subject.symbols(spec.names.as_deref()))?;
-    let saved = match run.resumed::<String>()? {
-        Some(text) => serde_json::from_str(&text).map_err(|_| JobError::StaleCheckpoint)?,
+    let saved = match Saved::resumed(run)? {
+        Some(saved) => saved,
         None => Saved {
             pending: subject.contracts(spec, run)?.into_iter().rev().collect(),
             knowledge: spec.knowledge.as_deref().cloned().unwrap_or_default(),
@@ -82,6 +82,21 @@ pub(super) fn run_all(spec: &FuzzSpec, run: &mut Run<'_>) -> Result<Fuzzed, JobE
     })
 }
 
+/// What had been found by the checkpoint that `run` resumes.
+pub(super) fn so_far(spec: &FuzzSpec, run: &mut Run<'_>) -> Result<Option<Fuzzed>, JobError> {
+    let Some(mut saved) = Saved::resumed(run)? else { return Ok(None) };
+    let subject = Subject::of(spec, run)?;
+    let options = spec.options(subject.symbols(spec.names.as_deref()))?;
+    if let Some((&contract, standing)) = saved.pending.last().zip(saved.standing.take()) {
+        let recording = subject.recording(contract, spec)?;
+        let campaign = Campaign::new(recording, &options, &saved.knowledge, Some(standing))?;
+        saved.add(campaign, spec);
+    }
+    let missing = subject.missing();
+    let Saved { report, total_seconds: seconds, .. } = saved;
+    Ok(Some(Fuzzed { report, seconds, missing, symbols: options.symbols }))
+}
+
 fn no_sources() -> JobError {
     let problem = "lcov needs a .sol file, in --names or as a scenario's `source`, that compiles to \
                    the deployed code; the compiler and its settings must be the same";
@@ -89,6 +104,18 @@ fn no_sources() -> JobError {
 }
 
 impl Saved {
+    fn resumed(run: &Run<'_>) -> Result<Option<Self>, JobError> {
+        let saved = run.resumed::<String>()?.map(|text| serde_json::from_str(&text));
+        saved.transpose().map_err(|_| JobError::StaleCheckpoint)
+    }
+
+    fn add(&mut self, campaign: Campaign<'_>, spec: &FuzzSpec) {
+        let (mut report, findings) = campaign.finish(&mut self.knowledge);
+        report.lcov.take_if(|_| !spec.lcov);
+        self.report.add_contract(report);
+        self.report.add_findings(findings);
+    }
+
     /// How many contracts are still to be fuzzed, at most.
     fn contracts_left(&self, spec: &FuzzSpec) -> usize {
         let wanted = spec.top.map_or(usize::MAX, |top| top as usize - self.report.contracts.len());
@@ -166,10 +193,7 @@ impl Campaigns<'_> {
                 return Err(JobError::Interrupted);
             }
         }
-        let (mut report, findings) = campaign.finish(&mut saved.knowledge);
-        report.lcov.take_if(|_| !spec.lcov);
-        saved.report.add_contract(report);
-        saved.report.add_findings(findings);
+        saved.add(campaign, spec);
         saved.count_time(counted_at);
         Ok(())
     }

@@ -8,8 +8,8 @@ mod subject;
 pub use report::FuzzReport;
 
 use crate::{
-    Document, Job, JobError, Json, Report, Run, Workspace, parse_address, rules::check_overrides,
-    source::ChainNode,
+    Document, Job, JobError, Json, Presentation, Report, Run, Workspace, parse_address,
+    rules::check_overrides, source::ChainNode,
 };
 use alloy_primitives::Address;
 use schemars::JsonSchema;
@@ -136,6 +136,11 @@ fn one_or_many<'de, D: serde::Deserializer<'de>, T: std::str::FromStr<Err: std::
 
 impl Job for FuzzSpec {
     const TYPE: &'static str = "fuzz";
+    const PRESENTATION: Presentation = Presentation {
+        main_fields: &["address", "executions", "invariant", "oracle"],
+        main_columns: &[],
+        is_test: true,
+    };
 
     type Findings = FuzzReport;
 
@@ -157,7 +162,7 @@ impl Job for FuzzSpec {
 
     fn run(&self, run: &mut Run<'_>) -> Result<Report<FuzzReport>, JobError> {
         let start = Instant::now();
-        let mut done = match &self.reproduce {
+        let done = match &self.reproduce {
             Some(reproducer) => {
                 let symbols = self.names.as_deref().map_or_default(Names::symbols);
                 campaigns::Fuzzed {
@@ -169,6 +174,20 @@ impl Job for FuzzSpec {
             }
             None => campaigns::run_all(self, run)?,
         };
+        self.report(done, run)
+    }
+
+    fn so_far(&self, run: &mut Run<'_>) -> Result<Option<Report<FuzzReport>>, JobError> {
+        campaigns::so_far(self, run)?.map(|done| self.report(done, run)).transpose()
+    }
+}
+
+impl FuzzSpec {
+    fn report(
+        &self,
+        mut done: campaigns::Fuzzed,
+        run: &Run<'_>,
+    ) -> Result<Report<FuzzReport>, JobError> {
         for finding in &mut done.report.findings {
             self.export(finding, &done.symbols)?;
         }
@@ -177,9 +196,7 @@ impl Job for FuzzSpec {
         let passed = done.report.findings.is_empty();
         Ok(run.report::<Self>(done.report, passed, done.seconds, &done.missing))
     }
-}
 
-impl FuzzSpec {
     const fn has_scenario(&self) -> bool {
         self.scenario.is_some() || self.scenario_file.is_some()
     }

@@ -2,8 +2,8 @@ mod from_node;
 mod report;
 
 use crate::{
-    Job, JobError, Progress, Report, Run, Source, Workspace, duration::parse_duration,
-    parse_address,
+    Job, JobError, Presentation, Progress, Report, Run, Source, Workspace,
+    duration::parse_duration, parse_address,
 };
 use alloy_primitives::{Address, B256};
 use schemars::JsonSchema;
@@ -78,6 +78,11 @@ pub struct RecordSpec {
 impl Job for RecordSpec {
     const TYPE: &'static str = "record";
     const WRITES: bool = true;
+    const PRESENTATION: Presentation = Presentation {
+        main_fields: &["source", "blocks", "last", "follow"],
+        main_columns: &[],
+        is_test: false,
+    };
 
     type Findings = RecordSummary;
 

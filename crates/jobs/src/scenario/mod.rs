@@ -4,7 +4,7 @@ mod report;
 
 pub use report::{ScenarioReport, scenario_section};
 
-use crate::{Job, JobError, Progress, Report, Run, Workspace, source::ChainNode};
+use crate::{Job, JobError, Presentation, Progress, Report, Run, Workspace, source::ChainNode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
@@ -66,9 +66,7 @@ impl ScenarioSpec {
     }
 
     fn run_all(&self, run: &mut Run<'_>) -> Result<Vec<Outcome>, JobError> {
-        let saved = run.resumed::<String>()?.map(|text| serde_json::from_str(&text)).transpose();
-        let mut outcomes: Vec<Outcome> =
-            saved.map_err(|_| JobError::StaleCheckpoint)?.unwrap_or_default();
+        let mut outcomes = outcomes_so_far(run)?;
         let workspace = run.workspace;
         let report_bytes = Cell::new(run.resume.map_or(0, <[u8]>::len));
         let mut history = None;
@@ -106,8 +104,23 @@ impl ScenarioSpec {
     }
 }
 
+fn outcomes_so_far(run: &Run<'_>) -> Result<Vec<Outcome>, JobError> {
+    let saved = run.resumed::<String>()?.map(|text| serde_json::from_str(&text)).transpose();
+    Ok(saved.map_err(|_| JobError::StaleCheckpoint)?.unwrap_or_default())
+}
+
+fn report_of(scenarios: Vec<Outcome>, seconds: f64, run: &Run<'_>) -> Report<ScenarioReport> {
+    let errors = scenarios.iter().filter(|outcome| outcome.error.is_some()).count();
+    let passed = scenarios.iter().filter(|outcome| outcome.passed).count();
+    let failed = scenarios.len() - passed - errors;
+    let report = ScenarioReport { passed, failed, errors, scenarios };
+    run.report::<ScenarioSpec>(report, failed + errors == 0, seconds, &BlockRanges::default())
+}
+
 impl Job for ScenarioSpec {
     const TYPE: &'static str = "scenario";
+    const PRESENTATION: Presentation =
+        Presentation { main_fields: &["scenario"], main_columns: &[], is_test: true };
 
     type Findings = ScenarioReport;
 
@@ -132,11 +145,12 @@ impl Job for ScenarioSpec {
         if mistakes.len() == scenarios.len() {
             return Err(JobError::invalid("scenario", mistakes.join("\n")));
         }
-        let errors = mistakes.len();
-        let passed = scenarios.iter().filter(|outcome| outcome.passed).count();
-        let failed = scenarios.len() - passed - errors;
-        let report = ScenarioReport { passed, failed, errors, scenarios };
-        let seconds = start.elapsed().as_secs_f64();
-        Ok(run.report::<Self>(report, failed + errors == 0, seconds, &BlockRanges::default()))
+        Ok(report_of(scenarios, start.elapsed().as_secs_f64(), run))
+    }
+
+    fn so_far(&self, run: &mut Run<'_>) -> Result<Option<Report<ScenarioReport>>, JobError> {
+        let scenarios = outcomes_so_far(run)?;
+        let seconds = scenarios.iter().map(|outcome| outcome.seconds).sum();
+        Ok((!scenarios.is_empty()).then(|| report_of(scenarios, seconds, run)))
     }
 }

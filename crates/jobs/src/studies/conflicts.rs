@@ -1,6 +1,6 @@
 //! How parallel blocks are.
 
-use crate::{Context, JobError, OutputFile, Render, Study, Workspace, layout};
+use crate::{Context, JobError, OutputFile, Presentation, Render, Study, Workspace, layout};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -36,6 +36,20 @@ Examples:
   substate conflicts
   substate conflicts --blocks 19M- --cores 32 --rows blocks.parquet
   substate conflicts --blocks 19426587 --graph block.svg";
+    const PRESENTATION: Presentation = Presentation {
+        main_fields: &["blocks", "cores"],
+        main_columns: &[
+            "block",
+            "transactions",
+            "gas",
+            "independent",
+            "critical_path_gas",
+            "speed_up",
+            "speed_up_on_cores",
+            "access_list_bytes",
+        ],
+        is_test: false,
+    };
 
     type Analysis = Conflicts;
     type Findings = ConflictFindings;
@@ -84,7 +98,9 @@ impl Render for ConflictFindings {
         let times = |ratio: f64| Cell::from(format!("{ratio:.2}x"));
         let figures = Figures::default()
             .figure(Cell::Share(self.independent_share), "of transactions wait for no other")
+            .of_rows("")
             .figure(Cell::Gas(self.critical_path_gas), "gas on critical paths")
+            .of_rows("")
             .figure(times(self.speed_up), "at most");
         let speed_ups =
             self.speed_ups.iter().map(|row| [row.cores.to_string().into(), times(row.speed_up)]);
@@ -121,7 +137,12 @@ fn key(row: &ContendedKey) -> [Cell; 5] {
     let slot = row
         .slot
         .map_or_else(|| "balance, nonce or code".into(), |slot| Cell::code(format!("{slot:#x}")));
-    [row.address.into(), slot, row.conflicts.into(), row.critical.into(), row.example.into()]
+    // A block's row lists only its most contended keys.
+    let mut filter = format!("keys has {:#x}", row.address);
+    filter.extend(row.slot.map(|slot| format!(" and keys has {slot:#x}")));
+    let account = Cell::from(row.address).of_rows(&filter);
+    let conflicts = Cell::Count(row.conflicts).of_rows(filter);
+    [account, slot, conflicts, row.critical.into(), row.example.into()]
 }
 
 fn access_lists(lists: &AccessLists) -> Section {

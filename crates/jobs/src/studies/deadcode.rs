@@ -1,6 +1,6 @@
 //! What gas is wasted.
 
-use crate::{Context, JobError, OutputFile, Render, Study, Workspace, layout};
+use crate::{Context, JobError, OutputFile, Presentation, Render, Study, Workspace, layout};
 use alloy_primitives::{Address, B256};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -47,6 +47,20 @@ Examples:
   substate deadcode
   substate deadcode --address 0xdac17f958d2ee523a2206206994597c13d831ec7
   substate deadcode --tx 19426587:0 --graph graph.svg";
+    const PRESENTATION: Presentation = Presentation {
+        main_fields: &["blocks", "address"],
+        main_columns: &[
+            "block",
+            "index",
+            "gas",
+            "instructions.total",
+            "instructions.dead",
+            "instructions.redundant_store",
+            "instructions.rolled_back",
+            "gas_by_class.dead",
+        ],
+        is_test: false,
+    };
 
     type Analysis = DeadCode;
     type Findings = DeadCodeFindings;
@@ -109,8 +123,8 @@ impl Render for DeadCodeFindings {
     fn sections(&self) -> Vec<Section> {
         let Waste { instructions, gas_by_class } = self.waste;
         let mut sections = vec![
-            classes("Instructions", instructions, Cell::Count),
-            classes("Their gas", gas_by_class, Cell::Gas),
+            classes("Instructions", "instructions", instructions, Cell::Count),
+            classes("Their gas", "gas_by_class", gas_by_class, Cell::Gas),
             Section::note(line![
                 "Wasted: ",
                 bounds(self.wasted_share, Cell::Share),
@@ -121,7 +135,7 @@ impl Render for DeadCodeFindings {
             Section::note(
                 "The lower figure takes every executed branch as needed, and the upper one none.",
             ),
-            layout::gas_sum(gas_by_class.total, &self.other_gas),
+            layout::gas_sum(gas_by_class.total, "gas_by_class.total", &self.other_gas),
         ];
         sections.extend(by_range(&self.ranges));
         sections.extend(rankings(self).map(Section::from));
@@ -142,18 +156,32 @@ fn bounds(Bounds { lower, upper }: Bounds, cell: fn(f64) -> Cell) -> Cell {
     line![cell(lower), " to ", cell(upper)]
 }
 
-fn classes(title: &str, counts: Classes, cell: fn(u64) -> Cell) -> Section {
-    let parts = CLASSES.map(|(class, tone)| Part::new(words(class), cell(counts.of(class)), tone));
+fn classes(title: &str, column: &str, counts: Classes, cell: fn(u64) -> Cell) -> Section {
+    let parts = CLASSES.map(|(class, tone)| {
+        let amount = cell(counts.of(class)).of_rows(format!("{column}.{class} > 0"));
+        Part::new(words(class), amount, tone)
+    });
     Section::Shares { title: title.into(), parts: parts.into() }
 }
 
 fn by_range(ranges: &[RangeWaste]) -> Vec<Section> {
+    let filter = |RangeWaste { first, last, .. }: &RangeWaste| {
+        format!("block >= {first} and block <= {last} and instructions.total > 0")
+    };
     let histogram = |title: &str, measure: fn(&RangeWaste) -> Bounds, cell: fn(f64) -> Cell| {
         let column = |range: &RangeWaste| {
             let Bounds { lower, upper } = measure(range);
             let parts = vec![
-                Part::new("with every branch needed", cell(lower), Tone::Bad),
-                Part::new("more with no branch needed", cell(upper - lower), Tone::Info),
+                Part::new(
+                    "with every branch needed",
+                    cell(lower).of_rows(filter(range)),
+                    Tone::Bad,
+                ),
+                Part::new(
+                    "more with no branch needed",
+                    cell(upper - lower).of_rows(filter(range)),
+                    Tone::Info,
+                ),
             ];
             Column { label: format!("block {}", number(range.first)), parts }
         };
@@ -162,7 +190,7 @@ fn by_range(ranges: &[RangeWaste]) -> Vec<Section> {
     let row = |range: &RangeWaste| {
         [
             format!("{}-{}", range.first, range.last).into(),
-            range.transactions.into(),
+            Cell::Count(range.transactions).of_rows(filter(range)),
             bounds(range.wasted_share, Cell::Share),
             bounds(range.wasted_gas_per_transaction, gas),
         ]
@@ -180,26 +208,30 @@ fn by_range(ranges: &[RangeWaste]) -> Vec<Section> {
 }
 
 fn rankings(findings: &DeadCodeFindings) -> [Table; 4] {
-    let wasted = |name: Cell, Waste { instructions, gas_by_class: gas }: Waste| {
+    let wasted = |name: Cell, filter: String, Waste { instructions, gas_by_class: gas }: Waste| {
         [
-            name,
-            instructions.wasted().into(),
-            Cell::Gas(gas.wasted()),
+            name.of_rows(&filter),
+            Cell::Count(instructions.wasted()).of_rows(&filter),
+            Cell::Gas(gas.wasted()).of_rows(filter),
             Cell::share(gas.wasted(), gas.total),
         ]
     };
-    let opcodes = findings.opcodes.iter().map(|row| wasted(Cell::code(&row.opcode), row.waste));
-    let addresses = findings
-        .addresses
-        .iter()
-        .map(|row| wasted(marked(row.contract.into(), row.is_init_code), row.waste));
+    let in_code = |code_hash: B256| format!("wasteful_code has {code_hash}");
+    let opcodes = findings.opcodes.iter().map(|row| {
+        wasted(Cell::code(&row.opcode), format!("wasted_opcodes has {}", row.opcode), row.waste)
+    });
+    let addresses = findings.addresses.iter().map(|row| {
+        let filter = format!("wasteful_code has {:#x}", row.contract);
+        wasted(marked(row.contract.into(), row.is_init_code), filter, row.waste)
+    });
     let codes = findings.contracts.iter().map(|row| {
         let owner = owner(row.contract, row.code_hash, row.instances);
-        wasted(marked(owner, row.is_init_code), row.waste)
+        wasted(marked(owner, row.is_init_code), in_code(row.code_hash), row.waste)
     });
     let sites = findings.sites.iter().map(|site| {
+        let owner = owner(site.contract, site.code_hash, site.instances);
         [
-            marked(owner(site.contract, site.code_hash, site.instances), site.is_init_code),
+            marked(owner, site.is_init_code).of_rows(in_code(site.code_hash)),
             Cell::code(&site.opcode),
             Cell::code(site.pc),
             site.wasted.into(),

@@ -1,17 +1,22 @@
 //! Where gas goes.
 
-use crate::{Context, JobError, OutputFile, Render, Study, Workspace, layout};
+use super::trace::TraceStudy;
+use crate::{
+    Context, JobError, Json, OutputFile, Presentation, Render, RuleOptions, Study, Workspace,
+    layout,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use substate_analysis::profile::{
-    FunctionCost, NamedCost, Profile, ProfileFindings, ProfileSummary, Storage,
+    FunctionCost, NamedCost, Profile, ProfileFindings, ProfileSummary, Storage, function_name,
 };
 use substate_analysis::what_if::{GasLimit, MessageChange};
 use substate_model::Selection;
 use substate_report::{
     Cell, Section, Table,
     format::{bytes, counted},
+    line,
 };
 
 /// Say where gas goes: by opcode, precompile, contract and function.
@@ -36,6 +41,21 @@ Examples:
   substate profile --to amsterdam --gas-limit 10x";
     const READS_HISTORY: bool = true;
     const TAKES_RULES: bool = true;
+    const PRESENTATION: Presentation = Presentation {
+        main_fields: &["blocks", "address", "to"],
+        main_columns: &[
+            "block",
+            "index",
+            "gas",
+            "instructions",
+            "calls",
+            "depth",
+            "slots_read",
+            "slots_written",
+            "error",
+        ],
+        is_test: false,
+    };
 
     type Analysis = Profile;
     type Findings = ProfileFindings;
@@ -51,6 +71,10 @@ Examples:
 
     fn conclude(&self, _: &Profile, summary: ProfileSummary) -> ProfileFindings {
         summary.findings()
+    }
+
+    fn retrace(&self, _: &Json, _: &mut RuleOptions) -> TraceStudy {
+        TraceStudy { gas_limit: self.gas_limit, ..TraceStudy::default() }
     }
 
     fn files(
@@ -70,18 +94,25 @@ Examples:
 impl Render for ProfileFindings {
     fn sections(&self) -> Vec<Section> {
         let executed = self.instructions.gas + self.other_gas.precompiles;
-        let named = |NamedCost { name, cost }: &NamedCost| {
-            [
-                Cell::code(name),
-                cost.count.into(),
-                Cell::Gas(cost.gas),
-                Cell::share(cost.gas, executed),
-            ]
+        let named = |column: &'static str| {
+            move |NamedCost { name, cost }: &NamedCost| {
+                let filter = format!("{column} has {name}");
+                [
+                    Cell::code(name),
+                    Cell::Count(cost.count).of_rows(&filter),
+                    Cell::Gas(cost.gas).of_rows(filter),
+                    Cell::share(cost.gas, executed),
+                ]
+            }
         };
         let contracts = self.contracts.iter().map(|row| {
-            let [contract, _, calls, own, total, state] = function(row);
+            let [contract, _, calls, own, total, state] =
+                function(row, &format!("{:#x}", row.contract));
             [contract, calls, own, total, state]
         });
+        let functions = self.selectors.iter();
+        let functions =
+            functions.map(|row| function(row, &function_name(row.contract, row.selector)));
         let bands = self.code.bands.iter().filter(|band| band.calls + band.deployments > 0);
         let bands = bands.map(|band| {
             [band.up_to.0.min(self.code.largest.0), band.calls, band.deployments].map(Cell::from)
@@ -89,11 +120,11 @@ impl Render for ProfileFindings {
         let cut = |key| self.cut_tables.rows_of(key);
         vec![
             Section::Picture { title: "Gas by call stack".into(), svg: self.flame_graph.clone() },
-            layout::gas_sum(self.instructions.gas, &self.other_gas),
+            layout::gas_sum(self.instructions.gas, "instruction_gas", &self.other_gas),
             Table::new(
                 "By opcode",
                 ["opcode", "count", "gas", "share"],
-                self.opcodes.iter().map(named),
+                self.opcodes.iter().map(named("opcodes")),
             )
             .ranking(None)
             .with_bars(2)
@@ -101,7 +132,7 @@ impl Render for ProfileFindings {
             Table::new(
                 "By precompile",
                 ["precompile", "calls", "gas", "share"],
-                self.precompiles.iter().map(named),
+                self.precompiles.iter().map(named("precompiles")),
             )
             .ranking(None)
             .with_bars(2)
@@ -117,7 +148,7 @@ impl Render for ProfileFindings {
             Table::new(
                 "By function",
                 ["contract", "selector", "calls", "own gas", "with callees", "state gas"],
-                self.selectors.iter().map(function),
+                functions,
             )
             .ranking(cut("selectors"))
             .with_bars(3)
@@ -143,20 +174,21 @@ fn gaps(findings: &ProfileFindings) -> Section {
         lines.push(format!("Newly failing, and counted as far as they get: {transactions}. --gas-limit 10x may help.").into());
     }
     if findings.not_run > 0 {
-        let transactions = counted(findings.not_run, "transaction");
-        lines.push(
-            format!("Left out, as not valid or for state that is not known: {transactions}").into(),
-        );
+        let transactions = Cell::from(counted(findings.not_run, "transaction"));
+        let lead = "Left out, as not valid or for state that is not known: ";
+        lines.push(line![lead, transactions.of_rows("error != null")]);
     }
     Section::Note { lines }
 }
 
-fn function(row: &FunctionCost) -> [Cell; 6] {
+/// `name` is what the rows have for it.
+fn function(row: &FunctionCost, name: &str) -> [Cell; 6] {
+    let filter = format!("functions has {name}");
     [
-        row.contract.into(),
+        Cell::from(row.contract).of_rows(&filter),
         row.selector.map(Cell::code).into(),
-        row.cost.count.into(),
-        Cell::Gas(row.cost.gas),
+        Cell::Count(row.cost.count).of_rows(&filter),
+        Cell::Gas(row.cost.gas).of_rows(filter),
         Cell::Gas(row.total_gas),
         Cell::GasChange(row.state_gas),
     ]
@@ -172,8 +204,8 @@ fn storage(sums: &Storage) -> Table {
     ];
     let slots = [
         "slots".into(),
-        sums.slots_read.into(),
-        sums.slots_written.into(),
+        Cell::Count(sums.slots_read).of_rows("slots_read > 0"),
+        Cell::Count(sums.slots_written).of_rows("slots_written > 0"),
         sums.slots_created.into(),
         sums.slots_cleared.into(),
     ];

@@ -1,6 +1,6 @@
 //! Replay with its equality check.
 
-use crate::{Context, Document, JobError, Render, Study, Workspace, layout};
+use crate::{Context, Document, JobError, Presentation, Render, Study, Workspace, layout};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use substate_engines::{EngineCheck, Evm2, OtherEvm, TestRunner};
@@ -127,6 +127,11 @@ Examples:
   substate replay --sample 100000 --baseline accepted.json --junit replay.xml
   substate replay --engine evm2
   substate replay --sample 1000 --engine-command 'evm statetest'";
+    const PRESENTATION: Presentation = Presentation {
+        main_fields: &["blocks", "address", "engine"],
+        main_columns: &["block", "index", "hash", "gas", "matched", "differences", "skipped"],
+        is_test: true,
+    };
 
     type Analysis = EngineCheck;
     type Findings = ReplayFindings;
@@ -183,20 +188,22 @@ impl Render for ReplayFindings {
 
         let mut figures = Figures::default()
             .count(matched + mismatched + skipped, "transaction")
+            .of_rows("")
             .figure(matched, "matched")
-            .figure(mismatched, "mismatched");
+            .of_rows("matched = true")
+            .figure(mismatched, "mismatched")
+            .of_rows("matched = false and skipped = null");
         if known > 0 {
             figures = figures.words(" (").figure(known, "in the baseline").words(")");
         }
         if skipped > 0 {
-            figures = figures.figure(skipped, "skipped");
+            figures = figures.figure(skipped, "skipped").of_rows("skipped != null");
         }
         sections.push(figures.into());
         for (reason, count) in &self.summary.skips {
-            sections.push(Section::note(format!(
-                "Skipped {}: {reason}",
-                counted(*count, "transaction")
-            )));
+            let transactions = Cell::from(counted(*count, "transaction"))
+                .of_rows(layout::equals("skipped", Some(reason)));
+            sections.push(Section::note(line!["Skipped ", transactions, format!(": {reason}")]));
         }
         if engine_faults > 0 {
             sections.push(Section::note(format!(

@@ -1,6 +1,9 @@
 //! Traces in geth's shapes.
 
-use crate::{Context, Document, JobError, Json, Render, Study, StudyJob, Workspace, parse_address};
+use crate::{
+    Context, Document, JobError, Json, Presentation, Render, RuleOptions, Study, StudyJob,
+    Workspace, parse_address,
+};
 use alloy_primitives::{Address, Bytes};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +15,7 @@ use substate_analysis::{
 use substate_evm::{Executor, State};
 use substate_model::{BlockRange, Fork, Selection, TxRef, schema};
 use substate_replayer::Subject;
-use substate_report::{Section, format::counted};
+use substate_report::{Cell, Section, format::counted, line};
 use substate_symbols::{Names, amount};
 
 /// Trace transactions as geth would, one in each row.
@@ -21,7 +24,7 @@ pub struct TraceStudy {
     /// `call`, `prestate`, `diff`, `four-byte` or `struct-logs`, or geth's name for one of these. The default
     /// is `call`.
     #[arg(long, value_name = "NAME")]
-    #[schemars(with = "Option<String>", example = &"call")]
+    #[schemars(with = "Option<String>", extend("examples" = ["call", "prestate", "diff", "four-byte", "struct-logs"]))]
     pub tracer: Option<Tracer>,
     /// The settings of that tracer, by geth's names.
     #[arg(long, value_name = "JSON", value_parser = parse_config)]
@@ -104,6 +107,11 @@ impl Study for TraceStudy {
     const READS_HISTORY: bool = true;
     const TAKES_RULES: bool = true;
     const TAKES_NAMES: bool = true;
+    const PRESENTATION: Presentation = Presentation {
+        main_fields: &["tx", "blocks", "tracer", "to"],
+        main_columns: &["block", "index", "hash", "error"],
+        is_test: false,
+    };
 
     type Analysis = Tracing;
     type Findings = Traced;
@@ -137,6 +145,10 @@ impl Study for TraceStudy {
             || self.options().is_ok_and(|options| options.looks_beyond_the_record())
     }
 
+    fn retrace(&self, _: &Json, _: &mut RuleOptions) -> Self {
+        Self { tracer: None, config: None, diff: false, ..self.clone() }
+    }
+
     fn conclude(&self, _: &Tracing, untraced: u64) -> Traced {
         Traced { untraced }
     }
@@ -146,8 +158,8 @@ impl Render for Traced {
     fn sections(&self) -> Vec<Section> {
         let mut sections = vec![Section::note("Each row has the trace of one transaction.")];
         if self.untraced > 0 {
-            let rows = counted(self.untraced, "row");
-            sections.push(Section::note(format!("With an error in place of a trace: {rows}")));
+            let rows = Cell::from(counted(self.untraced, "row")).of_rows("error != null");
+            sections.push(Section::note(line!["With an error in place of a trace: ", rows]));
         }
         sections
     }

@@ -18,3 +18,6 @@ impl Trail {
         self.0 = (self.0 ^ number).wrapping_mul(0x100_0000_01b3).rotate_left(23);
     }
 }
+
+/// A variable that is not in a mapping has a slot below this.
+const PLAIN_SLOTS: u64 = 1 << 16;

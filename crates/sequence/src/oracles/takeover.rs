@@ -1,5 +1,6 @@
 //! A stranger's store that changes who controls a contract.
 
+use super::{PLAIN_SLOTS, victim};
 use crate::{
     AGENT, Case, Fault, Node, Probe, Runner, STRANGER, Step, WEALTH, accomplice_of, fault::Proof,
     instructions, is_strangers, word_of,
@@ -17,8 +18,6 @@ static PROXY_SLOTS: LazyLock<[(&str, U256); 3]> = LazyLock::new(|| {
 /// The functions by which contracts say who controls them.
 const GETTERS: [&str; 7] =
     ["owner", "getOwner", "admin", "getAdmin", "implementation", "governance", "governor"];
-/// A variable that is not in a mapping has a slot below this.
-const PLAIN_SLOTS: u64 = 1 << 16;
 const MAX_FUNCTIONS: usize = 128;
 
 /// The code of `program` has stored into this slot of `contract`.
@@ -34,6 +33,10 @@ pub(crate) fn settle(
     let old = runner.state_after(case.before).slot(contract, slot)?;
     let store = Store { contract, slot, old, new, steps: case.steps(), after };
 
+    // Whoever pays the holder its price has bought the place.
+    if !case.step.value.is_zero() && victim::is_paid(address_in(old), case, runner)? {
+        return Ok(None);
+    }
     let summary = if let Some((role, _)) = PROXY_SLOTS.iter().find(|(_, own)| *own == slot) {
         store.is_chosen(new).then(|| format!("A stranger changes the proxy's {role}."))
     } else if let Some(summary) = store.changed_answer(runner)? {
@@ -58,6 +61,10 @@ struct Store<'a> {
     after: &'a Node,
 }
 
+fn address_in(word: U256) -> Address {
+    Address::from_word(word.into())
+}
+
 fn selector_of(signature: &str) -> Selector {
     Selector::from_slice(&keccak256(signature)[..4])
 }
@@ -70,7 +77,7 @@ impl Store<'_> {
 
     /// A stranger may also carry out a change that the owner has decided on, which is no takeover.
     fn is_chosen(&self, holder: U256) -> bool {
-        let holder = Address::from_word(holder.into());
+        let holder = address_in(holder);
         let is_named = |step: &Step| step.data.array_windows().contains(&holder.0.0);
         is_strangers(holder) || holder.is_zero() || self.steps.iter().any(is_named)
     }

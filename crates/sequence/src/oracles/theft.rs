@@ -3,7 +3,7 @@
 //! That alone does not make a theft. Reruns with some steps left out or changed tell it from a
 //! gift, from interest, and from a loan against tokens that stay in the borrower's hands.
 
-use super::victim;
+use super::{PLAIN_SLOTS, victim};
 use crate::{
     AGENT, Fault, Loss, Node, Oracle, Runner, STRANGER, Step, WEALTH, fault::Proof, token, word_of,
 };
@@ -17,6 +17,8 @@ pub(crate) const MAX_VICTIMS_STEPS: usize = 2;
 /// Over a longer time, loans go bad and offers lapse, and gains from that are by design.
 const MAX_IDLE_SECONDS: u32 = 30 * 86_400;
 const MAX_CONTRACTS: usize = 64;
+/// A transfer changes the payer's entry and the payee's.
+const ENTRIES_OF_A_TRANSFER: usize = 2;
 
 pub(crate) fn settle(
     oracle: Oracle,
@@ -47,13 +49,18 @@ pub(crate) fn settle(
         }
     }
     let mut audit = Audit { oracle, start, tokens, steps: &steps[stake..], runner };
-    let Some(taken) = audit.taken(&end)? else { return Ok(None) };
+    let Some(mut taken) = audit.taken(&end)? else { return Ok(None) };
     let nodes = &nodes[stake..];
-    if audit.is_pledged(&end)?
-        || audit.is_gift(boundary, nodes)?
-        || audit.is_interest(steps, nodes)?
-    {
+    if audit.is_pledged(&end)? || audit.is_gift(boundary, nodes)? {
         return Ok(None);
+    }
+    let mut earned = U256::ZERO;
+    if audit.is_interest(steps, nodes)? {
+        earned = audit.without_repeated_payouts(taken, nodes)?;
+        taken.amount = taken.amount.saturating_sub(earned);
+        if taken.amount.is_zero() {
+            return Ok(None);
+        }
     }
 
     let loss = match taken.token {
@@ -64,7 +71,11 @@ pub(crate) fn settle(
         Some(_) => format!("A stranger takes {loss}, and ends with no less of anything else."),
         None => format!("A stranger ends with {loss} more than it began with."),
     };
-    Ok(Some(Fault { summary, loss: Some(loss), proof: Proof::Gain(audit.tokens) }))
+    Ok(Some(Fault {
+        summary,
+        loss: Some(loss),
+        proof: Proof::Gain { tokens: audit.tokens, earned },
+    }))
 }
 
 /// The contracts that a sequence calls.
@@ -193,6 +204,43 @@ impl Audit<'_, '_> {
 
     fn has_gained(&mut self, node: &Node) -> Result<bool, StateError> {
         Ok(self.gains(node)?.is_some_and(|gains| !gains.is_empty()))
+    }
+
+    /// What is left of a gain without the steps that draw a payout once more. Such a step repeats
+    /// the one before it at once, and no entry of any contract notes that it was paid.
+    fn without_repeated_payouts(
+        &mut self,
+        gain: Loss,
+        nodes: &[Arc<Node>],
+    ) -> Result<U256, StateError> {
+        let mut kept = Vec::from_iter(self.steps.first().cloned());
+        for ([earlier, step], before) in self.steps.array_windows().zip(&nodes[1..]) {
+            let is_repeat = !step.waits() && (earlier.to, &earlier.data) == (step.to, &step.data);
+            if !is_repeat || self.changes_entries(before, step, gain.token)? {
+                kept.push(step.clone());
+            }
+        }
+        if kept.len() == self.steps.len() {
+            return Ok(gain.amount);
+        }
+        let end = self.rerun(kept)?;
+        let rest = self.taken(&end)?.filter(|rest| rest.token == gain.token);
+        Ok(rest.map_or_default(|rest| rest.amount))
+    }
+
+    /// Whether a step changes any mapping or array, but for one transfer of the token.
+    fn changes_entries(
+        &mut self,
+        before: &Node,
+        step: &Step,
+        token: Option<Address>,
+    ) -> Result<bool, StateError> {
+        let ran = self.runner.run(before, step, &mut ())?;
+        let mut writes = ran.success().into_iter().flat_map(|effects| &effects.output.writes);
+        Ok(writes.any(|write| {
+            let entries = write.storage.iter().filter(|slot| slot.key >= PLAIN_SLOTS).count();
+            entries > if token == Some(write.address) { ENTRIES_OF_A_TRANSFER } else { 0 }
+        }))
     }
 
     /// Whether the gain is pay for time: the strangers had paid in, or it varies with the wait.

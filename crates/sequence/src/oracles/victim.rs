@@ -1,6 +1,6 @@
 //! The one part that a user may have in a theft: paying in, and getting next to nothing for it.
 
-use crate::{Runner, Step, as_address, is_strangers, token, word_of};
+use crate::{Case, Node, Runner, Step, as_address, is_strangers, token, word_of};
 use alloy_primitives::{Address, U256};
 use itertools::Itertools;
 use std::collections::BTreeMap;
@@ -28,27 +28,41 @@ pub(super) fn is_cheated(
         return Ok(false);
     }
     let position = steps.iter().rposition(|step| is_users(&step)).expect("there is a payment");
-    let Some(due) = credits(approvals, payment, runner)? else { return Ok(false) };
-    let Some(got) = credits(&steps[..position], payment, runner)? else { return Ok(false) };
+    let mut credits_after =
+        |earlier: &[Step]| credits(payment.from, &*runner.follow(earlier)?, payment, runner);
+    let Some(due) = credits_after(approvals)? else { return Ok(false) };
+    let Some(got) = credits_after(&steps[..position])? else { return Ok(false) };
     let is_next_to_nothing = |(slot, due): (&U256, &U256)| {
         got.get(slot).is_none_or(|got| *got <= *due / U256::from(PARTS))
     };
     Ok(due.iter().any(is_next_to_nothing))
 }
 
-/// By how much a call raises each of its sender's own entries in the callee; `None` if it fails.
+/// Whether a step pays an account ether, or credits it with some.
+pub(super) fn is_paid(
+    account: Address,
+    Case { before, step, ran, .. }: Case<'_>,
+    runner: &mut Runner<'_>,
+) -> Result<bool, StateError> {
+    let had = runner.state_after(before).account(account)?.unwrap_or_default().balance;
+    let has = ran.success().and_then(|effects| effects.output.write(account)?.account);
+    Ok(has.is_some_and(|now| now.balance > had)
+        || credits(account, before, step, runner)?.is_some_and(|all| !all.is_empty()))
+}
+
+/// By how much a call raises each of a holder's entries in the callee; `None` if it fails.
 fn credits(
-    earlier: &[Step],
+    holder: Address,
+    before: &Node,
     call: &Step,
     runner: &mut Runner<'_>,
 ) -> Result<Option<BTreeMap<U256, U256>>, StateError> {
-    let before = runner.follow(earlier)?;
-    let mut entries = Entries { holder: call.from, slots: Vec::new() };
-    let ran = runner.run(&before, call, &mut entries)?;
+    let mut entries = Entries { holder, slots: Vec::new() };
+    let ran = runner.run(before, call, &mut entries)?;
     let Some(effects) = ran.success() else { return Ok(None) };
     let mut credits = BTreeMap::new();
     for slot in effects.output.write(call.to).into_iter().flat_map(|write| &write.storage) {
-        let old = runner.state_after(&before).slot(call.to, slot.key)?;
+        let old = runner.state_after(before).slot(call.to, slot.key)?;
         if entries.slots.contains(&slot.key) && slot.value > old {
             credits.insert(slot.key, slot.value - old);
         }

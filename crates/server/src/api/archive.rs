@@ -2,17 +2,22 @@
 
 use super::{
     Api, Shared,
+    body::Body,
     extract::{Nothing, Page, Query, Segment},
     spool,
 };
 use crate::error::{Code, Problem};
-use alloy_primitives::Address;
+use alloy_primitives::{Address, B256};
 use axum::{Json, extract::State, http::Method, response::Response};
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use substate_jobs::{BlockView, Info, TransactionEntry, TransactionView};
-use substate_model::{TxPosition, TxRef, schema};
+use std::{str::FromStr, sync::Arc};
+use substate_analysis::trace::TraceRow;
+use substate_jobs::{
+    BlockView, Info, JobError, JobType, StudyJob, TransactionEntry, TransactionView,
+    studies::trace::TraceStudy,
+};
+use substate_model::{Selection, TxPosition, TxRef, schema};
 use substate_replayer::EqualityRow;
 
 const DOT: &str = "text/vnd.graphviz";
@@ -25,9 +30,9 @@ pub(super) fn add_routes(api: &mut Api) {
         Method::GET,
         "/v1/blocks/{number}",
         read_block,
-        "A block, with its transactions in brief",
+        "A block by its number or hash, with its transactions in brief",
     ))
-    .segment::<u64>("number")
+    .segment::<BlockRef>("number")
     .answers::<BlockView>(200);
     (api.route(
         Method::GET,
@@ -40,6 +45,11 @@ pub(super) fn add_routes(api: &mut Api) {
     (api.route(Method::POST, "/v1/transactions/{tx}/replay", replay_transaction, "Replay it now"))
         .segment::<TxRef>("tx")
         .answers::<EqualityRow>(200);
+    let summary = "Trace it now, with the options of a `trace` job but for its selection";
+    (api.route(Method::POST, "/v1/transactions/{tx}/trace", trace_transaction, summary))
+        .segment::<TxRef>("tx")
+        .body::<StudyJob<TraceStudy>>()
+        .answers::<TraceRow>(200);
     api.route(
         Method::GET,
         "/v1/transactions/{tx}/graph.dot",
@@ -56,6 +66,29 @@ pub(super) fn add_routes(api: &mut Api) {
         .segment::<schema::AddressText>("address")
         .query::<Page<TxRef>>()
         .answers::<TransactionPage>(200);
+    let summary = "The transactions that an account sends, gets, is changed by or is named in an \
+                   event of. A page may be short, or empty, and still have a next one.";
+    (api.route(Method::GET, "/v1/accounts/{address}/transactions", search_transactions, summary))
+        .segment::<schema::AddressText>("address")
+        .query::<Page<TxRef>>()
+        .answers::<TransactionPage>(200);
+}
+
+/// A block's number, or its hash.
+#[derive(Clone, Copy, JsonSchema)]
+#[schemars(untagged, inline)]
+enum BlockRef {
+    Number(u64),
+    Hash(#[schemars(with = "schema::HashText")] B256),
+}
+
+impl FromStr for BlockRef {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let block = text.parse().map(Self::Hash).or(text.parse().map(Self::Number));
+        block.map_err(|_| "a block is named by its number or its hash")
+    }
 }
 
 /// A page of transactions.
@@ -72,14 +105,23 @@ async fn read_archive(State(app): Shared, _: Nothing) -> Result<Json<Info>, Prob
 
 async fn read_block(
     State(app): Shared,
-    Segment(number): Segment<u64>,
+    Segment(block): Segment<BlockRef>,
     _: Nothing,
 ) -> Result<Response, Problem> {
-    app.reading(move |queue| match BlockView::of(queue.workspace.archive()?, number)? {
-        Some(block) => spool::json(&block),
-        None => Err(Code::NotFound
-            .because(format_args!("block {number} is not in the archive"))
-            .at("number")),
+    app.reading(move |queue| {
+        let archive = queue.workspace.archive()?;
+        let (number, name) = match block {
+            BlockRef::Number(number) => (Some(number), number.to_string()),
+            BlockRef::Hash(hash) => {
+                (archive.find_block(hash).map_err(JobError::from)?, hash.to_string())
+            }
+        };
+        match number.map(|number| BlockView::of(archive, number)).transpose()?.flatten() {
+            Some(block) => spool::json(&block),
+            None => Err(Code::NotFound
+                .because(format_args!("block {name} is not in the archive"))
+                .at("number")),
+        }
     })
     .await
 }
@@ -107,6 +149,25 @@ async fn replay_transaction(
     .await
 }
 
+async fn trace_transaction(
+    State(app): Shared,
+    Segment(tx): Segment<TxRef>,
+    _: Nothing,
+    body: Body,
+) -> Result<Response, Problem> {
+    app.reading(move |queue| {
+        let job: StudyJob<TraceStudy> = JobType::read(&body.parse()?)?;
+        if job.selection != Selection::default() {
+            return Err(Problem::invalid(
+                "tx",
+                "the path names the transaction, so select no other",
+            ));
+        }
+        spool::json(&job.row_of(tx, &queue.workspace, &Arc::default())?)
+    })
+    .await
+}
+
 async fn draw_dot(
     State(app): Shared,
     Segment(tx): Segment<TxRef>,
@@ -128,14 +189,7 @@ async fn list_transactions(
     Segment(contract): Segment<Address>,
     query: Query,
 ) -> Result<Response, Problem> {
-    let (Page { from, limit }, Nothing {}) = query.with_page()?;
-    let first = match from {
-        None => TxPosition { block: 0, index: 0 },
-        Some(TxRef::Position(position)) => position,
-        Some(TxRef::Hash(_)) => {
-            return Err(Problem::invalid("from", "a page starts at BLOCK:INDEX"));
-        }
-    };
+    let (first, limit) = page_of(query)?;
     app.reading(move |queue| {
         let mut results =
             TransactionEntry::reaching(queue.workspace.archive()?, contract, first, limit + 1)?;
@@ -144,4 +198,28 @@ async fn list_transactions(
         spool::json(&TransactionPage { results, next })
     })
     .await
+}
+
+async fn search_transactions(
+    State(app): Shared,
+    Segment(account): Segment<Address>,
+    query: Query,
+) -> Result<Response, Problem> {
+    let (first, limit) = page_of(query)?;
+    app.reading(move |queue| {
+        let (results, next) =
+            TransactionEntry::involving(queue.workspace.archive()?, account, first, limit)?;
+        spool::json(&TransactionPage { results, next: next.map(TxRef::Position) })
+    })
+    .await
+}
+
+/// Where a page of transactions starts, and how many it may have.
+fn page_of(query: Query) -> Result<(TxPosition, usize), Problem> {
+    let (Page { from, limit }, Nothing {}) = query.with_page()?;
+    match from {
+        None => Ok((TxPosition { block: 0, index: 0 }, limit)),
+        Some(TxRef::Position(position)) => Ok((position, limit)),
+        Some(TxRef::Hash(_)) => Err(Problem::invalid("from", "a page starts at BLOCK:INDEX")),
+    }
 }

@@ -4,6 +4,7 @@ use super::{
     Api, Shared,
     body::Body,
     extract::{Nothing, Page, Query, Segment},
+    rows::index_of,
     spool,
 };
 use crate::{
@@ -103,6 +104,9 @@ struct JobDetail {
     /// What the same command prints with `--json`.
     #[schemars(schema_with = "optional_report")]
     result: Option<Box<RawValue>>,
+    /// What a canceled job had found, in the shape of a result with no verdict.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    partial_result: Option<Fields>,
 }
 
 fn optional_report(_: &mut SchemaGenerator) -> Schema {
@@ -113,8 +117,10 @@ fn optional_report(_: &mut SchemaGenerator) -> Schema {
 /// A job's result, laid out for people.
 #[derive(Serialize, JsonSchema)]
 struct Layout {
-    /// The parts of the report, in order. There are none until the job has succeeded.
+    /// The parts of the report, in order. There are none until the job has succeeded or is canceled.
     sections: Vec<Section>,
+    /// Whether the job has rows that the filters in its cells apply to.
+    has_rows: bool,
 }
 
 /// A page of jobs.
@@ -175,7 +181,13 @@ async fn read_job(
         let store = &queue.store;
         let result =
             if job.status == Status::Succeeded { store.get(Part::Result.of(id))? } else { None };
-        spool::json(&JobDetail { job, request: store.get(Part::Request.of(id))?, result })
+        let mut partial_result: Option<Fields> = None;
+        if job.status == Status::Canceled {
+            partial_result = store.get(Part::Result.of(id))?;
+            partial_result.as_mut().map(|fields| fields.shift_remove("verdict"));
+        }
+        let request = store.get(Part::Request.of(id))?;
+        spool::json(&JobDetail { job, request, result, partial_result })
     })
     .await
 }
@@ -188,13 +200,14 @@ async fn read_report(
     app.in_turn(&app.loaders, move |queue| {
         let job = queue.job(id)?;
         let mut sections = Vec::new();
-        if job.status == Status::Succeeded
+        if matches!(job.status, Status::Succeeded | Status::Canceled)
             && let Some(report) = queue.store.get::<Report<Fields>>(Part::Result.of(id))?
         {
             let lay_out = queue.workspace.job_types.get(&job.kind)?.sections;
             sections = lay_out(&report).map_err(StoreError::from)?;
         }
-        spool::json(&Layout { sections })
+        let has_rows = job.rows.stored > 0 && !index_of(queue, id)?.is_of_format_1();
+        spool::json(&Layout { sections, has_rows })
     })
     .await
 }

@@ -7,6 +7,8 @@ mod guard;
 mod jobs;
 mod names;
 mod openapi;
+mod page;
+mod row_queries;
 mod rows;
 mod rpc;
 mod service;
@@ -114,6 +116,8 @@ pub(crate) fn router(app: &Arc<App>) -> Router {
     let mut api = Api::default();
     jobs::add_routes(&mut api, &app.queue.workspace.job_types);
     rows::add_routes(&mut api);
+    row_queries::add_routes(&mut api);
+    page::add_routes(&mut api);
     archive::add_routes(&mut api);
     names::add_routes(&mut api);
     rpc::add_routes(&mut api);

@@ -8,9 +8,11 @@ use super::{
 };
 use crate::error::Problem;
 use axum::{extract::State, http::Method, response::Response};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Map, Value};
 use substate_analysis::trace::Named;
-use substate_jobs::JobError;
+use substate_jobs::{InspectionView, JobError};
 use substate_model::TxRef;
 use substate_scenario::{Document, Scenario, to_yaml};
 use substate_symbols::{Artifact, Interface, Names};
@@ -35,6 +37,14 @@ pub(super) fn add_routes(api: &mut Api) {
     .segment::<TxRef>("tx")
     .body::<Names>()
     .answers::<Named>(200);
+    let summary = "Its calls, events, payments and changes, with the names in any artifacts";
+    (api.route(Method::POST, "/v1/transactions/{tx}/inspection", inspect_transaction, summary))
+        .segment::<TxRef>("tx")
+        .body::<Names>()
+        .answers::<InspectionView>(200);
+    (api.route(Method::POST, "/v1/scenario.json", read_scenario, "A scenario's file as JSON"))
+        .body::<ScenarioFile>()
+        .answers::<Map<String, Value>>(200);
     (api.route(Method::POST, "/v1/scenario.yaml", write_scenario, "A scenario as a file"))
         .body::<Scenario>()
         .answers_as::<Value>(200, YAML);
@@ -56,6 +66,32 @@ async fn name_transaction(
     body: Body,
 ) -> Result<Response, Problem> {
     app.reading(move |queue| spool::json(&queue.workspace.name(tx, &body.parse()?)?)).await
+}
+
+async fn inspect_transaction(
+    State(app): Shared,
+    Segment(tx): Segment<TxRef>,
+    _: Nothing,
+    body: Body,
+) -> Result<Response, Problem> {
+    app.reading(move |queue| spool::json(&queue.workspace.inspect(tx, &body.parse()?)?)).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ScenarioFile {
+    /// What a message calls it.
+    name: String,
+    /// YAML or TOML.
+    text: String,
+}
+
+async fn read_scenario(State(app): Shared, _: Nothing, body: Body) -> Result<Response, Problem> {
+    app.reading(move |_| {
+        let ScenarioFile { name, text } = body.parse()?;
+        spool::json(&Document::json_of(&text, name).map_err(JobError::from)?)
+    })
+    .await
 }
 
 async fn write_scenario(State(app): Shared, _: Nothing, body: Body) -> Result<Response, Problem> {

@@ -2,7 +2,8 @@
 
 use super::{
     Api, App, DOWNLOAD_MIB, Shared,
-    extract::{Nothing, Page, Query, Segment},
+    extract::{Page, Query, Segment},
+    row_queries::{Choice, chosen_rows},
     spool::{self, JSON},
 };
 use crate::{
@@ -25,7 +26,7 @@ use substate_rows::{Columns, RowEncoder, RowFormat};
 
 const PARQUET: &str = "application/vnd.apache.parquet";
 /// A page ends early once it is this long.
-const PAGE_BYTES: u64 = 16 << 20;
+pub(super) const PAGE_BYTES: u64 = 16 << 20;
 
 pub(super) fn add_routes(api: &mut Api) {
     (api.route(
@@ -36,6 +37,7 @@ pub(super) fn add_routes(api: &mut Api) {
     ))
     .segment::<u64>("id")
     .query::<Page<u64>>()
+    .query::<Choice>()
     .answers::<RowPage>(200);
     (api.route(
         Method::GET,
@@ -66,11 +68,12 @@ pub(super) fn add_routes(api: &mut Api) {
 #[expect(dead_code, reason = "only its schema is used")]
 struct RowPage {
     results: Vec<Map<String, Value>>,
-    /// How many rows there are so far, on all pages.
+    /// How many rows the job has so far, whatever the filter.
     total: u64,
     /// How many more were left out, at the server's limit of size.
     dropped: u64,
-    /// Where the next page starts, if there is one. Rows count from zero.
+    /// Where the next page starts, if there is one. Rows count from zero. A page with a filter may
+    /// be short, or empty, and still have a next one.
     next: Option<u64>,
 }
 
@@ -82,7 +85,7 @@ struct Download {
     partial: bool,
 }
 
-fn index_of(queue: &Queue, id: u64) -> Result<RowIndex, Problem> {
+pub(super) fn index_of(queue: &Queue, id: u64) -> Result<RowIndex, Problem> {
     let standing: Option<Standing> = queue.store.get(Part::Standing.of(id))?;
     Ok(standing.ok_or_else(|| no_such_job(id))?.rows)
 }
@@ -92,9 +95,12 @@ async fn list_rows(
     Segment(id): Segment<u64>,
     query: Query,
 ) -> Result<Response, Problem> {
-    let (Page { from, limit }, Nothing {}) = query.with_page()?;
+    let (Page { from, limit }, choice): (_, Choice) = query.with_page()?;
     let first: u64 = from.unwrap_or(0);
     app.in_turn(&app.loaders, move |queue| {
+        if choice != Choice::default() {
+            return chosen_rows(queue, id, &choice, first, limit);
+        }
         let index = index_of(queue, id)?;
         let total = index.counts.stored;
         let dropped = index.counts.dropped;

@@ -1,6 +1,6 @@
-//! The server's own health, version and metrics, and its web page.
+//! The server's own health, version and metrics.
 
-use super::{Api, Shared, extract::Nothing};
+use super::{Api, Shared, extract::Nothing, page::SCHEDULES};
 use crate::{
     error::{Code, Problem},
     metrics,
@@ -13,14 +13,8 @@ use axum::{
 };
 use schemars::JsonSchema;
 use serde::Serialize;
-use substate_jobs::Versions;
-
-macro_rules! add_scripts {
-    ($api:ident, $($name:literal),+) => {$(
-        let script = include_str!(concat!("../../web/", $name, ".js"));
-        $api.file(concat!("/web/", $name, ".js"), "text/javascript; charset=utf-8", script);
-    )+};
-}
+use substate_jobs::{EngineCommands, Presentation, Versions};
+use substate_model::Fork;
 
 pub(super) fn add_routes(api: &mut Api) {
     api.route(
@@ -30,26 +24,15 @@ pub(super) fn add_routes(api: &mut Api) {
         "Whether the server answers, and can read its archive",
     )
     .answers::<Health>(200);
-    api.route(Method::GET, "/v1/server", read_server, "Its versions and its sources")
-        .answers::<About>(200);
+    api.route(
+        Method::GET,
+        "/v1/server",
+        read_server,
+        "Its versions, and what a job can choose from",
+    )
+    .answers::<About>(200);
     api.route(Method::GET, "/metrics", read_metrics, "Metrics for Prometheus")
         .answers_as::<String>(200, "text/plain");
-
-    api.file("/", "text/html; charset=utf-8", include_str!("../../web/index.html"));
-    api.file("/web/style.css", "text/css; charset=utf-8", include_str!("../../web/style.css"));
-    add_scripts!(
-        api,
-        "api",
-        "archive",
-        "charts",
-        "dom",
-        "editor",
-        "form",
-        "jobs",
-        "main",
-        "sections",
-        "transaction"
-    );
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -65,6 +48,25 @@ struct About {
     workers: usize,
     /// The names that a record job can choose from.
     sources: Vec<String>,
+    /// The names that `engine_command` can choose from.
+    engine_commands: Vec<String>,
+    /// The archive's folder.
+    archive: String,
+    /// The forks that it knows, in order.
+    forks: &'static [Fork],
+    /// The schedules that come with it, each at `/web/schedules/NAME.toml`.
+    schedules: Vec<&'static str>,
+    /// The types of job that it runs.
+    job_types: Vec<AboutJobType>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct AboutJobType {
+    name: &'static str,
+    /// The columns of its rows.
+    columns: Vec<String>,
+    #[serde(flatten)]
+    presentation: Presentation,
 }
 
 async fn read_health(State(app): Shared) -> Result<Json<Health>, Problem> {
@@ -77,8 +79,25 @@ async fn read_health(State(app): Shared) -> Result<Json<Health>, Problem> {
 
 async fn read_server(State(app): Shared, _: Nothing) -> Json<About> {
     let workspace = &app.queue.workspace;
-    let sources = workspace.sources.keys().cloned().collect();
-    Json(About { versions: workspace.versions(), workers: workspace.workers.get(), sources })
+    let job_types = workspace.job_types.iter().map(|kind| AboutJobType {
+        name: kind.name,
+        columns: (kind.columns)().map_or_default(|columns| columns.names().collect()),
+        presentation: kind.presentation,
+    });
+    let archive = std::path::absolute(&workspace.path).unwrap_or_else(|_| workspace.path.clone());
+    Json(About {
+        versions: workspace.versions(),
+        workers: workspace.workers.get(),
+        sources: workspace.sources.keys().cloned().collect(),
+        engine_commands: match &workspace.engine_commands {
+            EngineCommands::Named(commands) => commands.keys().cloned().collect(),
+            EngineCommands::Any => Vec::new(),
+        },
+        archive: archive.display().to_string(),
+        forks: Fork::ALL,
+        schedules: SCHEDULES.iter().map(|(name, _)| *name).collect(),
+        job_types: job_types.collect(),
+    })
 }
 
 async fn read_metrics(State(app): Shared) -> Result<impl IntoResponse, Problem> {

@@ -1,5 +1,6 @@
 //! Accepted jobs: storing them, finding them, ending them and forgetting them.
 
+mod cancellation;
 mod catalog;
 mod scheduler;
 mod tracker;
@@ -22,7 +23,7 @@ use scheduler::{Place, Running};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, sync::atomic::Ordering, time::Duration};
 use strum::VariantArray;
-use substate_jobs::{JobError, JobSpec, Scope, Versions, Workspace};
+use substate_jobs::{JobError, JobSpec, Scope, Versions, Workspace, summary_of};
 use tokio::sync::watch;
 
 /// No id is given out twice, even if its job is deleted.
@@ -128,6 +129,7 @@ impl Queue {
     pub(crate) fn submit(&self, spec: &JobSpec, check: Option<String>) -> Result<Job, Problem> {
         let scope = self.with_latest(Scope::of)?;
         spec.check(&self.workspace, &scope)?;
+        let summary = spec.summary();
         let job = {
             let mut state = self.state.lock();
             if state.unfinished.len() + state.arriving >= self.limits.queue.get() {
@@ -135,7 +137,7 @@ impl Queue {
                     .because(format_args!("{} jobs are unfinished", self.limits.queue)));
             }
             (state.arriving, state.next_id) = (state.arriving + 1, state.next_id + 1);
-            Job::new(state.next_id - 1, spec.kind(), check)
+            Job::new(state.next_id - 1, spec.kind(), summary, check)
         };
         let standing =
             Standing { scope, versions: self.workspace.versions(), rows: RowIndex::default() };
@@ -165,7 +167,12 @@ impl Queue {
     }
 
     pub(crate) fn job(&self, id: u64) -> Result<Job, Problem> {
-        Ok(self.watch(id)?.borrow().clone())
+        let mut job = self.watch(id)?.borrow().clone();
+        // A store of format 1 has no summaries.
+        if job.summary.is_none() {
+            job.summary = self.store.get(Part::Request.of(id))?.as_ref().map(summary_of);
+        }
+        Ok(job)
     }
 
     /// The ids of up to `limit` matching jobs from `from` downwards, and how many match in all.
@@ -185,7 +192,7 @@ impl Queue {
         } else {
             let job = place.job.borrow().clone();
             drop(state);
-            self.finish(job, Status::Canceled, Changes::default(), 0);
+            self.finish_canceled(job);
         }
         true
     }

@@ -68,7 +68,7 @@ impl Queue {
             }
             None => {
                 drop(state);
-                self.finish(job, Status::Canceled, Changes::default(), 0);
+                self.finish_canceled(job);
             }
         }
     }

@@ -1,6 +1,6 @@
 //! An assessment's main results as figures for a paper.
 
-use super::report::{IMPACTS, bands};
+use super::report::{Band, IMPACTS, bands};
 use crate::OutputFile;
 use itertools::Itertools;
 use std::{cmp::Reverse, path::Path};
@@ -50,7 +50,9 @@ fn impact(findings: &ForkFindings) -> BarChart {
 }
 
 fn multipliers(findings: &ForkFindings) -> BarChart {
-    let bar = |(label, count)| share_bar(label, count, findings.impact.fixable, Tone::Warning);
+    let bar = |band: Band| {
+        share_bar(band.label, band.transactions, findings.impact.fixable, Tone::Warning)
+    };
     let bars = bands(&findings.multipliers).into_iter().map(bar).collect();
     chart(
         findings,

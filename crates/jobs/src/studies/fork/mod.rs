@@ -1,11 +1,15 @@
 //! What a change would break.
 
 mod figures;
+mod filters;
 mod report;
 
 pub use report::describe_site;
 
-use crate::{Context, JobError, OutputFile, Proposal, Study, Workspace};
+use super::trace::TraceStudy;
+use crate::{
+    Context, JobError, Json, OutputFile, Presentation, Proposal, RuleOptions, Study, Workspace,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -64,6 +68,21 @@ With no change named, it moves each transaction to its next fork, and prints the
     const READS_HISTORY: bool = true;
     const TAKES_RULES: bool = true;
     const TAKES_NAMES: bool = true;
+    const PRESENTATION: Presentation = Presentation {
+        main_fields: &["to", "schedule", "blocks", "address"],
+        main_columns: &[
+            "block",
+            "index",
+            "to",
+            "selector",
+            "impact",
+            "cause",
+            "gas_before",
+            "gas_after",
+            "least_gas_limit",
+        ],
+        is_test: false,
+    };
 
     type Analysis = Assessment;
     type Findings = ForkFindings;
@@ -92,6 +111,16 @@ With no change named, it moves each transaction to its next fork, and prints the
 
     fn conclude(&self, assessment: &Assessment, summary: ForkSummary) -> ForkFindings {
         summary.findings(assessment)
+    }
+
+    fn retrace(&self, row: &Json, rules: &mut RuleOptions) -> TraceStudy {
+        if rules.first_given().is_none() {
+            rules.to = Some(Target::Next);
+        }
+        // A broken transaction is diagnosed at the highest limit.
+        let is_broken = row.get("impact").is_some_and(|it| *it == Impact::Broken.to_string());
+        let gas_limit = is_broken.then(|| self.gas_limit.unwrap_or(USUAL_GAS_LIMIT));
+        TraceStudy { from: self.from, gas_limit, ..TraceStudy::default() }
     }
 
     fn files(

@@ -1,5 +1,6 @@
 //! The layout of an assessment: what breaks first, and then the detail.
 
+use super::filters;
 use crate::{Render, layout};
 use alloy_primitives::{Address, Selector};
 use substate_analysis::fork::{
@@ -50,14 +51,22 @@ impl Render for ForkFindings {
 
 fn headline(findings: &ForkFindings) -> Vec<Section> {
     let ForkFindings { change, highest_gas_limit, impact, tally, .. } = findings;
-    let parts = IMPACTS.map(|(own, tone)| Part::new(words(own), impact.of(own), tone));
+    let parts = IMPACTS.map(|(own, tone)| {
+        Part::new(words(own), Cell::Count(impact.of(own)).of_rows(format!("impact = {own}")), tone)
+    });
     let title = format!("Impact of {change}, with gas limits of up to {highest_gas_limit}");
     let fixable = impact.fixable;
     let bands = bands(&findings.multipliers).into_iter();
-    let bands =
-        bands.map(|(label, count)| [label.into(), count.into(), Cell::share(count, fixable)]);
+    let bands = bands.map(|Band { label, filter, transactions }| {
+        [
+            label.into(),
+            Cell::Count(transactions).of_rows(filter),
+            Cell::share(transactions, fixable),
+        ]
+    });
     let causes = findings.cause_totals.iter().map(|total| {
-        [words(total.impact).into(), describe_cause(total.cause).into(), total.transactions.into()]
+        let count = Cell::Count(total.transactions).of_rows(format!("cause = {}", total.cause));
+        [words(total.impact).into(), describe_cause(total.cause).into(), count]
     });
     let broken_headings =
         ["entry point", "failing call", "cause", "transactions", "silent", "first"];
@@ -103,8 +112,15 @@ fn silence_note(broken: &[BrokenRow]) -> Section {
     Section::Note { lines }
 }
 
-/// The label and the count of each band, from the first that is in use to the last.
-pub(super) fn bands(multipliers: &[Multiplier]) -> Vec<(String, u64)> {
+/// The fixable transactions that need about the same multiple of their gas limit.
+pub(super) struct Band {
+    pub(super) label: String,
+    filter: String,
+    pub(super) transactions: u64,
+}
+
+/// From the first that is in use to the last.
+pub(super) fn bands(multipliers: &[Multiplier]) -> Vec<Band> {
     let is_used = |band: &Multiplier| band.transactions > 0;
     let (Some(first), Some(last)) =
         (multipliers.iter().position(is_used), multipliers.iter().rposition(is_used))
@@ -113,12 +129,13 @@ pub(super) fn bands(multipliers: &[Multiplier]) -> Vec<(String, u64)> {
     };
     let labelled = |position: usize| {
         let above = position.checked_sub(1).and_then(|before| multipliers[before].up_to);
-        let label = match (above, multipliers[position].up_to) {
+        let Multiplier { up_to, transactions } = multipliers[position];
+        let label = match (above, up_to) {
             (None, _) => "a lower one".into(),
             (Some(above), Some(up_to)) => format!("{above}x to {up_to}x"),
             (Some(above), None) => format!("over {above}x"),
         };
-        (label, multipliers[position].transactions)
+        Band { label, filter: filters::band(above, up_to), transactions }
     };
     (first..=last).map(labelled).collect()
 }
@@ -176,11 +193,14 @@ fn carry(carry: &CarryFindings) -> Vec<Section> {
         Table::new("Changed by earlier transactions", ["transaction", "in its block"], changed)
             .ranking(Some(carry.changed_transactions))
             .into(),
-        Section::note(format!(
-            "In their blocks, {} change, and {} are inconclusive.",
-            counted(carry.changed_transactions, "transaction"),
-            number(carry.inconclusive_transactions)
-        )),
+        Section::note(line![
+            "In their blocks, ",
+            Cell::from(counted(carry.changed_transactions, "transaction"))
+                .of_rows("carried != null|same|inconclusive"),
+            " change, and ",
+            Cell::Count(carry.inconclusive_transactions).of_rows("carried = inconclusive"),
+            " are inconclusive.",
+        ]),
     ]
 }
 
@@ -188,10 +208,16 @@ fn detail(findings: &ForkFindings) -> Vec<Section> {
     let cut = |key| findings.cut_tables.rows_of(key);
     let causes = findings.causes.iter().map(cause);
     let contracts = findings.contracts.iter().filter(|row| row.impact.total() > 0).map(affected);
-    let reasons = (findings.reasons.iter())
-        .map(|row| [row.reason.clone().into(), row.transactions.into(), row.example.into()]);
+    let reasons = findings.reasons.iter().map(|row| {
+        let filter = layout::equals("reason_kind", Some(&row.reason));
+        [
+            row.reason.clone().into(),
+            Cell::Count(row.transactions).of_rows(filter),
+            row.example.into(),
+        ]
+    });
     let diverged = cut("divergences").unwrap_or(findings.divergences.len() as u64);
-    let filled = counted(findings.filled, "transaction");
+    let filled = Cell::from(counted(findings.filled, "transaction")).of_rows("filled > 0");
 
     let mut sections = vec![
         Table::new(
@@ -228,7 +254,7 @@ fn detail(findings: &ForkFindings) -> Vec<Section> {
         .ranking(cut("reasons"))
         .into(),
         fork_table(&findings.table).into(),
-        Section::note(format!("Filled from outside the record: {filled}.")),
+        Section::note(line!["Filled from outside the record: ", filled, "."]),
         Section::note(findings.note.as_str()),
         layout::pruning_note(findings.is_pruned),
     ]);
@@ -247,18 +273,20 @@ fn outcomes(&Tally { outcomes, failures, .. }: &Tally) -> Vec<Section> {
             Outcome::NoLongerValid => Tone::Severe,
             Outcome::Inconclusive => Tone::Unknown,
         };
-        Part::new(words(outcome), Cell::Count(count), tone)
+        Part::new(words(outcome), Cell::Count(count).of_rows(format!("outcome = {outcome}")), tone)
     };
     let Failures { out_of_gas, revert, invalid_opcode, invalid_jump, other } = failures;
     let endings = [
-        ("out of gas", out_of_gas),
+        ("out_of_gas", out_of_gas),
         ("revert", revert),
-        ("invalid opcode", invalid_opcode),
-        ("invalid jump", invalid_jump),
+        ("invalid_opcode", invalid_opcode),
+        ("invalid_jump", invalid_jump),
         ("other", other),
     ];
     let endings = endings.into_iter().filter(|(_, count)| *count > 0);
-    let endings = endings.map(|(ending, count)| [ending.into(), count.into()]);
+    let endings = endings.map(|(ending, count)| {
+        [words(ending).into(), Cell::Count(count).of_rows(format!("failure = {ending}"))]
+    });
     let title = "Outcomes at each transaction's own limit".into();
     vec![
         Section::Shares { title, parts: outcomes.counts().map(part).into() },
@@ -306,36 +334,40 @@ pub fn describe_site(site: &Site) -> String {
 fn broken(row: &BrokenRow) -> [Cell; 6] {
     let entry =
         row.entry_contract.map(|to| function(to, row.entry_selector, row.entry_name.as_ref()));
+    let filter = filters::broken(row);
     [
-        entry.unwrap_or("a creation".into()),
-        function(row.site.contract, row.site.selector, row.name.as_ref()),
+        entry.unwrap_or("a creation".into()).of_rows(&filter),
+        function(row.site.contract, row.site.selector, row.name.as_ref()).of_rows(&filter),
         describe_site(&row.site).into(),
-        row.transactions.into(),
-        row.silent.into(),
+        Cell::Count(row.transactions).of_rows(&filter),
+        Cell::Count(row.silent).of_rows(format!("{filter} and fails_silently = true")),
         row.example.into(),
     ]
 }
 
 fn cause(CauseRow { site, name, transactions, example, .. }: &CauseRow) -> [Cell; 5] {
     let at = site.opcode.as_ref().zip(site.pc).map(|(opcode, pc)| format!("{opcode} at {pc}"));
+    let filter = filters::site(site);
     [
-        function(site.contract, site.selector, name.as_ref()),
+        function(site.contract, site.selector, name.as_ref()).of_rows(&filter),
         at.map(Cell::Code).into(),
         describe_site(site).into(),
-        (*transactions).into(),
+        Cell::Count(*transactions).of_rows(filter),
         (*example).into(),
     ]
 }
 
 fn affected(ContractRow { contract, selector, name, impact, .. }: &ContractRow) -> [Cell; 7] {
+    let filter = format!("kind = call and {}", filters::entry(Some(*contract), *selector));
+    let with = |own| Cell::Count(impact.of(own)).of_rows(format!("impact = {own} and {filter}"));
     [
-        function(*contract, *selector, name.as_ref()),
-        impact.broken.into(),
-        impact.effects_changed.into(),
-        impact.fixable.into(),
-        impact.newly_succeeding.into(),
-        impact.gas_only.into(),
-        impact.total().into(),
+        function(*contract, *selector, name.as_ref()).of_rows(&filter),
+        with(Impact::Broken),
+        with(Impact::EffectsChanged),
+        with(Impact::Fixable),
+        with(Impact::NewlySucceeding),
+        with(Impact::GasOnly),
+        Cell::Count(impact.total()).of_rows(&filter),
     ]
 }
 
