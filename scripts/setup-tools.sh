@@ -69,6 +69,13 @@ install_openzeppelin() {
   ln -sfn "$folder/node_modules" "$tools/bin/openzeppelin"
 }
 
+# Hardhat, as a node_modules folder. With a solc beside it, it downloads no compiler.
+install_hardhat() {
+  local folder="$cache/hardhat-3.18.0"
+  [ -d "$folder/node_modules/hardhat" ] || npm install --silent --no-audit --no-fund --prefix "$folder" hardhat@3.18.0 solc@0.8.39
+  ln -sfn "$folder/node_modules" "$tools/bin/hardhat"
+}
+
 # The package is only unpacked: installing it would start a service on every interface.
 install_prometheus() {
   local folder="$cache/prometheus"
@@ -132,7 +139,7 @@ install_time() {
   [ -x /usr/bin/time ] || install_packages time
 }
 
-[ $# -gt 0 ] || set -- geth evm peer duckdb anvil cast forge solc vyper libraries openzeppelin prometheus chromedriver schemathesis temporal weed time jq
+[ $# -gt 0 ] || set -- geth evm peer duckdb anvil cast forge solc vyper libraries openzeppelin hardhat prometheus chromedriver schemathesis temporal weed time jq
 for tool in "$@"; do
   "install_$tool"
 done

@@ -14,6 +14,7 @@ const TOOLS: &[&str] = &[
     "vyper",
     "libraries",
     "openzeppelin",
+    "hardhat",
     "prometheus",
     "chromedriver",
     "schemathesis",

@@ -36,3 +36,4 @@ mod server;
 mod shards;
 mod support;
 mod tables;
+mod web;

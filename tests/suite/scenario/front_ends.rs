@@ -74,7 +74,7 @@ steps:
 }
 
 /// Serves one page on loopback, and tells of each connection.
-fn site(page: String) -> (String, mpsc::Receiver<()>) {
+pub(crate) fn site(page: String) -> (String, mpsc::Receiver<()>) {
     let (listener, (sender, visits)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
     let origin = format!("http://{}", listener.local_addr().unwrap());
     thread::spawn(move || {

@@ -4,7 +4,7 @@ mod anonymous_events;
 mod artifacts;
 mod compile_cache;
 mod foundry;
-mod front_ends;
+pub(crate) mod front_ends;
 mod history;
 mod language;
 mod layouts;
@@ -61,7 +61,7 @@ impl Scratch {
     }
 
     /// The program, where it finds the compilers and the browser.
-    fn equipped(&self, args: &[&str]) -> Command {
+    pub(crate) fn equipped(&self, args: &[&str]) -> Command {
         let mut command = self.command(args);
         self.equip(&mut command);
         command

@@ -1,14 +1,13 @@
 //! `substate serve`, driven over HTTP.
 
 mod api;
-mod browser;
 mod durability;
 mod freshness;
+mod investigation;
 mod monitoring;
 mod recording;
 mod safety;
 mod scheduling;
-mod web;
 
 use crate::support::{Scratch, nodes::wait_for};
 use serde_json::{Value, json};
@@ -28,12 +27,12 @@ impl Scratch {
 }
 
 /// A job that outlasts any test.
-fn endless() -> Value {
+pub(crate) fn endless() -> Value {
     json!({ "type": "replay", "repeat": 10_000 })
 }
 
 /// Waits until a job is under way, and returns it.
-fn progressing(server: &Service, id: u64) -> Value {
+pub(crate) fn progressing(server: &Service, id: u64) -> Value {
     wait_for("progress", || Some(server.job(id)).filter(|job| job["progress"]["transactions"] != 0))
 }
 

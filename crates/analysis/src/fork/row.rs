@@ -91,6 +91,8 @@ pub struct ForkRow {
     pub carried: Option<Carried>,
     /// `least_gas_limit` as a multiple of the transaction's own.
     pub limit_multiple: Option<f64>,
+    /// The gas limit of the run that shows it to be broken.
+    pub broken_at_gas_limit: Option<u64>,
     /// The reason without the transaction's own amounts, which the report groups it by.
     pub reason_kind: Option<String>,
     /// What differs, where names were given.
@@ -152,6 +154,7 @@ impl ForkRow {
             fails_silently: false,
             carried: None,
             limit_multiple: None,
+            broken_at_gas_limit: None,
             divergence: None,
             counted_limit: message.gas_limit,
             succeeded_in_history: subject.substate.output.status == Status::Success,
@@ -169,6 +172,7 @@ impl ForkRow {
     pub(super) fn add(&mut self, Remedy { impact, run, is_least, diagnosis }: Remedy) {
         self.impact = impact;
         self.fails_silently = impact == Impact::Broken && run.succeeds();
+        self.broken_at_gas_limit = (impact == Impact::Broken).then_some(run.gas_limit);
         let effects = run.attempt.effects();
         // Nobody pays more for a transaction that stays broken.
         let needs_other_limit = match impact {

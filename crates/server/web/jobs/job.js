@@ -149,7 +149,11 @@ export async function jobView(page, key) {
     element("h1", {}, `Job ${job.id}: ${job.type}`, standing, box("actions", editable, cancel)),
     box(
       "remarks",
-      element("p", { className: "sentence" }, job.summary ? `Its request: ${job.summary}` : "Its request has only the defaults."),
+      element(
+        "p",
+        { className: "sentence" },
+        job.summary ? `Its request: ${job.summary}` : "Its request has only the defaults.",
+      ),
       note(`Submitted ${submitted}`),
       requestFold(job.id),
     ),

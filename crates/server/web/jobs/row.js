@@ -4,7 +4,7 @@ import { messageOf } from "../base/alerts.js";
 import { card, element, facts, note } from "../base/dom.js";
 import { words } from "../base/format.js";
 import { link } from "../base/links.js";
-import { askExactly, Refusal } from "../base/server.js";
+import { aboutServer, askExactly, Refusal } from "../base/server.js";
 import { comparison } from "../transaction/comparison.js";
 import { inspect, recorded } from "../transaction/view.js";
 import { readJob } from "./standing.js";
@@ -19,10 +19,11 @@ const TOLD_BELOW = ["index", "hash", "sender", "kind"];
 /** @type {(value: Json) => boolean} */
 const isEmpty = (value) => value === null || (Array.isArray(value) && value.length === 0);
 
-/** @type {(found: TransactionRow) => HTMLElement[]} */
-function rowOf({ row, left_out }) {
+/** @type {(found: TransactionRow, main: string[]) => HTMLElement[]} */
+function rowOf({ row, left_out }, main) {
   const told = "index" in row ? ["block", ...TOLD_BELOW] : [];
   const columns = Object.entries(row).filter(([name, value]) => !told.includes(name) && !isEmpty(value));
+  columns.sort(([one], [other]) => Number(main.includes(other)) - Number(main.includes(one)));
   const isLong = (/** @type {[string, Json]} */ [, value]) => JSON.stringify(value).length > 50;
   /** @type {(entries: [string, Json][]) => HTMLElement} */
   const list = (entries) => facts(entries.map(([name, value]) => [words(name), wholeValue(value)]));
@@ -36,7 +37,8 @@ function rowOf({ row, left_out }) {
 
 /** @type {View} */
 export async function rowView(_, key, tx) {
-  const job = await readJob(key);
+  const [about, job] = await Promise.all([aboutServer(), readJob(key)]);
+  const main = about.job_types.find(({ name }) => name === job.type)?.main_columns ?? [];
   /** @type {TransactionRow | Refusal} */
   const found = await /** @type {Promise<TransactionRow>} */ (askExactly(`v1/jobs/${key}/row?tx=${tx}`)).catch(
     (error) => {
@@ -63,7 +65,7 @@ export async function rowView(_, key, tx) {
       link(`jobs/${job.id}`, `${job.type} report`),
     ),
     job.summary && note(job.summary),
-    card("Its result in this job", ...(hasRow ? rowOf(found) : [note(found.message)])),
+    card("Its result in this job", ...(hasRow ? rowOf(found, main) : [note(found.message)])),
     ...history,
   ];
 }

@@ -73,10 +73,10 @@ With no change named, it moves each transaction to its next fork, and prints the
         main_columns: &[
             "block",
             "index",
-            "to",
-            "selector",
             "impact",
             "cause",
+            "to",
+            "selector",
             "gas_before",
             "gas_after",
             "least_gas_limit",
@@ -117,9 +117,8 @@ With no change named, it moves each transaction to its next fork, and prints the
         if rules.first_given().is_none() {
             rules.to = Some(Target::Next);
         }
-        // A broken transaction is diagnosed at the highest limit.
-        let is_broken = row.get("impact").is_some_and(|it| *it == Impact::Broken.to_string());
-        let gas_limit = is_broken.then(|| self.gas_limit.unwrap_or(USUAL_GAS_LIMIT));
+        let gas_limit = row.get("broken_at_gas_limit").and_then(|limit| limit.as_u64());
+        let gas_limit = gas_limit.map(GasLimit::Gas);
         TraceStudy { from: self.from, gas_limit, ..TraceStudy::default() }
     }
 
