@@ -6,6 +6,7 @@ use crate::{
 };
 use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::{Address, B256, I256, U256};
+use itertools::Itertools;
 use rand::{
     RngExt,
     seq::{IndexedMutRandom, IndexedRandom, IteratorRandom},
@@ -167,10 +168,10 @@ impl Values<'_> {
         }
     }
 
-    /// Leaves one item in each list, and most numbers zero. Of a list of calls, all must succeed.
+    /// Leaves one item in each list, and half of the numbers zero. Of a list of calls, all must succeed.
     pub(crate) fn simplify(&mut self, value: &mut DynSolValue, kind: &DynSolType) {
         match (value, kind) {
-            (DynSolValue::Uint(word, _), _) if self.rng.random_ratio(3, 4) => *word = U256::ZERO,
+            (DynSolValue::Uint(word, _), _) if self.rng.random() => *word = U256::ZERO,
             (DynSolValue::Tuple(parts), DynSolType::Tuple(kinds)) => {
                 parts.iter_mut().zip(kinds).for_each(|(part, kind)| self.simplify(part, kind));
             }
@@ -186,13 +187,16 @@ impl Values<'_> {
     pub(crate) fn plant(&mut self, arguments: &mut DynSolValue, call: &InnerCall) {
         let mut leaves = Vec::new();
         collect_leaves(arguments, &mut leaves);
-        let (mut addresses, others): (Vec<_>, Vec<_>) =
-            leaves.into_iter().partition(|leaf| matches!(leaf, DynSolValue::Address(_)));
-        let data = others.into_iter().filter(|leaf| matches!(leaf, DynSolValue::Bytes(_)));
-        let Some(data) = data.choose(self.rng) else { return };
-        *data = DynSolValue::Bytes(call.data.to_vec());
-        if let Some(address) = addresses.choose_mut(self.rng) {
-            **address = DynSolValue::Address(call.to);
+        let is_bytes = |leaf: &&mut DynSolValue| matches!(leaf, DynSolValue::Bytes(_));
+        let Some(data) = leaves.iter().positions(is_bytes).choose(self.rng) else { return };
+        *leaves[data] = DynSolValue::Bytes(call.data.to_vec());
+        // The callee mostly stands just before its data. Any other address may be the same token.
+        let is_address = |leaf: &&mut DynSolValue| matches!(leaf, DynSolValue::Address(_));
+        let callee = leaves[..data].iter().rposition(is_address);
+        for position in leaves.iter().positions(is_address).collect_vec() {
+            if self.rng.random_ratio(if Some(position) == callee { 7 } else { 4 }, 8) {
+                *leaves[position] = DynSolValue::Address(call.to);
+            }
         }
     }
 }

@@ -76,7 +76,7 @@ fn the_figures_of_other_reports_have_rows_and_a_block_is_found_among_many() {
     for kind in ["profile", "deadcode", "conflicts"] {
         let (id, figures) = figures_of(&server, &json!({ "type": kind, "blocks": "20-21" }));
         assert!(figures.len() > 5, "{kind}");
-        for filter in figures.keys().filter(|it| kind != "conflicts" || !it.contains(" and ")) {
+        for filter in figures.keys() {
             assert!(!rows_where(&server, id, filter, "block").is_empty(), "{kind}: {filter}");
         }
     }

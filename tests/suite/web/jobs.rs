@@ -119,7 +119,7 @@ fn the_list_and_the_form_stay_as_the_user_has_left_them() {
     browser.choose("type", "fork");
     browser.choose("to", "osaka");
     browser.choose("schedule choice", "eip-7904");
-    browser.press("More", 1, 0);
+    browser.click("More jobs");
     browser.until(&format!("{LISTED_ROWS} === 25"));
     browser.evaluate("(window.focused = document.querySelector('tbody a')).focus()");
     server.submit(&json!({ "type": "verify" }));

@@ -73,6 +73,8 @@ pub struct ConflictRow {
     pub keys: Vec<ContendedKey>,
     /// The graph: for each transaction, the positions of those that it waits for.
     pub dependencies: Vec<Vec<u32>>,
+    /// Every key with a conflict, as `ADDRESS:SLOT` or `ADDRESS:account`.
+    pub contended: Vec<String>,
 }
 
 impl Analysis for Conflicts {
@@ -137,6 +139,11 @@ impl Analysis for Conflicts {
             critical_path,
             keys: heaviest.map(|(key, sums)| ContendedKey::new(*key, sums)).collect(),
             dependencies: graph.dependencies,
+            contended: (keys
+                .iter()
+                .map(|(key, sums)| ContendedKey::new(*key, sums).name())
+                .sorted())
+            .collect(),
         };
         keys.into_iter().for_each(|(key, sums)| *part.keys.row(key) = sums);
         summary.merge(part);

@@ -77,6 +77,12 @@ pub struct ContendedKey {
 }
 
 impl ContendedKey {
+    /// What a block's row calls it.
+    pub fn name(&self) -> String {
+        let slot = self.slot.map_or("account".into(), |slot| format!("{slot:#x}"));
+        format!("{:#x}:{slot}", self.address)
+    }
+
     pub(super) const fn new(key: StateKey, sums: &KeySums) -> Self {
         let (address, slot) = match key {
             StateKey::Account(address) => (address, None),

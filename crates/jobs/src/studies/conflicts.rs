@@ -137,9 +137,7 @@ fn key(row: &ContendedKey) -> [Cell; 5] {
     let slot = row
         .slot
         .map_or_else(|| "balance, nonce or code".into(), |slot| Cell::code(format!("{slot:#x}")));
-    // A block's row lists only its most contended keys.
-    let mut filter = format!("keys has {:#x}", row.address);
-    filter.extend(row.slot.map(|slot| format!(" and keys has {slot:#x}")));
+    let filter = format!("contended has {}", row.name());
     let account = Cell::from(row.address).of_rows(&filter);
     let conflicts = Cell::Count(row.conflicts).of_rows(filter);
     [account, slot, conflicts, row.critical.into(), row.example.into()]

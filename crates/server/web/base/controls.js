@@ -27,29 +27,38 @@ function guarded(control, label, work) {
   };
 }
 
-/**
- * The second click of a double click may come after the first has had its effect, and so land on
- * whatever has taken the button's place.
- * @type {(event: MouseEvent) => void}
- */
-function ignoreSecondClick(event) {
-  if (event.detail > 1) event.preventDefault();
-}
+// The second click of a double click may come after the first has had its effect, and so land on
+// whatever has taken a button's place.
+addEventListener(
+  "click",
+  (event) => {
+    const control = event.target instanceof Element && event.target.closest("a, button:not(.repeats)");
+    if (event.detail < 2 || !control) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
 
 /** @type {(label: string, work: () => unknown) => HTMLButtonElement} */
 export function button(label, work) {
   const control = element("button", { type: "button" }, label);
-  const run = guarded(control, label, work);
-  control.onclick = (event) => event.detail > 1 || run();
+  control.onclick = guarded(control, label, work);
   return control;
 }
 
 /**
- * A small button with a sign for its label, which may be clicked in quick succession.
+ * A small button with a sign for its label.
  * @type {(sign: string, title: string, onclick: () => void) => HTMLButtonElement}
  */
 export const tool = (sign, title, onclick) =>
   element("button", { type: "button", className: "tool", title, ariaLabel: title, onclick }, sign);
+
+/**
+ * The same, for what a user does several times in quick succession.
+ * @type {typeof tool}
+ */
+export const stepper = (...parts) => Object.assign(tool(...parts), { className: "tool repeats" });
 
 /**
  * @param {string} label That of its main button, which `layOut` places.
@@ -57,7 +66,7 @@ export const tool = (sign, title, onclick) =>
  * @param {(submit: HTMLButtonElement) => Child[]} layOut
  */
 export function form(label, work, layOut) {
-  const submit = element("button", { className: "primary", onclick: ignoreSecondClick }, label);
+  const submit = element("button", { className: "primary" }, label);
   const run = guarded(submit, label, work);
   const onsubmit = (/** @type {Event} */ event) => {
     event.preventDefault();

@@ -1,6 +1,6 @@
 // The controls of a draft's entries, and of its lists.
 
-import { labelled, select, textInput, tool } from "../base/controls.js";
+import { labelled, select, stepper, textInput, tool } from "../base/controls.js";
 import { arrange, box, once } from "../base/dom.js";
 import { describe, labelOf } from "./entries.js";
 
@@ -73,10 +73,7 @@ export class ItemList {
    * @param {string} noun
    */
   remover(item, noun) {
-    const control = tool("✕", `Remove this ${noun}`, () => {});
-    // After a double click, the next item's button is in this one's place.
-    control.onclick = (event) => event.detail > 1 || this.remove((other) => other === item);
-    return control;
+    return tool("✕", `Remove this ${noun}`, () => this.remove((other) => other === item));
   }
 
   /**
@@ -92,8 +89,8 @@ export class ItemList {
     };
     return box(
       "tools",
-      tool("↑", `Move this ${noun} up`, () => move(-1)),
-      tool("↓", `Move this ${noun} down`, () => move(1)),
+      stepper("↑", `Move this ${noun} up`, () => move(-1)),
+      stepper("↓", `Move this ${noun} down`, () => move(1)),
       this.remover(item, noun),
     );
   }

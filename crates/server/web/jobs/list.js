@@ -85,7 +85,7 @@ export async function jobList(page) {
   let limit = PAGE;
   let latest = 0;
 
-  const more = button("More", () => {
+  const more = button("More jobs", () => {
     limit = Math.min(limit * 2, MOST_LISTED);
     return refresh();
   });

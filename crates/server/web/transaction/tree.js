@@ -1,6 +1,6 @@
 // The calls and events of a transaction, in the order in which they began.
 
-import { button, checkbox, labelled, tool } from "../base/controls.js";
+import { button, checkbox, labelled, stepper } from "../base/controls.js";
 import { arrange, box, code, facts, note, once, setText, span } from "../base/dom.js";
 import { count, counted } from "../base/format.js";
 import { callText, gasText, indented } from "./call_line.js";
@@ -96,7 +96,7 @@ export class CallTree {
 
   /** @param {Line} line */
   #lineNode(line) {
-    const fold = tool("▾", "Fold or unfold its calls", () => {
+    const fold = stepper("▾", "Fold or unfold its calls", () => {
       if (!this.#folded.delete(line)) this.#folded.add(line);
       this.#draw();
     });
@@ -106,7 +106,7 @@ export class CallTree {
       : [span("tag event", "event"), span("text", this.labels.text(line.text))];
     /** @type {HTMLElement | undefined} */
     let details;
-    const expand = tool("…", "Show or hide its data", () => {
+    const expand = stepper("…", "Show or hide its data", () => {
       details ??= node.appendChild(Object.assign(facts(this.#details(line)), { hidden: true }));
       details.hidden = !details.hidden;
     });
