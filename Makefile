@@ -1,4 +1,4 @@
-.PHONY: demo build tuned test lint licenses audit check-install tools bench setup
+.PHONY: demo build install dist tuned test lint licenses audit check-install tools bench setup
 
 # The demo and the tests name the same packages, so that they share one build of the dependencies.
 # Temporal's SDK is compiled only where its server is installed.
@@ -10,11 +10,21 @@ demo: setup
 	cargo build $(PACKAGES) --bin substate
 	target/debug/substate demo
 
-# The optimised program, as target/release/substate.
+# The optimised program, as target/release/substate. With the cluster: make build FEATURES=temporal
 build: setup
-	cargo build --release --locked
+	cargo build --release --locked --features "$(FEATURES)"
 
-# The same with profile-guided optimisation. To train on real blocks too: make tuned BUNDLES="a.json b.json"
+# A tarball for any Linux with as new a glibc as this machine's.
+dist: build
+	scripts/dist.sh target/release/substate target/dist
+
+# The same files in ~/.local, or in another place: make install PREFIX=/usr/local
+PREFIX ?= $(HOME)/.local
+install: build
+	mkdir -p "$(PREFIX)"
+	tar -xzf "$$(scripts/dist.sh target/release/substate target/dist)" --strip-components=1 --no-overwrite-dir -C "$(PREFIX)"
+
+# The program with profile-guided optimisation. To train on real blocks too: make tuned BUNDLES="a.json b.json"
 tuned: setup
 	scripts/build-tuned.sh $(BUNDLES)
 
@@ -27,7 +37,6 @@ lint: setup
 	cargo fmt --all --check
 	# rustfmt does not follow the modules that a macro declares.
 	rustfmt --check --edition 2024 crates/jobs/src/studies/*.rs crates/jobs/src/studies/*/mod.rs
-	cargo clippy --workspace --all-targets --locked -- --deny warnings
 	cargo clippy --workspace --all-targets --all-features --locked -- --deny warnings
 	cargo check --workspace --all-targets --locked
 	cargo fmt --manifest-path benches/baseline/Cargo.toml --check
@@ -37,6 +46,7 @@ lint: setup
 	CMAKE=true cargo clippy --manifest-path fuzz/Cargo.toml --target-dir target --locked -- --deny warnings
 	scripts/setup-tools.sh linters
 	npm run --silent lint
+	node deploy/grafana/dashboard.mjs | diff - deploy/grafana/dashboards/substate.json
 	shellcheck --external-sources .ci/run scripts/*.sh
 	test -z "$$(gofmt -l tests/peer)" && go -C tests/peer vet .
 

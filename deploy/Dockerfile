@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t substate .
-FROM rust:1.100-bookworm AS build
+FROM rust:1.100-trixie AS build
 RUN apt-get update && apt-get install -y --no-install-recommends clang cmake libclang-dev
 WORKDIR /source
 COPY . .
@@ -8,7 +8,7 @@ ARG FEATURES=""
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/source/target \
     cargo build --release --locked --features "$FEATURES" && cp target/release/substate /usr/local/bin/
 
-FROM debian:bookworm-slim
+FROM debian:trixie-slim
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --system --uid 10001 substate && install -d -o substate /data

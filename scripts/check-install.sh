@@ -1,14 +1,13 @@
 #!/usr/bin/env bash
-# Installs the last commit as a stranger would, from git and from its packages, with RocksDB built
-# from source. Each binary must run the demo and serve the web page from an empty folder.
+# Installs the last commit as a user would, from git and from its packages. RocksDB is built from source
+# unless ROCKSDB_LIB_DIR is set. Each binary must run the demo and serve the web page from an empty folder.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/common.sh
 
 repository=$PWD work=$(mktemp -d) server=
 trap '[ -z "$server" ] || kill "$server"; rm -rf "$work"' EXIT
-# Packages carry no profile. With the repository's, both installs share one build of RocksDB.
-export CARGO_PROFILE_RELEASE_LTO=fat CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1
+# Both installs share one build of RocksDB.
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$repository/target/install}
 # cargo takes checkouts and packages to be unchanged, and would link an earlier commit's crates.
 rm -rf "$CARGO_TARGET_DIR"/release/.fingerprint/substate-*
@@ -22,7 +21,7 @@ try() {
     kill -0 "$server" || fail "the server did not start"
     sleep 0.1
   done
-  for path in / /web/main.js /web/editor.js /v1/archive; do curl --silent --fail --output /dev/null "$url$path"; done
+  for path in / /web/main.js /web/editor/view.js /v1/archive; do curl --silent --fail --output /dev/null "$url$path"; done
   kill "$server" && wait "$server"
   server=
 }
@@ -32,9 +31,7 @@ cd "$work"
 cargo install --locked --git "file://$repository" --root "$work/from-git" substate-cli
 try "$work/from-git"
 
-git clone --quiet "$repository" "$work/clone"
-cd "$work/clone"
-cargo package --locked --no-verify --target-dir "$work/packed" --workspace --exclude=substate-{bench,examples,tests}
+"$repository/scripts/package.sh" "$work/packed"
 mkdir -p "$work/packages/.cargo"
 cd "$work/packages"
 echo '[patch.crates-io]' >.cargo/config.toml
@@ -44,6 +41,7 @@ for package in "$work"/packed/package/*.crate; do
   [[ $folder == substate-cli-* ]] || echo "${folder%-*} = { path = '$PWD/$folder' }" >>.cargo/config.toml
 done
 cd substate-cli-*
+grep --quiet '^lto = "fat"' Cargo.toml || fail "the package would be built without LTO"
 cargo update --quiet --workspace
 cargo install --locked --path . --root "$work/from-packages"
 try "$work/from-packages"

@@ -13,13 +13,25 @@ if [ "$(uname)" = Linux ] && ! has_libclang; then
   install_packages libclang-dev
 fi
 
-# Compiling RocksDB takes about 20 CPU-minutes for each cargo profile.
-rocksdb="$cache/rocksdb-11.8.1"
-if [ ! -d "$rocksdb/lib" ] && command -v micromamba >/dev/null; then
-  micromamba create --yes --quiet --prefix "$rocksdb" --channel conda-forge rocksdb=11.8.1 || rm -rf "$rocksdb"
+# A folder with static libraries alone, so that no binary needs the cache in order to run.
+libraries="$cache/rocksdb-11.8.1-static"
+
+fetch_rocksdb() {
+  local packages=(rocksdb=11.8.1) prefix="$libraries/packages"
+  # It is built with a newer C++ library than most systems have.
+  [ "$(uname)" != Linux ] || packages+=("libstdcxx-devel_linux-$(uname -m | sed 's/x86_64/64/')")
+  micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}" &&
+    find "$prefix" \( -name libstdc++.a -o -name librocksdb.a \) -exec cp {} "$libraries" \; &&
+    c++ -c -O2 -fPIC scripts/snappy-overload.cc -o "$prefix/snappy-overload.o" &&
+    ar rs "$libraries/librocksdb.a" "$prefix/snappy-overload.o" &&
+    rm -rf "$prefix"
+}
+
+if [ ! -f "$libraries/librocksdb.a" ] && command -v micromamba >/dev/null; then
+  fetch_rocksdb || rm -rf "$libraries"
 fi
-if [ ! -d "$rocksdb/lib" ]; then
-  echo "No prebuilt RocksDB (micromamba fetches one): it is compiled from source, in about 20 CPU-minutes." >&2
+if [ ! -f "$libraries/librocksdb.a" ]; then
+  echo "No prebuilt RocksDB (micromamba fetches one): compiling it can take most of an hour of one core." >&2
   rm -f .cargo/config.toml
   exit
 fi
@@ -28,9 +40,6 @@ mkdir -p .cargo
 cat >.cargo/config.toml <<CONFIG
 # Written by scripts/setup-build.sh. Without this file, RocksDB is compiled from source.
 [env]
-ROCKSDB_LIB_DIR = "$rocksdb/lib"
-
-[build]
-rustflags = ["-C", "link-arg=-Wl,-rpath,$rocksdb/lib"]
-rustdocflags = ["-C", "link-arg=-Wl,-rpath,$rocksdb/lib"]
+ROCKSDB_LIB_DIR = "$libraries"
+ROCKSDB_STATIC = "1"
 CONFIG

@@ -120,6 +120,21 @@ install_temporal() { install_from_conda temporal temporalio-cli 1.7.0; }
 install_deny() { install_from_conda cargo-deny cargo-deny 0.19.0; }
 install_weed() { install_from_conda weed seaweedfs 4.18; }
 
+install_compose() {
+  install_from_conda docker-compose docker-compose 5.5.1
+  mv "$tools/bin/docker-compose" "$tools/bin/compose"
+}
+
+install_systemd() {
+  command -v systemd-analyze >/dev/null || install_packages systemd
+  ln -sf "$(command -v systemd-analyze)" "$tools/bin/systemd"
+}
+
+install_openssl() {
+  command -v openssl >/dev/null || install_packages openssl
+  ln -sf "$(command -v openssl)" "$tools/bin/openssl"
+}
+
 install_linters() {
   command -v shellcheck >/dev/null || install_packages shellcheck
   npm install --silent --no-package-lock --no-audit --no-fund
@@ -139,7 +154,7 @@ install_time() {
   [ -x /usr/bin/time ] || install_packages time
 }
 
-[ $# -gt 0 ] || set -- geth evm peer duckdb anvil cast forge solc vyper libraries openzeppelin hardhat prometheus chromedriver schemathesis temporal weed time jq
+[ $# -gt 0 ] || set -- geth evm peer duckdb anvil cast forge solc vyper libraries openzeppelin hardhat prometheus chromedriver schemathesis temporal weed time jq compose systemd openssl
 for tool in "$@"; do
   "install_$tool"
 done

@@ -21,6 +21,9 @@ const TOOLS: &[&str] = &[
     "temporal",
     "weed",
     "jq",
+    "compose",
+    "systemd",
+    "openssl",
 ];
 
 fn main() {

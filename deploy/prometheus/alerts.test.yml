@@ -81,3 +81,16 @@ tests:
             exp_annotations: &behind { summary: The archive is not keeping up with its node }
           - { exp_labels: { severity: warning, instance: ended }, exp_annotations: *behind }
           - { exp_labels: { severity: warning, instance: cut-off }, exp_annotations: *behind }
+
+  - name: a node announces an unknown fork
+    interval: 1m
+    input_series:
+      - { series: 'substate_recorder_unknown_fork_timestamp_seconds{instance="a"}', values: 0x4 1893456000x5 }
+    alert_rule_test:
+      - { eval_time: 4m, alertname: UnknownFork, exp_alerts: [] }
+      - eval_time: 6m
+        alertname: UnknownFork
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations:
+              summary: The node announces a fork that this version lacks, at 2030-01-01 00:00:00 +0000 UTC

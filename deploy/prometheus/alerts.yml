@@ -33,6 +33,12 @@ groups:
         annotations:
           summary: The archive is not keeping up with its node
 
+      - alert: UnknownFork
+        expr: substate_recorder_unknown_fork_timestamp_seconds > 0
+        labels: { severity: warning }
+        annotations:
+          summary: The node announces a fork that this version lacks, at {{ $value | humanizeTimestamp }}
+
       - alert: DiskLow
         expr: substate_disk_available_bytes / substate_disk_size_bytes < 0.1
         for: 5m

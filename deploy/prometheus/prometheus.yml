@@ -10,3 +10,8 @@ scrape_configs:
       credentials_file: /run/secrets/substate_token
     static_configs:
       - targets: ["substate:8640"]
+
+  # A command that is started on the host with --metrics. It is down between runs, and that raises no alert.
+  - job_name: substate-command
+    static_configs:
+      - targets: ["host.docker.internal:8641"]

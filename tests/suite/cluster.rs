@@ -6,11 +6,12 @@ use crate::{
     support::{
         Scratch,
         nodes::{tool, wait_for},
-        signal,
+        repository, signal,
     },
 };
 use serde_json::{Value, json};
-use substate_tests::{Bucket, ClusterWorker, Service, Temporal};
+use std::process::Command;
+use substate_tests::{Bucket, ClusterWorker, HTTP, LocalNode, Service, Temporal};
 
 const TRANSACTIONS: u64 = 4_000;
 
@@ -145,6 +146,98 @@ fn results_and_rows_equal_those_of_one_process() {
     assert_eq!(compare(json!({ "type": "replay", "tx": ["20:1", "60:0"] })).1, 2);
     assert!(compare(json!({ "type": "profile", "kind": "create", "blocks": "1-45" })).1 > 1);
     assert_eq!(compare(json!({ "type": "replay", "fail_fast": true })).0["stopped"], true);
+}
+
+#[test]
+#[cfg_attr(not(all(temporal, weed)), ignore = "needs Temporal and SeaweedFS: make tools")]
+fn a_worker_fetches_only_the_shards_that_its_searches_need() {
+    let cluster = Cluster::start(Scratch::with_sample(TRANSACTIONS));
+    cluster.publish("0-");
+    let server = cluster.serve();
+    let shards = cluster.shards().len();
+    let cached_shards = |name: &str, mut request: Value| {
+        let worker = cluster.worker(name);
+        request["blocks"] = "30-31".into();
+        let found = outcome(&server, server.submit(&request));
+        assert!(found == cluster.alone(&request), "{request}");
+        (found.0, logged(&[worker], "fetching blocks"))
+    };
+
+    let (_, fetched) = cached_shards("plain", json!({ "type": "fork" }));
+    assert!(fetched <= 2 && shards >= 5, "{fetched} of {shards}");
+    let (report, fetched_to_fill) = cached_shards("filling", fork_that_fills(&cluster.scratch));
+    assert!(report["filled"].as_u64() > Some(0) && fetched_to_fill > fetched, "{report}");
+}
+
+/// Writes an authority, and the certificates that it gives to `temporal.test` and to a client.
+fn issue_certificates(scratch: &Scratch) {
+    let signed = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE";
+    for (name, flags) in [
+        ("ca", String::new()),
+        ("server", format!("{signed} -addext subjectAltName=DNS:temporal.test")),
+        ("client", signed.into()),
+    ] {
+        let arguments = format!(
+            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN={name} \
+             -keyout {name}.key -out {name}.pem {flags}"
+        );
+        let mut openssl = Command::new(tool("openssl"));
+        let output =
+            openssl.args(arguments.split_whitespace()).current_dir(scratch.path("")).output();
+        assert!(output.as_ref().unwrap().status.success(), "{output:?}");
+    }
+}
+
+#[test]
+#[cfg_attr(not(all(temporal, weed, openssl)), ignore = "needs Temporal, SeaweedFS and OpenSSL")]
+fn temporal_is_reached_with_tls_a_certificate_and_an_api_key() {
+    const KEY: &str = "the-right-key";
+    let cluster = Cluster::start(Scratch::with_sample(400));
+    let scratch = &cluster.scratch;
+    cluster.publish("0-");
+    issue_certificates(scratch);
+    let plain = cluster.temporal.settings();
+    let address = plain.split('\'').nth(1).unwrap();
+    let mut node = Command::new("node");
+    node.args([&repository("tests/tls-front.mjs"), address, KEY]).current_dir(scratch.path(""));
+    let front =
+        LocalNode::start(&mut node, &scratch.path(""), |line| line.strip_prefix("Listening on "));
+    let front = front.unwrap();
+    let table = plain.replace(address, front.url.trim_start_matches("http://"));
+    let tls = "[cluster.tls]\nca = 'ca.pem'\nserver_name = 'temporal.test'\n\
+               certificate = 'client.pem'\nkey = 'client.key'";
+    let command = |name: &str, tls: &str, key: &str| {
+        scratch.write("cluster.toml", format!("{table}{tls}"));
+        let mut command = scratch.command(&[name, "--config", "cluster.toml"]);
+        cluster.bucket.admit(&mut command).env("TEMPORAL_API_KEY", key);
+        command
+    };
+
+    for (tls, key, phrase) in [
+        (tls, "a-wrong-key", "refused Bearer ***"),
+        ("", KEY, "UnknownIssuer"),
+        ("[cluster.tls]\nca = 'ca.pem'", KEY, "not valid for name"),
+        ("[cluster.tls]\nca = 'lost.pem'", KEY, "cannot read lost.pem"),
+        ("[cluster.tls]\nkey = 'client.key'", KEY, "needs both"),
+    ] {
+        let mut worker = command("worker", tls, key);
+        let output = worker.env("SSL_CERT_FILE", "client.pem").output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(stderr.contains(phrase) && !stderr.contains(key), "{tls}: {stderr}");
+        assert_eq!(output.status.code(), Some(2));
+    }
+
+    let server = Service::start(&mut command("serve", tls, KEY), &scratch.path("")).unwrap();
+    let mut worker = command("worker", tls, KEY);
+    worker.args(["--metrics", "127.0.0.1:0"]);
+    let worker = ClusterWorker::start(&mut worker, &scratch.path("worker")).unwrap();
+    let request = json!({ "type": "replay" });
+    assert!(outcome(&server, server.submit(&request)) == cluster.alone(&request));
+
+    let log = worker.log();
+    let url = log.split_whitespace().find(|word| word.ends_with("/metrics")).unwrap();
+    let metrics = HTTP.get(url).call().unwrap().into_body().read_to_string().unwrap();
+    assert!(metrics.contains("substate_transactions_total{type=\"worker\"} 400\n"), "{metrics}");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //!
 //! Each page starts in a folder that has the demo's chain recorded, with the repository's examples
 //! and settings. Only the places of the node, the server and the bucket are replaced.
+//! A `text` block straight after an `sh` block shows lines that those commands print, in order.
 
 use crate::support::{Scratch, nodes::tool, repository, shared, signal};
 use std::{
@@ -10,21 +11,46 @@ use std::{
 use substate_tests::{Bucket, GethHistory, Temporal};
 
 /// These build, install or test the project itself, or need what CI lacks.
-const NOT_RUN: [&str; 4] = ["make ", "cargo ", "docker ", "git "];
+const NOT_RUN: [&str; 4] = ["make", "cargo", "docker", "git"];
+
+/// An `sh` block, and the output that the page shows for it.
+struct Example {
+    commands: Vec<String>,
+    shown: String,
+}
+
+fn examples(page: &str) -> Vec<Example> {
+    let text = fs::read_to_string(repository(page)).unwrap().replace("\\\n", "");
+    let is_run = |line: &&str| {
+        let program = line.split(' ').find(|word| !word.contains('=')).unwrap_or_default();
+        !line.is_empty() && !line.starts_with('#') && !NOT_RUN.contains(&program)
+    };
+    let example = |rest: &str| {
+        let (commands, after) = rest.split_once("```").unwrap();
+        let output = after.strip_prefix("\n\n```text\n").and_then(|rest| rest.split_once("```"));
+        Example {
+            commands: commands.lines().filter(is_run).map(String::from).collect(),
+            shown: output.unwrap_or_default().0.to_owned(),
+        }
+    };
+    text.split("```sh\n").skip(1).map(example).collect()
+}
 
 fn commands(page: &str) -> Vec<String> {
-    let text = fs::read_to_string(repository(page)).unwrap().replace("\\\n", "");
-    let blocks = text.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap());
-    let is_run = |line: &&str| {
-        !line.is_empty()
-            && !line.starts_with('#')
-            && !NOT_RUN.iter().any(|start| {
-                line.split(' ')
-                    .find(|word| !word.contains('='))
-                    .is_some_and(|word| word == start.trim())
-            })
-    };
-    blocks.flat_map(str::lines).filter(is_run).map(String::from).collect()
+    examples(page).into_iter().flat_map(|example| example.commands).collect()
+}
+
+/// One `…` in a line stands for what is left out, and the width of a column does not count.
+fn assert_shown(shown: &str, printed: &str, page: &str) {
+    let squeeze = |line: &str| Vec::from_iter(line.split_whitespace()).join(" ");
+    let mut lines = printed.lines().map(squeeze);
+    for expected in shown.lines().map(squeeze).filter(|line| !["", "…"].contains(&&**line)) {
+        let is_match = |line: String| match expected.split_once('…') {
+            Some((start, end)) => line.starts_with(start) && line.ends_with(end),
+            None => line == expected,
+        };
+        assert!(lines.any(is_match), "{page}: {expected}\n{printed:.6000}");
+    }
 }
 
 /// A file that a page shows whole, with its name in a comment on its first line.
@@ -91,7 +117,7 @@ fn run_page(page: &str, demo: &Scratch, node: &str) {
 
     let mut server = None;
     let mut exports = String::new();
-    for line in lines.iter().map(|line| localize(line)) {
+    let mut run = |line: String| {
         let shell = |line: &str| {
             let mut shell = std::process::Command::new("bash");
             let path = format!(
@@ -126,12 +152,18 @@ fn run_page(page: &str, demo: &Scratch, node: &str) {
                 line.replace("localhost:8640", &server.url[7..])
                     .replace("curl ", "curl --fail-with-body ")
             });
-            run_line(&mut shell(&own), &own, page).unwrap();
+            return run_line(&mut shell(&own), &own, page).unwrap();
         }
+        String::new()
+    };
+    for Example { commands, shown } in examples(page) {
+        let printed = String::from_iter(commands.iter().map(|line| run(localize(line))));
+        assert_shown(&shown, &printed, page);
     }
 }
 
-fn run_line(shell: &mut std::process::Command, line: &str, page: &str) -> io::Result<()> {
+/// Returns what the line prints.
+fn run_line(shell: &mut std::process::Command, line: &str, page: &str) -> io::Result<String> {
     let is_endless = line.contains("--follow") || line.starts_with("substate worker");
     let mut child = shell
         .stdout(if is_endless { Stdio::null() } else { Stdio::piped() })
@@ -152,7 +184,7 @@ fn run_line(shell: &mut std::process::Command, line: &str, page: &str) -> io::Re
     );
     // A job that is watched or read must have done its work.
     assert!(!stdout.contains(r#""status":"failed""#), "{page}: {line}\n{stdout:.3000}");
-    Ok(())
+    Ok(stdout.into_owned())
 }
 
 #[test]
@@ -201,4 +233,13 @@ fn completions_know_the_commands_and_their_flags() {
         .unwrap();
     io::Write::write_all(&mut bash.stdin.take().unwrap(), ask.as_bytes()).unwrap();
     assert_eq!(bash.wait_with_output().unwrap().stdout, b"--junit\n");
+}
+
+#[test]
+fn the_manual_has_a_page_for_each_command_with_its_flags() {
+    let scratch = Scratch::new();
+    scratch.json(&["manual", "man1"]);
+    let page = |name: &str| fs::read_to_string(scratch.path("man1").join(name)).unwrap();
+    assert!(page("substate.1").contains(r"substate\-record(1)"));
+    assert!(page("substate-fork.1").contains(r"\-\-fail\-on"));
 }

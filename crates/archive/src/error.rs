@@ -41,6 +41,8 @@ pub enum ArchiveError {
     Write(#[source] DatabaseError),
     #[error("{item} is corrupt; `substate repair` keeps all that is intact")]
     Corrupt { item: Item, source: DecodeError },
+    #[error("cannot fetch blocks that the archive lacks")]
+    Unfetched(#[source] Box<dyn std::error::Error + Send + Sync>),
     #[error("{0} is missing from the archive")]
     Missing(Item),
     #[error("block {number} cannot be stored")]

@@ -58,6 +58,9 @@ pub(crate) struct SharedArgs {
     /// Print exactly one JSON document
     #[arg(long, global = true)]
     pub(crate) json: bool,
+    /// Serve Prometheus metrics while the command runs, such as at 127.0.0.1:8641
+    #[arg(long, global = true, value_name = "ADDR")]
+    pub(crate) metrics: Option<String>,
 }
 
 #[derive(Debug)]

@@ -7,6 +7,7 @@ mod commands;
 mod console;
 mod files;
 mod junit;
+mod metrics;
 mod names;
 mod output;
 mod peer_flags;
@@ -102,6 +103,9 @@ pub fn run(engine: Engine) -> ExitCode {
 
 fn run_command(matches: &ArgMatches, console: &Console) -> eyre::Result<Verdict> {
     let (name, own) = matches.subcommand().expect("a command is required");
+    if let Some(address) = &console.args.metrics {
+        metrics::export(address, name, console.workspace().path)?;
+    }
     if study::has_command(name) {
         study::run(name, own, console)
     } else {

@@ -1,3 +1,4 @@
+use crate::metrics;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::{
     ops::ControlFlow,
@@ -28,6 +29,7 @@ impl Bar {
             ProgressStyle::with_template("{prefix} {spinner} {elapsed}").expect("it is valid"),
         );
         bar.enable_steady_tick(REDRAW_INTERVAL);
+        metrics::observe(Some(Progress::default()));
         Self { bar, doing, latest: Progress::default(), last_shown: Instant::now() }
     }
 
@@ -60,6 +62,7 @@ impl Bar {
 impl Monitor for Bar {
     fn progress(&mut self, progress: Progress) {
         self.latest = progress;
+        metrics::observe(Some(progress));
         let is_hidden = self.bar.is_hidden();
         if self.last_shown.elapsed() < if is_hidden { LOG_INTERVAL } else { REDRAW_INTERVAL } {
             return;
@@ -77,5 +80,11 @@ impl Monitor for Bar {
         );
         self.bar.set_position((progress.fraction.unwrap_or(0.0) * STEPS as f64) as u64);
         self.bar.set_message(self.done());
+    }
+}
+
+impl Drop for Bar {
+    fn drop(&mut self) {
+        metrics::observe(None);
     }
 }

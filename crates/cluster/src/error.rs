@@ -1,5 +1,6 @@
-use std::{error::Error, io};
-use substate_model::{BlockRange, describe};
+use std::{io, path::PathBuf};
+use substate_jobs::JobError;
+use substate_model::BlockRange;
 use substate_shards::ShardError;
 
 /// Work that could not be handed out, or done.
@@ -10,6 +11,12 @@ pub enum ClusterError {
     Address,
     #[error("cluster.worker_timeout must be at least 2s, as workers report once a second")]
     Timeout,
+    #[error("TEMPORAL_API_KEY must be printable ASCII, with no spaces")]
+    ApiKey,
+    #[error("cluster.tls needs both `certificate` and `key`, or neither")]
+    HalfAnIdentity,
+    #[error("cluster.tls: cannot read {}", path.display())]
+    Unreadable { path: PathBuf, source: io::Error },
     #[error("cannot use Temporal at {address}: {problem}")]
     Temporal { address: String, problem: String },
     #[error("the task for blocks {blocks} failed: {problem}")]
@@ -18,12 +25,8 @@ pub enum ClusterError {
     Lost(String),
     #[error(transparent)]
     Shards(#[from] ShardError),
+    #[error(transparent)]
+    Cache(#[from] JobError),
     #[error("cannot run the cluster's threads")]
     Threads(#[from] io::Error),
-}
-
-impl ClusterError {
-    pub(crate) fn temporal(address: &str, error: &(dyn Error + 'static)) -> Self {
-        Self::Temporal { address: address.into(), problem: describe(error) }
-    }
 }

@@ -4,7 +4,9 @@
 //! again finds the work that it began. Tasks and outcomes can exceed Temporal's 2 MB for a payload,
 //! so they pass through the object store, and Temporal carries their checksums.
 
+mod cache;
 mod coordinator;
+mod endpoint;
 mod error;
 mod link;
 mod worker;

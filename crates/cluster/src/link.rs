@@ -1,41 +1,35 @@
 //! What a server and a worker both reach: Temporal, and the objects that they pass each other.
 
-use crate::ClusterError;
+use crate::{ClusterError, endpoint::Endpoint};
 use std::{error::Error, io, time::Duration};
 use substate_jobs::ClusterSettings;
 use substate_shards::{Store, checksum};
-use temporalio_client::{Client, ClientOptions, Connection, ConnectionOptions, Url};
+use temporalio_client::{Client, ClientOptions, Connection};
 use tokio::{runtime::Runtime, sync::OnceCell};
 
 pub(crate) const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Link {
     pub(crate) settings: ClusterSettings,
     pub(crate) store: Store,
-    url: Url,
+    endpoint: Endpoint,
     client: OnceCell<Client>,
 }
 
 impl Link {
     /// Checks the settings, and connects to nothing yet.
     pub(crate) fn new(settings: ClusterSettings) -> Result<Self, ClusterError> {
-        let url = Url::parse(&format!("http://{}", settings.temporal)).ok();
-        let url = url.filter(|url| url.path() == "/" && !settings.temporal.contains('@'));
+        let endpoint = Endpoint::new(&settings)?;
         if settings.worker_timeout < 2 * HEARTBEAT_INTERVAL {
             return Err(ClusterError::Timeout);
         }
-        let url = url.ok_or(ClusterError::Address)?;
         let store = Store::open(&settings.shards)?;
-        Ok(Self { settings, store, url, client: OnceCell::new() })
+        Ok(Self { settings, store, endpoint, client: OnceCell::new() })
     }
 
     pub(crate) async fn client(&self) -> Result<&Client, ClusterError> {
         let connect = || async {
-            let options = ConnectionOptions::new(self.url.clone())
-                .identity(format!("substate-{}", std::process::id()))
-                .connect_timeout(CONNECT_TIMEOUT)
-                .build();
+            let options = self.endpoint.options();
             let connection = Connection::connect(options).await.map_err(|e| self.fault(&e))?;
             Client::new(connection, ClientOptions::new(self.settings.namespace.clone()).build())
                 .map_err(|error| self.fault(&error))
@@ -44,7 +38,7 @@ impl Link {
     }
 
     pub(crate) fn fault(&self, error: &(dyn Error + 'static)) -> ClusterError {
-        ClusterError::temporal(&self.settings.temporal, error)
+        self.endpoint.fault(error)
     }
 
     /// Leaves bytes for the other side, and returns the key to them.

@@ -1,12 +1,12 @@
 use crate::{
     ClusterError,
+    cache::{Cache, TaskSupplier},
     link::{HEARTBEAT_INTERVAL, Link, runtime},
     workflow::{Answer, ShardActivities, ShardWorkflow},
 };
 use parking_lot::Mutex;
 use std::{
     error::Error,
-    ops::ControlFlow,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -16,7 +16,7 @@ use std::{
 use substate_archive::Archive;
 use substate_jobs::{ClusterSettings, JobError, Task, Workspace};
 use substate_model::describe;
-use substate_shards::{ShardError, pull};
+use substate_shards::ShardError;
 use temporalio_sdk::{
     ApplicationFailure, Runtime, Worker, WorkerOptions,
     runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder},
@@ -25,17 +25,18 @@ use temporalio_sdk::{
 const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 const WORKFLOW_SLOTS: usize = 8;
 
-/// Runs tasks until `stop` is set. The archive of `cache` keeps the blocks that they need.
+/// Runs tasks until `stop` is set. The workspace's archive keeps the blocks that they need.
 ///
 /// It takes one task at a time, since one uses all of the workspace's threads.
 pub fn work(
     settings: ClusterSettings,
-    cache: Workspace,
+    workspace: Workspace,
     stop: &AtomicBool,
 ) -> Result<(), ClusterError> {
     let link = Link::new(settings)?;
-    Archive::open_or_create(&cache.path).map_err(ShardError::from)?;
-    let machine = Arc::new(Machine { link, cache: Mutex::new(cache) });
+    Archive::open_or_create(&workspace.path).map_err(ShardError::from)?;
+    let cache = Arc::new(Cache::new(link.store.clone(), &workspace)?);
+    let machine = Arc::new(Machine { link, cache, workspace: Mutex::new(workspace) });
     let link = &machine.link;
     runtime()?.block_on(async {
         let client = link.client().await?.clone();
@@ -74,7 +75,8 @@ pub fn work(
 
 pub(crate) struct Machine {
     link: Link,
-    cache: Mutex<Workspace>,
+    cache: Arc<Cache>,
+    workspace: Mutex<Workspace>,
 }
 
 /// A failure of this machine or this moment, after which Temporal tries again.
@@ -86,23 +88,23 @@ impl Machine {
     pub(crate) fn run(
         &self,
         key: &str,
-        cancel: &AtomicBool,
+        cancel: &Arc<AtomicBool>,
     ) -> Result<Answer, Box<ApplicationFailure>> {
         let task = match self.link.collect(key) {
             Err(lost @ ClusterError::Lost(_)) => return Ok(Err(lost.to_string())),
             task => task.map_err(|error| passing(&error))?,
         };
         let task: Task = serde_json::from_slice(&task).map_err(|error| passing(&error))?;
-        let mut cache = self.cache.lock();
+        let mut workspace = self.workspace.lock();
         let start = Instant::now();
-        if cache.versions() != task.versions {
-            let own = cache.versions();
+        if workspace.versions() != task.versions {
+            let own = workspace.versions();
             let wanted = task.versions;
             let problem = format!("the worker has {own:?}, and the server {wanted:?}");
             return Err(Box::new(ApplicationFailure::new(problem)));
         }
         tracing::info!("starting blocks {}", task.blocks);
-        let answer = self.answer(&task, &mut cache, cancel);
+        let answer = self.answer(&task, &mut workspace, cancel);
         let seconds = start.elapsed().as_secs_f64();
         match &answer {
             Ok(Ok(_)) => tracing::info!("finished blocks {} in {seconds:.3} s", task.blocks),
@@ -116,23 +118,20 @@ impl Machine {
     fn answer(
         &self,
         task: &Task,
-        cache: &mut Workspace,
-        cancel: &AtomicBool,
+        workspace: &mut Workspace,
+        cancel: &Arc<AtomicBool>,
     ) -> Result<Answer, Box<ApplicationFailure>> {
-        let archive = cache.archive().map_err(|error| passing(&error))?;
-        let lacking = task.needs().without(&archive.ranges().map_err(|error| passing(&error))?);
-        if !lacking.is_empty() {
-            cache.close();
-            let go_on = |_: &_, _| match cancel.load(Ordering::Relaxed) {
-                true => ControlFlow::Break(()),
-                false => ControlFlow::Continue(()),
-            };
-            match pull(&self.link.store, &cache.path, &lacking, go_on) {
-                Err(error @ ShardError::Corrupt { .. }) => return Ok(Err(describe(&error))),
-                pulled => pulled.map_err(|error| passing(&error))?,
-            };
+        match self.cache.fetch(&task.needs(), cancel) {
+            Err(error @ ShardError::Corrupt { .. }) => return Ok(Err(describe(&error))),
+            fetched => fetched.map_err(|error| passing(&error))?,
         }
-        match task.run(cache, cancel) {
+        let supplier = TaskSupplier::new(Arc::clone(&self.cache), Arc::clone(cancel));
+        let supplier = Arc::new(supplier.map_err(|error| passing(&error))?);
+        workspace.supplier = Some(Arc::<TaskSupplier>::clone(&supplier));
+        match task.run(workspace, cancel) {
+            Err(error) if supplier.has_failed_in_passing.load(Ordering::Relaxed) => {
+                Err(passing(&error))
+            }
             Ok(outcome) => self.link.deposit(outcome).map(Ok).map_err(|error| passing(&error)),
             Err(error @ (JobError::Invalid { .. } | JobError::Replay(_))) => {
                 Ok(Err(describe(&error)))

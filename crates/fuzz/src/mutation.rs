@@ -42,7 +42,7 @@ pub(crate) struct Mutator<'a, 'v> {
     pub(crate) campaign: &'a Campaign<'a>,
 }
 
-fn takes_bytes(kind: &DynSolType) -> bool {
+pub(crate) fn takes_bytes(kind: &DynSolType) -> bool {
     match kind {
         DynSolType::Bytes => true,
         DynSolType::Tuple(parts) => parts.iter().any(takes_bytes),
@@ -135,7 +135,7 @@ impl<'a> Mutator<'a, '_> {
     }
 
     /// Half of the time, makes an encoded call of some `bytes` among the arguments.
-    fn pass_call_on(&mut self, arguments: &mut DynSolValue, kind: &DynSolType) -> bool {
+    pub(crate) fn pass_call_on(&mut self, arguments: &mut DynSolValue, kind: &DynSolType) -> bool {
         if !takes_bytes(kind) || self.one_in(2) {
             return false;
         }

@@ -34,7 +34,9 @@ mod verify;
 mod view;
 mod workspace;
 
-pub use cluster::{Cluster, ClusterBackend, ClusterFault, ClusterSettings, Pending, Task};
+pub use cluster::{
+    Cluster, ClusterBackend, ClusterFault, ClusterSettings, Pending, Task, TlsSettings,
+};
 pub use compact::CompactSpec;
 pub use context::Context;
 pub use document::{Document, parse_address};

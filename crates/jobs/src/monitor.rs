@@ -59,10 +59,25 @@ pub struct Progress {
     /// The findings that are faults of the fast engine.
     #[serde(default)]
     pub engine_faults: u64,
+    /// Transactions that the change under study breaks, or gives other effects at their own gas limit.
+    #[serde(default)]
+    pub affected: u64,
     /// The block that a recording has reached.
     pub height: Option<u64>,
     /// The height of the node that it records from.
     pub tip: Option<u64>,
+    /// Whether the recording waits for the node's new blocks.
+    #[serde(default)]
+    pub is_following: bool,
+    /// Calls that the node has answered.
+    #[serde(default)]
+    pub node_calls: u64,
+    /// Times that the node was asked again after a failure or a rate limit.
+    #[serde(default)]
+    pub node_retries: u64,
+    /// The Unix time at which the node begins a fork that this version lacks.
+    #[serde(default)]
+    pub unknown_fork_at: Option<u64>,
 }
 
 /// The blocks that a job works on, fixed when it is submitted.

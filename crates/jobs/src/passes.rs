@@ -169,6 +169,7 @@ impl Pass<'_> {
             gas: in_all(|pass| pass.gas),
             findings: A::findings(&so_far.summary),
             engine_faults: A::engine_faults(&so_far.summary),
+            affected: A::affected(&so_far.summary),
             ..Progress::default()
         }
     }

@@ -91,6 +91,7 @@ impl ChainNode {
         source: Option<(&str, &Arc<AtomicBool>)>,
     ) -> Result<History, JobError> {
         let mut history = History::new(workspace.replayer()?, held);
+        history.supplier.clone_from(&workspace.supplier);
         if let Some((name, cancel)) = source {
             history.node = Some(Box::new(Self::connect(workspace, name, cancel)?));
         }

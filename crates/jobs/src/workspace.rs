@@ -1,9 +1,14 @@
-use crate::{Cluster, JobError, JobTypes, Source, Versions};
-use std::{collections::BTreeMap, num::NonZeroUsize, path::PathBuf, sync::OnceLock};
+use crate::{Cluster, JobError, JobTypes, Progress, Source, Versions};
+use std::{
+    collections::BTreeMap,
+    num::NonZeroUsize,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
 use substate_archive::{Archive, LoneTransaction};
 use substate_evm::{Engine, REVM_VERSION};
 use substate_model::TxRef;
-use substate_replayer::{ReplayError, Replayer, Subject};
+use substate_replayer::{ReplayError, Replayer, Subject, Supplier};
 use substate_scenario::{BrowserSettings, Sources};
 
 /// What jobs run on: one archive, its workers, and the sources that it may be recorded from.
@@ -23,6 +28,10 @@ pub struct Workspace {
     pub engine_commands: EngineCommands,
     /// Other machines, which take the published blocks of an analysis.
     pub cluster: Option<Box<dyn Cluster>>,
+    /// On one of those machines, gets the progress of each task, and `None` at its end.
+    pub observe_task: fn(Option<Progress>),
+    /// On one of those machines, fetches the blocks that a search for state comes to.
+    pub supplier: Option<Arc<dyn Supplier>>,
     /// Which browser takes front-end steps, and where it may go unless there are `local_files`.
     pub browser: BrowserSettings,
     /// The artifacts and the compiler that scenarios may name. A server has none.
@@ -63,6 +72,8 @@ impl Workspace {
             engine: Engine::REFERENCE,
             engine_commands: EngineCommands::Named(BTreeMap::new()),
             cluster: None,
+            supplier: None,
+            observe_task: drop,
             browser: BrowserSettings::default(),
             local_files: None,
             replayer: OnceLock::new(),

@@ -25,7 +25,7 @@ pub use chain::{GenesisFile, Network, mainnet_fork_at, read_genesis};
 pub use conformance::{ConformanceFailure, ConformanceSummary, SecondOpinion, run_conformance};
 pub use error::{BlockFault, RecordError};
 pub use import::stored_world;
-pub use recorder::{LogSearch, RecordSummary, Recorder, record_own_block};
+pub use recorder::{LogSearch, NodeStatus, RecordSummary, Recorder, record_own_block};
 pub use rpc::{
     ExpectedChain, Means, Node, NodeError, NodeHeader, NodeLimits, NodeRequest, NodeUrl,
 };

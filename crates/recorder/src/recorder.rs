@@ -71,6 +71,22 @@ pub struct RecordSummary {
     /// How far along the source it is, from 0 to 1, where that can be told.
     #[serde(skip)]
     pub fraction: Option<f64>,
+    /// How the node is doing, where the source is one.
+    #[serde(skip)]
+    pub node: NodeStatus,
+}
+
+/// What an operator watches of a node while it is recorded from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct NodeStatus {
+    /// Whether the recording waits for its new blocks.
+    pub is_followed: bool,
+    /// The calls that it has answered.
+    pub calls: u64,
+    /// How often it was asked again.
+    pub retries: u64,
+    /// When it begins a fork that the chain's rules here lack.
+    pub unknown_fork_at: Option<u64>,
 }
 
 /// A search of a node's logs for the blocks to record.

@@ -57,6 +57,11 @@ pub trait Analysis: Sync {
         0
     }
 
+    /// How many of the transactions so far a change of rules or code affects in more than gas.
+    fn affected(_summary: &Self::Summary) -> u64 {
+        0
+    }
+
     /// Whether this is the row of a finding. Where rows must be dropped, these go last.
     fn is_finding(_row: &Self::Row) -> bool {
         false

@@ -4,10 +4,10 @@ use crate::{CodeCache, Replayer, StateIndex};
 use alloy_primitives::{Address, B256};
 use itertools::{Either, Itertools};
 use quick_cache::{Weighter, sync::Cache};
-use std::sync::Arc;
+use std::{fmt::Debug, sync::Arc};
 use substate_archive::{Archive, ArchiveError};
 use substate_evm::State;
-use substate_model::{BlockRanges, BlockRecord, Fork, TxPosition};
+use substate_model::{BlockRange, BlockRanges, BlockRecord, Fork, TxPosition};
 
 /// About 200 MB of decoded blocks.
 const CACHED_ACCOUNT_READS: u64 = 500_000;
@@ -23,6 +23,17 @@ pub struct History {
     pub node: Option<Box<dyn ArchiveNode>>,
     /// Lets a search go further, and makes all but the first ones quick.
     pub index: Option<Arc<StateIndex>>,
+    /// Present where the archive has only some of the held blocks.
+    pub supplier: Option<Arc<dyn Supplier>>,
+}
+
+/// Brings blocks into an archive as a search comes to them.
+pub trait Supplier: Debug + Send + Sync {
+    /// Cuts `blocks` into the parts that are fetched together, ascending.
+    fn parts(&self, blocks: BlockRange) -> Vec<BlockRange>;
+
+    /// Has the archive hold a part, unless none of its blocks can reach `contract`.
+    fn supply(&self, part: BlockRange, contract: Option<Address>) -> Result<(), ArchiveError>;
 }
 
 /// Somewhere to ask for the state between any two blocks.
@@ -69,6 +80,7 @@ impl History {
             blocks: Cache::with_weighter(1024, CACHED_ACCOUNT_READS, ByReads),
             node: None,
             index: None,
+            supplier: None,
         }
     }
 
@@ -89,7 +101,14 @@ impl History {
 
     /// One of the held blocks, through a cache.
     pub fn block(&self, number: u64) -> Result<Arc<BlockRecord>, ArchiveError> {
-        self.blocks.get_or_insert_with(&number, || self.archive.block(number).map(Arc::new))
+        self.blocks.get_or_insert_with(&number, || {
+            self.supply(BlockRange::single(number), None)?;
+            self.archive.block(number).map(Arc::new)
+        })
+    }
+
+    fn supply(&self, part: BlockRange, contract: Option<Address>) -> Result<(), ArchiveError> {
+        self.supplier.as_ref().map_or(Ok(()), |supplier| supplier.supply(part, contract))
     }
 
     /// The held blocks up to `last` that may reach a contract, descending.
@@ -129,6 +148,7 @@ impl History {
     /// A block's hash, where it or its child is held.
     pub fn block_hash(&self, number: u64) -> Result<Option<B256>, ArchiveError> {
         let hash = if self.held.contains(number) {
+            self.supply(BlockRange::single(number), None)?;
             self.archive.held_summary(number)?.hash
         } else if self.held.contains(number + 1) {
             self.block(number + 1)?.parent_hash
@@ -146,14 +166,19 @@ impl History {
         last: u64,
         contract: Option<Address>,
     ) -> impl Iterator<Item = Result<u64, ArchiveError>> {
-        match contract {
-            None => Either::Left((first..=last).map(Ok)),
-            Some(contract) => Either::Right(
-                self.archive
-                    .blocks_near_contract(contract, first)
-                    .take_while(move |number| !number.as_ref().is_ok_and(|number| *number > last)),
-            ),
-        }
+        let Some(contract) = contract else { return Either::Left((first..=last).map(Ok)) };
+        let blocks = BlockRange { first, last };
+        let parts = match &self.supplier {
+            Some(supplier) => supplier.parts(blocks),
+            None => vec![blocks],
+        };
+        Either::Right(parts.into_iter().flat_map(move |part| {
+            let failure = self.supply(part, Some(contract)).err();
+            let near = self.archive.blocks_near_contract(contract, part.first);
+            let near = near
+                .take_while(move |number| !number.as_ref().is_ok_and(|number| *number > part.last));
+            failure.map(Err).into_iter().chain(near)
+        }))
     }
 
     /// The same from before `end` down to `first`. The index only runs forwards, so it is read in

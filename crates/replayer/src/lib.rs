@@ -34,7 +34,7 @@ pub use code_cache::{ByCodeSize, CodeCache};
 pub use driver::{Checkpoint, Coverage, Replayer, keep_all};
 pub use equality::{Equality, EqualityRow, EqualitySummary, Mismatch, check};
 pub use error::ReplayError;
-pub use history::{ArchiveNode, EndOfBlock, History};
+pub use history::{ArchiveNode, EndOfBlock, History, Supplier};
 pub use in_order::{map_in_order, thread_pool};
 pub use plan::Plan;
 pub use recorded_state::{CodeSource, RecordedState};

@@ -20,6 +20,7 @@ use std::{
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::{TcpListener, TcpStream},
+    runtime::Runtime,
     task::JoinHandle,
 };
 
@@ -44,6 +45,16 @@ struct Activity {
 struct Connection {
     activity: Arc<Mutex<Activity>>,
     task: JoinHandle<()>,
+}
+
+/// Hands a listener over to the runtime that will serve it.
+pub(crate) fn register(
+    listener: std::net::TcpListener,
+    runtime: &Runtime,
+) -> io::Result<TcpListener> {
+    listener.set_nonblocking(true)?;
+    let _context = runtime.enter();
+    TcpListener::from_std(listener)
 }
 
 /// Serves until it is dropped.

@@ -10,6 +10,7 @@ mod connections;
 mod error;
 mod job;
 mod metrics;
+mod pace;
 mod queue;
 mod row_search;
 mod rows;
@@ -18,6 +19,7 @@ mod settings;
 mod store;
 
 pub use error::ServeError;
+pub use metrics::Exporter;
 pub use server::Server;
 pub use settings::{Check, Limits, NODE_SOURCE, Settings, Token};
 pub use store::{JobsRepaired, StoreError, is_job_store, repair_jobs};

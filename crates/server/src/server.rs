@@ -96,8 +96,7 @@ impl Server {
             .thread_name("http")
             .enable_all()
             .build()?;
-        listener.set_nonblocking(true)?;
-        let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
+        let listener = connections::register(listener, &runtime)?;
         runtime.spawn(connections::serve(listener, api::router(&app)));
 
         thread::scope(|scope| {

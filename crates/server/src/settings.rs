@@ -80,7 +80,9 @@ impl Settings {
             .values_mut()
             .flat_map(|source| source.paths.iter_mut().chain(&mut source.genesis));
         let baselines = self.checks.values_mut().flat_map(|check| &mut check.baseline);
-        self.archive.iter_mut().chain(&mut self.jobs).chain(sources).chain(baselines)
+        let tls = self.cluster.iter_mut().flat_map(|cluster| &mut cluster.tls);
+        let keys = tls.flat_map(|tls| [&mut tls.ca, &mut tls.certificate, &mut tls.key]).flatten();
+        self.archive.iter_mut().chain(&mut self.jobs).chain(sources).chain(baselines).chain(keys)
     }
 }
 

@@ -33,6 +33,8 @@ pub enum ShardError {
     OtherChain { place: String, published: String, held: String },
     #[error("{place} has another block {number} than the archive; publish to a new place")]
     OtherBranch { place: String, number: u64 },
+    #[error("cannot start threads")]
+    Threads(#[from] rayon::ThreadPoolBuildError),
     #[error("blocks {0} are not published")]
     Unpublished(BlockRanges),
     #[error("the archive lacks blocks {0}")]

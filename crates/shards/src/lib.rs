@@ -2,6 +2,7 @@
 //!
 //! Every call blocks, so async code makes it from a thread that may.
 
+mod contracts;
 mod credentials;
 mod error;
 mod manifest;
@@ -10,6 +11,7 @@ mod pull;
 mod shard;
 mod store;
 
+pub use contracts::Contracts;
 pub use error::ShardError;
 pub use manifest::{Manifest, Shard, Transfer, checksum, is_published_file};
 pub use publish::publish;

@@ -43,6 +43,9 @@ pub struct Shard {
     /// How many of its blocks have their header.
     #[serde(default)]
     pub headers: u64,
+    /// The checksum of the list of the contracts that it reaches. Format 1 has none.
+    #[serde(default)]
+    pub contracts: Option<B256>,
 }
 
 /// What was published or pulled. What was there already does not count.
@@ -94,7 +97,8 @@ pub fn is_published_file(path: &std::path::Path) -> bool {
     path.ancestors().skip(1).any(|folder| {
         let manifest = folder.join(NAME);
         let shards = folder.join("shards");
-        (path == manifest || path.starts_with(&shards)) && manifest.is_file() && shards.is_dir()
+        let is_listed = path.starts_with(&shards) || path.starts_with(folder.join("contracts"));
+        (path == manifest || is_listed) && manifest.is_file() && shards.is_dir()
     })
 }
 

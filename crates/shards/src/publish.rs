@@ -1,4 +1,7 @@
-use crate::{Manifest, Shard, ShardError, Store, Transfer, checksum, manifest, shard::ShardWriter};
+use crate::{
+    Manifest, Shard, ShardError, Store, Transfer, checksum, contracts::ContractsWriter, manifest,
+    shard::ShardWriter,
+};
 use alloy_primitives::map::{B256Map, B256Set};
 use std::{
     ops::ControlFlow,
@@ -64,8 +67,7 @@ pub fn publish(
         new.as_slice().iter().try_for_each(|range| {
             let mut rest = *range;
             while rest.first <= rest.last {
-                let (shard, bytes) = pack(archive, rest, limit, &mut moved, &mut observe)?;
-                store.put(&shard.name(), bytes)?;
+                let shard = write_shard(archive, store, rest, limit, &mut moved, &mut observe)?;
                 manifest.shards.push(shard);
                 moved.shards += 1;
                 moved.bytes += shard.bytes;
@@ -141,9 +143,14 @@ fn renew(
             continue;
         }
         let mut observe = |_: &Transfer| observe(moved);
-        let (shard, bytes) =
-            pack(archive, old.blocks, Limit::NONE, &mut Transfer::default(), &mut observe)?;
-        store.put(&shard.name(), bytes)?;
+        let shard = write_shard(
+            archive,
+            store,
+            old.blocks,
+            Limit::NONE,
+            &mut Transfer::default(),
+            &mut observe,
+        )?;
         moved.shards += 1;
         moved.bytes += shard.bytes;
         moved.headers_added += shard.headers.saturating_sub(old.headers);
@@ -197,14 +204,16 @@ fn continue_manifest(
     Ok(manifest)
 }
 
-/// One shard from the start of `range`.
-fn pack(
+/// Stores one shard from the start of `range`.
+fn write_shard(
     archive: &Archive,
+    store: &Store,
     range: BlockRange,
     limit: Limit,
     moved: &mut Transfer,
     observe: &mut impl FnMut(&Transfer) -> ControlFlow<()>,
-) -> Result<(Shard, Vec<u8>), ShardError> {
+) -> Result<Shard, ShardError> {
+    let mut contracts = ContractsWriter::default();
     let mut writer = ShardWriter::new()?;
     let mut named = B256Set::default();
     let mut own = Transfer::default();
@@ -229,6 +238,7 @@ fn pack(
             writer.add_header(&encode_header(&header))?;
             headers += 1;
         }
+        contracts.add_block(record);
         own.add_block(record);
         moved.add_block(record);
         if observe(moved).is_break() {
@@ -248,6 +258,8 @@ fn pack(
         transactions: own.transactions,
         gas: own.gas,
         headers,
+        contracts: Some(contracts.put(store)?),
     };
-    Ok((shard, bytes))
+    store.put(&shard.name(), bytes)?;
+    Ok(shard)
 }

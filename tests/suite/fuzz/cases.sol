@@ -444,3 +444,17 @@ contract Tickets {
         sold += count;
     }
 }
+
+// It takes a payment in any token, and then makes whatever calls the payer lists.
+contract Bridge {
+    struct Call { address to; uint256 value; bytes data; }
+
+    function bridge(IERC20 token, uint256 amount, Call[] calldata calls) external payable {
+        require(amount > 0);
+        token.transferFrom(msg.sender, address(0xb1d6e), amount);
+        for (uint256 i; i < calls.length; i++) {
+            (bool succeeded,) = calls[i].to.call{value: calls[i].value}(calls[i].data);
+            require(succeeded);
+        }
+    }
+}

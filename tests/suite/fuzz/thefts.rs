@@ -120,3 +120,15 @@ steps: [{{ call: 'coin.transfer(target, 1000 ether)' }}, {claim}]"
 fn buying_the_owners_place_is_no_takeover() {
     assert_eq!(oracles(&found_alone("ForSale")), [""; 0]);
 }
+
+#[test]
+#[cfg_attr(not(all(solc, openzeppelin)), ignore = "needs solc and openzeppelin: make tools")]
+fn a_list_of_calls_behind_a_payment_takes_what_users_have_approved() {
+    let scratch = Scratch::with_case(
+        "contracts: { coin: { is: Coin }, target: { is: Bridge } }
+steps:
+  - call: coin.approve(target, max)
+  - call: target.bridge(coin, 10 ether, [])",
+    );
+    assert_eq!(oracles(&scratch.search(&["setup.yaml", "--target", "target"])), ["token_gain"]);
+}

@@ -2,6 +2,7 @@
 
 mod api;
 mod durability;
+mod exporter;
 mod freshness;
 mod investigation;
 mod monitoring;

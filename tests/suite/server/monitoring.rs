@@ -81,6 +81,7 @@ fn every_query_of_the_dashboard_has_data() {
                 && start.elapsed().as_secs() < 90
             {
                 server.finished(server.submit(&json!({ "type": "replay", "repeat": 300 })));
+                server.finished(server.submit(&json!({ "type": "fork" })));
             }
         });
         queries.iter().for_each(|query| drop(series(&prometheus, query)));
@@ -114,6 +115,29 @@ fn the_rules_pass_their_tests() {
             String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
         );
     }
+}
+
+#[test]
+#[cfg_attr(not(all(compose, systemd)), ignore = "needs Compose and systemd: make tools")]
+fn the_compose_files_and_the_unit_are_valid() {
+    let scratch = Scratch::new();
+    for files in [&["compose.yaml"][..], &["compose.yaml", "compose.cluster.yaml"]] {
+        let mut compose = Command::new(tool("compose"));
+        compose.env_clear().env("HOME", scratch.path("")).current_dir(DEPLOY);
+        compose.envs(["SUBSTATE_TOKEN", "GRAFANA_PASSWORD", "S3_SECRET"].map(|name| (name, "x")));
+        compose.args(files.iter().flat_map(|file| ["--file", file]));
+        let output = compose.args(["config", "--quiet"]).output().unwrap();
+        assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+    }
+
+    // The check wants the unit's program to exist.
+    let program = scratch.command(&[]).get_program().to_str().unwrap().to_owned();
+    let unit = std::fs::read_to_string(format!("{DEPLOY}/substate.service")).unwrap();
+    scratch.write("substate.service", unit.replace("/usr/local/bin/substate", &program));
+    let mut verify = Command::new(tool("systemd"));
+    verify.args(["verify", "--recursive-errors=no"]).arg(scratch.path("substate.service"));
+    let output = verify.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
 }
 
 /// From a fault to the exit status, the JUnit case, the metric and the alert.

@@ -164,6 +164,11 @@ impl Analysis for Assessment {
         summary.violation_count
     }
 
+    fn affected(summary: &ForkSummary) -> u64 {
+        let Impacts { effects_changed, fixable, broken, newly_succeeding, .. } = summary.impacts();
+        effects_changed + fixable + broken + newly_succeeding
+    }
+
     fn is_finding(row: &ForkRow) -> bool {
         !matches!(row.impact, Impact::Unchanged | Impact::GasOnly | Impact::AlreadyFailing)
     }

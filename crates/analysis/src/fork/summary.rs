@@ -139,6 +139,10 @@ impl<T, const LISTED: usize> Merge for Earliest<T, LISTED> {
 }
 
 impl ForkSummary {
+    pub(super) const fn impacts(&self) -> Impacts {
+        self.all.impact
+    }
+
     pub(super) fn add(&mut self, row: &ForkRow, is_violation: bool) {
         self.all.add(row);
         self.filled += u64::from(row.filled > 0);

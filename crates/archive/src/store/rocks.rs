@@ -93,7 +93,8 @@ impl Rocks {
         cursor.status().map(|()| rows)
     }
 
-    pub(super) fn write(&self, batch: Batch) -> Result<(), DatabaseError> {
+    pub(super) fn write(&self, mut batch: Batch) -> Result<(), DatabaseError> {
+        batch.sort();
         let mut changes = WriteBatch::default();
         for (table, change) in batch {
             let family = self.family(table);

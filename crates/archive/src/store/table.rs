@@ -113,6 +113,24 @@ impl Batch {
     pub(crate) fn clear(&mut self, table: Table) {
         self.0.push((table, Change::Clear));
     }
+
+    /// RocksDB inserts keys faster in order. Changes to one key keep theirs.
+    pub(super) fn sort(&mut self) {
+        for between_clears in self.0.split_mut(|(_, change)| matches!(change, Change::Clear)) {
+            between_clears.sort_by(|(table, change), (other_table, other)| {
+                (*table as u8, change.key()).cmp(&(*other_table as u8, other.key()))
+            });
+        }
+    }
+}
+
+impl Change {
+    fn key(&self) -> &[u8] {
+        match self {
+            Self::Put(key, _) | Self::Delete(key) => key,
+            Self::Clear => &[],
+        }
+    }
 }
 
 impl IntoIterator for Batch {

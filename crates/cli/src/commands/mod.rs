@@ -6,6 +6,7 @@ mod exchange;
 mod fuzz;
 mod info;
 mod maintenance;
+mod manual;
 mod model;
 mod publish;
 mod pull;
@@ -75,6 +76,8 @@ pub(crate) enum Command {
     Worker(worker::Args),
     /// Print a script that completes commands and flags in a shell
     Completions(completions::Args),
+    /// Write the pages that `man substate` shows
+    Manual(manual::Args),
 }
 
 impl Command {
@@ -88,6 +91,7 @@ impl Command {
             Self::Scenario(args) => args.run(console),
             Self::Variables(args) => args.run(console),
             Self::Completions(args) => args.run(console),
+            Self::Manual(args) => args.run(console),
             Self::Import(args) => args.run(console),
             Self::Export(args) => args.run(console),
             Self::Copy(args) => args.run(console),

@@ -25,7 +25,9 @@ impl Args {
         let path = console.workspace().path;
         let wanted = self.blocks.unwrap_or_else(|| BlockRange::ALL.into());
         let mut bar = Bar::new("Pulling");
-        let moved = pull(&store, &path, &wanted, |moved, share| bar.show_transfer(moved, share))?;
+        let moved = pull(&store, &path, &wanted, console.workers(), |moved, share| {
+            bar.show_transfer(moved, share)
+        })?;
         drop(bar);
         console.print(&moved, || summarize("Pulled", &moved)).map(|()| Verdict::Pass)
     }

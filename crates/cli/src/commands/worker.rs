@@ -1,5 +1,8 @@
 use super::serve::read_settings;
-use crate::console::{Console, INTERRUPTED};
+use crate::{
+    console::{Console, INTERRUPTED},
+    metrics,
+};
 use eyre::{OptionExt, eyre};
 use std::path::PathBuf;
 use substate_jobs::Verdict;
@@ -26,6 +29,7 @@ impl Args {
             settings.ok_or_eyre(format!("{} has no [cluster] table", self.config.display()))?;
         let mut cache = console.workspace();
         cache.path = self.cache;
+        cache.observe_task = metrics::observe;
         (console.cluster()?.work)(settings, cache, &INTERRUPTED).map_err(|fault| eyre!(fault))?;
         console.print(&serde_json::json!({}), || "Stopped".into()).map(|()| Verdict::Pass)
     }

@@ -4,7 +4,7 @@
 //! arguments seldom name a token, an amount and no limit all at once.
 
 use super::Lane;
-use crate::{Campaign, interface::Kind, values::scaled};
+use crate::{Campaign, interface::Kind, mutation::takes_bytes, values::scaled};
 use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::U256;
 use rand::{
@@ -24,7 +24,9 @@ impl Lane<'_, '_> {
             Some((entrance, entrance.function.selector?, entrance.arguments.as_ref()?))
         });
         let Some((entrance, selector, types)) = typed.choose(&mut self.rng) else { return Ok(()) };
-        let data = [&selector[..], &self.natural(types).abi_encode_params()].concat().into();
+        let mut arguments = self.natural(types);
+        self.plain_mutator().pass_call_on(&mut arguments, types);
+        let data = [&selector[..], &arguments.abi_encode_params()].concat().into();
         let mut step =
             Step { from: AGENT, to: entrance.function.contract, data, ..Step::default() };
 
@@ -59,6 +61,10 @@ impl Lane<'_, '_> {
             }
             DynSolType::Array(item) if **item == DynSolType::Address => {
                 DynSolValue::Array(vec![self.natural(item), self.natural(item)])
+            }
+            // Every call of a list must succeed.
+            DynSolType::Array(item) if takes_bytes(item) => {
+                DynSolValue::Array(vec![self.natural(item)])
             }
             _ => self.plain_mutator().values.of_type(kind),
         }

@@ -12,7 +12,6 @@ const PATIENCE: Duration = Duration::from_millis(50);
 pub(crate) struct FanOut<'a> {
     cluster: &'a dyn Cluster,
     request: Json,
-    reads_history: bool,
     plan: &'a Plan,
     held: BlockRanges,
     shards: Vec<BlockRange>,
@@ -41,7 +40,7 @@ impl<'a> FanOut<'a> {
             let extent = if shards.is_empty() { "the job" } else { "the job from there on" };
             tracing::warn!("blocks {gap} are not published, so {extent} runs on the server");
         }
-        Ok(Self { cluster, request, reads_history, plan, held, shards, started: VecDeque::new() })
+        Ok(Self { cluster, request, plan, held, shards, started: VecDeque::new() })
     }
 
     /// Advances `result` shard by shard, and calls `advance` after each.
@@ -98,7 +97,6 @@ impl<'a> FanOut<'a> {
             blocks,
             versions: run.workspace.versions(),
             request: self.request.clone(),
-            reads_history: self.reads_history,
             held: self.held.clone(),
             fingerprint: fingerprint(run.workspace.archive()?, &part)?,
             part,

@@ -9,7 +9,10 @@ pub use task::Task;
 
 use crate::Workspace;
 use serde::Deserialize;
-use std::{error::Error, fmt::Debug, num::NonZeroU16, sync::atomic::AtomicBool, time::Duration};
+use std::{
+    error::Error, fmt::Debug, num::NonZeroU16, path::PathBuf, sync::atomic::AtomicBool,
+    time::Duration,
+};
 use substate_model::BlockRange;
 
 /// Why a cluster could not do something.
@@ -51,6 +54,8 @@ pub trait Pending {
 pub struct ClusterSettings {
     /// Temporal's host and port.
     pub temporal: String,
+    /// Has Temporal reached over TLS. So does an API key, in `TEMPORAL_API_KEY`.
+    pub tls: Option<TlsSettings>,
     /// The namespace there.
     #[serde(default = "default_namespace")]
     pub namespace: String,
@@ -65,6 +70,20 @@ pub struct ClusterSettings {
     /// After how long a silence a worker's shard goes to another.
     #[serde(default = "default_worker_timeout", deserialize_with = "crate::deserialize_duration")]
     pub worker_timeout: Duration,
+}
+
+/// The `[cluster.tls]` table. Files are in PEM.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TlsSettings {
+    /// The authority that signed Temporal's certificate, if the system does not trust it.
+    pub ca: Option<PathBuf>,
+    /// The name in that certificate, if it is not the host's.
+    pub server_name: Option<String>,
+    /// This machine's own certificate, where Temporal asks for one.
+    pub certificate: Option<PathBuf>,
+    /// The private key of that certificate.
+    pub key: Option<PathBuf>,
 }
 
 fn default_namespace() -> String {

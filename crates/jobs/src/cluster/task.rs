@@ -1,11 +1,11 @@
 use super::outcome::OutcomeWriter;
-use crate::{JobError, Json, Versions, Workspace};
+use crate::{JobError, Json, Progress, Versions, Workspace};
 use alloy_primitives::{B256, Keccak256};
 use serde::{Deserialize, Serialize};
 use std::sync::atomic::AtomicBool;
 use substate_archive::{Archive, ArchiveError};
 use substate_model::{BlockRange, BlockRanges, Selection};
-use substate_replayer::{Analysis, Checkpoint, Plan, ReplayError, keep_all};
+use substate_replayer::{Analysis, Checkpoint, Coverage, Plan, ReplayError, keep_all};
 
 /// A job's work on one shard. Equal tasks have equal outcomes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -16,8 +16,6 @@ pub struct Task {
     pub versions: Versions,
     /// The whole job, which decides the analysis.
     pub(super) request: Json,
-    /// Whether the analysis takes values from any block of those that the job sees.
-    pub(super) reads_history: bool,
     /// The blocks that the whole job sees.
     pub(super) held: BlockRanges,
     /// The transactions to run here.
@@ -40,13 +38,9 @@ pub(super) fn fingerprint(archive: &Archive, part: &Selection) -> Result<B256, A
 }
 
 impl Task {
-    /// The blocks that an archive must hold to run it.
+    /// The blocks that it runs. A search for state gets others from the workspace's supplier.
     pub fn needs(&self) -> BlockRanges {
-        if self.reads_history {
-            self.held.clone()
-        } else {
-            self.part.blocks.clone().unwrap_or_default()
-        }
+        self.part.blocks.clone().unwrap_or_default()
     }
 
     /// Does the work, and returns its rows and its mergeable result as bytes.
@@ -78,9 +72,15 @@ impl Task {
         let plan = Plan::new(replayer, &self.part, &self.held, cancel)?;
         let mut outcome = OutcomeWriter::new()?;
         let mut result = Checkpoint::default();
-        let ending = replayer.run(analysis, &plan, &mut result, cancel, keep_all, |_, rows| {
-            rows.iter().try_for_each(|row| Ok(outcome.add_row(row, A::is_finding(row))?))
-        });
+        let ending =
+            replayer.run(analysis, &plan, &mut result, cancel, keep_all, |so_far, rows| {
+                let Coverage { blocks, transactions, gas, .. } = so_far.coverage;
+                let fraction = Some(so_far.weight as f64 / plan.total_weight.max(1) as f64);
+                let done = Progress { fraction, blocks, transactions, gas, ..Progress::default() };
+                (workspace.observe_task)(Some(done));
+                rows.iter().try_for_each(|row| Ok(outcome.add_row(row, A::is_finding(row))?))
+            });
+        (workspace.observe_task)(None);
         match ending {
             // Other shards may hold the job's transactions.
             Ok(()) | Err(JobError::Replay(ReplayError::NothingSelected)) => {

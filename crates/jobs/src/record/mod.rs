@@ -228,14 +228,17 @@ fn record(
     let mut writer = Writer::open(&run.workspace.path, chain)?;
     let mut observe = |summary: &RecordSummary| {
         run.monitor.progress(Progress {
-            engine_faults: 0,
             fraction: summary.fraction,
             blocks: summary.blocks,
             transactions: summary.transactions,
             gas: summary.gas,
-            findings: 0,
             height: summary.head_number,
             tip: summary.tip,
+            is_following: summary.node.is_followed,
+            node_calls: summary.node.calls,
+            node_retries: summary.node.retries,
+            unknown_fork_at: summary.node.unknown_fork_at,
+            ..Progress::default()
         });
     };
     let mut recorder = Recorder::new(&mut writer, run.workspace.workers, run.cancel, &mut observe);

@@ -7,7 +7,7 @@ use super::{
     refusal::Reason,
     response::{self, Outcome, Said},
 };
-use crate::RecordError;
+use crate::{NodeStatus, RecordError};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use parking_lot::Mutex;
 use rayon::ThreadPool;
@@ -71,6 +71,8 @@ pub(super) struct Client {
     batch_size: BatchSize,
     /// How many results the node has given.
     answered: AtomicUsize,
+    /// How often calls were sent again.
+    repeated: AtomicUsize,
     /// The methods that it has given a result of.
     working: Mutex<BTreeSet<&'static str>>,
     /// Present if requests must take turns.
@@ -101,6 +103,7 @@ impl Client {
             connections: thread_pool("connection", limits.connections)?,
             batch_size: BatchSize::new(),
             answered: 0.into(),
+            repeated: 0.into(),
             working: Mutex::default(),
             turn: OnceLock::new(),
             retries: limits.retries,
@@ -123,6 +126,11 @@ impl Client {
 
     pub(super) fn ask(&self, method: &'static str, params: Value) -> Result<Answer, NodeError> {
         Ok(self.call_all(&[(method, params)])?.pop().expect("each call has an answer"))
+    }
+
+    pub(super) fn count_into(&self, status: &mut NodeStatus) {
+        status.calls = self.answered.load(Relaxed) as u64;
+        status.retries = self.repeated.load(Relaxed) as u64;
     }
 
     /// Calls one method with each of the parameters.
@@ -162,6 +170,7 @@ impl Client {
             open.retain(|id| pending.results[*id].is_none());
             let Some(cause) = retry else { continue };
 
+            self.repeated.fetch_add(1, Relaxed);
             let now_answered = Some(self.answered.load(Relaxed));
             let is_silent = std::mem::replace(&mut answered, now_answered) == now_answered;
             let has_shrunk = self.batch_size.get() < size;

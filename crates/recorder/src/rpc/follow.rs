@@ -2,11 +2,13 @@
 
 use super::{NodeError, Session};
 use crate::{RecordError, Recorder};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use substate_archive::ArchiveError;
 use substate_model::{BlockRange, BlockRanges, describe, hashes_agree};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// A node announces a fork once it is restarted with a release that has it.
+const FORK_CHECK_INTERVAL: Duration = Duration::from_secs(60);
 /// Mainnet finalises after 64 blocks. A deeper parting is likelier a wrong node than a real one.
 const DEEPEST_REORGANISATION: usize = 256;
 /// A reorganisation in mid-fetch looks like a faulty block, so a fault must recur to be believed.
@@ -17,7 +19,13 @@ impl Recorder<'_> {
     pub(super) fn follow(&mut self, session: &Session<'_>) -> Result<(), RecordError> {
         let mut pending = session.request.blocks.clone();
         let mut faults = 0;
+        let mut next_fork_check = Instant::now();
+        self.summary.node.is_followed = true;
         while !pending.is_empty() {
+            if Instant::now() >= next_fork_check {
+                self.check_announced_forks(session.node)?;
+                next_fork_check = Instant::now() + FORK_CHECK_INTERVAL;
+            }
             match self.catch_up(session, &mut pending) {
                 Ok(true) => {
                     faults = 0;
@@ -51,6 +59,7 @@ impl Recorder<'_> {
     ) -> Result<bool, RecordError> {
         let tip = session.node.tip()?;
         self.summary.tip = Some(tip);
+        session.node.client.count_into(&mut self.summary.node);
         self.report();
         if let Some(first_stale) = self.first_stale(session, tip)? {
             // Heights that the new branch has yet to reach are owed, whatever range was asked for.

@@ -193,7 +193,10 @@ impl Node {
     }
 
     /// `None` if it gives no such answer. Gateways turn an unknown method down in any way at all.
-    fn offered<T: DeserializeOwned>(&self, method: &'static str) -> Result<Option<T>, NodeError> {
+    pub(super) fn offered<T: DeserializeOwned>(
+        &self,
+        method: &'static str,
+    ) -> Result<Option<T>, NodeError> {
         match self.client.call(method, json!([])) {
             Err(NodeError::Interrupted) => Err(NodeError::Interrupted),
             answer => Ok(answer.ok()),

@@ -1,6 +1,7 @@
 //! Recording from a node over JSON-RPC.
 
 mod access_list;
+mod announcement;
 mod batch_size;
 mod client;
 mod endpoint;
@@ -105,6 +106,7 @@ impl Recorder<'_> {
                     let (block, means) = block?;
                     self.summary.fraction =
                         (!session.request.follow).then(|| done as f64 / wanted.count() as f64);
+                    session.node.client.count_into(&mut self.summary.node);
                     self.store(&block)?;
                     self.count_means(means);
                 }

@@ -89,7 +89,7 @@ impl Queue {
         }
         let next_id = store.get(NEXT_ID_KEY)?.unwrap_or(1).max(catalog.last_id() + 1);
         let state = Mutex::new(State { catalog, unfinished, arriving: 0, next_id });
-        let metrics = Metrics::new(&workspace.job_types);
+        let metrics = Metrics::new(workspace.job_types.iter().map(|kind| kind.name));
         let queue = Self {
             workspace,
             store,

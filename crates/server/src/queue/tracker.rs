@@ -2,7 +2,8 @@
 
 use super::{Queue, Standing, scheduler::Running};
 use crate::{
-    job::{Job, JobProgress},
+    job::Job,
+    pace::Pace,
     rows::RowWriter,
     store::{Changes, Part},
 };
@@ -10,13 +11,10 @@ use std::{
     io::{self, BufRead},
     sync::Arc,
     thread::{self, JoinHandle},
-    time::{Duration, Instant},
+    time::Instant,
 };
 use substate_jobs::{JobError, Monitor, Progress};
 use tokio::sync::watch;
-
-/// The pace is taken over one to two of these.
-const PACE_WINDOW: Duration = Duration::from_secs(30);
 
 pub(super) struct Tracker<'a> {
     queue: &'a Arc<Queue>,
@@ -28,8 +26,7 @@ pub(super) struct Tracker<'a> {
     latest: Progress,
     /// Where it stood when the turn began, until it has saved a later state.
     start: Option<Progress>,
-    /// Where it stood at the start of the last window and of this one.
-    marks: Option<[(Instant, Progress); 2]>,
+    pace: Pace,
     last_checkpoint: Instant,
     /// The checkpoint on its way to the disk. The workers do not wait for it.
     saving: Option<JoinHandle<io::Result<()>>>,
@@ -60,7 +57,7 @@ impl<'a> Tracker<'a> {
             rows,
             latest,
             start: Some(latest),
-            marks: None,
+            pace: Pace::default(),
             last_checkpoint,
             saving: None,
         }
@@ -87,29 +84,13 @@ impl<'a> Tracker<'a> {
             saving.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }
-
-    fn pace(&mut self, now: Instant, done: Progress) -> JobProgress {
-        let marks = self.marks.get_or_insert([(now, done); 2]);
-        if now - marks[1].0 > PACE_WINDOW {
-            *marks = [marks[1], (now, done)];
-        }
-        let seconds = (now - marks[0].0).as_secs_f64();
-        let then = marks[0].1;
-        let rate = |gain: f64| (gain > 0.0 && seconds > 0.0).then(|| gain / seconds);
-        let left = |(now, then): (f64, f64)| Some((1.0 - now) / rate(now - then)?);
-        JobProgress {
-            done,
-            transactions_per_second: rate(done.transactions as f64 - then.transactions as f64),
-            seconds_left: done.fraction.zip(then.fraction).and_then(left),
-        }
-    }
 }
 
 impl Monitor for Tracker<'_> {
     fn progress(&mut self, done: Progress) {
         let now = Instant::now();
         *self.turn.last_advance.lock() = now;
-        let progress = self.pace(now, done);
+        let progress = self.pace.measure(now, done);
         self.job.send_modify(|job| {
             job.progress = progress;
             self.queue.metrics.count_progress(&job.kind, &self.latest, &done);
