@@ -2,6 +2,7 @@
 # Packs a binary with its completions, manual pages and licences, laid out as /usr/local is.
 # Usage: dist.sh BINARY FOLDER. It prints the tarball's path.
 set -euo pipefail
+# shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
 binary=$(realpath "$1") folder=$(realpath --canonicalize-missing "$2")

@@ -8,7 +8,7 @@ import { start } from "./base/router.js";
 import { editorView } from "./editor/view.js";
 import { jobView } from "./jobs/job.js";
 import { jobsView } from "./jobs/list.js";
-import { rowView } from "./jobs/row.js";
+import { blockRowView, rowView } from "./jobs/row.js";
 import { rowsView } from "./jobs/rows.js";
 import { transactionView } from "./transaction/view.js";
 
@@ -23,5 +23,6 @@ start([
   [/^jobs\/(\d+)$/, jobView],
   [/^jobs\/(\d+)\/rows$/, rowsView],
   [/^jobs\/(\d+)\/transactions\/([^/]+)$/, rowView],
+  [/^jobs\/(\d+)\/blocks\/(\d+)$/, blockRowView],
   [/^scenario$/, editorView],
 ]);

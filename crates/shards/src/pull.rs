@@ -82,7 +82,7 @@ enum Prepared {
         code: Bytes,
     },
     /// `None` for one that is not wanted.
-    Block(Option<EncodedBlock>),
+    Block(Option<Box<EncodedBlock>>),
     Header(Vec<u8>),
 }
 
@@ -143,7 +143,7 @@ impl Unpacking<'_> {
                 if block.record().env.number != number {
                     return Err(self.corrupt(format_args!("block {number} is not in its place")));
                 }
-                Ok(Prepared::Block(Some(block)))
+                Ok(Prepared::Block(Some(Box::new(block))))
             }
         }
     }

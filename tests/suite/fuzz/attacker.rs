@@ -57,6 +57,6 @@ fn an_invariant_is_pursued_past_its_trivial_break_and_towards_its_bound() {
 #[test]
 #[cfg_attr(not(all(solc, openzeppelin)), ignore = "needs solc and openzeppelin: make tools")]
 fn the_price_that_a_call_asks_for_is_paid() {
-    let report = found_alone("Tickets");
+    let report = found_alone("Raffle");
     assert!(oracles(&report).contains(&"assertion"), "{report}");
 }

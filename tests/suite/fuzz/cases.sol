@@ -435,7 +435,7 @@ contract Trusting {
     }
 }
 
-contract Tickets {
+contract Raffle {
     uint256 public sold;
 
     function buy(uint8 count) external payable {

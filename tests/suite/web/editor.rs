@@ -74,7 +74,11 @@ fn nothing_passes_unchecked_and_the_draft_is_kept() {
     browser.choose("earlier job", "#2");
     browser.until("document.querySelectorAll('.step').length === 2");
     browser.run_scenario(&["PASS"]);
-    browser.click("Bring back the earlier draft");
+    // Drafts that nobody has edited do not push it out.
+    browser.click("New");
+    browser.until("document.querySelectorAll('.step').length === 0");
+    browser.ask_for("refresh");
+    browser.click("Bring back an earlier draft");
     browser.until("document.querySelectorAll('.step').length === 5");
 
     scratch.write("empty.yaml", "steps: [expect: {}]");

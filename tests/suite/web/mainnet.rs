@@ -100,6 +100,11 @@ fn each_analysis_starts_from_the_form_and_leads_to_its_transactions() {
         "row",
         &["in job 1", "Under the rules of job 1", "fails: OutOfGas", "As it was recorded"],
     );
+    browser.choose("to", "osaka");
+    browser.lacks("Under the rules of job 1");
+    browser.until("!!document.querySelector('.result.outdated')");
+    browser.click("Compare");
+    browser.shows(&["The change: to fork osaka"]);
 
     for (kind, phrases) in [
         ("deadcode", ["redundant store", "SSTORE"]),
@@ -117,6 +122,13 @@ fn each_analysis_starts_from_the_form_and_leads_to_its_transactions() {
         browser.click("Start");
         browser.look_at(kind, &phrases);
     }
+    // From a contended key to the transactions that wait for it.
+    browser.open(&format!("{}/#/jobs/4", server.0.url));
+    browser.until("!!document.querySelector('td a[href*=contended]')");
+    browser.evaluate("document.querySelector('td a[href*=contended]').click()");
+    browser.look_at("contended", &["reader", "writer", "The other columns are of the whole block"]);
+    browser.evaluate("document.querySelector('td a[href*=\"4/blocks/\"]').click()");
+    browser.look_at("block-row", &["The block's result in this job", "Its transactions"]);
     browser.click("Jobs");
     browser.look_at("jobs", &["6 of 6 jobs"]);
     browser.open(&format!("{}/#/scenario?from=19932703:56", server.0.url));

@@ -1,18 +1,54 @@
 //! Which transactions of a block must wait for which.
 
-use alloy_primitives::{U256, map::HashMap};
-use std::{cmp::Reverse, collections::BinaryHeap};
+use alloy_primitives::{Address, U256, map::HashMap};
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
+use std::{cmp::Reverse, collections::BinaryHeap, fmt};
 use substate_model::{AccountRead, BlockEnv, BlockRecord, StateKey, Substate};
 
 /// A read of a value that an earlier transaction of the block was the last to change.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct Conflict {
-    /// The transaction that reads.
+    /// The position of the transaction that reads.
     pub reader: u32,
-    /// The one that has written.
+    /// That of the one that has written.
     pub writer: u32,
-    /// An account, which stands for its balance, nonce and code, or a slot.
+    /// A slot as `ADDRESS:SLOT`, or an account's balance, nonce and code as `ADDRESS:account`.
+    #[serde(serialize_with = "serialize_name")]
+    #[schemars(with = "String")]
     pub key: StateKey,
+}
+
+fn serialize_name<S: Serializer>(key: &StateKey, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&KeyName::from(*key))
+}
+
+/// What a row calls a key.
+#[derive(Clone, Copy, Debug)]
+pub struct KeyName {
+    /// The account.
+    pub address: Address,
+    /// `None` for its balance, nonce and code.
+    pub slot: Option<U256>,
+}
+
+impl From<StateKey> for KeyName {
+    fn from(key: StateKey) -> Self {
+        match key {
+            StateKey::Account(address) => Self { address, slot: None },
+            StateKey::Slot(address, slot) => Self { address, slot: Some(slot) },
+            StateKey::Code(_) | StateKey::BlockHash(_) => panic!("no transaction changes these"),
+        }
+    }
+}
+
+impl fmt::Display for KeyName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.slot {
+            Some(slot) => write!(f, "{:#x}:{slot:#x}", self.address),
+            None => write!(f, "{:#x}:account", self.address),
+        }
+    }
 }
 
 /// The transactions of one block, and the order that their conflicts impose.

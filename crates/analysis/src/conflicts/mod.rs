@@ -4,7 +4,7 @@ mod drawing;
 mod graph;
 mod report;
 
-pub use graph::{Conflict, Graph};
+pub use graph::{Conflict, Graph, KeyName};
 pub use report::{AccessLists, ConflictFindings, ConflictSummary, ContendedKey, SpeedUp};
 
 use alloy_eip7928::compute_block_access_list_hash;
@@ -73,8 +73,8 @@ pub struct ConflictRow {
     pub keys: Vec<ContendedKey>,
     /// The graph: for each transaction, the positions of those that it waits for.
     pub dependencies: Vec<Vec<u32>>,
-    /// Every key with a conflict, as `ADDRESS:SLOT` or `ADDRESS:account`.
-    pub contended: Vec<String>,
+    /// Every conflict, in the order of the waiting transactions.
+    pub contended: Vec<Conflict>,
 }
 
 impl Analysis for Conflicts {
@@ -139,11 +139,7 @@ impl Analysis for Conflicts {
             critical_path,
             keys: heaviest.map(|(key, sums)| ContendedKey::new(*key, sums)).collect(),
             dependencies: graph.dependencies,
-            contended: (keys
-                .iter()
-                .map(|(key, sums)| ContendedKey::new(*key, sums).name())
-                .sorted())
-            .collect(),
+            contended: graph.conflicts,
         };
         keys.into_iter().for_each(|(key, sums)| *part.keys.row(key) = sums);
         summary.merge(part);

@@ -1,5 +1,6 @@
 //! What the conflicts of many blocks come to.
 
+use super::KeyName;
 use alloy_primitives::{Address, U256};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -77,18 +78,8 @@ pub struct ContendedKey {
 }
 
 impl ContendedKey {
-    /// What a block's row calls it.
-    pub fn name(&self) -> String {
-        let slot = self.slot.map_or("account".into(), |slot| format!("{slot:#x}"));
-        format!("{:#x}:{slot}", self.address)
-    }
-
-    pub(super) const fn new(key: StateKey, sums: &KeySums) -> Self {
-        let (address, slot) = match key {
-            StateKey::Account(address) => (address, None),
-            StateKey::Slot(address, slot) => (address, Some(slot)),
-            StateKey::Code(_) | StateKey::BlockHash(_) => panic!("no transaction changes these"),
-        };
+    pub(super) fn new(key: StateKey, sums: &KeySums) -> Self {
+        let KeyName { address, slot } = key.into();
         Self {
             address,
             slot,

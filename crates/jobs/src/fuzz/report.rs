@@ -144,11 +144,10 @@ impl Render for FuzzReport {
             .into(),
         ]);
         if self.contracts.len() <= DETAILED_CONTRACTS {
-            sections.extend(
-                self.contracts
-                    .iter()
-                    .flat_map(|one| [timeline(one, self.cell(one.address)), functions(one)]),
-            );
+            for one in &self.contracts {
+                sections.extend((one.edges > 0).then(|| timeline(one, self.cell(one.address))));
+                sections.push(functions(one));
+            }
         }
         sections.extend(self.caveats());
         if self.contracts.is_empty() && self.findings.is_empty() {

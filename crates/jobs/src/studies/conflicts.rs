@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use substate_analysis::conflicts::{
-    AccessLists, ConflictFindings, ConflictSummary, Conflicts, ContendedKey, Graph,
+    AccessLists, ConflictFindings, ConflictSummary, Conflicts, ContendedKey, Graph, KeyName,
 };
 use substate_model::Selection;
 use substate_report::{
@@ -137,7 +137,7 @@ fn key(row: &ContendedKey) -> [Cell; 5] {
     let slot = row
         .slot
         .map_or_else(|| "balance, nonce or code".into(), |slot| Cell::code(format!("{slot:#x}")));
-    let filter = format!("contended has {}", row.name());
+    let filter = format!("contended has {}", KeyName { address: row.address, slot: row.slot });
     let account = Cell::from(row.address).of_rows(&filter);
     let conflicts = Cell::Count(row.conflicts).of_rows(filter);
     [account, slot, conflicts, row.critical.into(), row.example.into()]

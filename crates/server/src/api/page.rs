@@ -17,7 +17,7 @@ const SCRIPTS: &[(&str, &str)] = files!("", ".js":
     "base/lists", "base/paging", "base/router", "base/server", "base/token", "editor/contracts",
     "editor/draft", "editor/entries", "editor/keeping", "editor/keys", "editor/lines",
     "editor/literal", "editor/running", "editor/sheet", "editor/view", "jobs/fields", "jobs/form",
-    "jobs/job", "jobs/list", "jobs/row", "jobs/rows", "jobs/schema", "jobs/standing",
+    "jobs/job", "jobs/list", "jobs/matching", "jobs/row", "jobs/rows", "jobs/schema", "jobs/standing",
     "jobs/values", "main", "report/cells", "report/charts", "report/sections",
     "transaction/call_line", "transaction/changes", "transaction/comparison", "transaction/flame",
     "transaction/hex", "transaction/labels", "transaction/movements", "transaction/names",

@@ -39,7 +39,7 @@ export const badge = (text, tone = "neutral") => span(`badge ${tone}`, text);
 
 /** @type {(figures: [string, Child][]) => HTMLElement} */
 export const tiles = (figures) =>
-  box("tiles", ...figures.map(([label, value]) => box("card", span("faint", label), element("strong", {}, value))));
+  box("tiles", ...figures.map(([label, value]) => box("card", element("strong", {}, value), span("faint", label))));
 
 /** @type {(pairs: [string, Child][]) => HTMLElement} */
 export const facts = (pairs) =>

@@ -12,7 +12,8 @@ import { ACCOUNT, CONTRACT, END, START, STEP } from "./keys.js";
  * @typedef {{entries: Entry[]}} Step
  * @typedef {{name: string, entries: Entry[]}} Account
  * @typedef {{name: string, entries: Entry[], face?: Face}} Contract
- * @typedef {{start: Entry[], accounts: Account[], contracts: Contract[], steps: Step[], end: Entry[]}} Draft
+ * @typedef {{start: Entry[], accounts: Account[], contracts: Contract[], steps: Step[], end: Entry[]}} Parts
+ * @typedef {Parts & {isEdited?: boolean}} Draft
  */
 
 /**

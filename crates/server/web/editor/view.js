@@ -7,7 +7,7 @@ import { go } from "../base/router.js";
 import { aboutServer, ask, askExactly } from "../base/server.js";
 import { inspect } from "../transaction/view.js";
 import { draftFrom, draftOf, emptyDraft } from "./draft.js";
-import { keep, kept } from "./keeping.js";
+import { keep, kept, replaceDraft, restoreDraft } from "./keeping.js";
 import { RunPanel } from "./running.js";
 import { sheetOf } from "./sheet.js";
 
@@ -61,27 +61,27 @@ export async function editorView(page) {
   const holder = box("");
   const remarks = box("remarks");
 
-  /** @param {Draft} other */
-  function show(other) {
-    draft = other;
-    fill(holder, sheetOf(draft));
-    panel.clear();
-  }
+  const restore = button("Bring back an earlier draft", () => show(restoreDraft() ?? draft));
 
   /**
    * @param {Draft} other
    * @param {string} [remark]
    */
+  function show(other, remark) {
+    draft = other;
+    fill(holder, sheetOf(draft));
+    fill(remarks, remark && note(remark), Boolean(kept("earlier drafts")?.length) && box("actions", restore));
+    panel.clear();
+  }
+
+  /** @type {typeof show} */
   function replace(other, remark) {
-    const earlier = kept("draft");
-    if (earlier) keep("earlier draft", earlier);
-    keep("draft", other);
-    show(other);
-    const restore = button("Bring back the earlier draft", () => replace(kept("earlier draft") ?? draft));
-    fill(remarks, remark && note(remark), earlier && box("actions", restore));
+    replaceDraft(other);
+    show(other, remark);
   }
 
   holder.oninput = () => {
+    draft.isEdited = true;
     keep("draft", draft);
     panel.markOutdated();
   };

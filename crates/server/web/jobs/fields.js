@@ -26,6 +26,9 @@ function optionsFor(name, schema, about) {
   return choices.length > 0 ? choices : undefined;
 }
 
+/** @type {(name: string) => string} */
+const labelOf = (name) => (["to", "from"].includes(name) ? `${name} fork` : words(name));
+
 /** @type {(name: string, schema: Schema) => boolean} */
 const isDocument = (name, schema) => allows(schema, "object") || name === "tx_list";
 
@@ -84,6 +87,27 @@ export class Fields {
       if (value !== undefined) request[name] = value;
     }
     return request;
+  }
+
+  /** What has been entered, in words. */
+  describe() {
+    const textOfField = (/** @type {string} */ name) => {
+      const entered = this.values.get(name);
+      if (entered === true) return labelOf(name);
+      return `${labelOf(name)} ${typeof entered === "object" && "title" in entered ? entered.title : entered}`;
+    };
+    return Object.keys(this.request()).map(textOfField).join("; ");
+  }
+
+  /**
+   * A refusal, with the options of the command line called as their fields are.
+   * @param {string} message
+   */
+  reworded(message) {
+    return message.replace(/`?--([a-z][a-z-]*)`?/g, (option, /** @type {string} */ letters) => {
+      const name = letters.replaceAll("-", "_");
+      return this.schemas.has(name) ? `“${labelOf(name)}”` : option;
+    });
   }
 
   /** @param {string} name */
@@ -154,7 +178,7 @@ export class Fields {
       control = element("textarea", { name, value: text, rows: 1, spellcheck: false, placeholder: "one on each line" });
     }
     control.oninput = control.onchange = () => values.set(name, control.value);
-    return labelled(words(name), control);
+    return labelled(labelOf(name), control);
   }
 
   /**
@@ -181,6 +205,7 @@ export class Fields {
     const show = (document) => {
       if (document) this.values.set(name, document);
       else this.values.delete(name);
+      state.dispatchEvent(new Event("change", { bubbles: true }));
       if (document) {
         fill(
           state,

@@ -13,22 +13,20 @@ import { requestSchemas } from "./schema.js";
 /** @import { Values } from "./fields.js" */
 
 /** What has been entered outlasts the page, and a field keeps its value from one type to another. */
-const entered = {
-  type: "replay",
-  /** @type {Values} */
-  values: new Map(),
-};
+const lasting = { type: "replay", values: /** @type {Values} */ (new Map()) };
 
 /** @type {(page: Page) => Promise<HTMLElement>} */
 export async function jobForm(page) {
   const [schemas, about] = await Promise.all([requestSchemas(), aboutServer()]);
+  const again = page.query.get("again");
+  // An earlier job's request must not take the place of what has been typed.
+  const entered = again ? { ...lasting, values: new Map() } : lasting;
   const schemaOf = (/** @type {string} */ type) => schemas.get(type) ?? {};
   const fields = () => new Fields(schemaOf(entered.type), entered.values, about);
   const offered = about.job_types.filter(
     ({ name }) => about.sources.length > 0 || !schemaOf(name).required?.includes("source"),
   );
 
-  const again = page.query.get("again");
   if (again) {
     /** @type {Job & JobRequest} */
     const { type, request } = await askExactly(`v1/jobs/${encodeURIComponent(again)}`);
@@ -61,7 +59,7 @@ export async function jobForm(page) {
       go(`jobs/${job.id}`);
     } catch (error) {
       blame(body, error instanceof Refusal ? error.problem.field : null);
-      setText(problem, messageOf(error));
+      setText(problem, fields().reworded(messageOf(error)));
     }
   }
 

@@ -1,16 +1,17 @@
-// What one job has made of one transaction, above that transaction as it was recorded.
+// What one job has made of one block, or of one transaction, above that transaction as it was recorded.
 
 import { messageOf } from "../base/alerts.js";
-import { card, element, facts, note } from "../base/dom.js";
+import { box, card, element, facts, note } from "../base/dom.js";
 import { words } from "../base/format.js";
-import { link } from "../base/links.js";
+import { link, linkButton } from "../base/links.js";
 import { aboutServer, askExactly, Refusal } from "../base/server.js";
 import { comparison } from "../transaction/comparison.js";
 import { inspect, recorded } from "../transaction/view.js";
 import { readJob } from "./standing.js";
-import { wholeValue } from "./values.js";
+import { wholeValue, withTransactions } from "./values.js";
 
-/** @import { Json, TransactionRow } from "../api.js" */
+/** @import { Job, Json, TransactionRow } from "../api.js" */
+/** @import { Child } from "../base/dom.js" */
 /** @import { View } from "../base/router.js" */
 
 /** The transaction's own card has these. */
@@ -25,8 +26,10 @@ function rowOf({ row, left_out }, main) {
   const columns = Object.entries(row).filter(([name, value]) => !told.includes(name) && !isEmpty(value));
   columns.sort(([one], [other]) => Number(main.includes(other)) - Number(main.includes(one)));
   const isLong = (/** @type {[string, Json]} */ [, value]) => JSON.stringify(value).length > 50;
+  /** @type {(value: Json) => Node | string} */
+  const valueOf = (value) => wholeValue(Array.isArray(value) ? value.map((it) => withTransactions(it, row)) : value);
   /** @type {(entries: [string, Json][]) => HTMLElement} */
-  const list = (entries) => facts(entries.map(([name, value]) => [words(name), wholeValue(value)]));
+  const list = (entries) => facts(entries.map(([name, value]) => [words(name), valueOf(value)]));
   const nodes = [
     Object.assign(list(columns.filter((column) => !isLong(column))), { className: "paired" }),
     list(columns.filter(isLong)),
@@ -35,8 +38,11 @@ function rowOf({ row, left_out }, main) {
   return nodes;
 }
 
-/** @type {View} */
-export async function rowView(_, key, tx) {
+/**
+ * The job, with its row for a transaction and that row's card.
+ * @type {(key: string, tx: string) => Promise<{job: Job, found: TransactionRow | Refusal, result: HTMLElement}>}
+ */
+async function resultOf(key, tx) {
   const [about, job] = await Promise.all([aboutServer(), readJob(key)]);
   const main = about.job_types.find(({ name }) => name === job.type)?.main_columns ?? [];
   /** @type {TransactionRow | Refusal} */
@@ -46,6 +52,30 @@ export async function rowView(_, key, tx) {
       throw error;
     },
   );
+  if (found instanceof Refusal) return { job, found, result: card("Its result in this job", note(found.message)) };
+  const title = "index" in found.row ? "Its result in this job" : "The block's result in this job";
+  return { job, found, result: card(title, ...rowOf(found, main)) };
+}
+
+/** @type {(subject: string, job: Job) => Child[]} */
+const headOf = (subject, job) => [
+  element("h1", {}, `${subject} in job ${job.id}`, link(`jobs/${job.id}`, `${job.type} report`)),
+  job.summary && note(job.summary),
+];
+
+/** @type {View} */
+export async function blockRowView(_, key, number) {
+  const { job, result } = await resultOf(key, `${number}:0`);
+  return [
+    ...headOf(`Block ${number}`, job),
+    result,
+    box("actions", linkButton(`blocks/${number}`, "Its transactions")),
+  ];
+}
+
+/** @type {View} */
+export async function rowView(_, key, tx) {
+  const { job, found, result } = await resultOf(key, tx);
   const hasRow = !(found instanceof Refusal);
   // The row outlasts its block, which may have been deleted since.
   const inspection = await inspect(tx).catch(messageOf);
@@ -57,15 +87,5 @@ export async function rowView(_, key, tx) {
           element("h2", { className: "part" }, "As it was recorded"),
           ...(await recorded(inspection)),
         ];
-  return [
-    element(
-      "h1",
-      {},
-      `Transaction ${decodeURIComponent(tx)} in job ${job.id}`,
-      link(`jobs/${job.id}`, `${job.type} report`),
-    ),
-    job.summary && note(job.summary),
-    card("Its result in this job", ...(hasRow ? rowOf(found, main) : [note(found.message)])),
-    ...history,
-  ];
+  return [...headOf(`Transaction ${decodeURIComponent(tx)}`, job), result, ...history];
 }

@@ -4,10 +4,12 @@ import { messageOf } from "../base/alerts.js";
 import { checkbox, form, labelled, textInput } from "../base/controls.js";
 import { box, card, code, element, fill, note, setText } from "../base/dom.js";
 import { count, counted, words } from "../base/format.js";
-import { blockLink, link, transactionLink } from "../base/links.js";
+import { textOf } from "../base/json.js";
+import { link, transactionLink } from "../base/links.js";
 import { Grid } from "../base/lists.js";
 import { paged } from "../base/paging.js";
 import { aboutServer, askExactly } from "../base/server.js";
+import { matchingItems, soughtWords } from "./matching.js";
 import { readJob } from "./standing.js";
 import { briefValue, isNumber } from "./values.js";
 
@@ -18,13 +20,17 @@ const PLACE = ["block", "index"];
 
 /** @type {(row: JsonObject, job: number) => HTMLElement} */
 function placeOf({ block, index }, job) {
-  if (index === undefined) return blockLink(Number(block));
+  if (index === undefined) return link(`jobs/${job}/blocks/${textOf(block)}`, textOf(block));
   return transactionLink({ block: Number(block), index: Number(index) }, job);
 }
 
 /** @type {(job: Job, filter: string, columns: string[]) => Promise<HTMLElement>} */
 async function listOf(job, filter, columns) {
-  const shown = columns.filter((name) => !PLACE.includes(name));
+  const sought = soughtWords(filter);
+  const fetched = [...new Set([...columns, ...sought.keys()])];
+  const shown = fetched.filter((name) => !PLACE.includes(name));
+  /** @type {(row: JsonObject, name: string) => Node | string} */
+  const valueOf = (row, name) => matchingItems(row, name, sought.get(name)) ?? briefValue(row[name]);
   const holder = box("");
   /** @type {Grid | undefined} */
   let grid;
@@ -36,16 +42,14 @@ async function listOf(job, filter, columns) {
     const headings = [columns.includes("index") ? "transaction" : "block", ...shown.map(words)];
     const numeric = [false, ...shown.map((name) => rows.some((row) => isNumber(row[name])))];
     const own = (grid ??= new Grid(headings, (column) => numeric[column]));
-    own.body.append(
-      ...rows.map((row) => own.row([placeOf(row, job.id), ...shown.map((name) => briefValue(row[name]))])),
-    );
+    own.body.append(...rows.map((row) => own.row([placeOf(row, job.id), ...shown.map((name) => valueOf(row, name))])));
     if (!holder.firstChild) holder.append(own.node);
   }
 
   const list = paged({
     start: 0,
     async fetch(from, limit) {
-      const query = new URLSearchParams({ where: filter, columns: columns.join(), from: `${from}`, limit: `${limit}` });
+      const query = new URLSearchParams({ where: filter, columns: fetched.join(), from: `${from}`, limit: `${limit}` });
       /** @type {RowPage} */
       const page = await askExactly(`v1/jobs/${job.id}/rows?${query}`);
       total = page.total;
@@ -59,7 +63,9 @@ async function listOf(job, filter, columns) {
     isWanted: () => holder.isConnected,
   });
   await list.begin();
-  return box("", holder, list.footer);
+  const whole = `the whole ${columns.includes("index") ? "transaction" : "block"}`;
+  const scope = `${[...sought.keys()].map(words).join(", ")}: only what matches. The other columns are of ${whole}.`;
+  return box("", holder, list.footer, sought.size > 0 && note(scope));
 }
 
 /** @type {(job: Job) => HTMLElement | false} */

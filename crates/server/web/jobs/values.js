@@ -3,10 +3,10 @@
 import { code, facts, span } from "../base/dom.js";
 import { brief, count, words } from "../base/format.js";
 import { isObject, textOf } from "../base/json.js";
-import { accountLink, linked } from "../base/links.js";
+import { accountLink, linked, transactionLink } from "../base/links.js";
 import { table } from "../base/lists.js";
 
-/** @import { Json } from "../api.js" */
+/** @import { Json, JsonObject } from "../api.js" */
 
 const BRIEF_LETTERS = 80;
 
@@ -19,6 +19,25 @@ function numberText(value) {
   return /^-?\d+$/.test(text) ? count(BigInt(text)) : Number(text).toLocaleString("en", { maximumFractionDigits: 3 });
 }
 
+/** In an item of a block's row, these are positions in that block. */
+const POSITIONS = ["reader", "writer"];
+
+/**
+ * An item of a row's list, with its transactions named in full.
+ * @type {(item: Json, row: JsonObject) => Json}
+ */
+export function withTransactions(item, { block }) {
+  if (!isObject(item)) return item;
+  const pairs = Object.entries(item);
+  return Object.fromEntries(pairs.map(([key, index]) => [key, POSITIONS.includes(key) ? { block, index } : index]));
+}
+
+/** @type {(value: Json) => HTMLElement | false} */
+function positionLink(value) {
+  const isPosition = isObject(value) && Object.keys(value).sort().join() === "block,index";
+  return isPosition && transactionLink({ block: Number(textOf(value.block)), index: Number(textOf(value.index)) });
+}
+
 /**
  * For a table's cell.
  * @type {(value: Json) => Node | string}
@@ -27,6 +46,8 @@ export function briefValue(value) {
   if (value === null || (Array.isArray(value) && value.length === 0)) return "–";
   if (isNumber(value)) return numberText(value);
   if (typeof value === "boolean") return value ? "yes" : "no";
+  const position = positionLink(value);
+  if (position) return position;
   const text = textOf(value);
   if (/^0x[\da-f]{40}$/.test(text)) return accountLink(text);
   if (/^0x[\da-f]*$/.test(text)) return Object.assign(span("account", brief(text)), { title: text });
@@ -39,7 +60,9 @@ export function briefValue(value) {
  * @type {(value: Json) => Node | string}
  */
 export function wholeValue(value) {
-  if (isObject(value)) return facts(Object.entries(value).map(([key, own]) => [words(key), wholeValue(own)]));
+  if (isObject(value)) {
+    return positionLink(value) || facts(Object.entries(value).map(([key, own]) => [words(key), wholeValue(own)]));
+  }
   if (typeof value === "string") return /^0x[\da-f]{40}$/.test(value) ? accountLink(value, value) : code(value);
   if (!Array.isArray(value) || value.length === 0) return briefValue(value);
   const [first] = value;

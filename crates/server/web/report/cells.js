@@ -2,7 +2,7 @@
 
 import { badge, code, element, span } from "../base/dom.js";
 import { brief, count, duration, percent, scaled } from "../base/format.js";
-import { accountLink, blockLink, link, rowsPath, transactionLink } from "../base/links.js";
+import { accountLink, blockLink, link, linked, rowsPath, transactionLink } from "../base/links.js";
 
 /** @import { Cell, NumberKind } from "../api.js" */
 
@@ -59,7 +59,7 @@ export function cellOf(cell, job, accountOf = accountLink) {
     case "text":
       return cell.value;
     case "code":
-      return code(cell.value);
+      return /^0x[\da-f]{41,64}$/.test(cell.value) ? linked(cell.value) : code(cell.value);
     case "address":
       return accountOf(cell.value);
     case "transaction":

@@ -16,16 +16,19 @@ import { columns, meter, picture, shares } from "./charts.js";
 function tableOf({ headings, rows, shown_rows, total_rows, bar_column }, job) {
   if (rows.length === 0) return [];
   const longest = bar_column === null ? 0 : rows.reduce((most, row) => Math.max(most, magnitude(row[bar_column])), 1);
-  const numeric = rows[0].map((_, column) => rows.some((row) => isNumeric(row[column])));
+  /** @type {<Item>(items: Item[], bar: Item) => Item[]} */
+  const withBar = (items, bar) => (bar_column === null ? items : items.toSpliced(bar_column + 1, 0, bar));
+  const hasNumbers = (/** @type {number} */ column) => rows.some((row) => isNumeric(row[column]));
+  const numeric = withBar([...rows[0].keys()].map(hasNumbers), false);
   /** @type {(row: Cell[]) => Child[]} */
   const valuesOf = (row) => {
     const values = row.map((cell) => cellOf(cell, job));
     if (bar_column === null) return values;
-    return [...values, meter(magnitude(row[bar_column]) / longest, pathOf(row[bar_column], job))];
+    return withBar(values, meter(magnitude(row[bar_column]) / longest, pathOf(row[bar_column], job)));
   };
   const options = { atFirst: Math.min(shown_rows, 200), isNumber: (/** @type {number} */ column) => numeric[column] };
   return [
-    table(bar_column === null || headings.length === 0 ? headings : [...headings, ""], rows, valuesOf, options),
+    table(headings.length === 0 ? headings : withBar(headings, ""), rows, valuesOf, options),
     rows.length < total_rows && note(`The report keeps the first ${count(rows.length)} of ${count(total_rows)}.`),
   ];
 }

@@ -2,7 +2,7 @@
 
 import { messageOf } from "../base/alerts.js";
 import { form } from "../base/controls.js";
-import { badge, box, card, element, fill, note, span, tiles } from "../base/dom.js";
+import { badge, box, card, element, fill, note, setText, span, tiles } from "../base/dom.js";
 import { count, counted } from "../base/format.js";
 import { isObject } from "../base/json.js";
 import { positionOf } from "../base/links.js";
@@ -18,6 +18,7 @@ import { addedNames } from "./names.js";
 /** @import { CallDiff, CallLine, Inspection, JsonObject, TraceRow } from "../api.js" */
 /** @import { Child } from "../base/dom.js" */
 
+const OWN_RULES = "Run it under other rules";
 const MAIN_FIELDS = ["to", "schedule", "override", "gas_limit"];
 const OTHER_FIELDS = ["from", "eip", "without", "hard_fork", "sender", "value", "data", "source"];
 
@@ -69,8 +70,8 @@ function bothTrees(diff, labels) {
 export async function comparison(inspection, request = undefined, origin = "") {
   const [schemas, about] = await Promise.all([requestSchemas(), aboutServer()]);
   const fields = new Fields(schemas.get("trace") ?? {}, new Map(), about);
-  const { names: jobNames, ...change } = request ?? {};
-  fields.take(change, origin);
+  const { names: jobNames, ...rules } = request ?? {};
+  fields.take(rules, origin);
   const controls = box("", ...foldedFields(fields, MAIN_FIELDS, OTHER_FIELDS));
   const result = box("result");
 
@@ -78,28 +79,39 @@ export async function comparison(inspection, request = undefined, origin = "") {
   async function compare() {
     const wanted = fields.request();
     if (Object.keys(wanted).length === 0) throw new Error("Choose a fork, a schedule, an override or a gas limit.");
+    const change = fields.describe();
     const names = { ...(isObject(jobNames) ? jobNames : {}), ...addedNames() };
     const body = { ...wanted, names, diff: true, config: { onlyTopCall: true } };
     /** @type {TraceRow} */
     const { diff, error, assumed } = await ask(`v1/transactions/${positionOf(inspection)}/trace`, "POST", body);
     if (!diff) throw new Error(`It does not run: ${error}`);
-    return [...bothTrees(diff, new Labels(inspection)), assumed && note(`Guessed: ${assumed.join(", ")}.`)];
+    return [
+      note(`The change: ${change}.`),
+      ...bothTrees(diff, new Labels(inspection)),
+      assumed && note(`Guessed: ${assumed.join(", ")}.`),
+    ];
   }
 
   async function run() {
+    result.classList.remove("outdated");
     fill(result, note("Running…"));
     blame(controls, null);
     try {
       fill(result, ...(await compare()));
     } catch (error) {
       if (error instanceof Refusal) blame(controls, error.problem.field);
-      fill(result, element("p", { className: "error", role: "status" }, messageOf(error)));
+      fill(result, element("p", { className: "error", role: "status" }, fields.reworded(messageOf(error))));
     }
   }
 
+  const title = span("", request ? `Under the rules of ${origin}` : OWN_RULES);
+  controls.oninput = controls.onchange = () => {
+    result.classList.add("outdated");
+    setText(title, OWN_RULES);
+  };
   if (request) await run();
   return card(
-    request ? `Under the rules of ${origin}` : "Run it under other rules",
+    title,
     form("Compare", run, (submit) => [controls, box("actions", submit)]),
     result,
   );
