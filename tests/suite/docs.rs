@@ -157,7 +157,7 @@ fn run_page(page: &str, demo: &Scratch, node: &str) {
         String::new()
     };
     for Example { commands, shown } in examples(page) {
-        let printed = String::from_iter(commands.iter().map(|line| run(localize(line))));
+        let printed = String::from_iter(commands.iter().map(|line| run(localize(line)) + "\n"));
         assert_shown(&shown, &printed, page);
     }
 }

@@ -1,12 +1,13 @@
 use crate::{
     Archive, ArchiveError, BlockSummary, EncodedBlock, Item,
     catalog::{self, CHAIN_KEY, Catalog, REMOVAL_PREFIX},
-    code::{CodePacker, Unpacked},
+    code::{CodePacker, Draft, Unpacked},
     contents::Contents,
     encode_header, folder, index,
     store::{Batch, Store, Table},
 };
 use alloy_primitives::{B256, Bytes, map::B256Map};
+use rayon::{ThreadPool, prelude::*};
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
@@ -129,6 +130,7 @@ impl Writer {
             summaries: BTreeMap::new(),
             rewritten: BTreeSet::new(),
             code: B256Map::default(),
+            drafts: Vec::new(),
             lowest_removed: None,
         })
     }
@@ -170,6 +172,8 @@ pub struct Write<'a> {
     rewritten: BTreeSet<u64>,
     /// The code that this write adds.
     code: B256Map<Unpacked>,
+    /// That of it which is not in the batch yet.
+    drafts: Vec<(B256, Draft)>,
     lowest_removed: Option<u64>,
 }
 
@@ -295,9 +299,18 @@ impl Write<'_> {
         let draft = packer.draft(hash, &code, |base| {
             self.code.get(&base).cloned().or_else(|| archive.code.read(&archive.store, base).ok())
         });
-        self.batch.put(Table::Code, hash.to_vec(), &draft.row());
-        self.code.insert(hash, draft.unpacked);
+        self.code.insert(hash, draft.unpacked.clone());
+        self.drafts.push((hash, draft));
         Ok(())
+    }
+
+    /// Compresses the code added so far on a pool, which `commit` would do on its own thread.
+    pub fn pack_code(&mut self, pool: &ThreadPool) {
+        let drafts = std::mem::take(&mut self.drafts).into_par_iter();
+        let rows: Vec<_> = pool.install(|| drafts.map(|(hash, it)| (hash, it.row())).collect());
+        for (hash, row) in rows {
+            self.batch.put(Table::Code, hash.to_vec(), &row);
+        }
     }
 
     /// Sets a row of the world state, or with `None` deletes it.
@@ -316,6 +329,9 @@ impl Write<'_> {
     /// Applies everything in one write, which survives the death of the process.
     pub fn commit(mut self) -> Result<(), ArchiveError> {
         let writer = self.writer;
+        for (hash, draft) in self.drafts {
+            self.batch.put(Table::Code, hash.to_vec(), &draft.row());
+        }
         if !writer.is_chain_stored {
             catalog::put_json(&mut self.batch, CHAIN_KEY, &writer.chain);
         }

@@ -62,8 +62,7 @@ pub fn pull(
     let mut observe = |moved: &Transfer| observe(moved, moved.blocks as f64 / total as f64);
     let mut needed = manifest.shards.iter().filter(|shard| lacking.is_helped_by(shard));
     let ending = needed.try_for_each(|shard| {
-        Unpacking { store, shard, lacking: &lacking }.run(
-            &pool,
+        Unpacking { store, shard, lacking: &lacking, pool: &pool }.run(
             &mut writer,
             &mut moved,
             &mut observe,
@@ -91,6 +90,7 @@ struct Unpacking<'a> {
     store: &'a Store,
     shard: &'a Shard,
     lacking: &'a Lacking,
+    pool: &'a ThreadPool,
 }
 
 impl Unpacking<'_> {
@@ -101,7 +101,6 @@ impl Unpacking<'_> {
 
     fn run(
         &self,
-        pool: &ThreadPool,
         writer: &mut Writer,
         moved: &mut Transfer,
         observe: &mut impl FnMut(&Transfer) -> ControlFlow<()>,
@@ -120,7 +119,7 @@ impl Unpacking<'_> {
         let prepare = |(entry, number): (io::Result<Entry>, u64)| {
             self.prepare(entry.map_err(|error| self.corrupt(error))?, number)
         };
-        map_in_order(pool, ENTRIES_AHEAD, numbered, prepare, |entries| {
+        map_in_order(self.pool, ENTRIES_AHEAD, numbered, prepare, |entries| {
             self.write(entries, writer, moved, observe)
         })?;
         moved.shards += 1;
@@ -168,6 +167,7 @@ impl Unpacking<'_> {
                     return Err(ShardError::Interrupted);
                 }
                 if unwritten >= WRITE_BYTES {
+                    write.pack_code(self.pool);
                     write.commit()?;
                     write = writer.begin()?;
                     unwritten = 0;
@@ -201,6 +201,7 @@ impl Unpacking<'_> {
         if let Some(number) = numbers.next() {
             return Err(self.corrupt(format_args!("it ends before block {number}")));
         }
+        write.pack_code(self.pool);
         Ok(write.commit()?)
     }
 

@@ -117,7 +117,7 @@ fn a_finding_in_amsterdam_reproduces_with_its_slot_number() {
         let path = file.unwrap().path().to_str().unwrap().to_owned();
         if path.ends_with(".json") {
             scratch.run(&["fuzz", "--reproduce", &path], 1);
-        } else {
+        } else if path.ends_with(".yaml") {
             assert!(std::fs::read_to_string(&path).unwrap().contains("slot_number"));
             scratch.run(&["scenario", &path], 1);
         }

@@ -125,11 +125,12 @@ fn of_flags() {
         (&["replay", "--repeat", "10001"], "from 1 to 10000"),
         (&["deadcode", "--range-blocks", "1"], "at most 100000 ranges"),
         (&["fuzz", "--top", "10001"], "from 1 to 10,000"),
-        (&["fuzz", &token, "--invariant", &"1".repeat(4097)], "at most 4096 characters"),
         (&["model", &token, "--scenarios", "out", "--sequences", "1001"], "from 1 to 1,000"),
     ] {
         scratch.refuses_within_a_gigabyte(args, &[phrase]);
     }
+
+    scratch.refuses(&["fuzz", &token, "--invariant", &"1".repeat(16_385)], &["at most 16,384"]);
 
     let env = scratch.records()[1].env.clone();
     for (steps, gas, phrase) in [(1001, 1, "1,000 steps"), (1, 30_000_001, "over 30,000,000")] {

@@ -407,6 +407,8 @@ contract ForSale {
     address public owner = msg.sender;
     mapping(address => uint256) owed;
 
+    constructor() payable {}
+
     function buy() external payable {
         require(msg.value == 1 ether);
         owed[owner] += msg.value;
@@ -437,6 +439,8 @@ contract Trusting {
 
 contract Raffle {
     uint256 public sold;
+
+    constructor() payable {}
 
     function buy(uint8 count) external payable {
         require(msg.value == count * uint256(0.0123 ether));

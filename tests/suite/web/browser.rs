@@ -122,6 +122,9 @@ impl Browser {
     /// Clicks the first link, button or fold whose text starts in this way, or whose title it is.
     #[track_caller]
     pub(super) fn click(&self, label: &str) {
+        // An alert covers the foot of the window.
+        let found = format!("document.evaluate({}, document).iterateNext()", json!(control(label)));
+        self.evaluate(&format!("{found}?.scrollIntoView({{ block: 'center' }})"));
         self.act(&control(label), "click", json!({}));
     }
 

@@ -52,7 +52,7 @@ fn a_mismatch_leads_to_its_row_and_its_transaction() {
         "in job 1",
         "The replay differs from the record",
         "77",
-        &format!("{:#x}", slot.key),
+        &format!("slot[{:.8}…", format!("{:#x}", slot.key)),
     ]);
     browser.screenshot("mismatch");
 

@@ -104,7 +104,7 @@ fn each_analysis_starts_from_the_form_and_leads_to_its_transactions() {
     browser.lacks("Under the rules of job 1");
     browser.until("!!document.querySelector('.result.outdated')");
     browser.click("Compare");
-    browser.shows(&["The change: to fork osaka"]);
+    browser.shows(&["The change: ", "to fork osaka."]);
 
     for (kind, phrases) in [
         ("deadcode", ["redundant store", "SSTORE"]),

@@ -1,5 +1,5 @@
 use crate::{
-    bench::Bench,
+    bench::{Bench, unless_missing},
     figure::{Figure, Target, Unit, figure_table},
     measurements::Measurements,
     process::Run,
@@ -7,14 +7,36 @@ use crate::{
 use comfy_table::Table;
 use eyre::{OptionExt, Result, ensure};
 use serde_json::{Value, json};
-use std::{fs, process::Command, time::Instant};
+use std::{fs, path::Path, process::Command, time::Instant};
 use substate_tests::{Bucket, ClusterWorker, Service, Temporal};
 
 /// The length of shard that the target is for.
 const SHARD_SECONDS: f64 = 10.0;
 
-/// One worker against the server alone, each with one thread, so that all else is coordination.
 pub(super) fn run(bench: &Bench) -> Result<Table> {
+    let mut figures = vec![storing(bench, "Generated", &bench.generated_archive()?)?];
+    if let Some(mainnet) = unless_missing(bench.mainnet_archive())? {
+        figures.push(storing(bench, "Mainnet", &mainnet)?);
+    }
+    figures.extend(coordination(bench)?);
+    Ok(figure_table(figures))
+}
+
+/// Whole processes on all cores, with the shards in a folder.
+fn storing(bench: &Bench, name: &str, archive: &Path) -> Result<Figure> {
+    let shards = bench.scratch()?;
+    bench.substate("publish", archive).arg(shards.path()).run()?;
+    let [ratio] = Measurements::gather(bench.options.rounds, || {
+        let pulled = bench.scratch()?;
+        let pull = bench.substate("pull", pulled.path()).arg(shards.path()).seconds()?;
+        Ok([pull / bench.substate("replay", pulled.path()).seconds()?])
+    })?;
+    let figure = Figure::new(format!("{name}: `pull` / `replay`"), Unit::Ratio, ratio);
+    Ok(figure.with_target(Target::AtMost(1.0)))
+}
+
+/// One worker against the server alone, each with one thread, so that all else is coordination.
+fn coordination(bench: &Bench) -> Result<[Figure; 4]> {
     let temporal = bench.tool("temporal")?;
     let weed = bench.tool("weed")?;
     let archive = bench.generated_archive()?;
@@ -60,12 +82,12 @@ pub(super) fn run(bench: &Bench) -> Result<Table> {
         let idle = (cold.0 + warm.0 - busy_seconds(&worker.log())) / (2.0 * shards);
         Ok([alone / shards, cold.0 / alone - 1.0, warm.0 / alone - 1.0, idle])
     })?;
-    Ok(figure_table([
+    Ok([
         Figure::new("Dead-code analysis of one shard", Unit::Seconds, shard),
         Figure::new("Cost of coordination", Unit::Percent, warm).with_target(Target::AtMost(0.1)),
         Figure::new("The same, with fetching into an empty cache", Unit::Percent, cold),
         Figure::new("Time outside the worker, for each shard", Unit::Milliseconds, idle),
-    ]))
+    ])
 }
 
 /// The sum over a worker's lines that end `in 1.234 s`.

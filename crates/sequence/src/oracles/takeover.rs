@@ -34,7 +34,9 @@ pub(crate) fn settle(
     let store = Store { contract, slot, old, new, steps: case.steps(), after };
 
     // Whoever pays the holder its price has bought the place.
-    if !case.step.value.is_zero() && victim::is_paid(address_in(old), case, runner)? {
+    let pays_in_callback = case.step.reaction.calls().iter().any(|call| !call.value.is_zero());
+    let pays = pays_in_callback || !case.step.value.is_zero();
+    if pays && victim::is_paid(address_in(old), case, runner)? {
         return Ok(None);
     }
     let summary = if let Some((role, _)) = PROXY_SLOTS.iter().find(|(_, own)| *own == slot) {

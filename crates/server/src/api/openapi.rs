@@ -148,7 +148,10 @@ impl Operation<'_> {
         let mut schema = self.request_schema::<T>();
         let fields: Map<_, _> =
             serde_json::from_value(schema["properties"].take()).unwrap_or_default();
+        let required: Vec<String> =
+            serde_json::from_value(schema["required"].take()).unwrap_or_default();
         for (name, mut schema) in fields {
+            let is_required = required.contains(&name);
             // A parameter is left out, and never null.
             if let Some([kind, _null]) = schema["type"].as_array().map(Vec::as_slice) {
                 schema["type"] = kind.clone();
@@ -158,9 +161,9 @@ impl Operation<'_> {
                     key != "default" || value.is_number() || value.is_string()
                 });
             }
-            self.parameter(
-                json!({ "name": name, "in": "query", "explode": false, "schema": schema }),
-            );
+            self.parameter(json!({
+                "name": name, "in": "query", "required": is_required, "explode": false, "schema": schema,
+            }));
         }
         self
     }
