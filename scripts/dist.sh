@@ -12,6 +12,7 @@ cd "$(dirname "$0")/.."
 foreign=$(readelf --dynamic "$binary" | grep -oP 'Shared library: \[\K[^]]+' |
   grep -vE '^(lib(c|m|dl|rt|util|pthread|gcc_s)\.so|ld-linux)' || true)
 [ -z "$foreign" ] || fail "the binary needs ${foreign//$'\n'/, }; build it with micromamba on the PATH"
+! readelf --dynamic "$binary" | grep -E 'R(UN)?PATH' >&2 || fail "the binary looks for libraries in that folder"
 
 name="$("$binary" --version | tr ' ' -)-$(uname -m)-linux"
 root="$folder/$name"
@@ -21,8 +22,8 @@ install -D --strip "$binary" "$root/bin/substate"
 "$binary" completions zsh | install -D -m 644 /dev/stdin "$root/share/zsh/site-functions/_substate"
 "$binary" completions fish | install -D -m 644 /dev/stdin "$root/share/fish/vendor_completions.d/substate.fish"
 "$binary" manual "$root/share/man/man1" >/dev/null
-install -D -m 644 -t "$root/share/doc/substate" README.md CHANGELOG.md LICENSE-* config/substate.toml deploy/substate.service
-cp -r docs "$root/share/doc/substate"
+install -D -m 644 -t "$root/share/doc/substate" README.md CHANGELOG.md LICENSE-*
+cp -r --dereference config deploy docs examples "$root/share/doc/substate"
 
 tar -czf "$root.tar.gz" --owner=0 --group=0 --mode=a+rX -C "$folder" "$name"
 echo "$root.tar.gz"

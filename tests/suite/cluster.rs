@@ -157,7 +157,7 @@ fn a_worker_fetches_only_the_shards_that_its_searches_need() {
     let shards = cluster.shards().len();
     let cached_shards = |name: &str, mut request: Value| {
         let worker = cluster.worker(name);
-        request["blocks"] = "30-31".into();
+        request["blocks"] = "30-32".into();
         let found = outcome(&server, server.submit(&request));
         assert!(found == cluster.alone(&request), "{request}");
         (found.0, logged(&[worker], "fetching blocks"))
@@ -167,6 +167,11 @@ fn a_worker_fetches_only_the_shards_that_its_searches_need() {
     assert!(fetched <= 2 && shards >= 5, "{fetched} of {shards}");
     let (report, fetched_to_fill) = cached_shards("filling", fork_that_fills(&cluster.scratch));
     assert!(report["filled"].as_u64() > Some(0) && fetched_to_fill > fetched, "{report}");
+
+    // A worker does its shard at the first attempt, though it has no other of the job's.
+    let worker = cluster.worker("spanning");
+    outcome(&server, server.submit(&json!({ "type": "fork", "to": "osaka", "blocks": "20-40" })));
+    assert_eq!(logged(&[worker], "WARN"), 0);
 }
 
 /// Writes an authority, and the certificates that it gives to `temporal.test` and to a client.
@@ -218,6 +223,7 @@ fn temporal_is_reached_with_tls_a_certificate_and_an_api_key() {
         ("", KEY, "UnknownIssuer"),
         ("[cluster.tls]\nca = 'ca.pem'", KEY, "not valid for name"),
         ("[cluster.tls]\nca = 'lost.pem'", KEY, "cannot read lost.pem"),
+        ("[cluster.tls]\nca = 'cluster.toml'", KEY, "cluster.toml is not in PEM"),
         ("[cluster.tls]\nkey = 'client.key'", KEY, "needs both"),
     ] {
         let mut worker = command("worker", tls, key);

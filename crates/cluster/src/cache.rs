@@ -5,11 +5,13 @@ use parking_lot::Mutex;
 use std::{
     num::NonZeroUsize,
     ops::{ControlFlow, Range},
+    panic::resume_unwind,
     path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
+    thread,
 };
 use substate_archive::{Archive, ArchiveError};
 use substate_jobs::{JobError, Workspace};
@@ -56,13 +58,16 @@ impl Cache {
             return Ok(());
         }
         tracing::info!("fetching blocks {lacking}");
-        pull(&self.store, &self.path, &lacking, self.workers, |_, _| {
-            if cancel.load(Ordering::Relaxed) {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
-        })?;
+        let observe = |_: &_, _| match cancel.load(Ordering::Relaxed) {
+            true => ControlFlow::Break(()),
+            false => ControlFlow::Continue(()),
+        };
+        // While a thread of a pool waits for another pool, it takes on more of its own pool's work,
+        // which may want the lock that it holds. So a plain thread does the waiting.
+        let pulled = thread::scope(|scope| {
+            scope.spawn(|| pull(&self.store, &self.path, &lacking, self.workers, observe)).join()
+        });
+        pulled.unwrap_or_else(|panic| resume_unwind(panic))?;
         Ok(self.archive.catch_up()?)
     }
 

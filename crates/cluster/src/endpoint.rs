@@ -1,7 +1,7 @@
 //! Where Temporal is, and how a connection to it is secured.
 
 use crate::ClusterError;
-use std::{error::Error, path::Path, time::Duration};
+use std::{error::Error, iter, path::Path, time::Duration};
 use substate_jobs::{ClusterSettings, TlsSettings};
 use substate_model::describe;
 use temporalio_client::{ClientTlsOptions, ConnectionOptions, TlsOptions, Url};
@@ -45,13 +45,19 @@ impl Endpoint {
             .build()
     }
 
+    /// The client's own words for this are a dump of its types, so only the first cause is told.
+    pub(crate) fn failure_to_connect(&self, error: &(dyn Error + 'static)) -> ClusterError {
+        self.fault(iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error))
+    }
+
     /// A server may quote the key that it refuses.
     pub(crate) fn fault(&self, error: &(dyn Error + 'static)) -> ClusterError {
         let mut problem = describe(error);
         if let Some(key) = &self.api_key {
             problem = problem.replace(key, "***");
         }
-        ClusterError::Temporal { address: self.address.clone(), problem }
+        let security = if self.tls.is_some() { " over TLS" } else { "" };
+        ClusterError::Temporal { address: format!("{}{security}", self.address), problem }
     }
 }
 
@@ -82,5 +88,11 @@ fn tls_options(settings: &TlsSettings) -> Result<TlsOptions, ClusterError> {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, ClusterError> {
-    std::fs::read(path).map_err(|source| ClusterError::Unreadable { path: path.into(), source })
+    let text = std::fs::read_to_string(path)
+        .map_err(|source| ClusterError::Unreadable { path: path.into(), source })?;
+    // The client passes over what it cannot read, and then blames the server.
+    if !text.contains("-----BEGIN ") {
+        return Err(ClusterError::NotPem(path.into()));
+    }
+    Ok(text.into_bytes())
 }

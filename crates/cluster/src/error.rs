@@ -17,6 +17,8 @@ pub enum ClusterError {
     HalfAnIdentity,
     #[error("cluster.tls: cannot read {}", path.display())]
     Unreadable { path: PathBuf, source: io::Error },
+    #[error("cluster.tls: {} is not in PEM", .0.display())]
+    NotPem(PathBuf),
     #[error("cannot use Temporal at {address}: {problem}")]
     Temporal { address: String, problem: String },
     #[error("the task for blocks {blocks} failed: {problem}")]

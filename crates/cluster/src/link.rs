@@ -30,7 +30,9 @@ impl Link {
     pub(crate) async fn client(&self) -> Result<&Client, ClusterError> {
         let connect = || async {
             let options = self.endpoint.options();
-            let connection = Connection::connect(options).await.map_err(|e| self.fault(&e))?;
+            let connection = Connection::connect(options).await;
+            let connection =
+                connection.map_err(|error| self.endpoint.failure_to_connect(&error))?;
             Client::new(connection, ClientOptions::new(self.settings.namespace.clone()).build())
                 .map_err(|error| self.fault(&error))
         };

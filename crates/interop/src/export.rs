@@ -262,7 +262,7 @@ pub fn export(
     format: Format,
     path: &Path,
     cancel: &AtomicBool,
-    mut observe: impl FnMut(&Coverage, f64),
+    mut observe: impl FnMut(&Coverage, f64) + Send,
 ) -> Result<ExportSummary, InteropError> {
     if format == Format::Parquet {
         return export_tables(replayer, plan, path, cancel, observe);

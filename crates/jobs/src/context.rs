@@ -16,6 +16,8 @@ pub struct Context<'a> {
     pub selection: &'a Selection,
     /// The blocks that it sees.
     pub held: &'a BlockRanges,
+    /// The forks of the selected blocks, on a worker, which has only some of those blocks.
+    pub(crate) forks: Option<&'a [Fork]>,
     pub(crate) rules: &'a RuleOptions,
     pub(crate) names: Option<&'a Names>,
     /// The source to ask, and the flag that interrupts that. Checking a job asks no node.
@@ -43,7 +45,12 @@ impl Context<'_> {
         if self.rules.first_given().is_none() {
             return Ok(None);
         }
-        self.rules.proposal(&self.forks()?)
+        match self.forks {
+            Some(forks) => self.rules.proposal(forks),
+            None => {
+                self.rules.proposal(&selected_forks(self.workspace, self.selection, self.held)?)
+            }
+        }
     }
 
     /// What is to be run in the place of history, if anything is.
@@ -55,18 +62,22 @@ impl Context<'_> {
         };
         Ok(Some(WhatIf { change, message, history: self.history()? }))
     }
+}
 
-    /// The forks of the selected blocks.
-    fn forks(&self) -> Result<Vec<Fork>, JobError> {
-        let blocks = match &self.selection.blocks {
-            Some(wanted) => wanted.intersection(self.held),
-            None => self.held.clone(),
-        };
-        let (Some(range), Some(last)) = (blocks.as_slice().first(), blocks.last()) else {
-            return Ok(Vec::new());
-        };
-        let archive = self.workspace.archive()?;
-        let span = archive.held_summary(range.first)?.fork..=archive.held_summary(last)?.fork;
-        Ok(Fork::ALL.iter().copied().filter(|fork| span.contains(fork)).collect())
-    }
+/// The forks of the selected blocks.
+pub(crate) fn selected_forks(
+    workspace: &Workspace,
+    selection: &Selection,
+    held: &BlockRanges,
+) -> Result<Vec<Fork>, JobError> {
+    let blocks = match &selection.blocks {
+        Some(wanted) => wanted.intersection(held),
+        None => held.clone(),
+    };
+    let (Some(range), Some(last)) = (blocks.as_slice().first(), blocks.last()) else {
+        return Ok(Vec::new());
+    };
+    let archive = workspace.archive()?;
+    let span = archive.held_summary(range.first)?.fork..=archive.held_summary(last)?.fork;
+    Ok(Fork::ALL.iter().copied().filter(|fork| span.contains(fork)).collect())
 }

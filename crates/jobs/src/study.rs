@@ -252,6 +252,7 @@ impl<S: Study> StudyJob<S> {
             workspace,
             selection: &self.selection,
             held,
+            forks: None,
             rules: &self.rules,
             names,
             node: None,
@@ -369,7 +370,7 @@ impl<S: Study> Job for StudyJob<S> {
         workspace: &Workspace,
         cancel: &AtomicBool,
     ) -> Result<Vec<u8>, JobError> {
-        let analysis = self.options.analysis(&self.context(workspace, task.held()))?;
-        task.fold(&analysis, workspace, cancel)
+        let context = Context { forks: Some(&task.forks), ..self.context(workspace, &task.held) };
+        task.fold(&self.options.analysis(&context)?, workspace, cancel)
     }
 }

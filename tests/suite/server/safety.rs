@@ -120,7 +120,9 @@ fn every_line_of_the_example_settings_is_valid() {
     let scratch = Scratch::new().with_cluster();
     let example = include_str!("../../../config/substate.toml");
     scratch.write("accepted.json", r#"{"mismatches":[]}"#);
-    ["ca.pem", "client.pem", "client.key"].into_iter().for_each(|name| scratch.write(name, ""));
+    ["ca.pem", "client.pem", "client.key"]
+        .into_iter()
+        .for_each(|name| scratch.write(name, "-----BEGIN "));
     // Settings are commented out without a space, and prose with one. It must follow no node.
     let lines =
         example.lines().filter(|line| !line.starts_with("# ") && !line.starts_with("#follow"));

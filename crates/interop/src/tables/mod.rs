@@ -12,6 +12,7 @@ mod work;
 use crate::{ExportSummary, InteropError, Refusal, at};
 use folder::{Finished, Folder, name_of, partial_file};
 use itertools::Itertools;
+use parking_lot::Mutex;
 use part::Part;
 use std::{
     path::Path,
@@ -31,7 +32,7 @@ pub(crate) fn export_tables(
     plan: &Plan,
     path: &Path,
     cancel: &AtomicBool,
-    mut observe: impl FnMut(&Coverage, f64),
+    observe: impl FnMut(&Coverage, f64) + Send,
 ) -> Result<ExportSummary, InteropError> {
     if plan.next_block(0)?.is_none() {
         return Err(ReplayError::NothingSelected.into());
@@ -40,31 +41,24 @@ pub(crate) fn export_tables(
     let done: BlockRanges =
         folder.parts().iter().flat_map(|part| part.blocks.as_slice()).copied().collect();
     let earlier_transactions = folder.parts().iter().map(|part| part.transactions).sum();
-    let exporter = Exporter { replayer, plan, path, cancel, wanted: plan.ranges().without(&done) };
+    let wanted = plan.ranges().without(&done);
 
-    let blocks = || plan.blocks(0).filter_ok(|block| exporter.wanted.contains(block.number));
-    let weight_of =
-        |blocks: &[BlockSummary]| blocks.iter().map(Plan::weight).fold(0, u64::saturating_add);
+    let blocks = || plan.blocks(0).filter_ok(|block| wanted.contains(block.number));
     let total_weight =
         blocks().fold_ok(0u64, |sum, block| sum.saturating_add(Plan::weight(&block)))?;
+    let tally =
+        Mutex::new(Tally { coverage: Coverage::default(), weight: 0, total_weight, observe });
+    let advance = |block: &_, transactions| tally.lock().add(block, transactions);
+    let exporter = Exporter { replayer, plan, path, cancel, wanted: &wanted, advance: &advance };
     let chunks = in_chunks(blocks(), PART_TRANSACTIONS, |block| block.transactions);
-    let write = |chunk: Result<Vec<_>, ArchiveError>| {
-        let chunk = chunk?;
-        exporter.write(&chunk).map(|part| (part, chunk))
-    };
-    let mut coverage = Coverage::default();
-    let mut weight = 0u64;
+    let write = |chunk: Result<Vec<_>, ArchiveError>| exporter.write(&chunk?);
     let ending = map_in_order(replayer.pool(), 2, chunks, write, |parts| {
-        for written in parts {
-            let (part, chunk) = written?;
-            coverage.blocks += chunk.len() as u64;
-            coverage.transactions += part.transactions;
-            weight = weight.saturating_add(weight_of(&chunk));
-            folder.add(part).map_err(at(path))?;
-            observe(&coverage, weight as f64 / total_weight.max(1) as f64);
+        for part in parts {
+            folder.add(part?).map_err(at(path))?;
         }
         Ok::<_, InteropError>(())
     });
+    let coverage = tally.into_inner().coverage;
     ending.and(folder.tidy().map_err(at(path)))?;
     if coverage.transactions + earlier_transactions == 0
         && plan.selection().first_narrowing().is_some()
@@ -85,13 +79,32 @@ pub(crate) fn export_tables(
     })
 }
 
+/// What all workers have done, which is told after each block, as a range can take minutes.
+struct Tally<Observe> {
+    coverage: Coverage,
+    weight: u64,
+    total_weight: u64,
+    observe: Observe,
+}
+
+impl<Observe: FnMut(&Coverage, f64)> Tally<Observe> {
+    fn add(&mut self, block: &BlockSummary, transactions: u64) {
+        self.coverage.blocks += 1;
+        self.coverage.transactions += transactions;
+        self.weight = self.weight.saturating_add(Plan::weight(block));
+        (self.observe)(&self.coverage, self.weight as f64 / self.total_weight.max(1) as f64);
+    }
+}
+
 struct Exporter<'a> {
     replayer: &'a Replayer,
     plan: &'a Plan,
     path: &'a Path,
     cancel: &'a AtomicBool,
     /// The selected blocks that are still to be written.
-    wanted: BlockRanges,
+    wanted: &'a BlockRanges,
+    /// Takes each block that is done, and how many of its transactions were selected.
+    advance: &'a (dyn Fn(&BlockSummary, u64) + Sync),
 }
 
 impl Exporter<'_> {
@@ -105,7 +118,9 @@ impl Exporter<'_> {
         let mut transactions = 0;
         Executor::with_engine(Engine::REFERENCE.fast(), |executor| {
             blocks.iter().try_for_each(|block| {
-                transactions += self.add_block(block.number, &mut part, executor)?;
+                let added = self.add_block(block.number, &mut part, executor)?;
+                (self.advance)(block, added);
+                transactions += added;
                 Ok::<_, InteropError>(())
             })
         })?;

@@ -1,5 +1,5 @@
 use super::{Cluster, Pending, Task, outcome::read_outcome, task::fingerprint};
-use crate::{JobError, Json, Run};
+use crate::{JobError, Json, Run, context::selected_forks};
 use serde::de::DeserializeOwned;
 use std::{collections::VecDeque, time::Duration};
 use substate_model::{BlockRange, BlockRanges};
@@ -98,6 +98,7 @@ impl<'a> FanOut<'a> {
             versions: run.workspace.versions(),
             request: self.request.clone(),
             held: self.held.clone(),
+            forks: selected_forks(run.workspace, self.plan.selection(), &self.held)?,
             fingerprint: fingerprint(run.workspace.archive()?, &part)?,
             part,
         }))

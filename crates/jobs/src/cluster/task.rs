@@ -4,7 +4,7 @@ use alloy_primitives::{B256, Keccak256};
 use serde::{Deserialize, Serialize};
 use std::sync::atomic::AtomicBool;
 use substate_archive::{Archive, ArchiveError};
-use substate_model::{BlockRange, BlockRanges, Selection};
+use substate_model::{BlockRange, BlockRanges, Fork, Selection};
 use substate_replayer::{Analysis, Checkpoint, Coverage, Plan, ReplayError, keep_all};
 
 /// A job's work on one shard. Equal tasks have equal outcomes.
@@ -17,7 +17,9 @@ pub struct Task {
     /// The whole job, which decides the analysis.
     pub(super) request: Json,
     /// The blocks that the whole job sees.
-    pub(super) held: BlockRanges,
+    pub(crate) held: BlockRanges,
+    /// The forks of the blocks that the whole job selects.
+    pub(crate) forks: Vec<Fork>,
     /// The transactions to run here.
     pub(super) part: Selection,
     /// The [`fingerprint`] of the part's blocks in the server's archive.
@@ -56,10 +58,6 @@ impl Task {
             return Err(JobError::invalid("blocks", problem));
         }
         workspace.job_types.parse(self.request.clone())?.run_task(self, workspace, cancel)
-    }
-
-    pub(crate) const fn held(&self) -> &BlockRanges {
-        &self.held
     }
 
     pub(crate) fn fold<A: Analysis>(

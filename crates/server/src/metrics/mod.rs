@@ -24,7 +24,7 @@ type Count = fn(&Progress) -> u64;
 const WORK: [(&str, &str, Count); 7] = [
     ("substate_blocks_total", "Blocks done by jobs", |done| done.blocks),
     ("substate_transactions_total", "Transactions done by jobs", |done| done.transactions),
-    ("substate_gas_total", "The gas of those transactions", |done| done.gas),
+    ("substate_gas_total", "The gas of the transactions done by jobs", |done| done.gas),
     ("substate_findings_total", "Findings that make a job fail", |done| done.findings),
     ("substate_affected_total", "Transactions that a change affects", |done| done.affected),
     ("substate_node_calls_total", "Calls that a node has answered", |done| done.node_calls),

@@ -15,7 +15,7 @@ pub(super) struct RunningJob<'a> {
     pub(super) id: Option<u64>,
     pub(super) kind: &'a str,
     pub(super) progress: JobProgress,
-    /// The time since it last reported progress.
+    /// The time since a running job last reported progress.
     pub(super) idle: Duration,
 }
 
@@ -32,8 +32,8 @@ impl Snapshot {
         self.gauge("jobs_running", "Jobs that have a turn", Some(running.len() as u64));
         let by_slot = |name, help| self.gauges(name, help, &["slot", "type"]);
         let id = by_slot("job_id", "The job that runs in a slot");
-        let fraction = by_slot("job_progress_ratio", "How far it has come");
-        let left = by_slot("job_remaining_seconds", "The time that it still needs");
+        let fraction = by_slot("job_progress_ratio", "The share of a running job that is done");
+        let left = by_slot("job_remaining_seconds", "The time that a running job still needs");
         let idle = by_slot("job_idle_seconds", "The time since it last reported progress");
         for job in running {
             let labels = [&job.slot.to_string(), job.kind];
