@@ -172,7 +172,7 @@ pub struct Write<'a> {
     rewritten: BTreeSet<u64>,
     /// The code that this write adds.
     code: B256Map<Unpacked>,
-    /// That of it which is not in the batch yet.
+    /// The added code that is not yet compressed into the batch.
     drafts: Vec<(B256, Draft)>,
     lowest_removed: Option<u64>,
 }

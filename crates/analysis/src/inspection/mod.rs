@@ -49,7 +49,7 @@ pub struct InspectedCall {
     pub gas_limit: u64,
     /// The gas that its caller had used when it began.
     pub gas_before: u64,
-    /// Its data. That of an inner call is cut after 16 KiB.
+    /// The call data. An inner call's data is cut after 16 KiB.
     #[schemars(with = "schema::HexData")]
     pub input: Bytes,
     /// What it returned, cut likewise.
@@ -68,10 +68,10 @@ pub struct InspectedEvent {
     pub calls_before: usize,
     /// How many calls were under way.
     pub depth: usize,
-    /// Its topics.
+    /// The topics of the log.
     #[schemars(with = "Vec<schema::HashText>")]
     pub topics: Vec<B256>,
-    /// Its data.
+    /// The data of the log, whole.
     #[schemars(with = "schema::HexData")]
     pub data: Bytes,
 }
@@ -82,11 +82,11 @@ pub struct ChangedAccount {
     /// The account.
     #[schemars(with = "schema::AddressText")]
     pub address: Address,
-    /// Its nonce before; absent if it did not exist.
+    /// The nonce before the transaction; absent if the account did not exist.
     pub nonce_before: Option<u64>,
-    /// Its nonce afterwards; absent if it was deleted.
+    /// The nonce after the transaction; absent if the account was deleted.
     pub nonce_after: Option<u64>,
-    /// Its balance, code and variables, as far as they changed.
+    /// The changes to the account's balance, code and variables.
     pub changes: Vec<Change>,
 }
 

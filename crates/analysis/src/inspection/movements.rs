@@ -53,16 +53,16 @@ pub enum Asset {
     Ether,
     /// A token of ERC-20.
     Erc20 {
-        /// Its contract.
+        /// The address of the token's contract.
         #[schemars(with = "schema::AddressText")]
         token: Address,
     },
     /// A token of ERC-721 or ERC-1155.
     Numbered {
-        /// Its contract.
+        /// The address of the token's contract.
         #[schemars(with = "schema::AddressText")]
         token: Address,
-        /// Its number there.
+        /// The token's id within that contract.
         #[schemars(with = "schema::Quantity")]
         id: U256,
     },

@@ -5,7 +5,7 @@ use alloy_primitives::{Address, Bytes, U256};
 use substate_evm::{Call, Exit, Instruction, Observer, revm::bytecode::opcode as op};
 use substate_symbols::Watch;
 
-/// Notes that, and passes all on to a [`Watch`].
+/// Notes the order of calls, logs and payments, and passes every event on to a [`Watch`].
 pub(super) struct Timeline<'a> {
     watch: &'a Watch,
     /// For each listed call, the gas that its caller had used by then.
@@ -32,7 +32,7 @@ pub(super) struct Payment {
 /// A call under way.
 struct Open {
     address: Address,
-    /// Its own gas and its callees', so far.
+    /// The gas that the call and its callees have used so far.
     gas_used: u64,
     first_payment: usize,
 }

@@ -11,7 +11,7 @@ use substate_replayer::Subject;
 
 pub(super) const WRAPPED_ETHER: Address = address!("0xc02aaa39b223fe8d0a0e5c4f27ead9083c756cc2");
 
-/// These keep both in slots that transactions hardly ever read, so that few archives have them.
+/// These keep their symbol and decimals in slots that transactions hardly ever read, so that few archives have them.
 const ON_MAINNET: [(Address, &str, u8); 5] = [
     (WRAPPED_ETHER, "WETH", 18),
     (address!("0xa0b86991c6218b36c1d19d4a2e9eb0ce3606eb48"), "USDC", 6),
@@ -31,7 +31,7 @@ sol! {
 /// What is known of a token.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Token {
-    /// Its contract.
+    /// The address of the token's contract.
     #[schemars(with = "schema::AddressText")]
     pub address: Address,
     /// What it calls itself. Any token can take any symbol.
@@ -57,10 +57,10 @@ pub(super) fn describe(
             answer => Ok(answer.unwrap_or_default()),
         }
     };
+    let well_known: &[_] = if subject.env.chain_id == 1 { &ON_MAINNET } else { &[] };
     let mut described = Vec::new();
     for address in tokens.take(MAX_TOKENS) {
-        let listed = ON_MAINNET.iter().find(|(own, ..)| *own == address);
-        if let Some(&(_, symbol, decimals)) = listed.filter(|_| subject.env.chain_id == 1) {
+        if let Some(&(_, symbol, decimals)) = well_known.iter().find(|(own, ..)| *own == address) {
             described.push(Token {
                 address,
                 symbol: Some(symbol.into()),

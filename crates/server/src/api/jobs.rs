@@ -184,7 +184,9 @@ async fn read_job(
         let mut partial_result: Option<Fields> = None;
         if job.status == Status::Canceled {
             partial_result = store.get(Part::Result.of(id))?;
-            partial_result.as_mut().map(|fields| fields.shift_remove("verdict"));
+            if let Some(fields) = &mut partial_result {
+                fields.shift_remove("verdict");
+            }
         }
         let request = store.get(Part::Request.of(id))?;
         spool::json(&JobDetail { job, request, result, partial_result })
